@@ -1,0 +1,16 @@
+"""Trigone: from bladder-cancer tissue images and a clinical table to biomarkers and a report."""
+
+from typing import TYPE_CHECKING
+
+from trigone.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from trigone.core.errors import TrigoneError as TrigoneError
+    from trigone.core.tissue_map import TissueMap as TissueMap
+    from trigone.study.study import Study as Study
+
+__version__ = "0.1.0"
+
+__getattr__, __dir__ = lazy_names(
+    __name__, {"Study": "study.study", "TissueMap": "core.tissue_map", "TrigoneError": "core.errors"}
+)

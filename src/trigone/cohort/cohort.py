@@ -1,0 +1,25 @@
+"""The patients of a study, with everything known of them that no image gave."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from trigone.core.outcome import Outcome
+from trigone.core.records import Exclusion
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Every table and series is indexed by patient (text), sorted, and holds only patients who may be analysed."""
+
+    clinical: pd.DataFrame  # the columns that the settings name: float, or categorical with the reference level first
+    membership: pd.Series  # each patient's cohort
+    development: str  # the cohort in which anything is fitted; the others only validate
+    outcomes: dict[str, Outcome]  # by endpoint
+    features: pd.DataFrame  # float columns from `[features]`; none without that section
+    adjust: tuple[str, ...] = ()  # columns of `clinical`: covariates of adjusted analyses
+    subgroups: tuple[str, ...] = ()  # columns of `clinical` within whose levels effects are estimated again
+    groupings: tuple[str, ...] = ()  # categorical columns of `clinical` that biomarkers are compared across
+    exclusions: tuple[Exclusion, ...] = ()  # who was left out of everything ("all") or of one endpoint
+    methods: tuple[str, ...] = ()  # sentences for the report: filters, endpoints' coding, the split, derived stage
+    notes: tuple[str, ...] = field(default=(), compare=False)  # worth telling the user, but no reason to stop

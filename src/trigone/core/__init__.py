@@ -1,0 +1,1 @@
+"""Errors, units and the few types that cross layers."""

@@ -1,0 +1,42 @@
+"""The errors that Trigone expects. A message names the file, what was found and what to do."""
+
+from collections.abc import Iterable
+
+
+class TrigoneError(Exception):
+    """The base of every expected error. The command line prints its message and no traceback."""
+
+
+class InputError(TrigoneError):
+    """One or more problems in settings, tables or arguments, each a line of the message."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class ImageError(TrigoneError):
+    """One image cannot be measured. A run excludes it and goes on."""
+
+
+class ModelError(TrigoneError):
+    """A model cannot be found, loaded or run. No image is to blame, so a run stops."""
+
+
+class ResourceError(TrigoneError):
+    """The machine ran out of memory or disk, or the folder is in use. A run stops and excludes nobody."""
+
+
+def refuse(problems: Iterable[str]) -> None:
+    """Raise one `InputError` with all of `problems`, if there are any."""
+    if found := list(problems):
+        raise InputError(*found)
+
+
+def cause(error: BaseException) -> str:
+    """A library's error in one short line, to quote in a message."""
+    text = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+    return text if len(text) <= 200 else f"{text[:200]}…"

@@ -1,0 +1,24 @@
+"""What happened to patients. Each series is indexed by patient and holds only those whose outcome is known."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Survival:
+    """Time to an event. `event` and `competing` are boolean, and a patient with neither is censored."""
+
+    time_months: pd.Series
+    event: pd.Series
+    competing: pd.Series | None = None
+
+
+@dataclass(frozen=True)
+class Label:
+    """A yes or no outcome. `event` is boolean."""
+
+    event: pd.Series
+
+
+Outcome = Survival | Label

@@ -1,0 +1,10 @@
+"""How long work says that it is advancing."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, float, float], None]
+"""Called with a task's name, the amount done and the total. A worker that stays silent for long counts as hung."""
+
+
+def silent(task: str, done: float, total: float) -> None:
+    """The `Progress` that shows nothing."""

@@ -1,0 +1,43 @@
+"""What a run records about who and what was analysed."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """A row of `exclusions.csv`.
+
+    `image` is empty where the patient as a whole is left out. `analysis` is "all", a modality such as "he",
+    or an endpoint's name.
+    """
+
+    patient: str
+    image: str
+    analysis: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ImageRecord:
+    """A measured image, as the report shows it."""
+
+    image: str
+    patient: str
+    modality: str
+    picture: str  # the overview, relative to the results folder
+    digest: str  # changes whenever the image's results do
+    model: str
+    trained_on: str
+    quality: dict[str, float] = field(default_factory=dict)  # by names that carry their unit, such as "tissue_mm2"
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class About:
+    """What a report says of its study."""
+
+    title: str
+    seed: int = 0
+    simulated: bool = False
+    methods: tuple[str, ...] = ()  # paragraphs on how the images were measured
+    definitions: dict[str, str] = field(default_factory=dict)  # by biomarker; the user's own features have none

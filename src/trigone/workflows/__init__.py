@@ -1,0 +1,1 @@
+"""One module per job: each joins readers, computation and writers for given paths."""
