@@ -1,0 +1,32 @@
+"""The optional `[analysis]` section of `study.toml`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, FiniteFloat, StringConstraints
+
+from trigone.core.settings import Section
+
+
+class GivenCutoff(Section):
+    """A cut-off chosen before the outcomes were seen. High is at or above `value`; the report quotes `source`."""
+
+    value: FiniteFloat
+    source: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class AnalysisSettings(Section):
+    """How biomarkers are set against endpoints. `docs/report.md` describes each key."""
+
+    cutoff: Literal["maxstat", "median"] = "maxstat"
+    cutoffs: dict[str, GivenCutoff] = Field(default_factory=dict)  # by biomarker; these override `cutoff`
+    min_group_fraction: float = Field(default=0.1, ge=0.05, lt=0.5)  # of a maximally selected cut-off
+    horizons_months: tuple[Annotated[FiniteFloat, Field(gt=0)], ...] = Field(
+        default=(12.0, 36.0, 60.0), min_length=1, max_length=5
+    )
+    missing_covariates: Literal["drop", "category"] = "drop"
+    pool_validation: bool = True  # with two or more validation cohorts, also analyse them together, stratified
+    validation_adjust: tuple[str, ...] | None = None  # those of `adjust` that the validation cohorts recorded
+    min_events: int = Field(default=5, ge=2)
+    fdr: float = Field(default=0.05, gt=0, lt=1)
+    featured: tuple[str, ...] = ()  # biomarkers that get figures whatever their result
+    max_featured: int = Field(default=6, ge=0, le=50)  # per endpoint; the strongest fill what `featured` leaves
