@@ -1,0 +1,94 @@
+"""Where a table's header is, and which of its columns a name means."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from trigone.io.grid import Grid
+
+_PROBE_ROWS = 60
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+
+
+def fold(name: str) -> str:
+    """`name` without the differences of case, spacing and Unicode form that a reader does not see."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find_column(columns: Iterable[str], name: str) -> str | None:
+    """The column called `name`, or else the only one that differs from it just in case, spaces or underscores."""
+    names = list(columns)
+    if name in names:
+        return name
+    wanted = fold(name)
+    alike = [column for column in names if fold(column) == wanted]
+    return alike[0] if len(alike) == 1 else None
+
+
+def suggest_columns(columns: Iterable[str], name: str) -> str:
+    """A sentence that helps to correct `name`, which is none of `columns`."""
+    names, wanted = list(columns), fold(name)
+    close = [column for column in names if wanted and wanted in fold(column)][:4]
+    close = close or difflib.get_close_matches(name, names, n=3)
+    if close:
+        return "Did you mean " + " or ".join(f'"{column}"' for column in close) + "?"
+    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+    return "Its columns are " + ", ".join(f'"{column}"' for column in names[:12]) + f"{more}."
+
+
+def find_header(grid: Grid, expect: Sequence[str] = ()) -> tuple[int, int]:
+    """The header's index in a grid that is not blank, and how many of the names in `expect` it holds."""
+    rows = {index: row for index, row in enumerate(grid[: _PROBE_ROWS + _first_filled(grid)]) if any(row)}
+    shaped = _by_shape(_without_comments(rows))
+    if not (wanted := {fold(name) for name in expect}):
+        return shaped, 0
+    found = {index: len(wanted & {fold(cell) for cell in row}) for index, row in rows.items()}
+    best = max([shaped, *rows], key=found.__getitem__)
+    # A name can also be a value further down, as in a sheet that explains the columns.
+    if best > shaped and found[best] < min(2, len(wanted)):
+        best = shaped
+    return best, found[best]
+
+
+def _first_filled(grid: Grid) -> int:
+    return next(index for index, row in enumerate(grid) if any(row))
+
+
+def _without_comments(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """Rows without the leading `#` block. One full row that starts with `#` is a header, such as "#, Patient"."""
+    first = next((index for index, row in rows.items() if not row[0].startswith("#")), None)
+    block = [row for index, row in rows.items() if first is not None and index < first]
+    if first is None or (len(block) == 1 and not block[0][0].startswith("# ")):
+        return rows
+    return {index: row for index, row in rows.items() if index >= first}
+
+
+def _by_shape(rows: dict[int, list[str]]) -> int:
+    """The first row that names the columns which the body fills. Titles and group names leave some of them blank."""
+    filled = {index: {place for place, cell in enumerate(row) if cell} for index, row in rows.items()}
+    body = list(filled.values())[len(filled) // 2 :]
+    usual = {place for place, count in Counter(p for row in body for p in row).items() if 2 * count > len(body)}
+    widest = max(len(places) for places in filled.values())
+    partial = None
+    for index, places in filled.items():
+        if 2 * len(places | {min(usual, default=0)}) <= widest:
+            continue
+        numeric = any(_NUMBER.fullmatch(cell) for cell in rows[index])
+        if numeric and partial is not None:
+            return partial
+        if places >= usual - {min(usual, default=0)}:  # R and pandas leave the first column unnamed
+            return index
+        partial = partial if numeric else index
+    return next(iter(rows))
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """Names that are all different. A blank or repeated name gets its position, so that none is chosen by accident."""
+    names = [" ".join(name.split()) for name in header]
+    counts = Counter(names)
+    return [
+        f"column {place}" if not name else f"{name} (column {place})" if counts[name] > 1 else name
+        for place, name in enumerate(names, start=1)
+    ]

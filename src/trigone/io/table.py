@@ -1,0 +1,149 @@
+"""CSV, TSV and Excel tables, read as people save them and written so that they read back."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.errors import InputError, refuse
+from trigone.io.atomic import write_text
+from trigone.io.grid import Grid, read_grids
+from trigone.io.header import column_names, find_column, find_header, fold
+from trigone.io.values import (
+    AMBIGUOUS,
+    Decimal,
+    cell_problems,
+    has_decimal_commas,
+    mark_missing,
+    parse_numbers,
+    try_numbers,
+)
+
+__all__ = ["find_column", "parse_numbers", "read_cells", "read_sheets", "read_table", "write_table"]
+
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # a number would lose the zeros, or the last digits
+_NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]')
+
+
+def read_cells(
+    path: Path | str, *, sheet: str | None = None, expect: Sequence[str] = (), missing: bool = True
+) -> pd.DataFrame:
+    """A table as stripped text, indexed by the row number that a spreadsheet shows.
+
+    Every spelling of missing is NaN; with `missing=False` only blank cells are. Rows above the header and blank rows
+    are skipped. The column names in `expect` help to find the header and the sheet, and need not all be present.
+    """
+    path = Path(path)
+    grids = _filled_grids(path, sheet)
+    headers = {name: find_header(grid, expect) for name, grid in grids.items()}
+    name = _choose_sheet(path, grids, headers)
+    cells = _cells(path, grids[name], headers[name][0])
+    return _mark_all(cells) if missing else cells
+
+
+def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
+    """`read_cells` of every visible sheet that is not blank, by name. A text file has one, named ""."""
+    grids = _filled_grids(path, None)
+    return {name: _mark_all(_cells(path, grid, find_header(grid)[0])) for name, grid in grids.items()}
+
+
+def read_table(path: Path | str, *, sheet: str | None = None, decimal: Decimal | None = None) -> pd.DataFrame:
+    """A CSV, TSV or Excel table, with NaN for every spelling of missing.
+
+    A column is numeric if all its values are numbers; identifiers such as "007" stay text, and so do dates. A column
+    in which "1,234" can be read two ways is refused unless `decimal` states the mark. Without `sheet`, a workbook
+    gives its largest sheet.
+    """
+    cells = read_cells(path, sheet=sheet)
+    doubt_point = has_decimal_commas(cells)
+    typed = {name: _typed(Path(path).name, column, decimal, doubt_point) for name, column in cells.items()}
+    return pd.DataFrame(typed, index=cells.index).reset_index(drop=True)
+
+
+def write_table(frame: pd.DataFrame, path: Path | str) -> None:
+    """Replace `path` with `frame` as UTF-8 CSV, without its index and with every digit of its floats.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers here take off again.
+    """
+    columns = [[_field(str(name)), *_fields(column)] for name, column in frame.items()]
+    write_text(Path(path), "".join(",".join(row) + "\n" for row in zip(*columns, strict=True)))
+
+
+def _filled_grids(path: Path, sheet: str | None) -> dict[str, Grid]:
+    if not (grids := {name: grid for name, grid in read_grids(path, sheet).items() if any(map(any, grid))}):
+        raise InputError(f"{path.name} has no cell with a value. Export it again.")
+    return grids
+
+
+def _choose_sheet(path: Path, grids: dict[str, Grid], headers: dict[str, tuple[int, int]]) -> str:
+    """The sheet with most of the expected columns, or else the largest. Two that fit as well are refused."""
+    most = max(found for _, found in headers.values())
+    rivals = [name for name, (_, found) in headers.items() if found == most]
+    if most == 0 and len(rivals) > 1:
+        names = {name: {fold(cell) for cell in grids[name][row] if cell} for name, (row, _) in headers.items()}
+        largest = max(rivals, key=lambda name: sum(len(row) - row.count("") for row in grids[name]))
+        rivals = [name for name in rivals if names[name] == names[largest]]
+    if len(rivals) > 1:
+        listed = ", ".join(f'"{name}"' for name in rivals)
+        raise InputError(f"{path.name}: the sheets {listed} all have the columns. Choose one with the sheet setting.")
+    return rivals[0]
+
+
+def _cells(path: Path, grid: Grid, header: int) -> pd.DataFrame:
+    width = len(grid[header])
+    rows = {number: row for number, row in enumerate(grid[header + 1 :], start=header + 2) if any(row)}
+    refuse(
+        f"{path.name}, row {number}: {len(row)} cells, but the header in row {header + 1} has {width}. "
+        "Put quotation marks around a value that holds the separator, or name the extra column."
+        for number, row in rows.items()
+        if any(row[width:])
+    )
+    values = np.full((len(rows), width), np.nan, dtype=object)
+    for place, row in enumerate(rows.values()):
+        values[place, : len(row)] = [
+            (_unescape(cell) if cell[0] == "'" else cell) if cell else np.nan for cell in row[:width]
+        ]
+    names = column_names([_unescape(name) for name in grid[header]])
+    cells = pd.DataFrame(values, pd.Index(list(rows), dtype="int64", name="row"), names, dtype=object)
+    unused = [name for name, given in zip(names, grid[header], strict=True) if not given and cells[name].isna().all()]
+    return cells.drop(columns=unused)
+
+
+def _mark_all(cells: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({name: mark_missing(column) for name, column in cells.items()}, cells.index, dtype=object)
+
+
+def _typed(source: str, cells: pd.Series, decimal: Decimal | None, doubt_point: bool) -> pd.Series:
+    distinct = set(cells.dropna().tolist())
+    complete = bool(distinct) and not cells.hasnans
+    if complete and distinct <= {"True", "False", "TRUE", "FALSE"}:
+        return cells.isin(["True", "TRUE"])
+    if any(map(_IDENTIFIER.fullmatch, distinct)):
+        return cells.infer_objects()
+    numbers, faults = try_numbers(cells, decimal=decimal, doubt_point=doubt_point)
+    if faults.empty:
+        whole = complete and all(text.removeprefix("-").isdecimal() for text in distinct)
+        return cells.map(int) if whole else numbers
+    if (faults == AMBIGUOUS).all():
+        refuse(cell_problems(source, cells, faults.head(1)))
+    return cells.infer_objects()
+
+
+def _unescape(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _fields(column: pd.Series) -> list[str]:
+    show = repr if column.dtype == np.float64 else _field
+    return ["" if gap else show(value) for value, gap in zip(column.tolist(), column.isna().tolist(), strict=True)]
+
+
+def _field(value: object) -> str:
+    text = str(value)
+    if not isinstance(value, int | float | np.number) and _FORMULA.match(text) and not _NEGATIVE.fullmatch(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
