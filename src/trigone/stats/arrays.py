@@ -1,0 +1,89 @@
+"""Checking what a statistic is given. As in R, a patient who lacks any of its values is left out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.errors import InputError, cause
+
+Values = Any
+"""One value per patient: an array, a list or a series."""
+
+
+def numbers(values: Values, name: str) -> np.ndarray:
+    """`values` as floats, with NaN where missing. Text, dates and infinities are refused."""
+    raw = np.asarray(values.values if isinstance(values, pd.Series) else values)
+    if raw.ndim != 1 or raw.dtype.kind in "mM":
+        raise InputError(f"{name} must be one number per patient, but has shape {raw.shape} and type {raw.dtype}.")
+    try:
+        array = (np.where(pd.isna(raw), np.nan, raw) if raw.dtype == object else raw).astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers ({cause(error)}). Recode it first.") from None
+    if np.count_nonzero(np.isinf(array)):
+        _refuse(name, array, np.isinf(array), "Correct it or mark it as missing.")
+    return array
+
+
+def events(values: Values, name: str = "event") -> np.ndarray:
+    """`values` as 0, 1 or NaN. Any other coding is refused, since reading 1/2 as yes/no gives wrong results."""
+    array = numbers(values, name)
+    if np.count_nonzero(wrong := abs(array - 0.5) != 0.5) and (wrong := wrong & ~np.isnan(array)).any():
+        _refuse(name, array, wrong, "It must be 1 for the event and 0 otherwise; recode it.")
+    return array
+
+
+def times(values: Values, name: str = "time") -> np.ndarray:
+    """`values` as follow-up times."""
+    array = numbers(values, name)
+    if np.count_nonzero(array < 0):
+        _refuse(name, array, array < 0, "Follow-up cannot be negative; correct it or mark it as missing.")
+    return array
+
+
+def categories(values: Values) -> tuple[np.ndarray, tuple]:
+    """Each value's level number (NaN where missing) and the levels: a categorical's own order, or else sorted."""
+    coded = values.values if isinstance(values, pd.Series) else values
+    coded = coded if isinstance(coded, pd.Categorical) else pd.Categorical(coded)
+    return np.where(coded.codes < 0, np.nan, coded.codes), tuple(coded.categories)
+
+
+def known(columns: list[np.ndarray]) -> np.ndarray:
+    """Which patients have a value in every one of `columns`."""
+    if len(lengths := {len(column) for column in columns}) > 1:
+        raise InputError(f"Every input needs one value per patient, but their lengths are {sorted(lengths)}.")
+    return ~np.isnan(np.array(columns)).any(axis=0)
+
+
+def complete(**given: Values) -> list[np.ndarray]:
+    """The checked arrays, in the order given, of the patients who have all of them.
+
+    The keyword says how to read each: `time`, `event` and `competing` (returned as boolean), `group` and `strata`
+    (level numbers), or else plain numbers. `time`, `competing` and `strata` may be None, and come back as zeros.
+    """
+    _refuse_shuffled([values.index for values in given.values() if isinstance(values, pd.Series)])
+    optional = ("time", "competing", "strata")
+    read = {name: _read(name, values) for name, values in given.items() if values is not None or name not in optional}
+    keep = known(list(read.values()))
+    kept = {name: read[name][keep] if name in read else np.zeros(np.count_nonzero(keep)) for name in given}
+    if "competing" in read and (both := read["competing"] + read["event"] == 2).any():
+        _refuse("competing", read["competing"], both, "That patient also has the event; only one can come first.")
+    return [array == 1 if name in ("event", "competing") else array for name, array in kept.items()]
+
+
+def _read(name: str, values: Values) -> np.ndarray:
+    if name in ("group", "strata"):
+        return categories(values)[0]
+    return {"time": times, "event": events, "competing": events}.get(name, numbers)(values, name)
+
+
+def _refuse_shuffled(indexes: list[pd.Index]) -> None:
+    for index in indexes[1:]:
+        if not index.equals(indexes[0]) and len(index) == len(indexes[0]) and index.isin(indexes[0]).all():
+            raise InputError("The series list the same patients in different orders. Put them in one table first.")
+
+
+def _refuse(name: str, array: np.ndarray, wrong: np.ndarray, advice: str) -> None:
+    first, count = int(np.argmax(wrong)), np.count_nonzero(wrong)
+    others = f" (and is wrong in {count - 1} more)" if count > 1 else ""
+    raise InputError(f"{name} is {array[first]:g} in row {first + 1}{others}. {advice}")

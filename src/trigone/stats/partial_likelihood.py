@@ -1,0 +1,69 @@
+"""Cox's partial likelihood, from running sums over patients in order of falling time."""
+
+from itertools import pairwise
+
+import numpy as np
+
+
+class RiskSets:
+    """Who is at risk at each death.
+
+    Patients are sorted by stratum, then by falling time with deaths after censorings, so that a risk set is a run
+    from its stratum's start. Efron's set for the j-th of d tied deaths is then a blend of two runs: (1 - j/d) of
+    the one that holds the tied deaths, and j/d of the one that stops before them.
+    """
+
+    def __init__(self, time: np.ndarray, event: np.ndarray, strata: np.ndarray | None, efron: bool) -> None:
+        self.order = np.lexsort((event, -time) if strata is None else (event, -time, strata))
+        self.time = time[self.order]
+        self.deaths = deaths = event[self.order].nonzero()[0]
+        starts = [0] if strata is None else [0, *(np.flatnonzero(np.diff(strata[self.order])) + 1).tolist()]
+        self.runs = [slice(*bounds) for bounds in pairwise([*starts, len(time)])]
+        self.death_time = self.time[deaths]
+        fresh = np.ones(len(time) + 1, dtype=bool)  # where a new time or stratum begins
+        np.not_equal(self.time[1:], self.time[:-1], out=fresh[1:-1])
+        fresh[starts] = True
+        tie = fresh.cumsum()[deaths]
+        first, last = deaths[tie.searchsorted(tie)], deaths[tie.searchsorted(tie, side="right") - 1]
+        share = (deaths - first) / (last - first + 1) * efron
+        opening = np.zeros(len(time), dtype=bool)
+        opening[starts] = True
+        self.ends = np.array([last, first - 1]) % len(time)
+        self.blend = np.array([1 - share, np.where(opening[first], 0, share)])
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Each row of `values`, which is overwritten, summed over each death's risk set."""
+        for run in self.runs:
+            np.add.accumulate(values[:, run], axis=1, out=values[:, run])
+        blended = values.take(self.ends, axis=1) * self.blend
+        return blended[:, 0] + blended[:, 1]
+
+    def exposure(self, per_death: np.ndarray) -> np.ndarray:
+        """For each patient, the sum of `per_death` over the risk sets that hold them."""
+        total = np.bincount(self.ends.ravel(), (self.blend * per_death).ravel(), len(self.time))
+        for run in self.runs:
+            backwards = total[run][::-1]
+            np.add.accumulate(backwards, out=backwards)
+        return total
+
+
+class PartialLikelihood:
+    """The likelihood of the terms in the rows of `x`, whose columns are in the order of `sets`."""
+
+    def __init__(self, sets: RiskSets, x: np.ndarray) -> None:
+        self.sets, self.x = sets, x
+        self.with_ones = np.empty((len(x) + 1, x.shape[1]))
+        self.with_ones[0], self.with_ones[1:] = 1, x
+        self.of_deaths = np.add.reduce(x.take(sets.deaths, axis=1), axis=1)
+
+    def __call__(self, coef: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        risk, total, mean = self.moments(coef)
+        weighted = self.x * (risk * self.sets.exposure(1 / total))
+        loglik = coef.dot(self.of_deaths) - np.add.reduce(np.log(total))
+        return float(loglik), self.of_deaths - np.add.reduce(mean, axis=1), weighted.dot(self.x.T) - mean.dot(mean.T)
+
+    def moments(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each patient's relative risk; and for each death, its set's total risk and risk-weighted mean of `x`."""
+        risk = np.exp(coef.dot(self.x))
+        sums = self.sets.sums(self.with_ones * risk)
+        return risk, sums[0], sums[1:] / sums[0]

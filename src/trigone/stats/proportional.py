@@ -1,0 +1,45 @@
+"""The test of proportional hazards: R's `cox.zph` since survival 3.0."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from trigone.stats.curves import tally
+from trigone.stats.estimate import ChiSquare, not_estimable
+from trigone.stats.newton import Solution
+from trigone.stats.partial_likelihood import PartialLikelihood, RiskSets
+
+Transform = Literal["km", "rank", "identity"]
+
+
+def proportional_hazards(
+    likelihood: PartialLikelihood, solution: Solution, owners: Sequence[str], transform: Transform
+) -> dict[str, ChiSquare]:
+    """Score tests for adding each variable's product with a function of time. `owners` names each term's variable."""
+    sets, used = likelihood.sets, np.array([not note for note in solution.notes])
+    risk, total, mean = likelihood.moments(solution.coef)
+    x, mean, g = likelihood.x[used], mean[used], _transformed(sets, transform)
+    g = (g - g.mean()) / (np.ptp(g) or 1)
+    i0, i1, i2 = ((x * (risk * sets.exposure(w / total))) @ x.T - (mean * w) @ mean.T for w in (g**0, g, g**2))
+    gradient, variance = (x[:, sets.deaths] - mean) @ g, i2 - i1 @ np.linalg.solve(i0, i1)
+    blocks = {name: np.flatnonzero(np.array(owners)[used] == name) for name in owners}
+    blocks["GLOBAL"] = np.arange(len(x))
+    return {name: _test(gradient[terms], variance[np.ix_(terms, terms)]) for name, terms in blocks.items()}
+
+
+def _test(gradient: np.ndarray, variance: np.ndarray) -> ChiSquare:
+    if not len(gradient) or np.linalg.eigvalsh(variance)[0] < 1e-10:
+        return ChiSquare(note=not_estimable("too little is known of this effect over time"))
+    return ChiSquare(float(gradient @ np.linalg.solve(variance, gradient)), len(gradient))
+
+
+def _transformed(sets: RiskSets, transform: Transform) -> np.ndarray:
+    """The function of time at each death."""
+    distinct, at_risk, leaving, (deaths,) = tally(sets.time, sets.deaths)
+    scales = {
+        "km": 1 - np.append(1, np.cumprod(1 - deaths / at_risk))[:-1],
+        "rank": np.cumsum(leaving) - (leaving - 1) / 2,
+        "identity": distinct,
+    }
+    return scales[transform][np.searchsorted(distinct, sets.death_time)]

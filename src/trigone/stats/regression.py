@@ -1,0 +1,131 @@
+"""What Cox and logistic regression share: the patients used, the table of terms and the linear predictor."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.errors import InputError
+from trigone.stats import design
+from trigone.stats.arrays import known
+from trigone.stats.design import Table, Variable
+from trigone.stats.estimate import NAN, ChiSquare, Estimate, Z, normal_p, too_few
+from trigone.stats.newton import Solution
+
+
+class Cases:
+    """The patients who have the outcome and every covariate."""
+
+    def __init__(self, table: Table, covariates: Sequence[str], event: np.ndarray, *others: np.ndarray) -> None:
+        names = [covariates] if isinstance(covariates, str) else list(covariates)
+        if not names:
+            raise InputError("A regression needs at least one covariate.")
+        read = [design.covariate(table, name) for name in names]
+        keep = known([event, *others, *(values for values, _ in read)])
+        self.event, self.others = event[keep] == 1, [other[keep] for other in others]
+        coded = [design.observed(name, x[keep], levels) for name, (x, levels) in zip(names, read, strict=True)]
+        self.variables, self.values = zip(*coded, strict=True)
+        self.names = [term for variable in self.variables for term in variable.terms]
+        self.n, self.events = len(self.event), int(np.count_nonzero(self.event))
+        self.dropped, self.events_dropped = len(keep) - self.n, int(np.count_nonzero(event == 1)) - self.events
+        self.centre, self.scale = np.zeros(len(self.names)), np.ones(len(self.names))
+
+    def shortage(self, count: int, minimum: int, what: str = "events") -> str:
+        """Why `count` events are too few for this model, or nothing if they suffice."""
+        if count < max(minimum, 1):
+            return too_few(count, what)
+        return f"{too_few(count, what)} for {len(self.names)} terms" if count <= len(self.names) else ""
+
+    def standardised(self) -> np.ndarray:
+        """The design with each term centred and scaled, which sets `centre` and `scale`. A constant term is zero."""
+        x = design.matrix(self.variables, self.values)
+        self.centre = np.add.reduce(x, axis=1) / self.n
+        x -= self.centre[:, None]
+        spread = np.sqrt(np.vecdot(x, x) / self.n)
+        self.scale = np.where(spread > 1e-12 * abs(self.centre), spread, np.inf)
+        return x / self.scale[:, None]
+
+
+@dataclass
+class Regression:
+    """A fitted model. `solution` is on the standardised terms; everything else is in the covariates' own units."""
+
+    cases: Cases = field(repr=False)
+    solution: Solution = field(repr=False)
+    columns: ClassVar[pd.Index]
+
+    @property
+    def n(self) -> int:
+        return self.cases.n
+
+    @property
+    def events(self) -> int:
+        return self.cases.events
+
+    @property
+    def dropped(self) -> int:
+        """Patients left out for a missing value."""
+        return self.cases.dropped
+
+    @property
+    def events_dropped(self) -> int:
+        return self.cases.events_dropped
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.cases.variables
+
+    @property
+    def coef(self) -> np.ndarray:
+        """The coefficients that predictions use, including those that `terms` calls not estimable."""
+        return self.solution.coef / self.cases.scale
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return self.solution.covariance / np.outer(self.cases.scale, self.cases.scale)
+
+    @cached_property
+    def terms(self) -> pd.DataFrame:
+        """One row per term, with its Wald interval and p. A term that is not estimable has NaN and a `note`."""
+        ratios = [self.ratio(i) for i in range(len(self.cases.names))]
+        coef = [NAN if note else value for value, note in zip(self.coef.tolist(), self.solution.notes, strict=True)]
+        values = np.array([(b, r.se, r.estimate, r.low, r.high, r.p) for b, r in zip(coef, ratios, strict=True)])
+        names, notes = (np.array(text, dtype=object) for text in (self.cases.names, self.solution.notes))
+        return pd.DataFrame(dict(zip(self.columns, (names, *values.T, notes), strict=True)), copy=False)
+
+    def ratio(self, term: int, per: float = 1.0) -> Estimate:
+        """The hazard or odds ratio for `per` units of the term at that position. `se` is that of its logarithm."""
+        if note := self.solution.notes[term]:
+            return Estimate(n=self.n, events=self.events, note=note)
+        per /= float(self.cases.scale[term])
+        log, se = float(self.solution.coef[term]) * per, math.sqrt(self.solution.covariance[term, term]) * per
+        value, low, high = (math.exp(x) if x < 709 else math.inf for x in (log, log - Z * se, log + Z * se))
+        return Estimate(value, low, high, se, normal_p(log / se), self.n, self.events)
+
+    @property
+    def likelihood_ratio_test(self) -> ChiSquare:
+        return ChiSquare(2 * (self.solution.loglik - self.solution.loglik_null), self.solution.df)
+
+    @property
+    def score_test(self) -> ChiSquare:
+        return ChiSquare(self.solution.score_statistic, self.solution.df)
+
+    @property
+    def wald_test(self) -> ChiSquare:
+        """Of the estimable terms together."""
+        used = np.flatnonzero([not note for note in self.solution.notes])
+        coef, covariance = self.solution.coef[used], self.solution.covariance[np.ix_(used, used)]
+        return ChiSquare(float(coef @ np.linalg.solve(covariance, coef)), len(used)) if len(used) else ChiSquare()
+
+    def linear_predictor(self, table: Table) -> np.ndarray:
+        """Each patient's log ratio against the model's average patient; NaN with a missing value or unseen level."""
+        return self.solution.coef @ self._standardise(table)
+
+    def _standardise(self, table: Table) -> np.ndarray:
+        values = [variable.read(table) for variable in self.variables]
+        x = (design.matrix(self.variables, values) - self.cases.centre[:, None]) / self.cases.scale[:, None]
+        return np.where(known(values), x, NAN)

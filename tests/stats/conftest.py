@@ -1,0 +1,37 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.fixture(scope="session")
+def reference(shared):
+    """R's results, by file name."""
+    return lambda name: json.loads((shared / "reference/statistics" / f"{name}.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def tcga(shared):
+    table = pd.read_csv(shared / "reference/statistics/cohort.csv", float_precision="round_trip")
+    table["grade"] = pd.Categorical(table["grade"], ["low", "high"])
+    table["month"] = np.ceil(table["time"])
+    return table.dropna(subset=["time", "event"])
+
+
+@pytest.fixture(scope="session")
+def simulate():
+    """Patients whose hazard rises by 0.7 per unit of `x` and 0.5 in arm b. Times are whole, so many are tied."""
+
+    def patients(n=300, seed=0, competing=0.0):
+        rng = np.random.default_rng(seed)
+        x, arm = rng.normal(size=n), rng.choice(["a", "b", "c"], n)
+        death = rng.exponential(30 / np.exp(0.7 * x + 0.5 * (arm == "b")))
+        other, lost = rng.exponential(30 / max(competing, 1e-9), n), rng.uniform(0, 90, n)
+        time = np.minimum.reduce([death, other, lost])
+        columns = {"time": np.ceil(time), "exact": time, "event": death == time, "competing": other == time}
+        return pd.DataFrame(
+            {**columns, "x": x, "noise": rng.normal(size=n), "arm": arm, "site": rng.integers(3, size=n)}
+        )
+
+    return patients
