@@ -1,0 +1,1 @@
+"""Patients, their endpoints and cohorts, and the links from files to patients."""

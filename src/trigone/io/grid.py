@@ -10,7 +10,6 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
-import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from trigone.core.errors import InputError, cause
@@ -19,7 +18,6 @@ Grid = list[list[str]]
 
 LIMIT_MB = 256
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -64,10 +62,13 @@ def _unpack(path: Path) -> bytes:
 
 def _decode(path: Path, data: bytes) -> str:
     _check_size(path, len(data))
-    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if text is None or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path.name} is not text. Save it as CSV UTF-8, or name it .xlsx if it is a workbook.")
-    return str(text).removeprefix("\ufeff")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        row = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f'{path.name}, row {row}: this is not UTF-8 text. Save the table as "CSV UTF-8" or .xlsx.'
+        ) from error
 
 
 def _separator(text: str) -> str:

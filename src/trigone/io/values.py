@@ -33,7 +33,7 @@ _SPELLINGS = {
 def mark_missing(cells: pd.Series) -> pd.Series:
     """`cells` with NaN for every spelling of missing. A dash stays where the column also has "+": it means negative."""
     distinct = set(cells.dropna().tolist())
-    gaps = set(filter(_MISSING.fullmatch, distinct))
+    gaps = {text for text in distinct if not text[-1:].isdigit() and _MISSING.fullmatch(text)}
     if any(plus in distinct for plus in ("+", "++", "+++")):
         gaps -= {"-", "–"}
     return cells.mask(cells.isin(gaps)) if gaps else cells

@@ -1,0 +1,140 @@
+"""An endpoint's columns as an outcome, in months."""
+
+import pandas as pd
+
+from trigone.cohort.settings import EndpointSettings, Unit
+from trigone.cohort.status import COMPETING, EVENT, NO_EVENT, describe_status, read_status
+from trigone.cohort.table import PatientTable
+from trigone.cohort.words import name_words
+from trigone.core.outcome import Label, Outcome, Survival
+from trigone.io.dates import UNORDERED, proven_order, try_dates
+
+_DAYS_A_MONTH = 30.4375
+_LONGEST_YEARS = 60
+_UNIT_WORDS: dict[Unit, set[str]] = {
+    "days": {"day", "days"},
+    "months": {"month", "months", "mo", "mos", "mths"},
+    "years": {"year", "years", "yr", "yrs"},
+}
+_UNDATED = ("unknown", "unk", "not known", "missing", "?")  # in a column of events: it may have happened
+
+
+def named_unit(name: str) -> Unit | None:
+    """The one unit of time that a column's name states. The "year" of "5-year survival" states none."""
+    words = name_words(name)
+    stated = {word for before, word in zip(["", *words], words, strict=False) if not before.isdecimal()}
+    units = [unit for unit, spellings in _UNIT_WORDS.items() if spellings & stated]
+    return units[0] if len(units) == 1 else None
+
+
+def read_outcome(table: PatientTable, name: str, settings: EndpointSettings, rows: pd.Index) -> Outcome:
+    """The outcome of the patients in `rows`. Those whose outcome is not known get an exclusion from `name`."""
+    status = read_status(table, name, settings) if settings.status else _status_by_date(table, str(settings.end))
+    lacking = {"outcome not recorded": status.isna()}
+    if not settings.label:
+        months = _months(table, name, settings, status)
+        lacking |= {"time not recorded": months.isna(), "negative time": months < 0}
+    for reason, wrong in lacking.items():
+        table.findings.exclude(table.patients[rows[wrong[rows]]], name, reason)
+        rows = rows[~wrong[rows]]
+    table.findings.methods.append(_describe(name, settings))
+    event = table.by_patient(status[rows] == EVENT).rename("event")
+    if settings.label:
+        return Label(event)
+    competing = table.by_patient(status[rows] == COMPETING).rename("competing") if settings.competing_values else None
+    return Survival(table.by_patient(months[rows]).rename("time_months"), event, competing)
+
+
+def _status_by_date(table: PatientTable, end: str) -> pd.Series:
+    dated = table.text(end).notna()
+    undated = table.text(end, keep=_UNDATED).notna() & ~dated
+    return dated.map({True: EVENT, False: NO_EVENT}).astype(object).mask(undated)
+
+
+def _months(table: PatientTable, name: str, settings: EndpointSettings, status: pd.Series) -> pd.Series:
+    columns = (settings.time, settings.censor_time) if settings.time else (settings.end, settings.censor_date)
+    cells = [table.text(column) for column in columns if column]
+    if settings.unit:
+        spans = [_times(table, name, settings.unit, column) for column in cells]
+    else:
+        spans = _between_dates(table, settings, cells)
+    uses = [status.notna()]
+    if len(cells) == 2:
+        first = (status == EVENT) | ((status == COMPETING) & cells[0].notna())
+        uses = [first, status.notna() & ~first]
+        table.complain(
+            cells[0],
+            (status == NO_EVENT) & spans[0].notna() & (spans[0] != spans[1]),
+            f'Yet "{settings.event}" says that there was no event. Correct one of them, or list the status in '
+            f"competing_values of [endpoints.{name}].",
+        )
+    for column, span, used in zip(cells, spans, uses, strict=True):
+        _refuse_impossible(table, name, settings, column, span.where(used))
+    if len(cells) == 1:
+        _refuse_one_sided(table, name, settings, cells[0], status)
+    return spans[0].where(uses[0], spans[-1].where(uses[-1]))
+
+
+def _refuse_one_sided(
+    table: PatientTable, name: str, settings: EndpointSettings, cells: pd.Series, status: pd.Series
+) -> None:
+    """A column such as "days to death" would quietly leave out everyone who is alive."""
+    for side, who in ((NO_EVENT, "without"), (EVENT, "with")):
+        theirs = cells[status == side]
+        if len(theirs) >= 3 and theirs.isna().mean() > 0.5 > cells[status.notna() & (status != side)].isna().mean():
+            first, second = ("time", "censor_time") if settings.time else ("end", "censor_date")
+            table.findings.problems.append(
+                f'{table.source}: "{cells.name}" is empty for {theirs.isna().sum()} of the {len(theirs)} patients '
+                f"{who} the event. In [endpoints.{name}], name the event's column with {first}, and that of the "
+                f"last follow-up with {second}."
+            )
+
+
+def _times(table: PatientTable, name: str, unit: Unit, cells: pd.Series) -> pd.Series:
+    if (named := named_unit(str(cells.name))) not in (None, unit):
+        table.findings.problems.append(
+            f'{table.source}: "{cells.name}" is in {named} by its name, but [endpoints.{name}] has unit = "{unit}". '
+            "Correct the unit, or rename the column."
+        )
+    times = table.numbers(cells, whole=unit == "days")
+    if unit == "days" and named is None and times.max() <= 240:
+        table.findings.notes.append(f'{table.source}: "{cells.name}" is at most {times.max():g}. Is it really in days?')
+    return times / _DAYS_A_MONTH if unit == "days" else times * 12 if unit == "years" else times
+
+
+def _between_dates(table: PatientTable, settings: EndpointSettings, ends: list[pd.Series]) -> list[pd.Series]:
+    columns = [table.text(str(settings.start)), *ends]
+    order = settings.date_order or proven_order(text for cells in columns for text in cells.dropna().unique())
+    days = []
+    for cells in columns:
+        dates, faults = try_dates(cells, order, stated=settings.date_order is not None)
+        table.complain_each(cells, faults, once=UNORDERED)
+        days.append(dates)
+    return [(end - days[0]) / _DAYS_A_MONTH for end in days[1:]]
+
+
+def _refuse_impossible(
+    table: PatientTable, name: str, settings: EndpointSettings, cells: pd.Series, months: pd.Series
+) -> None:
+    if settings.negative_times == "refuse":
+        fault = f'That is before "{settings.start}"' if settings.start else "Follow-up cannot be negative"
+        advice = f'correct it, leave the cell empty, or set negative_times = "exclude" in [endpoints.{name}].'
+        table.complain(cells, months < 0, f"{fault}; {advice}")
+    long = months > 12 * _LONGEST_YEARS
+    if settings.unit and long.sum() > 5:
+        advice = f"That is more than {_LONGEST_YEARS} years, as in {long.sum() - 1} other rows."
+        table.complain(cells, long & ~long.duplicated(), f'{advice} Is unit = "{settings.unit}" right?')
+    else:
+        advice = "correct it or the unit" if settings.unit else f'correct it or "{settings.start}"'
+        table.complain(cells, long, f"That is more than {_LONGEST_YEARS} years of follow-up; {advice}.")
+
+
+def _describe(name: str, settings: EndpointSettings) -> str:
+    sentence = f"For the endpoint {name}, {describe_status(settings)}."
+    if settings.label:
+        return sentence
+    time = f'"{settings.time}" in {settings.unit}' if settings.time else f'from "{settings.start}" to "{settings.end}"'
+    if other := settings.censor_time or settings.censor_date:
+        time += f' ("{other}" for patients without the event)'
+    month = ", with 30.4375 days to a month" if settings.unit in (None, "days") else ""
+    return f"{sentence} Time was {time}{month}."

@@ -1,0 +1,105 @@
+"""Per-patient values measured elsewhere, joined to the clinical table's patients."""
+
+import re
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.cohort.findings import Findings
+from trigone.cohort.settings import FeaturesSettings
+from trigone.cohort.table import PatientTable, read_patient_table
+from trigone.cohort.words import counted, quoted
+from trigone.core.errors import InputError
+from trigone.io.header import find_column, fold, suggest_columns
+from trigone.io.values import AMBIGUOUS, NO_NUMBER, try_numbers
+
+
+def read_features(
+    folder: Path, settings: FeaturesSettings, patient: str, taken: Collection[str], findings: Findings
+) -> pd.DataFrame:
+    """Float columns, indexed by patient as that table spells them. `taken` are outcomes and clinical variables."""
+    choose = partial(_choose, settings=settings, taken=taken, findings=findings)
+    table = read_patient_table(folder, settings, settings.patient or patient, findings, names=[], more=choose)
+    if table.cells.columns.empty:
+        raise InputError(f"{table.source} has no column of numbers to use. Check the table and [features].")
+    return pd.DataFrame({name: _numbers(table, name) for name in table.cells}).set_axis(table.patients.tolist())
+
+
+def join_features(
+    source: str, features: pd.DataFrame, patients: pd.Index, known: Collection[str], findings: Findings
+) -> pd.DataFrame:
+    """`features` with a row for each of `patients`. `known` also has the patients who were left out."""
+    spelled = {patient.casefold(): patient for patient in known}
+    features = features.rename(index=lambda name: name if name in known else spelled.get(name.casefold(), name))
+    if not features.index.isin(patients).any():
+        raise InputError(
+            f"{source} has patients such as {quoted(features.index[:3])}, and the study {quoted(patients[:3])}: "
+            "none matches. Spell them alike, or name the right column with patient in [features]."
+        )
+    if strangers := sorted(set(features.index).difference(known)):
+        findings.exclude(strangers, "all", "not in the clinical table")
+        findings.notes.append(f"The clinical table lacks {_all_of(strangers)}, found in {source}.")
+    if len(lacking := patients.difference(features.index)):
+        findings.exclude(lacking, "features", "not in the features table")
+        findings.notes.append(f"{source} has no row for {_all_of(lacking)}.")
+    return features.reindex(patients)
+
+
+def _all_of(patients: Collection[str]) -> str:
+    return f"{counted(len(patients), 'patient')} ({quoted(patients, most=len(patients))})"
+
+
+def _choose(cells: pd.DataFrame, settings: FeaturesSettings, taken: Collection[str], findings: Findings) -> list[str]:
+    """A column that is asked for by name is used or refused. Any other that cannot be a feature is left out."""
+    source, columns = Path(settings.table).name, list(cells.columns)
+    ignored = {
+        *_matching(source, columns, settings.ignore, findings),
+        *(find_column(columns, name) for name in settings.where),
+    }
+    asked = {find_column(columns, name) for name in settings.columns}
+    used = {fold(name) for name in taken}
+    chosen = [name for name in _matching(source, columns, settings.columns, findings) or columns if name not in ignored]
+    findings.problems += [
+        f'{source}: "{name}" is an outcome or a clinical variable. Remove it from columns in [features].'
+        for name in chosen
+        if name in asked and fold(name) in used
+    ]
+    unfit = {
+        "outcome or clinical data": lambda name: fold(name) in used,
+        "unnamed": lambda name: re.fullmatch(r"column \d+|Unnamed: \d+", name),
+        "not numbers": lambda name: not _has_number(cells[name].head(20)) and not _has_number(cells[name]),
+    }
+    for reason, applies in unfit.items():
+        if left_out := dict.fromkeys(name for name in chosen if name not in asked and applies(name)):
+            findings.notes.append(f"{source}: not used as features ({reason}): {quoted(left_out)}.")
+            chosen = [name for name in chosen if name not in left_out]
+    return chosen
+
+
+def _has_number(cells: pd.Series) -> bool:
+    return bool((try_numbers(cells)[1] == NO_NUMBER).sum() < cells.count())
+
+
+def _matching(source: str, columns: list[str], patterns: Iterable[str], findings: Findings) -> list[str]:
+    chosen = []
+    for pattern in patterns:
+        exact = find_column(columns, pattern)
+        found = [exact] if exact else [name for name in columns if fnmatchcase(name.lower(), pattern.lower())]
+        if not found:
+            findings.problems.append(f'{source} has no column "{pattern}". {suggest_columns(columns, pattern)}')
+        chosen += found
+    return chosen
+
+
+def _numbers(table: PatientTable, name: str) -> pd.Series:
+    cells = table.text(name)
+    numbers, faults = table.try_numbers(cells)
+    if 2 * (faults == NO_NUMBER).sum() > cells.count():
+        faults = pd.Series(
+            "A feature is a number; correct the column or add it to ignore in [features].", faults.index[:1]
+        )
+    table.complain_each(cells, faults, once=AMBIGUOUS)
+    return numbers

@@ -1,0 +1,34 @@
+"""What reading a study's tables turns up, gathered so that the user hears of all of it at once."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from trigone.core.errors import InputError, refuse
+from trigone.core.records import Exclusion
+
+
+@dataclass
+class Findings:
+    """Problems stop the study. The other lists become the fields of the same names in `Cohort`."""
+
+    problems: list[str] = field(default_factory=list)
+    exclusions: list[Exclusion] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def exclude(self, patients: Iterable[str], analysis: str, reason: str) -> None:
+        """Record that `patients` are left out of `analysis`."""
+        self.exclusions += [Exclusion(patient, "", analysis, reason) for patient in sorted(patients)]
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Keep the problems of an `InputError` that ends the block, and go on."""
+        try:
+            yield
+        except InputError as error:
+            self.problems += error.problems
+
+    def refuse(self) -> None:
+        """Raise all problems so far, if there are any. A column that is read twice complains once."""
+        refuse(dict.fromkeys(self.problems))

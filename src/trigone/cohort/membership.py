@@ -1,0 +1,65 @@
+"""Which cohort each patient is in: by a column, by a split, or both."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.cohort.findings import Findings
+from trigone.cohort.settings import ClinicalSettings
+from trigone.cohort.split import DEVELOPMENT, Draw, describe_splits, extend_splits, write_splits
+from trigone.cohort.table import PatientTable
+from trigone.cohort.words import key, quoted
+from trigone.core.outcome import Outcome
+
+
+def read_membership(table: PatientTable, settings: ClinicalSettings, column: pd.Series | None) -> tuple[pd.Series, str]:
+    """The cohort of each row that has one, before any split, and the name of the development cohort."""
+    if column is None or column.isna().all():
+        return pd.Series(DEVELOPMENT, table.cells.index, object), DEVELOPMENT
+    table.findings.exclude(table.patients[column.isna()], "all", f'no cohort in "{settings.cohort}"')
+    cohorts = list(column.cat.categories)
+    development = next((name for name in cohorts if key(name) == key(str(settings.development))), "")
+    if not development:
+        table.findings.problems.append(
+            f'{table.source}: no patient has "{settings.development}" in "{column.name}". '
+            f"Set development in [clinical] to {quoted(cohorts, 'or')}."
+        )
+    if others := [name for name in cohorts if name != development]:
+        table.findings.methods.append(
+            f'Cohorts were defined by "{settings.cohort}": "{development}" for development, '
+            f"and {quoted(others, most=50)} for validation only."
+        )
+    return column.dropna().astype(object), development
+
+
+def stratify(variables: pd.DataFrame, outcomes: dict[str, Outcome], share: float, seed: int) -> tuple[pd.Series, Draw]:
+    """Each patient's stratum: their status in the first endpoint and their categories of `variables`."""
+    parts = {f'"{name}"': column.astype(object) for name, column in variables.items()}
+    for name, outcome in list(outcomes.items())[:1]:
+        parts = {f"the event of {name}": outcome.event.astype(object).reindex(variables.index)} | parts
+    labels = zip(*(part.tolist() for part in parts.values()), strict=True)
+    strata = ["\t".join(map(str, row)) for row in labels] if parts else ""
+    return pd.Series(strata, variables.index, object), Draw(share, seed, tuple(parts))
+
+
+def split_development(
+    membership: pd.Series,
+    development: str,
+    strata: pd.Series,
+    draw: Draw,
+    recorded: pd.DataFrame,
+    findings: Findings,
+    *,
+    save_to: Path | None,
+) -> tuple[pd.Series, str]:
+    """`membership` with its development cohort split in two, and the name of the part that is still for development."""
+    inside = membership.index[membership == development]
+    splits = extend_splits(recorded, strata[inside], draw)
+    whole = development == DEVELOPMENT and len(inside) == len(membership)
+    describe_splits(splits.loc[inside], draw, "Patients" if whole else f'Patients of "{development}"', findings)
+    findings.refuse()
+    if save_to and len(splits) > len(recorded):
+        write_splits(save_to, splits)
+    name = str if whole else lambda part: f"{development} ({part})"
+    parts = splits.loc[inside, "cohort"].map(name).reindex(membership.index)
+    return membership.mask(membership == development, parts), name(DEVELOPMENT)

@@ -1,0 +1,173 @@
+"""Which columns of an unknown table make an endpoint, and what of it only the user can say."""
+
+import re
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from trigone.cohort.endpoints import named_unit
+from trigone.cohort.recognise import distinct, is_numeric
+from trigone.cohort.status import may_be_reversed
+from trigone.cohort.words import key, listed, name_words, quoted
+from trigone.io.values import try_numbers
+
+_TOPICS = {
+    **{name: rf"\b{name}\b" for name in ("pfs", "pfi", "rfs", "dfs", "dfi", "dss", "css")},
+    "progression": r"\bprog(ress\w*)?\b",
+    "recurrence": r"\brecur|\brelaps",
+    "specific": r"specific|cause|disease|cancer|tumou?r",
+    "os": r"\b(os|overall|death|dead|died|deceased|vital|alive)\b",
+}
+_TIME = r"\b(time|days|months|years|survival|futime|follow ?up|fu|os|[prd]fs|[dc]ss)\b"
+_STATUS = (
+    r"\b(event|censor\w*|fustat|death|dead|died|deceased|vital|alive|os|[prd]f[si]|[dc]ss)\b|recur|relaps|progress"
+)
+_PLAIN_STATUS = r"((survival|patient|follow ?up) )?(status|outcome)"
+_FOLLOW_UP = r"last (follow|contact|seen|visit|known)|follow ?up( date)?$|follow ?up (days|months|years)$"
+_OTHER_TIMES = r"\b(age|birth|smok\w*|pack|consent|lost|treatments?|therapy|collection|response)\b"
+_START = r"surgery|cystectomy|turbt?|operation|diagnosis|start|baseline|enrol|inclusion"
+_DEAD = {"dead": True, "deceased": True, "died": True, "alive": False, "living": False}
+_ANY_EVENT = {"event": True, "censored": False, "recurred/progressed": True, "diseasefree": False}
+_YES = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+
+
+@dataclass
+class Draft:
+    """An `[endpoints.*]` section. `open` has a hint for each key that the user must fill in."""
+
+    settings: dict[str, str | list[str]] = field(default_factory=dict)
+    open: dict[str, str] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)
+
+    def choose(self, setting: str, columns: list[str], meaning: str) -> str | None:
+        """Set `setting` if there is just one of `columns`, or else leave it open."""
+        if len(columns) == 1:
+            self.settings[setting] = columns[0]
+            return columns[0]
+        self.open[setting] = meaning + (f": {quoted(columns, 'or')}?" if columns else "")
+        return None
+
+
+def draft_endpoints(cells: pd.DataFrame, *, tcga: bool) -> dict[str, Draft]:
+    """An endpoint for each kind of event that has a status and a time; failing those, one for a yes or no response."""
+    said = {name: " ".join(name_words(name)) for name in cells.columns if cells[name].notna().any()}
+    statuses = [name for name in said if _is_status(said[name], cells[name])]
+    times = [name for name in said if name not in statuses and _is_time(said[name], cells[name])]
+    dates = [name for name in said if name not in statuses and name not in times and _is_date(cells[name])]
+    drafts = {}
+    for topic in [topic for topic in reversed(_TOPICS) if topic != "specific"]:
+        events, ends, dated = (
+            [name for name in names if _topic(said[name]) == topic] for names in (statuses, times, dates)
+        )
+        plain = topic == "os"  # a bare "status" or "time" is most often of overall survival
+        if plain:
+            events = events or [name for name in statuses if not _topic(said[name])]
+        # "OS" with "OS.time" is ready made, where "vital_status" with "days_to_death" has to be put together.
+        events, ends = ([name for name in names if topic in said[name].split()] or names for names in (events, ends))
+        if plain and not dated:
+            ends = ends or [name for name in times if not _topic(said[name])]
+        if events and ends:
+            drafts[topic] = _timed(cells, events, ends, _saying(said, times, _FOLLOW_UP), tcga)
+        elif dated or (plain and events and _saying(said, dates, _FOLLOW_UP)):
+            drafts[topic] = _dated(cells, events, dated, _saying(said, dates, _START), _saying(said, dates, _FOLLOW_UP))
+    responses = [name for name in _saying(said, list(said), "respon") if 1 < cells[name].nunique() <= 4]
+    if responses and not drafts:
+        drafts["response"] = Draft()
+        _status(drafts["response"], "label", cells, responses)
+    return drafts
+
+
+def _saying(said: dict[str, str], names: list[str], pattern: str) -> list[str]:
+    return [name for name in names if re.search(pattern, said[name])]
+
+
+def _topic(words: str) -> str | None:
+    return next((topic for topic, pattern in _TOPICS.items() if re.search(pattern, words)), None)
+
+
+def _is_status(words: str, cells: pd.Series) -> bool:
+    if not re.search(_STATUS, words) and not re.fullmatch(_PLAIN_STATUS, words):
+        return False
+    return (
+        not re.search(r"\b(time|days?|months?|years?|yrs?|y|date)\b", words)
+        and 1 < len(distinct(cells)) <= 5
+        and not _is_date(cells)
+    )
+
+
+def _is_time(words: str, cells: pd.Series) -> bool:
+    if {key(value) for value in cells.dropna().unique()[:3]} <= {"0", "1"}:
+        return False
+    baseline = re.search(r"(to|of|since) (initial )?(pathologic )?diagnosis", words)
+    return bool(re.search(_TIME, words)) and not re.search(_OTHER_TIMES, words) and not baseline and is_numeric(cells)
+
+
+def _is_date(cells: pd.Series) -> bool:
+    return all(re.match(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}", text) for text in cells.dropna().head(5))
+
+
+def _timed(cells: pd.DataFrame, events: list[str], times: list[str], follow_ups: list[str], tcga: bool) -> Draft:
+    draft = Draft()
+    if time := draft.choose("time", times, "the time to the event or the last follow-up"):
+        lacking = cells[time].isna() & cells[events].notna().all(axis=1)
+        if others := [name for name in follow_ups if (lacking & cells[name].notna()).mean() > 0.1]:
+            draft.choose("censor_time", others, "the follow-up of patients without the event")
+    # TCGA's curated endpoints, such as "OS.time", are in days.
+    if unit := time and (named_unit(time) or ("days" if tcga and re.fullmatch(r"[A-Z]+\.time", time) else None)):
+        draft.settings["unit"] = unit
+    else:
+        draft.open["unit"] = '"days", "months" or "years"'
+    _status(draft, "event", cells, events)
+    _negative_times(draft, cells)
+    return draft
+
+
+def _negative_times(draft: Draft, cells: pd.DataFrame) -> None:
+    """A stray negative time costs its patient; many mean a wrong column, which `check` should refuse."""
+    columns = [draft.settings[setting] for setting in ("time", "censor_time") if setting in draft.settings]
+    rows = sorted({row for name in columns for row, time in try_numbers(cells[name])[0].items() if time < 0})
+    if 0 < len(rows) <= 0.01 * len(cells):
+        draft.settings["negative_times"] = "exclude"
+        where = f"{'row' if len(rows) == 1 else 'rows'} {listed(rows)}"
+        draft.remarks["negative_times"] = f"the time is negative in {where}: left out unless you correct it"
+
+
+def _dated(cells: pd.DataFrame, events: list[str], ends: list[str], starts: list[str], follow_ups: list[str]) -> Draft:
+    draft = Draft()
+    draft.choose("start", starts, "the date on which follow-up starts")
+    end = draft.choose("end", ends or follow_ups, "the date of the event")
+    follow_ups = [name for name in follow_ups if name != end]
+    if ends and (end is None or cells[end].hasnans):
+        draft.choose("censor_date", follow_ups, "the last follow-up of patients without the event")
+    if events or not ({*draft.settings, *draft.open} & {"censor_date"}):
+        _status(draft, "event", cells, events)
+    return draft
+
+
+def _status(draft: Draft, setting: str, cells: pd.DataFrame, columns: list[str]) -> None:
+    if not (name := draft.choose(setting, columns, "the column that says whether the event happened")):
+        return
+    values = distinct(cells[name])
+    if {key(value) for value in values} <= {"0", "1"} and not may_be_reversed(name):
+        draft.remarks[setting] = "1 is the event, 0 is none"
+        return
+    meanings = [_meaning(name, value) for value in values]
+    if None in meanings or len(set(meanings)) < 2:
+        draft.open |= {"event_values": f"which of {quoted(values)} mean the event", "no_event_values": "the others"}
+        return
+    for listing, wanted in (("event_values", True), ("no_event_values", False)):
+        draft.settings[listing] = [value for value, meaning in zip(values, meanings, strict=True) if meaning is wanted]
+
+
+def _meaning(name: str, value: str) -> bool | None:
+    """Whether `value` is the event, where the words leave no doubt."""
+    words = " ".join(name_words(name))
+    if re.match(r"[01]:\D", value):  # cBioPortal's "1:DECEASED"
+        return value[0] == "1"
+    if key(value) in _ANY_EVENT:
+        return _ANY_EVENT[key(value)]
+    if key(value) in _DEAD and _topic(words) in (None, "os"):
+        return _DEAD[key(value)]
+    if re.search(r"event|death|dead|died|deceased|recur|relaps|progress", words) and not re.search("free", words):
+        return None if may_be_reversed(name) else _YES.get(key(value))
+    return None

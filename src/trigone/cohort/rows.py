@@ -1,0 +1,93 @@
+"""From the rows of a file to one row per patient: the row filter, identifiers and repeated rows."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from trigone.cohort.findings import Findings
+from trigone.cohort.words import among, counted, key, keys, listed, quoted
+from trigone.core.errors import InputError
+from trigone.io.values import mark_missing
+
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median")
+
+
+def identifiers(cells: pd.Series) -> pd.Series:
+    """A column of patients. Whole numbers that a program wrote as "12.0" lose the decimal."""
+    known = cells.dropna().tolist()
+    if known and all(text.endswith(".0") and text[:-2].isdecimal() for text in known):
+        return cells.map(lambda text: text[:-2], na_action="ignore")
+    return cells
+
+
+def filter_rows(source: str, cells: pd.DataFrame, where: dict[str, tuple[str, ...]], findings: Findings) -> pd.Series:
+    """For each row, the first condition of `where` that it fails, as a reason; NaN for the rows that are kept."""
+    reasons = pd.Series(index=cells.index, dtype=object)
+    for name, values in where.items():
+        found = cells[name].dropna().unique()
+        if absent := [value for value in values if key(value) not in set(map(key, found))]:
+            findings.problems.append(
+                f'{source}: no row has {quoted(absent, "or")} in "{name}", which holds {quoted(found) or "nothing"}. '
+                "Correct the where setting."
+            )
+        reasons[reasons.isna() & ~among(cells[name], values)] = f'"{name}" is not {quoted(values, "or")}'
+    return reasons
+
+
+def check_patients(source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings) -> pd.Series:
+    """`patients` without the rows that have none. `cells` are the columns in use, where such a row must be empty."""
+    orphans = cells[patients.isna()].notna().any(axis=1)
+    findings.problems += [
+        f'{source}, row {row}: "{patients.name}" is empty. Fill it in, or delete the row if it is not a patient.'
+        for row in orphans.index[orphans]
+    ]
+    patients = patients.dropna()
+    folded = patients.map(str.casefold)
+    summary = folded.isin(_SUMMARIES)
+    findings.problems += [
+        f'{source}, row {row}: "{patients.name}" is "{text}". Delete the row if it sums up the others.'
+        for row, text in patients[summary].items()
+    ]
+    spellings = patients.drop_duplicates()
+    clashes = spellings[folded[spellings.index].duplicated(keep=False)]
+    findings.problems += [
+        f"{source}, rows {listed(group.index)}: {quoted(group)} differ only in case. Spell a patient one way."
+        for _, group in clashes.groupby(folded)
+    ]
+    if (patients := patients[~summary]).empty:
+        raise InputError(f"{source} has no row with a patient to analyse. Check the table and the where setting.")
+    return patients
+
+
+def one_row_each(source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings) -> pd.Series:
+    """`patients` with each one's fullest row. Their other rows may repeat its values or lack them, but not differ.
+
+    Values are never joined from several rows, since those may describe different tumours.
+    """
+    repeated = patients[patients.duplicated(keep=False)]
+    if repeated.empty:
+        return patients
+    texts = {name: mark_missing(column) for name, column in cells.loc[repeated.index].items()}
+    known = pd.DataFrame(texts, repeated.index).notna().sum(axis=1)
+    fullest = known.groupby(repeated).idxmax()
+    for name in texts:
+        findings.problems += _conflicts(source, texts[name], repeated, fullest.loc[repeated].tolist())
+    findings.notes.append(f"{source}: {counted(len(fullest), 'patient')} with repeated rows that agree counted once.")
+    return patients.drop(repeated.index.difference(fullest.tolist()))
+
+
+def _conflicts(source: str, texts: pd.Series, patients: pd.Series, chosen: Sequence[int]) -> list[str]:
+    codes = pd.factorize(texts)[0]
+    if (codes == codes[texts.index.get_indexer(chosen)]).all():
+        return []
+    values = keys(texts)
+    differs = values.notna() & (values.to_numpy() != values.loc[chosen].to_numpy())
+    involved = patients.isin(set(patients[differs]))
+    first_rows: dict[str, dict[str, int]] = {}
+    for row, patient, text in zip(texts.index[involved], patients[involved], texts[involved], strict=True):
+        first_rows.setdefault(patient, {}).setdefault(f'"{text}"' if isinstance(text, str) else "missing", row)
+    return [
+        f'{source}, rows {listed(rows.values())}: "{texts.name}" of patient "{patient}" is {listed(rows)}. '
+        "Correct the rows, or choose one per patient with the where setting."
+        for patient, rows in first_rows.items()
+    ]

@@ -1,0 +1,100 @@
+"""A clinical column as numbers, or as categories with the reference level first."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from trigone.cohort.settings import ColumnSettings
+from trigone.cohort.table import PatientTable
+from trigone.cohort.words import key, keys, name_words, natural, quoted
+from trigone.io.values import AMBIGUOUS, NO_NUMBER
+
+_MOST_LEVELS = 20
+_AGE_YEARS = (0.0, 120.0)
+
+
+def read_variable(
+    table: PatientTable, name: str, settings: ColumnSettings, *, categorical: bool, derived: pd.Series | None = None
+) -> pd.Series:
+    """The variable `name` by row, from the table or from the `derived` text. Mostly numbers make it numeric."""
+    members = [value for values in settings.levels.values() for value in values]
+    keep = [*members, settings.reference] if settings.reference else members
+    cells = (
+        table.text(settings.source or name, keep=keep, missing=settings.missing_values) if derived is None else derived
+    )
+    if settings.cuts:
+        return _with_reference(table, name, _cut(_numbers(table, name, cells, settings), settings.cuts), settings)
+    stated = categorical or settings.categorical or bool(settings.levels or settings.reference) or derived is not None
+    if not stated and _mostly_numbers(table, cells):
+        return _numbers(table, name, cells, settings)
+    levels = _levels(table, name, cells, settings)
+    if len(levels.cat.categories) > _MOST_LEVELS and not settings.categorical:
+        table.findings.problems.append(
+            f'{table.source}: "{cells.name}" would have {len(levels.cat.categories)} categories, such as '
+            f"{quoted(levels.cat.categories[:3])}. Make them plain numbers, or give levels, cuts or "
+            f"categorical = true in {_section(name)}."
+        )
+    return _with_reference(table, name, levels, settings)
+
+
+def _mostly_numbers(table: PatientTable, cells: pd.Series) -> bool:
+    """Whether at least half of the cells that are not missing are numbers."""
+    return bool(2 * (table.try_numbers(cells)[1] == NO_NUMBER).sum() <= cells.count())
+
+
+def _section(name: str) -> str:
+    return f"[clinical.columns.{name}]" if name.isidentifier() and name.isascii() else f'[clinical.columns."{name}"]'
+
+
+def _numbers(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSettings) -> pd.Series:
+    numbers, faults = table.try_numbers(cells)
+    hint = f"{NO_NUMBER} If the column holds categories, set categorical = true in {_section(name)}."
+    table.complain_each(cells, faults.mask(faults == NO_NUMBER, hint), once=AMBIGUOUS)
+    words = set(name_words(name))
+    if limits := settings.range or (_AGE_YEARS if "age" in words and not words & {"days", "months"} else None):
+        advice = f"That is outside {limits[0]:g} to {limits[1]:g}; correct it, or give missing_values or range in"
+        table.complain(cells, (numbers < limits[0]) | (numbers > limits[1]), f"{advice} {_section(name)}.")
+    return numbers
+
+
+def _cut(numbers: pd.Series, cuts: tuple[float, ...]) -> pd.Series:
+    labels = [f"<{cuts[0]:g}", *(f"{low:g} to <{high:g}" for low, high in pairwise(cuts)), f"≥{cuts[-1]:g}"]
+    return pd.cut(numbers, [-np.inf, *cuts, np.inf], right=False, labels=labels).cat.as_unordered()
+
+
+def _levels(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSettings) -> pd.Series:
+    """Categories in the order of `levels`, then of the alphabet. Each has its commonest spelling."""
+    counts = cells.value_counts()
+    spellings: dict[str, list[str]] = {}
+    for text in sorted(counts.index, key=lambda text: (-counts[text], text)):
+        spellings.setdefault(key(text), []).append(text)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            table.findings.notes.append(f'{table.source}: {quoted(alike)} in "{cells.name}" count as one category.')
+    merged = {key(value): level for level, values in settings.levels.items() for value in values}
+    if spellings and (
+        absent := [value for values in settings.levels.values() for value in values if key(value) not in spellings]
+    ):
+        table.findings.notes.append(f'{table.source}: no patient has {quoted(absent, "or")} in "{cells.name}".')
+    if merged:
+        groups = "; ".join(f"{level} ({quoted(values, 'or', most=50)})" for level, values in settings.levels.items())
+        table.findings.methods.append(f'The categories of "{name}" were grouped as {groups}.')
+    labels = {each: alike[0] for each, alike in spellings.items()} | {key(level): level for level in settings.levels}
+    labels |= merged
+    order = [*settings.levels, *sorted(set(labels.values()) - set(settings.levels), key=natural)]
+    return pd.Series(pd.Categorical(keys(cells).map(labels).astype(object), order), cells.index, name=cells.name)
+
+
+def _with_reference(table: PatientTable, name: str, levels: pd.Series, settings: ColumnSettings) -> pd.Series:
+    levels = levels.cat.remove_unused_categories()
+    order = list(levels.cat.categories)
+    if settings.reference is None or not order:
+        return levels
+    first = [level for level in order if key(level) == key(settings.reference)]
+    if not first:
+        table.findings.problems.append(
+            f'{table.source}: "{levels.name}" has no category "{settings.reference}". '
+            f"Set reference in {_section(name)} to {quoted(order, 'or')}."
+        )
+    return levels.cat.reorder_categories([*first, *(level for level in order if level not in first)])

@@ -1,0 +1,82 @@
+"""Text cells as dates. Whether the day or the month comes first is proved by the cells or stated, never guessed."""
+
+import datetime
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Parts = tuple[str, str, str]
+
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:length]: place for place, name in enumerate(_NAMES.split(), 1) for length in (3, 4, len(name))}
+_CLOCK = re.compile(r"[ t]\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?(z|[-+]\d\d:?\d\d)?$")
+_PARTS = re.compile(r"(\d{1,4}|[a-z]+)[-/.,年 ]+(\d{1,2}|[a-z]+)[-/.,月 ]+(\d{1,4})日?|((?:19|20)\d\d)(\d\d)(\d\d)")
+
+UNORDERED = 'The order of day, month and year is not certain; set date_order to "dmy", "mdy" or "ymd".'
+_NO_DATE = "That is not a full date; write it as 2021-03-31, or format the cell as a date, or leave it empty."
+_SWAPPED = (
+    "The cells of this column that are stored as dates all have a day of 12 or less, which happens when a "
+    "spreadsheet swaps day and month. Export the column again, written one way."
+)
+
+
+def proven_order(texts: Iterable[str]) -> DateOrder | None:
+    """The order that dates such as 31/01/2024 prove, if some prove it and none contradicts it."""
+    parts = [found for text in texts if (found := _parts(text)) and _needs_order(found) and len(found[2]) == 4]
+    day_first, month_first = (any(int(found[place]) > 12 for found in parts) for place in (0, 1))
+    return None if day_first == month_first else "dmy" if day_first else "mdy"
+
+
+def try_dates(cells: pd.Series, order: DateOrder | None, *, stated: bool) -> tuple[pd.Series, pd.Series]:
+    """Days since 1 January of the year 1, NaN where a cell has no date, and the reason for each that is not missing.
+
+    A year of two digits among bare numbers could be any of the three, so it needs an order that is `stated`.
+    """
+    known = cells.dropna()
+    parts = {text: _parts(text) for text in known.unique()}
+    readings = {text: _read(found, order, stated) if found else _NO_DATE for text, found in parts.items()}
+    if _looks_swapped([found for found in parts.values() if found]):
+        readings |= {text: _SWAPPED for text, found in parts.items() if found and _needs_order(found)}
+    faults = {text: reading for text, reading in readings.items() if isinstance(reading, str)}
+    days = [np.nan if text in faults else readings.get(text, np.nan) for text in cells.tolist()]
+    return pd.Series(days, cells.index, float, cells.name), known[known.isin(faults)].map(faults)
+
+
+def _parts(text: str) -> Parts | None:
+    if not (found := _PARTS.fullmatch(_CLOCK.sub("", unicodedata.normalize("NFKC", text).lower()))):
+        return None
+    first, second, third = (part for part in found.groups() if part)
+    return first, second, third
+
+
+def _needs_order(parts: Parts) -> bool:
+    return len(parts[0]) <= 2 and all(part.isdecimal() for part in parts)
+
+
+def _looks_swapped(parts: list[Parts]) -> bool:
+    """A spreadsheet in another locale converts the dates that it can swap, and leaves the others as text."""
+    stored = [int(found[2]) for found in parts if len(found[0]) == 4 and found[0].isdecimal()]
+    typed = [max(int(found[0]), int(found[1])) for found in parts if _needs_order(found)]
+    return bool(stored and typed) and max(stored) <= 12 < min(typed)
+
+
+def _read(parts: Parts, order: DateOrder | None, stated: bool) -> int | str:
+    if not _needs_order(parts):
+        year_first = len(parts[0]) == 4 or (order == "ymd" and len(parts[2]) == 2)
+        order = "mdy" if parts[0].isalpha() else "ymd" if year_first else "dmy"
+    elif order is None or (len(parts[2]) < 4 and not stated):
+        return UNORDERED
+    day, month, year = (parts[order.index(letter)] for letter in "dmy")
+    try:
+        century = 0 if len(year) != 2 else 1900 if int(year) >= 69 else 2000
+        date = datetime.date(century + int(year), _MONTHS.get(month) or int(month), int(day))
+    except ValueError:
+        return _NO_DATE
+    if not datetime.date(1901, 1, 1) <= date <= datetime.date.today():
+        return "That is in the future or before 1901; correct it or leave the cell empty."
+    return date.toordinal()

@@ -1,0 +1,137 @@
+import subprocess
+import sys
+
+import pytest
+from pydantic import ValidationError
+
+from trigone.cohort.settings import ClinicalSettings, EndpointSettings
+from trigone.core.records import Exclusion
+
+OS = '\n[endpoints.os]\ntime = "t"\nunit = "months"\nevent = "e"\n'
+
+
+def test_every_problem_comes_at_once_with_its_row(problems, tmp_path):
+    (tmp_path / "f.csv").write_text("id,x\na,1\nb,2\nc,high\n")
+    table = "id,t,e,age / a,-3,1,60 / b,5,2,61 / c,5,0,sixty / d,5,0,999 / e,5,0,1 / e,6,0,1 / ,5,1,3 / Total,9,1,9"
+    found = problems(table, 'adjust = ["age", "sex"]' + OS + '[features]\ntable = "f.csv"')
+    starts = [
+        'clinical.csv has no column "sex"',
+        'clinical.csv, row 8: "id" is empty',
+        'clinical.csv, row 9: "id" is "Total"',
+        'clinical.csv, rows 6 and 7: "t" of patient "e" is "5" and "6"',
+        'clinical.csv, row 4: "age" is "sixty"',
+        'clinical.csv, row 5: "age" is "999"',
+        'clinical.csv, row 3: "e" is "2"',
+        'clinical.csv, row 2: "t" is "-3"',
+        'f.csv, row 4: "x" is "high"',
+    ]
+    assert [problem.split(". ")[0] for problem in found] == starts
+
+
+def test_nobody_is_dropped_without_an_exclusion(load, tmp_path):
+    (tmp_path / "f.csv").write_text("id,x\nA,1\nz,2\nc,3\n")
+    table = "id,kind,site,t,e / b,p,B,,1 / a,r,A,9,1 / a,P,A,5,0 / c,r,A,5,0 / d,p,,5,1 / e,p,A,1,1 / f,p,A,2,"
+    settings = 'where = {kind = "p"}\ncohort = "site"\ndevelopment = "a"\nexclude = {e = "no consent"}'
+    cohort = load(table, settings + OS + '[features]\ntable = "f.csv"')
+    assert cohort.membership.to_dict() == {"a": "A", "b": "B", "f": "A"}
+    assert cohort.development == "A"
+    assert cohort.outcomes["os"].time_months.to_dict() == {"a": 5}
+    assert cohort.features["x"].fillna(-1).to_dict() == {"a": 1, "b": -1, "f": -1}
+    assert set(cohort.exclusions) == {
+        Exclusion("c", "", "all", '"kind" is not "p"'),
+        Exclusion("d", "", "all", 'no cohort in "site"'),
+        Exclusion("e", "", "all", "no consent"),
+        Exclusion("z", "", "all", "not in the clinical table"),
+        Exclusion("b", "", "os", "time not recorded"),
+        Exclusion("f", "", "os", "outcome not recorded"),
+        Exclusion("b", "", "features", "not in the features table"),
+        Exclusion("f", "", "features", "not in the features table"),
+    }
+    assert any('"z"' in note for note in cohort.notes)
+
+
+def test_repeated_rows_count_once_but_are_never_pieced_together(load, problems):
+    assert load("id,t,e,slide / a,5,,x / a,5.0,1,y", OS).outcomes["os"].event.to_dict() == {"a": True}
+    assert '"e" of patient "a" is missing and "1"' in problems("id,t,e / a,5, / a,,1", OS)[0]
+
+
+def test_identifiers_are_text(load, problems):
+    assert load("id,x / 7,1 / 007,1 / NA,1").membership.index.tolist() == ["007", "7", "NA"]
+    assert load("id,x / 7.0,1 / 12.0,1").membership.index.tolist() == ["12", "7"]
+    assert 'rows 2 and 3: "p1" and "P1" differ only in case' in problems("id,x / p1,1 / P1,1")[0]
+
+
+def test_variables_and_their_reference_levels(load):
+    table = "id,Age,sex,grade,T,n / a,64,M,1,T10,NX / b,65,m,2,T2,N0 / c,999,F,3,T2,N0 / d,80,M,3,NA,N1"
+    settings = """adjust = ["age", "sex", "T"]
+        subgroups = ["older", "SEX"]
+        [clinical.columns]
+        age = {missing_values = [999]}
+        older = {source = "age", cuts = [65], missing_values = 999}
+        grade = {levels = {low = [1, 2]}, reference = 3}
+        n = {levels = {known = ["N0", "N1"], NX = "NX"}}"""
+    cohort = load(table, settings)
+    assert cohort.subgroups == ("older", "sex")
+    assert cohort.clinical["age"].fillna(0).tolist() == [64, 65, 0, 80]
+    found = {name: (list(c.cat.categories), c.cat.codes.tolist()) for name, c in cohort.clinical.iloc[:, 1:].items()}
+    assert found == {
+        "sex": (["F", "M"], [1, 1, 0, 1]),
+        "T": (["T2", "T10"], [1, 0, 0, -1]),
+        "older": (["<65", "≥65"], [0, 1, -1, 1]),
+        "grade": (["3", "low"], [1, 1, 0, 0]),
+        "n": (["known", "NX"], [1, 0, 0, 0]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('adjust = "sit"', 'no column "sit". Did you mean "site"?'),
+        ('where = {site = "C"}', "no row with a patient"),
+        ('where = {site = ["A", "C"]}', 'no row has "C" in "site"'),
+        ('cohort = "site"\ndevelopment = "C"', 'Set development in [clinical] to "A" or "B"'),
+        ('columns.site.reference = "C"', 'has no category "C"'),
+        ('exclude = {z = "why"}', 'no patient "z"'),
+        ('adjust = "blank"', 'no patient has a value for "blank"'),
+        ('adjust = "size"', "would have 30 categories"),
+        ('adjust = "t"' + OS, '"t" is the outcome of [endpoints.os]'),
+        (OS.replace("os]", "all]"), "already names another analysis"),
+        (OS.replace('"e"', '"blank"'), "no patient has an outcome for os"),
+    ],
+)
+def test_settings_that_do_not_fit_the_table(problems, settings, message):
+    table = "id,site,blank,size,t,e\n" + "".join(f"p{i},{'AB'[i % 2]},,{i} cm,{i},1\n" for i in range(30))
+    assert message in "\n".join(problems(table, settings))
+
+
+def test_features_never_include_the_outcome(load, problems):
+    table = ",id,t,e,age,slide,x_a,x_b,y / 0,a,5,1,60,s1,1,2,3 / 1,a,5,1,60,s2,1,2,3 / 2,b,6,0,70,s3,4,NA,6"
+    settings = 'adjust = "age"' + OS + '[features]\ntable = "clinical.csv"\n'
+    assert load(table, settings).features.columns.tolist() == ["x_a", "x_b", "y"]
+    assert load(table, settings + 'columns = "x_*"\nignore = "x_b"').features.to_dict() == {"x_a": {"a": 1, "b": 4}}
+    assert '"t" is an outcome' in problems(table, settings + 'columns = ["t", "y"]')[0]
+    assert "none matches" in problems(table, settings + 'patient = "slide"')[0]
+
+
+@pytest.mark.parametrize(
+    ("section", "given", "message"),
+    [
+        (EndpointSettings, {"time": "t", "event": "e"}, 'unit is missing; say whether "t"'),
+        (EndpointSettings, {"time": "t", "unit": "days"}, "event is missing"),
+        (EndpointSettings, {"start": "s", "event": "e"}, "end is missing"),
+        (EndpointSettings, {"label": "l", "time": "t"}, "time cannot be used with label"),
+        (EndpointSettings, {"label": "l", "event_values": [1], "no_event_values": ["1.0"]}, "in more than one"),
+        (EndpointSettings, {"label": "l", "no_event_values": ["no"]}, "event_values is missing"),
+        (ClinicalSettings, {"table": "a", "patient": "p", "cohort": "site"}, "development is missing"),
+        (ClinicalSettings, {"table": "a", "patient": "p", "split": 70}, "0.7 for 7:3"),
+        (ClinicalSettings, {"table": "a", "patient": "p", "tnm": {"t": "T", "n": "N"}}, 'add "M0" to assume'),
+    ],
+)
+def test_incomplete_settings_are_refused_by_name(section, given, message):
+    with pytest.raises(ValidationError, match=message):
+        section(**given)
+
+
+def test_loading_imports_nothing_heavy():
+    code = "import sys, trigone.cohort.load; print({'torch', 'scipy', 'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
