@@ -1,0 +1,1 @@
+"""Figures, tables and the page. Nothing here computes a statistic."""

@@ -1,5 +1,6 @@
 """The optional `[analysis]` section of `study.toml`."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field, FiniteFloat, StringConstraints
@@ -30,3 +31,21 @@ class AnalysisSettings(Section):
     fdr: float = Field(default=0.05, gt=0, lt=1)
     featured: tuple[str, ...] = ()  # biomarkers that get figures whatever their result
     max_featured: int = Field(default=6, ge=0, le=50)  # per endpoint; the strongest fill what `featured` leaves
+
+    def problems(self, biomarkers: Sequence[str], adjust: Sequence[str]) -> list[str]:
+        """A message for each name that is not one of the study's biomarkers or covariates."""
+        wanted = {
+            "cutoffs": (self.cutoffs, biomarkers, "biomarkers"),
+            "featured": (self.featured, biomarkers, "biomarkers"),
+            "validation_adjust": (self.validation_adjust or (), adjust, "covariates in [clinical] adjust"),
+        }
+        return [
+            f'[analysis] {key} names "{name}", which is not among the {kind} ({_some(known)}). Correct or remove it.'
+            for key, (names, known, kind) in wanted.items()
+            for name in names
+            if name not in known
+        ]
+
+
+def _some(names: Sequence[str]) -> str:
+    return (", ".join(names[:20]) or "there are none") + (", …" if len(names) > 20 else "")

@@ -1,8 +1,9 @@
 """Cox regression, as R's `coxph`, `cox.zph` and `survfit`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -101,9 +102,9 @@ def cox(
     if note := cases.shortage(cases.events, min_events):
         return Cox(cases, Solution.failed(len(cases.names), note))
     sets = RiskSets(cases.others[0], cases.event, None if strata is None else cases.others[1], ties == "efron")
-    x = cases.standardised().take(sets.order, axis=1)
-    solution = maximise(partial(PartialLikelihood, sets), x)
-    return Cox(cases, solution, None if np.isnan(solution.coef[0]) else PartialLikelihood(sets, x))
+    likelihood = PartialLikelihood(sets, cases.standardised().take(sets.order, axis=1))
+    solution = maximise(likelihood, likelihood.x)
+    return Cox(cases, solution, None if math.isnan(solution.coef[0]) else likelihood)
 
 
 def absolute_risk(own: Cox, competing: Cox, table: Table, horizon: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Turning a table's columns into the terms of a regression, with R's treatment coding."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,7 @@ Table = pd.DataFrame | Mapping[str, Values]
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty", "datetime64", "timedelta64"}
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     """A covariate. A categorical one has `levels`, of which the first is the reference."""
 
     name: str
@@ -51,7 +50,8 @@ def column(table: Table, which: str | Values) -> Values:
 def covariate(table: Table, name: str) -> tuple[np.ndarray, tuple]:
     """A column as numbers with no levels, or, if it is categorical or text, as level numbers with its levels."""
     values = column(table, name)
-    if getattr(values, "dtype", np.dtype(object)).kind in "fiub" or pd.api.types.infer_dtype(values) in _NUMERIC:
+    values = values.values if isinstance(values, pd.Series) else values
+    if (isinstance(values, np.ndarray) and values.dtype.kind in "fiub") or pd.api.types.infer_dtype(values) in _NUMERIC:
         return numbers(values, name), ()
     return categories(values)
 

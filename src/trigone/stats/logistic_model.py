@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -37,7 +36,8 @@ def logistic(table: Table, *, event: str | Values, covariates: Sequence[str], mi
     if note:
         return Logistic(cases, Solution.failed(len(cases.names), note))
     offset = float(np.log(cases.events / others))  # so that the search starts from the null model
-    fit = maximise(partial(_likelihood, cases.event, offset), np.vstack([np.ones(cases.n), cases.standardised()]))
+    x = np.vstack([np.ones(cases.n), cases.standardised()])
+    fit = maximise(_likelihood(cases.event, offset, x), x)
     slopes = replace(fit, coef=fit.coef[1:], covariance=fit.covariance[1:, 1:], notes=fit.notes[1:])
     return Logistic(cases, replace(slopes, df=max(fit.df - 1, 0)), offset + float(fit.coef[0]))
 

@@ -1,10 +1,11 @@
 """Maximising a concave log-likelihood, and telling which coefficients have no finite maximum."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf
 
 from trigone.stats.estimate import NAN, not_estimable
 
@@ -34,29 +35,37 @@ class Solution:
         return cls(np.full(size, NAN), np.full((size, size), NAN), [note] * size)
 
 
-def maximise(likelihood_of: Callable[[np.ndarray], Likelihood], x: np.ndarray) -> Solution:
+def maximise(likelihood: Likelihood, x: np.ndarray) -> Solution:
     """Fit the terms that are the rows of `x`, each on a scale near 1. As in R, the later of collinear terms goes."""
-    size, likelihood = len(x), likelihood_of(x)
+    size = len(x)
     with np.errstate(all="ignore"):  # a step that overflows is halved
         start = likelihood(np.zeros(size))
         if len(free := _independent(start[2])) == size:
             return _climb(likelihood, start)
-        whole = Solution(np.zeros(size), np.zeros((size, size)), [ALIASED if row.any() else CONSTANT for row in x])
+        notes, pick = [ALIASED if row.any() else CONSTANT for row in x], np.eye(size)[free]
         if not free:
-            return whole
-        part = maximise(likelihood_of, x[free])
-    whole.coef[free], whole.covariance[np.ix_(free, free)] = part.coef, part.covariance
-    notes = [part.notes[free.index(i)] if i in free else note for i, note in enumerate(whole.notes)]
-    return Solution(whole.coef, whole.covariance, notes, part.loglik, part.loglik_null, part.score_statistic, part.df)
+            return Solution(np.zeros(size), np.zeros((size, size)), notes)
+
+        def restricted(coef: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            loglik, gradient, information = likelihood(coef @ pick)
+            return loglik, pick @ gradient, pick @ information @ pick.T
+
+        part = _climb(restricted, restricted(np.zeros(len(free))))
+    notes = [part.notes[free.index(i)] if i in free else note for i, note in enumerate(notes)]
+    return replace(part, coef=part.coef @ pick, covariance=pick.T @ part.covariance @ pick, notes=notes)
 
 
 def _independent(information: np.ndarray) -> list[int]:
-    """The terms that add information to those before them, by Gaussian elimination."""
-    free, rest = [], information
-    for i in range(len(information)):
-        if rest[i, i] > 1e-10 * max(information[i, i], 1):
-            free.append(i)
-            rest = rest - rest[i][:, None] * (rest[i] / rest[i, i])
+    """The terms that add information to those before them, by Cholesky's pivots."""
+    free = list(range(len(information)))
+    while free:
+        factor, failed = dpotrf(information)
+        pivots = zip(factor.diagonal().tolist(), information.diagonal().tolist(), strict=True)
+        weak = [i for i, (root, own) in enumerate(pivots) if root * root <= 1e-10 * max(own, 1) or i == failed - 1]
+        if not weak:
+            break
+        del free[weak[0]]
+        information = np.delete(np.delete(information, weak[0], 0), weak[0], 1)
     return free
 
 
@@ -72,20 +81,20 @@ def _climb(likelihood: Likelihood, start: tuple[float, np.ndarray, np.ndarray]) 
     earlier = identity
     for _ in range(100):
         _, covariance, singular = dposv(information, identity)
-        step = covariance @ gradient
-        gains.append(gain := float(step @ gradient))
-        if singular or not np.isfinite(gain):
+        step = covariance.dot(gradient)
+        gains.append(gain := float(step.dot(gradient)))
+        if singular or not math.isfinite(gain):
             break
         if (stalled := 0.2 * gains[-2] < gain < 1e-8) or gain < 1e-13:
             growing = covariance.diagonal() > 1.5 * earlier.diagonal() if stalled else [False] * size
             notes = [SEPARATED if grows else "" for grows in growing]
             return Solution(coef + step, covariance, notes, loglik, start[0], gains[1], size)
         for _ in range(30):
-            trial = likelihood(coef + step)
+            trial = likelihood(moved := coef + step)
             if loglik - 1e-10 * (1 + abs(loglik)) <= trial[0] <= 0:
                 break
             step = step / 2
         else:
             break
-        coef, earlier, (loglik, gradient, information) = coef + step, covariance, trial
+        coef, earlier, (loglik, gradient, information) = moved, covariance, trial
     return Solution.failed(size, DIVERGED)

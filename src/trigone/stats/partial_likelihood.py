@@ -14,28 +14,31 @@ class RiskSets:
     """
 
     def __init__(self, time: np.ndarray, event: np.ndarray, strata: np.ndarray | None, efron: bool) -> None:
-        self.order = np.lexsort((event, -time) if strata is None else (event, -time, strata))
+        # The bits of non-negative floats sort as they do, which leaves the lowest free for the status.
+        self.order, starts = (~(time.view(np.uint64) << 1) - ~event).argsort(), [0]
+        if strata is not None:
+            self.order = self.order[strata[self.order].argsort(kind="stable")]
+            starts += (np.diff(strata[self.order]).nonzero()[0] + 1).tolist()
+        self.runs = [slice(*bounds) for bounds in pairwise([*starts, len(time)])]
         self.time = time[self.order]
         self.deaths = deaths = event[self.order].nonzero()[0]
-        starts = [0] if strata is None else [0, *(np.flatnonzero(np.diff(strata[self.order])) + 1).tolist()]
-        self.runs = [slice(*bounds) for bounds in pairwise([*starts, len(time)])]
         self.death_time = self.time[deaths]
-        fresh = np.ones(len(time) + 1, dtype=bool)  # where a new time or stratum begins
-        np.not_equal(self.time[1:], self.time[:-1], out=fresh[1:-1])
-        fresh[starts] = True
-        tie = fresh.cumsum()[deaths]
-        first, last = deaths[tie.searchsorted(tie)], deaths[tie.searchsorted(tie, side="right") - 1]
-        share = (deaths - first) / (last - first + 1) * efron
-        opening = np.zeros(len(time), dtype=bool)
-        opening[starts] = True
-        self.ends = np.array([last, first - 1]) % len(time)
-        self.blend = np.array([1 - share, np.where(opening[first], 0, share)])
+        self.ends, self.blend = np.empty((2, len(deaths)), dtype=np.intp), np.empty((2, len(deaths)))
+        for run in self.runs:
+            own = slice(*deaths.searchsorted((run.start, run.stop)).tolist())
+            rows, rising = deaths[own], -self.death_time[own]
+            before, last = rows[rising.searchsorted(rising)] - 1, rows[rising.searchsorted(rising, "right") - 1]
+            share = (rows - before - 1) / (last - before) if efron else 0
+            self.ends[0, own], self.ends[1, own] = last, np.maximum(before, 0)
+            self.blend[0, own], self.blend[1, own] = 1 - share, share * (before >= run.start)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each row of `values`, which is overwritten, summed over each death's risk set."""
         for run in self.runs:
-            np.add.accumulate(values[:, run], axis=1, out=values[:, run])
-        blended = values.take(self.ends, axis=1) * self.blend
+            part = values[:, run]
+            np.add.accumulate(part, 1, out=part)
+        blended = values.take(self.ends, 1)
+        blended *= self.blend
         return blended[:, 0] + blended[:, 1]
 
     def exposure(self, per_death: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from trigone.stats import design
 from trigone.stats.arrays import known
 from trigone.stats.design import Table, Variable
 from trigone.stats.estimate import NAN, ChiSquare, Estimate, Z, normal_p, too_few
+from trigone.stats.frames import labelled
 from trigone.stats.newton import Solution
 
 
@@ -85,26 +86,26 @@ class Regression:
         return self.solution.coef / self.cases.scale
 
     @property
+    def se(self) -> np.ndarray:
+        return np.sqrt(self.solution.covariance.diagonal()) / self.cases.scale
+
+    @property
     def covariance(self) -> np.ndarray:
         return self.solution.covariance / np.outer(self.cases.scale, self.cases.scale)
 
     @cached_property
     def terms(self) -> pd.DataFrame:
         """One row per term, with its Wald interval and p. A term that is not estimable has NaN and a `note`."""
-        ratios = [self.ratio(i) for i in range(len(self.cases.names))]
-        coef = [NAN if note else value for value, note in zip(self.coef.tolist(), self.solution.notes, strict=True)]
-        values = np.array([(b, r.se, r.estimate, r.low, r.high, r.p) for b, r in zip(coef, ratios, strict=True)])
-        names, notes = (np.array(text, dtype=object) for text in (self.cases.names, self.solution.notes))
-        return pd.DataFrame(dict(zip(self.columns, (names, *values.T, notes), strict=True)), copy=False)
+        logs = zip(self.coef.tolist(), self.se.tolist(), self.solution.notes, strict=True)
+        rows = [(NAN,) * 6 if note else (coef, se, *_wald(coef, se)) for coef, se, note in logs]
+        return labelled(self.cases.names, rows, self.solution.notes, self.columns)
 
     def ratio(self, term: int, per: float = 1.0) -> Estimate:
         """The hazard or odds ratio for `per` units of the term at that position. `se` is that of its logarithm."""
         if note := self.solution.notes[term]:
             return Estimate(n=self.n, events=self.events, note=note)
-        per /= float(self.cases.scale[term])
-        log, se = float(self.solution.coef[term]) * per, math.sqrt(self.solution.covariance[term, term]) * per
-        value, low, high = (math.exp(x) if x < 709 else math.inf for x in (log, log - Z * se, log + Z * se))
-        return Estimate(value, low, high, se, normal_p(log / se), self.n, self.events)
+        value, low, high, p = _wald(float(self.coef[term]) * per, se := float(self.se[term]) * per)
+        return Estimate(value, low, high, se, p, self.n, self.events)
 
     @property
     def likelihood_ratio_test(self) -> ChiSquare:
@@ -129,3 +130,9 @@ class Regression:
         values = [variable.read(table) for variable in self.variables]
         x = (design.matrix(self.variables, values) - self.cases.centre[:, None]) / self.cases.scale[:, None]
         return np.where(known(values), x, NAN)
+
+
+def _wald(log: float, se: float) -> tuple[float, float, float, float]:
+    """A ratio, its limits and its p, from its logarithm."""
+    value, low, high = [math.exp(x) if x < 709 else math.inf for x in (log, log - Z * se, log + Z * se)]
+    return value, low, high, normal_p(log / se)

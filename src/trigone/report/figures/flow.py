@@ -1,0 +1,58 @@
+"""The flow of patients, from all who were considered to those in each analysis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from trigone.report.figures.canvas import COLOURS, GREY, WIDTH, blank, wrapped, write
+
+_LINE, _PAD, _GAP = 0.14, 0.07, 0.16
+_MIDDLE, _SIDE, _SPINE = 3.1, 3.5, 0.25  # inches from the left: where boxes end, side boxes start, and lines run
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A box and the box beside it; the first line of each is its title. A `branch` hangs off the trunk's last box."""
+
+    kept: Sequence[str]
+    left_out: Sequence[str] = ()
+    branch: bool = False
+
+
+def flow_figure(stages: Sequence[Stage]) -> Figure:
+    texts = [(_lines(stage.kept, 46), _lines(stage.left_out, 66)) for stage in stages]
+    heights = [2 * _PAD + _LINE * max(map(len, pair)) for pair in texts]
+    figure = blank(sum(heights) + _GAP * (len(stages) - 1) + 0.1)
+    top = trunk = figure.get_figheight() - 0.05
+    for i, (stage, (kept, left_out), height) in enumerate(zip(stages, texts, heights, strict=True)):
+        left, level = 0.5 if stage.branch else 0.05, top - _PAD - _LINE / 2
+        if stage.branch:
+            _arrow(figure, [_SPINE, _SPINE, left - 0.03], [trunk, level, level], ">")
+        elif i:
+            _arrow(figure, [_MIDDLE / 2] * 2, [trunk, top + 0.03], "v")
+        bottom = _box(figure, left, _MIDDLE, top, kept, "#eef5fa", COLOURS[0])
+        if left_out:
+            _arrow(figure, [_MIDDLE, _SIDE - 0.03], [level] * 2, ">")
+            _box(figure, _SIDE, WIDTH - 0.05, top, left_out, "white", GREY)
+        top, trunk = top - height - _GAP, trunk if stage.branch else bottom
+    return figure
+
+
+def _lines(texts: Sequence[str], width: int) -> list[str]:
+    return [line for text in texts for line in wrapped(text, width)]
+
+
+def _box(figure: Figure, left: float, right: float, top: float, lines: list[str], face: str, edge: str) -> float:
+    height, inches = 2 * _PAD + _LINE * len(lines), figure.dpi_scale_trans
+    figure.add_artist(Rectangle((left, top - height), right - left, height, fc=face, ec=edge, lw=0.7, transform=inches))
+    for i, line in enumerate(lines):
+        write(figure, left + 0.09, top - _PAD - _LINE * (i + 0.75), line, weight="normal" if i else "bold")
+    return top - height
+
+
+def _arrow(figure: Figure, x: list[float], y: list[float], head: str) -> None:
+    look = {"color": GREY, "linewidth": 0.7, "markersize": 3.2, "markevery": [len(x) - 1]}
+    figure.add_artist(Line2D(x, y, marker=head, transform=figure.dpi_scale_trans, **look))

@@ -1,0 +1,79 @@
+"""The order of the report."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from trigone import __version__
+from trigone.core.progress import Progress
+from trigone.core.records import About, Exclusion, ImageRecord
+from trigone.report.document import Document
+from trigone.report.figures.canvas import style
+from trigone.report.sections.associations import add_effects, add_subgroups
+from trigone.report.sections.checklists import add_checklists
+from trigone.report.sections.comparisons import add_comparisons
+from trigone.report.sections.groups import add_groups, add_overall_curve
+from trigone.report.sections.images import MOST_PICTURES, add_gallery, add_images
+from trigone.report.sections.methods import add_methods
+from trigone.report.sections.patients import add_biomarkers, add_patients, characteristics_table
+from trigone.report.sections.prediction import add_discrimination, add_model
+from trigone.report.summary import findings
+from trigone.report.views import shown_cohorts
+from trigone.risk.analysis import Analysis
+from trigone.risk.endpoint import EndpointAnalysis
+
+
+def write_page(
+    out: Path,
+    analysis: Analysis,
+    *,
+    about: About,
+    images: Sequence[ImageRecord],
+    exclusions: Sequence[Exclusion],
+    results: Path,
+    progress: Progress,
+) -> dict:
+    """Write `report.html`, `tables/` and `figures/` into `out`. Returns the findings, and the files' names."""
+    tables, done = analysis.tables(), count(1)
+    total = len(tables) + sum(9 + len(e.featured) for e in analysis.endpoints) + min(len(images), MOST_PICTURES) + 9
+    page = Document(out, lambda: progress("Report", min(next(done), total - 1), total))
+    for name, table in tables.items():
+        page.csv(name, table)
+    page.section("Summary", "summary")
+    for paragraph in (paragraphs := findings(analysis, images, about)):
+        page.text(*paragraph)
+    with style():
+        add_patients(page, analysis, images, exclusions)
+        add_biomarkers(page, analysis, about)
+        for endpoint in analysis.endpoints:
+            _add_endpoint(page, endpoint)
+        for name, table in analysis.groupings.items():
+            page.section(f"Biomarkers by {name}", "groupings")
+            add_comparisons(page, name, table, "groupings", [])
+        add_images(page, images, exclusions)
+    add_methods(page, analysis, about)
+    add_checklists(page)
+    add_gallery(page, images, results, set(analysis.cohort.membership.index))
+    page.write(title=about.title, simulated=about.simulated, version=__version__)
+    progress("Report", total, total)
+    sentences = [sentence for paragraph in paragraphs for sentence in paragraph]
+    return {"findings": sentences, "tables": page.tables, "figures": page.figures}
+
+
+def _add_endpoint(page: Document, endpoint: EndpointAnalysis) -> None:
+    page.section(f"Endpoint: {endpoint.name}")
+    if len(shown_cohorts(endpoint)) < sum(len(patients.ids) > 0 for patients in endpoint.cohorts):
+        page.text(
+            "The page shows the development cohort and the largest others. The files have every cohort.", style="note"
+        )
+    if endpoint.timed:
+        add_overall_curve(page, endpoint)
+    if (table := endpoint.tables.get("characteristics_by_label")) is not None:
+        characteristics_table(page, f"Development patients by {endpoint.name}.", table, "characteristics_by_label")
+    if "comparisons" in endpoint.tables:
+        page.section("Values by outcome", "univariable", level=3)
+        add_comparisons(page, endpoint.name, endpoint.tables["comparisons"], "comparisons", endpoint.featured)
+    if endpoint.ranked:
+        for add in (add_effects, add_groups, add_subgroups, add_discrimination):
+            add(page, endpoint)
+    add_model(page, endpoint)

@@ -1,0 +1,1 @@
+"""One module per part of the page. Each adds its text, tables and figures to a `Document`."""

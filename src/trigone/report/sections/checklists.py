@@ -1,0 +1,46 @@
+"""The REMARK and TRIPOD+AI checklists, each item pointing to its evidence or left to the authors."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+
+import pandas as pd
+
+from trigone.report.document import Document, Link, Section
+
+
+def add_checklists(page: Document) -> None:
+    evidence = list(_named(page.sections))
+    page.section("Reporting checklists")
+    page.text(
+        "Items are paraphrased; submit the official forms. A link shows where the evidence is, not that the item is met.",
+        style="note",
+    )
+    lists = tomllib.loads(files("trigone.report").joinpath("templates/checklists.toml").read_text(encoding="utf-8"))
+    for csv, checklist in lists.items():
+        rows = [(str(i), item["asks"], _answer(item, evidence)) for i, item in enumerate(checklist["items"], start=1)]
+        plain = [(i, asks, "".join(getattr(part, "text", part) for part in answer)) for i, asks, answer in rows]
+        page.csv(csv, pd.DataFrame(plain, columns=["item", "asks_for", "where"]))
+        header = ["Item", "Asks for", "Where"]
+        page.table(checklist["title"], header, [[row] for row in rows], csv=csv, labels=3, open_rows=len(rows))
+
+
+def _named(sections: Sequence[Section]) -> Iterator[tuple[Link, Section]]:
+    """Each section with its link. One that repeats for every endpoint is named with its parent."""
+    parent, titles = "", [section.title for section in sections]
+    for section in sections:
+        parent = section.title if section.level == 2 else parent
+        name = (
+            f"{section.title} ({parent.removeprefix('Endpoint: ')})"
+            if titles.count(section.title) > 1
+            else section.title
+        )
+        yield Link(name, section.anchor), section
+
+
+def _answer(item: dict, evidence: Sequence[tuple[Link, Section]]) -> list[str | Link]:
+    links = [link for link, section in evidence if set(section.topics) & set(item.get("see", ()))]
+    if not links:
+        return ["Not in this report; only the authors can answer." if "see" in item else "Only the authors can answer."]
+    parts: list[str | Link] = [part for link in links for part in ("; ", link)][1:]
+    return [*parts, f". The authors must add {item['authors']}." if "authors" in item else "."]

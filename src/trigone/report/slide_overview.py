@@ -1,0 +1,97 @@
+"""A slide beside its segmentation, with a legend and a scale bar. Drawn with Pillow, as a study has thousands."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from trigone.core.arrays import Pixels
+from trigone.core.tissue import class_colours
+from trigone.core.tissue_map import TissueMap
+
+_PANEL_PX, _GAP_PX, _LINE_PX, _LEGEND_PX = 560, 16, 24, 230
+_INK, _FRAME, _UNREADABLE = (30, 30, 30), (190, 190, 190), (0, 0, 0)
+
+
+def draw_overview(
+    tissue_map: TissueMap, thumbnail: Pixels | None, *, title: str, shares: Mapping[str, float], notes: Sequence[str]
+) -> Image.Image:
+    """`thumbnail` spans the whole slide. `shares` gives classes' shares of the tissue, and `notes` go underneath."""
+    labels = tissue_map.labels
+    extent_um = _extent_um(tissue_map)
+    um_per_px = max(extent_um) / _PANEL_PX
+    width, height = (max(1, round(side / um_per_px)) for side in extent_um)
+    colours = class_colours(tissue_map.classes)
+    panels = (
+        [Image.fromarray(thumbnail).resize((width, height), Image.Resampling.LANCZOS)] if thumbnail is not None else []
+    )
+    panels.append(_segmentation(tissue_map, colours, (width, height), um_per_px))
+    legend = [
+        (f"{name}  {shares[name]:.1%}" if name in shares else name, colour)
+        for name, colour in zip(tissue_map.classes, colours, strict=True)
+    ] + [("unreadable", _UNREADABLE)] * bool((labels < 0).any())
+
+    top, legend_x = _GAP_PX + 36, _GAP_PX + len(panels) * (width + _GAP_PX)
+    page_width = max(legend_x + _LEGEND_PX, 620)
+    lines = [line for note in notes for line in textwrap.wrap(note, (page_width - 2 * _GAP_PX) // 8)]
+    bottom = top + max(height + 44, (len(legend) + 1) * _LINE_PX + _GAP_PX)
+    page = Image.new("RGB", (page_width, bottom + 20 * len(lines) + _GAP_PX), "white")
+    draw = ImageDraw.Draw(page)
+    draw.text((_GAP_PX, _GAP_PX), title, _INK, _font(20))
+    for index, panel in enumerate(panels):
+        x = _GAP_PX + index * (width + _GAP_PX)
+        page.paste(panel, (x, top))
+        draw.rectangle((x - 1, top - 1, x + width, top + height), outline=_FRAME)
+    _draw_legend(draw, legend, legend_x, top)
+    _draw_scale_bar(draw, _GAP_PX, top + height + 16, um_per_px)
+    for index, line in enumerate(lines):
+        draw.text((_GAP_PX, bottom + 20 * index), line, _INK, _font(14))
+    return page
+
+
+def _extent_um(tissue_map: TissueMap) -> list[float]:
+    if frame := tissue_map.frame:
+        return [side * frame.mpp for side in frame.size_px]
+    return [cells * tissue_map.stride_um + 2 * tissue_map.margin_um for cells in tissue_map.probabilities.shape[:0:-1]]
+
+
+def _segmentation(
+    tissue_map: TissueMap, colours: Sequence[tuple[int, int, int]], size: tuple[int, int], um_per_px: float
+) -> Image.Image:
+    cells = Image.fromarray(np.array([*colours, _UNREADABLE], np.uint8)[tissue_map.labels])
+    scale, shift = um_per_px / tissue_map.stride_um, -tissue_map.margin_um / tissue_map.stride_um
+    return cells.transform(size, Image.Transform.AFFINE, (scale, 0, shift, 0, scale, shift), fillcolor="white")
+
+
+def _draw_legend(
+    draw: ImageDraw.ImageDraw, entries: Sequence[tuple[str, tuple[int, int, int]]], x: int, y: int
+) -> None:
+    draw.text((x, y), "Class, share of tissue", _INK, _font(14))
+    for row, (text, colour) in enumerate(entries, 1):
+        draw.rectangle((x, y + row * _LINE_PX, x + 17, y + row * _LINE_PX + 17), colour, _FRAME)
+        draw.text((x + 26, y + row * _LINE_PX), text, _INK, _font(15))
+
+
+def _draw_scale_bar(draw: ImageDraw.ImageDraw, x: int, y: int, um_per_px: float) -> None:
+    longest_um = _PANEL_PX / 4 * um_per_px
+    decade = 10 ** math.floor(math.log10(longest_um))
+    length_um = max(step * decade for step in (1, 2, 5) if step * decade <= longest_um)
+    end = x + round(length_um / um_per_px)
+    draw.rectangle((x, y, end - 1, y + 5), _INK)
+    draw.text(
+        (end + 8, y - 6), f"{length_um / 1000:g} mm" if length_um >= 1000 else f"{length_um:g} µm", _INK, _font(15)
+    )
+
+
+@cache
+def _font(size_px: int) -> ImageFont.FreeTypeFont:
+    """The typeface of the other figures, found without the cost of importing matplotlib."""
+    package = Path(getattr(find_spec("matplotlib"), "origin", "")).parent
+    return ImageFont.truetype(
+        package / "mpl-data/fonts/ttf/DejaVuSans.ttf", size_px, layout_engine=ImageFont.Layout.BASIC
+    )

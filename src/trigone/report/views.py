@@ -1,0 +1,75 @@
+"""Picking the rows, cohorts and words that the page shows for an endpoint."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from trigone.report.words import Row
+from trigone.risk.endpoint import EndpointAnalysis
+
+MOST_COHORTS = 6  # in a figure or across a table
+
+
+def pick(table: pd.DataFrame | None, **values: Any) -> list[Row]:
+    """The rows of `table` that have these values."""
+    if table is None:
+        return []
+    for column, value in values.items():
+        table = table[table[column] == value]
+    return table.to_dict("records")
+
+
+def grouped(rows: Iterable[Row], key: str, order: Sequence[str] = ()) -> dict[str, list[Row]]:
+    """`rows` by their value of `key`: first as in `order`, then as they come."""
+    groups: dict[str, list[Row]] = {name: [] for name in order}
+    for row in rows:
+        groups.setdefault(row[key], []).append(row)
+    return {name: found for name, found in groups.items() if found}
+
+
+def labelled(groups: dict[str, list[Row]], cells: Callable[[Row], list[str]]) -> Iterator[list[list[str]]]:
+    """Groups of a table's rows, each with its name in the first row's first cell."""
+    for name, rows in groups.items():
+        yield [["" if i else name, *cells(row)] for i, row in enumerate(rows)]
+
+
+def shown_cohorts(endpoint: EndpointAnalysis, most: int = MOST_COHORTS) -> list[str]:
+    """The development cohort, then as many others as fit, preferring the largest (which a pooled one is)."""
+    development, *others = endpoint.cohorts
+    largest = sorted(others, key=lambda patients: -len(patients.ids))[: most - 1]
+    names = {patients.cohort for patients in largest if len(patients.ids)}
+    return [development.cohort, *(patients.cohort for patients in others if patients.cohort in names)]
+
+
+def in_cohorts(endpoint: EndpointAnalysis, table: str, **values: Any) -> list[Row]:
+    """The rows of one of the endpoint's tables in the cohorts that are shown."""
+    shown = shown_cohorts(endpoint)
+    return [row for row in pick(endpoint.tables.get(table), **values) if row["cohort"] in shown]
+
+
+def cohort_column(endpoint: EndpointAnalysis, value: str = "Cohort") -> list[str]:
+    """A cell for the cohort, or none where the endpoint has only one."""
+    return [value] if len(shown_cohorts(endpoint)) > 1 else []
+
+
+def measure(endpoint: EndpointAnalysis) -> str:
+    if not endpoint.timed:
+        return "odds ratio"
+    return "cause-specific hazard ratio" if endpoint.competing else "hazard ratio"
+
+
+def axis_measure(endpoint: EndpointAnalysis) -> str:
+    return "Hazard ratio" if endpoint.timed else "Odds ratio"
+
+
+def metric(endpoint: EndpointAnalysis) -> str:
+    return "C-index" if endpoint.timed else "AUC"
+
+
+def curve_axis(endpoint: EndpointAnalysis) -> str:
+    return "Cumulative incidence" if endpoint.competing else "Event-free probability"
+
+
+def curve_kind(endpoint: EndpointAnalysis) -> str:
+    return "Cumulative incidence (Aalen-Johansen)" if endpoint.competing else "Kaplan-Meier curves"

@@ -1,0 +1,73 @@
+"""Numbers and lists as a journal prints them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+DASH = "–"
+Row = Mapping[str, Any]
+
+
+def number(value: float, digits: int = 3) -> str:
+    """`value` to so many significant digits."""
+    if math.isnan(value):
+        return DASH
+    whole = 10 ** (digits - 1) <= abs(value) < 1e7
+    return (f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}").replace("-", "−").replace("inf", "∞")
+
+
+def fixed(value: float, decimals: int) -> str:
+    """`value` to so many decimals, unless it is too large for that."""
+    return f"{value:z.{decimals}f}".replace("-", "−") if abs(value) < 1000 else number(value)
+
+
+def p_value(p: float) -> str:
+    if math.isnan(p):
+        return DASH
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}" if p <= 0.99 else ">0.99"
+
+
+def p_is(p: float, name: str = "p") -> str:
+    """Such as "p = 0.03" or "p < 0.001"."""
+    text = p_value(p)
+    return f"{name} {text[0]} {text[1:]}" if text[0] in "<>" else f"{name} = {text}"
+
+
+def interval(row: Row, name: str = "estimate", prefix: str = "", decimals: int | None = 2, lead: str = "") -> str:
+    """Such as "1.32 (1.10–1.58)", or the row's note. Without `decimals`, three significant digits."""
+    value, low, high = (row[prefix + key] for key in (name, "low", "high"))
+    if math.isnan(value):
+        return row.get(f"{prefix}note") or DASH
+    if decimals is None or (name == "ratio" and low < 0.01):
+        texts = [number(x, 2 if decimals else 3) for x in (value, low, high)]
+    else:
+        decimals = next((d for d in range(decimals, 7) if not 0 < high - low < 2 * 10**-d), 6)
+        texts = [fixed(x, decimals) for x in (value, low, high)]
+    if math.isnan(low) and math.isnan(high):
+        return texts[0]
+    return f"{texts[0]} ({lead}{texts[1]}{' to ' if low < 0 or decimals is None else DASH}{texts[2]})"
+
+
+def months(row: Row, prefix: str) -> str:
+    """A median time with its limits, any of which may not have been reached."""
+    value, low, high = (fixed(row[prefix + key], 1).replace(DASH, "NR") for key in ("months", "low", "high"))
+    return "NR" if value == low == "NR" else f"{value} ({low}{DASH}{high})"
+
+
+def patients_and_events(row: Row, prefix: str = "") -> str:
+    return f"{int(row[prefix + 'n']):,} ({int(row[prefix + 'events']):,})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    """Such as "a, b and c", or "a, b and 12 more"."""
+    texts = [str(name) for name in names]
+    texts = texts if len(texts) <= most else [*texts[: most - 1], f"{len(texts) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"

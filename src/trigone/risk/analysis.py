@@ -1,0 +1,109 @@
+"""The analysis of a whole study: every biomarker against every endpoint and grouping."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from trigone.cohort.cohort import Cohort
+from trigone.core.errors import refuse
+from trigone.core.progress import Progress, silent
+from trigone.risk import performance
+from trigone.risk.comparisons import compare, contrasts
+from trigone.risk.describe import characteristics
+from trigone.risk.effects import Scale
+from trigone.risk.endpoint import Analyst, EndpointAnalysis
+from trigone.risk.patients import by_cohort, cohort_names
+from trigone.risk.settings import AnalysisSettings
+from trigone.risk.tables import Rows, joined
+
+EVERYONE = "All patients"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Everything that the report shows. `described` holds the tables that involve no endpoint."""
+
+    cohort: Cohort
+    settings: AnalysisSettings
+    scales: dict[str, Scale]  # by biomarker
+    unmeasured: list[str]  # biomarkers that no patient has, which are not analysed
+    described: dict[str, pd.DataFrame]
+    endpoints: list[EndpointAnalysis]
+    groupings: dict[str, pd.DataFrame]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table by name, with all endpoints together. `performance` is always there."""
+        groupings = [{"groupings": table} for table in self.groupings.values()]
+        tables = joined([self.described, *(endpoint.tables for endpoint in self.endpoints), *groupings])
+        tables["performance"] = tables.get("performance", pd.DataFrame()).reindex(columns=performance.COLUMNS)
+        return tables
+
+
+def analyse(
+    cohort: Cohort, biomarkers: pd.DataFrame, settings: AnalysisSettings, *, seed: int = 0, progress: Progress = silent
+) -> Analysis:
+    """Analyse `biomarkers`, which has a row per patient and NaN where a value is missing."""
+    biomarkers = biomarkers.reindex(cohort.membership.index).astype(float)
+    refuse([*settings.problems(list(biomarkers), cohort.adjust), *_infinite(biomarkers)])
+    markers = biomarkers.dropna(axis="columns", how="all")
+    members = {name: (cohort.membership == name).to_numpy() for name in cohort_names(cohort)}
+    scales = {name: Scale.of(values, values[members[cohort.development]]) for name, values in markers.items()}
+    used = settings.model_copy(update={"featured": tuple(name for name in settings.featured if name in scales)})
+    cohorts = {name: by_cohort(cohort, outcome, markers, used) for name, outcome in cohort.outcomes.items()}
+    closer_look = 4 * min(len(scales), max(used.max_featured, len(used.featured))) + 2
+    total = sum(map(len, cohorts.values())) * (len(scales) + closer_look) + len(cohort.groupings) * len(scales) + 1
+    done = count(1)
+
+    def tick() -> None:
+        progress("Statistics", min(next(done), total - 1), total)
+
+    endpoints = [Analyst(name, parts, cohort, scales, used, seed, tick).run() for name, parts in cohorts.items()]
+    groupings = {name: _grouping(cohort, name, markers, scales, members, used, tick) for name in cohort.groupings}
+    described = _described(cohort.clinical.reindex(markers.index), markers, members, tick)
+    progress("Statistics", total, total)
+    unmeasured = [name for name in biomarkers if name not in scales]
+    return Analysis(
+        cohort, used, scales, unmeasured, described, endpoints, {k: v for k, v in groupings.items() if len(v)}
+    )
+
+
+def _infinite(biomarkers: pd.DataFrame) -> list[str]:
+    return [
+        f'The biomarker "{name}" is infinite for patient {np.isinf(values).idxmax()}. Correct it or leave it empty.'
+        for name, values in biomarkers.items()
+        if np.isinf(values).any()
+    ]
+
+
+def _described(
+    clinical: pd.DataFrame, markers: pd.DataFrame, members: Mapping[str, np.ndarray], tick: Callable[[], None]
+) -> dict[str, pd.DataFrame]:
+    everyone = {EVERYONE: np.ones(len(markers), dtype=bool)} if len(members) > 1 and EVERYONE not in members else {}
+    rows = Rows()
+    for name, table in {"characteristics": clinical, "distributions": markers}.items():
+        for column in table:
+            rows.add(name, characteristics(table[[column]], {**members, **everyone}))
+            tick()
+    return rows.tables()
+
+
+def _grouping(
+    cohort: Cohort,
+    name: str,
+    markers: pd.DataFrame,
+    scales: Mapping[str, Scale],
+    members: Mapping[str, np.ndarray],
+    settings: AnalysisSettings,
+    tick: Callable[[], None],
+) -> pd.DataFrame:
+    rows, pairs = Rows(grouping=name), list(contrasts(cohort.clinical[name].reindex(markers.index)))
+    for marker, scale in scales.items():
+        for member, inside in members.items():
+            sides = [{label: mask & inside for label, mask in pair.items()} for pair in pairs]
+            found = [compare(markers[marker].to_numpy(), pair, scale, settings.min_events) for pair in sides]
+            rows.add("comparisons", found, biomarker=marker, cohort=member)
+        tick()
+    return rows.table("comparisons")

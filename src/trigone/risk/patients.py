@@ -1,0 +1,145 @@
+"""One cohort's patients with a known outcome, and the statistics that depend on what kind of outcome it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from trigone import stats
+from trigone.cohort.cohort import Cohort
+from trigone.core.outcome import Outcome, Survival
+from trigone.risk.settings import AnalysisSettings
+from trigone.stats.estimate import Estimate, not_estimable, too_few
+
+POOLED = "Pooled validation"
+Columns = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Every array has one value per patient. `time` is in months, and None for a yes/no outcome."""
+
+    cohort: str
+    role: Literal["development", "validation", "pooled"]
+    ids: np.ndarray
+    event: np.ndarray
+    time: np.ndarray | None
+    competing: np.ndarray | None
+    site: pd.Categorical | None  # where cohorts are pooled
+    clinical: Columns
+    markers: Columns
+    adjust: tuple[str, ...]
+    min_events: int
+
+    def where(self, rows: np.ndarray) -> "Patients":
+        """The patients that the mask `rows` picks."""
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in ("ids", "event", "time", "competing", "site")}
+        picked: dict[str, Any] = {name: None if values is None else values[rows] for name, values in arrays.items()}
+        return replace(self, **picked, clinical=_Rows(self.clinical, rows), markers=_Rows(self.markers, rows))
+
+    def covariates(self, names: Sequence[str], marker: str | None = None, values: Any = None) -> dict[str, Any]:
+        """Clinical columns and then a marker, which is last so that it is the one to go if they are collinear."""
+        table = {name: self.clinical[name] for name in names}
+        if marker is not None:
+            table[f"{marker} (biomarker)" if marker in table else marker] = (
+                self.markers[marker] if values is None else values
+            )
+        return table
+
+    def fit(self, table: Columns) -> stats.Cox | stats.Logistic:
+        """The Cox model (cause-specific, stratified by site) or logistic model (adjusted for site) of `table`."""
+        common: dict[str, Any] = {"event": self.event, "min_events": self.min_events}
+        if self.time is not None:
+            return stats.cox(table, time=self.time, covariates=list(table), strata=self.site, **common)
+        table = table if self.site is None else {"\0site": self.site, **table}
+        return stats.logistic(table, covariates=list(table), **common)
+
+    def curve(self) -> stats.Curve:
+        """Survival, or cumulative incidence where another event competes."""
+        if self.competing is None:
+            return stats.kaplan_meier(self.time, self.event)
+        return stats.cumulative_incidence(self.time, self.event, self.competing)
+
+    def shortage(self, horizon: float | None = None) -> str:
+        """Why these patients are too few to score anything, overall or at `horizon`; nothing if they suffice."""
+        if not len(self.event):
+            return not_estimable("no patient has the values needed")
+        if self.time is None:
+            counts = {"events": self.event, "patients without the event": ~self.event}
+        elif horizon is None:
+            counts = {"events": self.event}
+        else:
+            counts = {"events by then": self.event & (self.time <= horizon), "still followed": self.time > horizon}
+        return next((too_few(int(n.sum()), what) for what, n in counts.items() if n.sum() < self.min_events), "")
+
+
+class _Rows(Mapping):
+    """Some rows of `columns`, cut only when asked for: a study may have thousands of markers."""
+
+    def __init__(self, columns: Columns, rows: np.ndarray) -> None:
+        self.columns, self.rows = columns, rows
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns[name][self.rows]
+
+    def __iter__(self) -> Any:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+
+def last_ratio(fit: stats.Cox | stats.Logistic, per: float = 1.0) -> Estimate:
+    """The ratio of a model's last term, which is the marker's."""
+    return fit.ratio(-1, per) if fit.n else Estimate(note=not_estimable("no patient has the values needed"))
+
+
+def cells(result: Estimate, name: str = "estimate", prefix: str = "") -> dict[str, float]:
+    """A result and its limits as part of a table's row."""
+    return {prefix + name: result.estimate, f"{prefix}low": result.low, f"{prefix}high": result.high}
+
+
+def cohort_names(cohort: Cohort) -> list[str]:
+    """The development cohort, then the others in alphabetical order."""
+    return [cohort.development, *sorted(set(cohort.membership) - {cohort.development})]
+
+
+def by_cohort(cohort: Cohort, outcome: Outcome, markers: pd.DataFrame, settings: AnalysisSettings) -> list[Patients]:
+    """The development cohort, each validation cohort, and those pooled if there are several."""
+    everyone = _everyone(cohort, outcome, markers, settings)
+    member = cohort.membership.loc[everyone.ids].to_numpy()
+    development, *names = cohort_names(cohort)
+    adjust = cohort.adjust if settings.validation_adjust is None else settings.validation_adjust
+    validation = replace(everyone, role="validation", adjust=adjust)
+    parts = [replace(validation.where(member == name), cohort=name) for name in names]
+    if settings.pool_validation and sum(len(part.ids) > 0 for part in parts) > 1:
+        name = POOLED + " (all)" * (POOLED in (development, *names))
+        pooled = replace(validation, cohort=name, role="pooled", site=pd.Categorical(member))
+        parts.append(pooled.where(member != development))
+    return [everyone.where(member == development), *parts]
+
+
+def _everyone(cohort: Cohort, outcome: Outcome, markers: pd.DataFrame, settings: AnalysisSettings) -> Patients:
+    ids = cohort.membership.index[cohort.membership.index.isin(outcome.event.index)]
+    time = competing = None
+    if isinstance(outcome, Survival):
+        time = outcome.time_months.loc[ids].to_numpy(float)
+        if outcome.competing is not None and outcome.competing.loc[ids].any():
+            competing = outcome.competing.loc[ids].to_numpy(bool)
+    keep_missing = settings.missing_covariates == "category"
+    clinical = {name: _column(values, keep_missing) for name, values in cohort.clinical.reindex(ids).items()}
+    values = {name: values.to_numpy(float) for name, values in markers.reindex(ids).items()}
+    event = outcome.event.loc[ids].to_numpy(bool)
+    known = ids.to_numpy(), event, time, competing, None, clinical, values
+    return Patients(cohort.development, "development", *known, cohort.adjust, settings.min_events)
+
+
+def _column(values: pd.Series, keep_missing: bool) -> np.ndarray | pd.Categorical:
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return values.to_numpy(float)
+    if keep_missing and values.isna().any():
+        label = "(missing)" if "Missing" in values.cat.categories else "Missing"
+        values = values.cat.add_categories(label).fillna(label)
+    return values.array

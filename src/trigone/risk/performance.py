@@ -1,0 +1,116 @@
+"""Scoring a risk against outcomes, the same way for a biomarker and for any model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trigone import stats
+from trigone.risk.patients import Patients, cells
+from trigone.stats.estimate import NAN, Estimate
+
+COLUMNS = [
+    "endpoint",
+    "model",
+    "cohort",
+    "metric",
+    "horizon",
+    "estimate",
+    "low",
+    "high",
+    "n",
+    "events",
+    "basis",
+    "note",
+]
+Horizon = float | None
+"""Months; None for the whole of follow-up, and for a yes/no outcome."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Patients with a `score`, of which a higher one means that the event is likelier."""
+
+    patients: Patients
+    score: np.ndarray
+    basis: str  # how far the figures can be trusted, such as "out of fold"
+    risks: Mapping[Horizon, np.ndarray] = field(default_factory=dict)  # probabilities of the event, from a model
+    fold: np.ndarray | None = None  # scores of different folds are on different scales
+    note: str = ""  # why nobody has a score
+
+    def where(self, rows: np.ndarray) -> "Scored":
+        risks, fold = {h: risk[rows] for h, risk in self.risks.items()}, None if self.fold is None else self.fold[rows]
+        return replace(self, patients=self.patients.where(rows), score=self.score[rows], risks=risks, fold=fold)
+
+    def known(self) -> "Scored":
+        return self.where(~np.isnan(self.score))
+
+    def discrimination(self, horizon: Horizon = None) -> Estimate:
+        """The C-index, the AUC at `horizon`, or the AUC of a yes/no outcome."""
+        p, risk = self.patients, self.risks.get(horizon, self.score)
+        if note := self.shortage(horizon):
+            cases = p.event if horizon is None or p.time is None else p.event & (p.time <= horizon)
+            return Estimate(n=len(p.ids), events=int(cases.sum()), note=note)
+        if p.time is None:
+            return stats.auc(p.event, risk)
+        if horizon is None:
+            return stats.concordance(p.time, p.event, self.score, strata=p.site if self.fold is None else self.fold)
+        return stats.time_auc(p.time, p.event, risk, horizon, competing=p.competing)
+
+    def shortage(self, horizon: Horizon) -> str:
+        if note := self.note or self.patients.shortage(horizon):
+            return note
+        return "" if np.ptp(self.score) else "not estimable: the same value in every patient"
+
+    def apply(self, statistic: Callable[..., Any], horizon: Horizon) -> Any:
+        """`stats.roc`, `brier`, `calibration` or `decision_curve` of these patients at `horizon`."""
+        p, risk = self.patients, self.risks.get(horizon, self.score)
+        return statistic(p.time, p.event, risk, horizon or np.inf, competing=p.competing)
+
+    def curve(self, statistic: Callable[..., pd.DataFrame], horizon: Horizon) -> pd.DataFrame:
+        """As `apply`, with the horizon and basis as columns; empty where the patients are too few."""
+        if self.shortage(horizon):
+            return pd.DataFrame()
+        return self.apply(statistic, horizon).assign(horizon=horizon or NAN, basis=self.basis)
+
+
+def of_marker(patients: Patients, marker: str) -> Scored:
+    """A biomarker as it was measured. Nothing is fitted, so one that protects scores below a half."""
+    return Scored(patients, patients.markers[marker], "as measured").known()
+
+
+def performance(scored: Scored, horizons: Sequence[float]) -> Iterator[dict]:
+    """The rows of `performance.csv` for one model in one cohort."""
+    timed = scored.patients.time is not None
+    for horizon in [None, *horizons] if timed else [None]:
+        results = {"c_index" if timed and horizon is None else "auc": scored.discrimination(horizon)}
+        if horizon in scored.risks and not scored.shortage(horizon):
+            results["brier"] = scored.apply(stats.brier, horizon)
+        for metric, result in results.items():
+            row = {"metric": metric, "horizon": horizon or NAN, **cells(result), "n": result.n, "events": result.events}
+            yield {**row, "basis": scored.basis, "note": result.note}
+
+
+def auc_over_time(scored: Scored, until: float) -> Iterator[dict]:
+    """The AUC at twenty horizons up to `until`, where the patients allow it."""
+    for horizon in (until * np.arange(1, 21) / 20).tolist():
+        if not scored.shortage(horizon):
+            yield {"horizon": horizon, **cells(scored.discrimination(horizon))}
+
+
+def added_value(combined: Scored, clinical: Scored) -> dict:
+    """The change in C-index or AUC from the clinical model, in the patients whom both can score."""
+    both = ~np.isnan(combined.score + clinical.score)
+    new, old = combined.where(both).discrimination(), clinical.where(both).discrimination()
+    change = stats.difference(new, old)
+    row = {"metric": "auc" if combined.patients.time is None else "c_index"}
+    counts = {"n": new.n, "events": new.events, "basis": combined.basis, "note": change.note}
+    return {
+        **row,
+        **cells(old, "estimate", "clinical_"),
+        **cells(new, "estimate", "combined_"),
+        **cells(change, "change"),
+        **counts,
+    }

@@ -1,0 +1,95 @@
+"""A regression on the clinical covariates and at most one biomarker: out of fold at home, frozen elsewhere."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from trigone import stats
+from trigone.risk.patients import Columns, Patients
+from trigone.risk.performance import Horizon, Scored
+from trigone.stats.estimate import NAN
+
+FOLDS = 5
+_RISKS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+def stratified_folds(event: np.ndarray, seed: int) -> np.ndarray:
+    """Each patient's fold, with events and non-events dealt out evenly."""
+    order = np.lexsort((np.random.default_rng(seed).permutation(len(event)), event))
+    return np.argsort(order) % FOLDS
+
+
+class Prognosis:
+    """The model fitted to `training`. Where `note` is set it could not be, and scores nobody."""
+
+    def __init__(self, training: Patients, covariates: Sequence[str], marker: str | None) -> None:
+        self.training, self.covariates, self.marker = training, covariates, marker
+        self.fit = training.fit(self._table(training))
+        self.note = self.fit.solution.notes[-1] if not self.fit.solution.df else ""
+        self.rival = None if self.note or training.competing is None else self._rival()
+
+    def _table(self, patients: Patients) -> Columns:
+        return patients.covariates(self.covariates, self.marker)
+
+    def _rival(self) -> stats.Cox | None:
+        """The competing event's model: with the covariates if its events allow, or else a bare hazard."""
+        used = self.training.where(~np.isnan(self.fit.linear_predictor(self._table(self.training))))
+        table = {**self._table(used), "\0": np.zeros(len(used.ids))}
+        for names, least in ((list(table)[:-1], used.min_events), (["\0"], 1)):
+            fit = stats.cox(table, time=used.time, event=used.competing, covariates=names, min_events=least)
+            if fit.likelihood is not None:
+                return fit
+        return None
+
+    def _risk(self, table: Columns, horizon: Horizon) -> np.ndarray:
+        if isinstance(self.fit, stats.Logistic):
+            return self.fit.risk(table)
+        if self.rival is None:
+            return self.fit.risk(table, horizon or np.inf)
+        table = {**table, "\0": np.zeros(len(next(iter(table.values()))))}
+        return stats.absolute_risk(self.fit, self.rival, table, horizon or np.inf)
+
+    def frozen(self, patients: Patients, horizons: Sequence[Horizon]) -> Scored:
+        """This model's predictions for patients who had no part in it."""
+        table = self._table(patients)
+        risks = {horizon: self._risk(table, horizon) for horizon in horizons}
+        return Scored(patients, self.fit.linear_predictor(table), "validation", risks, note=self.note)
+
+    def out_of_fold(self, fold: np.ndarray, horizons: Sequence[Horizon], basis: str) -> Scored:
+        """Each training patient's prediction by the model refitted without their fold."""
+        score, risks, note = np.full(len(fold), NAN), {h: np.full(len(fold), NAN) for h in horizons}, self.note
+        for held in (fold == number for number in np.unique(fold)):
+            model = Prognosis(self.training.where(~held), self.covariates, self.marker)
+            part = model.frozen(self.training.where(held), horizons)
+            score[held], note = part.score, note or (part.note and f"{part.note} in a training fold")
+            for horizon in horizons:
+                risks[horizon][held] = part.risks[horizon]
+        return Scored(self.training, score, basis, risks, fold, note)
+
+    def baseline(self, horizons: Sequence[Horizon]) -> Iterator[dict]:
+        """What turns the linear predictor into a probability, other than where events compete."""
+        for horizon in horizons:
+            if isinstance(self.fit, stats.Logistic):
+                yield {"horizon": NAN, "quantity": "intercept", "value": self.fit.intercept}
+            elif self.training.competing is None:
+                hazard = float(self.fit.cumulative_hazard(horizon))
+                yield {"horizon": horizon, "quantity": "cumulative hazard", "value": hazard}
+
+    def nomogram(self, horizons: Sequence[Horizon]) -> tuple[list[dict], str]:
+        """The marks on each scale, or why there are none."""
+        if self.training.competing is not None:
+            return [], "competing events make the probability depend on two models, which one set of scales cannot show"
+        scales = stats.nomogram(self.fit)
+        if scales.note:
+            return [], self.note or scales.note
+        rows = [
+            {"kind": "level" if axis.categorical else "number", "scale": axis.name, "value": value, "points": points}
+            for axis in scales.axes
+            for value, points in zip(axis.values, axis.points, strict=True)
+        ]
+        most = sum(max(axis.points) for axis in scales.axes)
+        for horizon in horizons:
+            name = f"Risk by {horizon:g} months" if horizon else "Risk of the event"
+            marks = zip(_RISKS, scales.total_points(_RISKS, horizon or np.inf).tolist(), strict=True)
+            rows += [{"kind": "risk", "scale": name, "value": v, "points": at} for v, at in marks if 0 <= at <= most]
+        return rows, ""

@@ -1,0 +1,36 @@
+"""From per-patient biomarkers and a cohort to the report, its tables and its figures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.cohort.cohort import Cohort
+from trigone.core.progress import Progress
+from trigone.core.records import About, Exclusion, ImageRecord
+from trigone.report.page import write_page
+from trigone.risk.analysis import analyse
+from trigone.risk.settings import AnalysisSettings
+
+
+def write_report(
+    *,
+    out: Path,
+    progress: Progress,
+    results: Path,
+    cohort: Cohort,
+    biomarkers: pd.DataFrame,
+    images: Sequence[ImageRecord],
+    exclusions: Sequence[Exclusion],
+    settings: AnalysisSettings,
+    about: About,
+) -> dict:
+    """Write `report.html`, `tables/` and `figures/` into `out`. The same inputs give the same bytes.
+
+    `biomarkers` is indexed by patient, and each image's picture is under `results`. Returns the summary's sentences
+    as "findings", and the names of the "tables" and "figures".
+    """
+    analysis = analyse(cohort, biomarkers, settings, seed=about.seed, progress=progress)
+    return write_page(
+        out, analysis, about=about, images=images, exclusions=exclusions, results=results, progress=progress
+    )
