@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from trigone.core.errors import InputError
 
 
 @contextmanager
@@ -22,3 +25,18 @@ def write_text(path: Path, text: str) -> None:
     """Replace `path` with UTF-8 `text`."""
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder that becomes `path` if the block succeeds. Its parent is scratch space. Nothing is ever replaced."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists already. Choose another --out, or remove it first.")
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent, ignore_cleanup_errors=True) as scratch:
+        (draft := Path(scratch) / "draft").mkdir()
+        yield draft
+        if path.exists():
+            path.rmdir()
+        draft.rename(path)

@@ -1,0 +1,1 @@
+"""Slides of every format behind one interface, in micrometres and sRGB."""

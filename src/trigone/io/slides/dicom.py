@@ -1,0 +1,95 @@
+"""DICOM whole-slide series."""
+
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+
+from trigone.core.arrays import Pixels
+from trigone.core.errors import ImageError
+from trigone.io.slides.source import Level, Source, on_white, shrunk
+
+
+def series_files(path: Path) -> list[Path]:
+    """The files of the slide that `path` names: a folder with one series in it, or any file of a series."""
+    folder = path if path.is_dir() else path.parent
+    series = {file: _series(file, file.stat().st_mtime_ns) for file in sorted(folder.iterdir()) if _may_be_dicom(file)}
+    if not path.is_dir():
+        return [file for file, uid in series.items() if file == path or (uid and uid == series.get(path))]
+    if (count := len(set(series.values()) - {None})) != 1:
+        raise ImageError(f"is a folder with {count} DICOM series. Name a slide's file, or a folder of one series.")
+    return [file for file, uid in series.items() if uid]
+
+
+def _may_be_dicom(file: Path) -> bool:
+    return file.is_file() and (file.suffix.lower() in (".dcm", "") or file.suffix[1:].isdigit())
+
+
+@lru_cache(maxsize=100_000)
+def _series(file: Path, modified_ns: int) -> str | None:
+    try:
+        return str(_read(file, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"]).SeriesInstanceUID)
+    except Exception:  # not DICOM, or damaged: opening the slide says which
+        return None
+
+
+def _read(file: Path, **options: Any) -> pydicom.Dataset:
+    with warnings.catch_warnings(action="ignore"):  # about over-long names and identifiers, which are not used
+        dataset = pydicom.dcmread(file, **options)
+        dataset.get("SeriesInstanceUID")
+    return dataset
+
+
+class DicomSource(Source):
+    """A series that wsidicom reads."""
+
+    def __init__(self, path: Path) -> None:
+        from wsidicom import WsiDicom
+        from wsidicom.errors import WsiDicomNotFoundError
+
+        files = series_files(path)
+        for file in files:
+            if file.stat().st_size and _is_cut_short(file):
+                raise ImageError(f"is cut short: {file.name} ends in the middle of its pixels. Copy it again.")
+        try:
+            self._slide = WsiDicom.open(files)
+        except WsiDicomNotFoundError as error:
+            # Such files order their frames in any way, so reading them would be a guess.
+            raise ImageError(
+                "is not standard whole-slide DICOM: it does not say how its frames are laid out. Export it again."
+            ) from error
+        self._levels = list(self._slide.levels)
+        self.levels = [
+            Level(level.size.width, level.size.height, 2**level.level, level.tile_size.width, level.tile_size.height)
+            for level in self._levels
+        ]
+        self.pixel_um = self._slide.mpp.width, self._slide.mpp.height
+        self.profile = _profile(files, self.levels[0].width)
+
+    def read_chunk(self, level: int, row: int, column: int, shrink: int) -> Pixels:
+        tile = self._slide.read_tile(self._levels[level].level, (column, row))
+        return shrunk(on_white(np.asarray(tile.convert("RGBA"))), shrink)
+
+    def close(self) -> None:
+        self._slide.close()
+
+
+def _is_cut_short(file: Path) -> bool:
+    """Whether compressed pixels lack the delimiter that ends them."""
+    if not _read(file, stop_before_pixels=True).file_meta.TransferSyntaxUID.is_compressed:
+        return False
+    with file.open("rb") as stream:
+        stream.seek(max(file.stat().st_size - 65_536, 0))  # padding may follow the delimiter
+        return b"\xfe\xff\xdd\xe0\x00\x00\x00\x00" not in stream.read()
+
+
+def _profile(files: list[Path], width: int) -> bytes | None:
+    """Level 0's ICC profile. wsidicom offers it only where all of a series' metadata is valid."""
+    headers = (_read(file, stop_before_pixels=True) for file in files)
+    lights = next(header for header in headers if header.get("TotalPixelMatrixColumns") == width).get(
+        "OpticalPathSequence"
+    )
+    return lights[0].get("ICCProfile") if lights else None

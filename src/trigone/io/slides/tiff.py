@@ -1,0 +1,124 @@
+"""Aperio SVS, OME-TIFF and plain TIFF, read chunk by chunk."""
+
+import re
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
+
+from trigone.core.arrays import Pixels
+from trigone.core.errors import ImageError
+from trigone.io import ome
+from trigone.io.slides.jpeg import decode_jpeg, stream_head
+from trigone.io.slides.source import Level, NotThisFormat, Source, downsample_of, on_white, shrunk
+
+_UM_PER_RESOLUTION_UNIT = {2: 25_400.0, 3: 10_000.0, 4: 1_000.0, 5: 1.0}
+_VENDORS_WITH_OWN_GEOMETRY = ("is_ndpi", "is_scn", "is_bif", "is_philips")
+
+
+class TiffSource(Source):
+    """The largest image of a TIFF file, with its pyramid. Label and macro images are never touched."""
+
+    def __init__(self, path: Path) -> None:
+        with ExitStack() as on_failure:
+            self._tiff = on_failure.enter_context(tifffile.TiffFile(path))
+            self._lock = threading.Lock()
+            self._pages = _pyramid(self._tiff)
+            first = self._pages[0][0]
+            self.levels = [_level(planes[0], first) for planes in self._pages]
+            self._heads = [_jpeg_head(planes[0]) for planes in self._pages]
+            self._is_svs = self._tiff.is_svs
+            self.pixel_um = _pixel_um(self._tiff, first)
+            self.profile = first.iccprofile
+            on_failure.pop_all()
+
+    def read_chunk(self, level: int, row: int, column: int, shrink: int) -> Pixels:
+        shape, pages = self.levels[level], self._pages[level]
+        across, down = -(-shape.width // shape.chunk_width), -(-shape.height // shape.chunk_height)
+        index, page = row * across + column, pages[0]
+        if not page.databytecounts[index]:  # scanners leave out chunks of bare glass
+            return np.full((shape.chunk_height // shrink, shape.chunk_width // shrink, 3), 255, np.uint8)
+        if head := self._heads[level]:
+            return decode_jpeg(head, self._bytes(page, index), shrink, (shape.chunk_width, shape.chunk_height))
+        if page.planarconfig == PLANARCONFIG.SEPARATE and len(pages) == 1:
+            parts = [self._decode(page, index + sample * across * down) for sample in range(page.samplesperpixel)]
+        else:
+            parts = [self._decode(plane, index) for plane in pages]
+        pixels = np.concatenate(parts, axis=2)
+        if self._is_svs and page.compression == COMPRESSION.APERIO_JP2000_YCBC and _is_bare(self._bytes(page, index)):
+            pixels = np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels[..., [0, 2, 1]]), cv2.COLOR_YCrCb2RGB))
+        return shrunk(on_white(pixels), shrink)
+
+    def _bytes(self, page: Any, index: int) -> bytes:
+        with self._lock:
+            self._tiff.filehandle.seek(page.dataoffsets[index])
+            return self._tiff.filehandle.read(page.databytecounts[index])
+
+    def _decode(self, page: Any, index: int) -> Pixels:
+        return page.decode(self._bytes(page, index), index, jpegtables=page.jpegtables)[0][0]
+
+    def close(self) -> None:
+        self._tiff.close()
+
+
+def _is_bare(jpeg2000: bytes) -> bool:
+    """Whether no subsampling tells the decoder that a JPEG 2000 stream holds YCbCr, so that it is not converted."""
+    return jpeg2000[:4] == b"\xff\x4f\xff\x51" and jpeg2000[46:48] == b"\x01\x01"
+
+
+def _pyramid(tiff: tifffile.TiffFile) -> list[list[Any]]:
+    """Each level's pages: one, or one per colour."""
+    if any(getattr(tiff, vendor) for vendor in _VENDORS_WITH_OWN_GEOMETRY) or _is_trestle(tiff):
+        raise NotThisFormat
+    if not tiff.pages:
+        raise ImageError("is cut short: its table of contents lies past the end of the file. Copy it again.")
+    image = max(tiff.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
+    levels = [[page.aspage() for page in level.pages if page is not None] for level in image.levels]
+    _require_colour(levels[0], tiff)
+    for page in (page for pages in levels for page in pages):
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > tiff.filehandle.size:
+            raise ImageError("is cut short: some of its pixels lie past the end of the file. Copy it again.")
+    return levels
+
+
+def _is_trestle(tiff: tifffile.TiffFile) -> bool:
+    return bool(tiff.pages) and tiff.pages.first.software.startswith("MedScan")
+
+
+def _require_colour(pages: list[Any], tiff: tifffile.TiffFile) -> None:
+    page = pages[0]
+    samples = page.samplesperpixel * len(pages)
+    is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and len(pages) == 1
+    is_three_planes = tiff.is_ome and len(pages) == samples == 3
+    if page.dtype != np.uint8 or not (is_colour or is_three_planes):
+        raise ImageError(f"has {samples} channel(s) of {page.dtype}, but an H&E slide is 8-bit RGB.")
+
+
+def _level(page: Any, first: Any) -> Level:
+    size = page.imagewidth, page.imagelength
+    chunk = (page.tilewidth, page.tilelength) if page.is_tiled else (size[0], min(page.rowsperstrip, size[1]))
+    return Level(*size, downsample_of(size, (first.imagewidth, first.imagelength)), *chunk)
+
+
+def _jpeg_head(page: Any) -> bytes | None:
+    if page.compression != COMPRESSION.JPEG or page.samplesperpixel != 3 or page.planarconfig != PLANARCONFIG.CONTIG:
+        return None
+    return stream_head(page.jpegtables, rgb=page.photometric == PHOTOMETRIC.RGB)
+
+
+def _pixel_um(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
+    if tiff.is_ome and (size := ome.pixel_um(ome.largest_image(tiff))):
+        return size
+    if tiff.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
+        return (float(found[1].replace(",", ".")),) * 2
+    unit_um = _UM_PER_RESOLUTION_UNIT.get(page.resolutionunit)
+    if tiff.is_imagej and (tiff.imagej_metadata or {}).get("unit") in ("micron", "um", "µm", r"\u00B5m"):
+        unit_um = 1.0
+    if unit_um is None or "XResolution" not in page.tags or not all(page.resolution):
+        return None
+    return unit_um / page.resolution[0], unit_um / page.resolution[1]
