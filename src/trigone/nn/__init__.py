@@ -1,0 +1,1 @@
+"""Devices, model folders, the training loop and batched inference."""

@@ -1,0 +1,23 @@
+"""Where networks run."""
+
+import torch
+
+from trigone.core.errors import InputError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The device called `name`. "auto" is the first CUDA GPU if there is one, and otherwise the CPU."""
+    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    if name == "auto":
+        return torch.device("cuda" if gpus else "cpu")
+    here = ["cpu", *["cuda"] * bool(gpus), *(f"cuda:{index}" for index in range(gpus))]
+    if torch.backends.mps.is_available():
+        here.append("mps")
+    if name not in here:
+        raise InputError(f'There is no device "{name}" on this machine. Choose from auto, {", ".join(here)}.')
+    return torch.device(name)
+
+
+def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A copy on `device` that, on a GPU, does not wait for the work already queued there."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

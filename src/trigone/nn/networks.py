@@ -1,0 +1,64 @@
+"""timm networks: building, loading, saving, and the scaling of their input."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from trigone.core.errors import ModelError, cause
+from trigone.nn.folder import WEIGHTS, ModelFolder, without_telemetry
+
+_ARGUMENTS_THAT_FETCH = ("pretrained", "pretrained_cfg", "pretrained_cfg_overlay", "checkpoint_path", "cache_dir")
+
+
+class Scaled(nn.Module):
+    """A network that takes tiles as they are stored: 0 to 255, with colour last."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, network: nn.Module, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer("mean", 255 * torch.tensor(mean), persistent=False)
+        self.register_buffer("spread", 255 * torch.tensor(std), persistent=False)
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self.network(((tiles.to(self.mean.dtype) - self.mean) / self.spread).permute(0, 3, 1, 2))
+
+
+def build_network(architecture: str, input_px: int, *, pretrained: bool = False, **arguments: Any) -> nn.Module:
+    """A timm network for square inputs. `pretrained` downloads its published weights."""
+    without_telemetry()
+    import timm
+
+    if ":" in architecture or not timm.is_model(architecture):
+        raise ModelError(f'timm {timm.__version__} has no architecture "{architecture}". Correct it or upgrade timm.')
+    overlay = {"input_size": (3, input_px, input_px)}
+    try:
+        return timm.create_model(architecture, pretrained, pretrained_cfg_overlay=overlay, **arguments)
+    except Exception as error:
+        advice = "Its published weights need the network once; or train with --from-scratch." if pretrained else ""
+        raise ModelError(f"{architecture} could not be built ({cause(error)}). {advice}".strip()) from error
+
+
+def load_network(folder: ModelFolder, architecture: str, input_px: int, **arguments: Any) -> nn.Module:
+    """The folder's network, ready to predict. Its configuration cannot make Trigone fetch or unpickle anything."""
+    arguments = {key: value for key, value in arguments.items() if key not in _ARGUMENTS_THAT_FETCH}
+    network = build_network(architecture, input_px, **arguments)
+    try:
+        network.load_state_dict(load_file(folder.path / WEIGHTS))
+    except Exception as error:
+        raise ModelError(
+            f"The weights of the model {folder.name} do not fit the {architecture} that its config.json describes "
+            f"({cause(error)}). Correct config.json."
+        ) from error
+    return network.eval()
+
+
+def save_weights(network: nn.Module, folder: Path) -> None:
+    """Write the network's weights into a model folder."""
+    save_file({name: value.cpu().contiguous() for name, value in network.state_dict().items()}, folder / WEIGHTS)
