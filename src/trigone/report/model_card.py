@@ -35,7 +35,7 @@ A `{config.architecture}` that classifies H&E tiles of {examples.tile_um:g} µm,
 
 ## Training data
 
-{_text(examples.origin)}.
+Trained on {_text(examples.origin)}.
 
 {_table(["Class", "Tiles"], zip(examples.classes, np.bincount(examples.labels), strict=True))}
 
@@ -92,11 +92,9 @@ Confusion matrix, in tiles: true classes are rows and predicted ones are columns
 def caution(scores: Scores, *, slides_known: bool) -> str:
     """Why the scores may flatter the model, or ""."""
     if not slides_known:
-        return (
-            "The tiles' slides are unknown, so training may have seen the same slides, and the scores may be too high."
-        )
+        return "The tiles' slides are unknown, so training may have seen them, and the scores may be too high."
     if scores.classes["groups"].min() < _FEW_GROUPS:
-        return f"Some classes were scored on fewer than {_FEW_GROUPS} slides or patients, so their intervals are too narrow."
+        return f"The intervals are too narrow for classes scored on fewer than {_FEW_GROUPS} slides or patients."
     return ""
 
 

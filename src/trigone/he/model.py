@@ -1,0 +1,129 @@
+"""Tissue models: finding one by folder, hub reference or name, and what its configuration must say."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+
+from trigone.core.errors import ModelError
+from trigone.core.settings import describe_problems
+from trigone.core.tissue import CLASSES, class_name, class_names
+from trigone.nn.folder import CONFIG, HUB_PREFIX, WEIGHTS, ModelFolder, from_hub
+
+PUBLISHED: dict[str, dict[str, Any]] = {
+    "kather100k": {
+        "source": "hf:1aurent/resnet18.tiatoolbox-kather100k",
+        "licence": "CC BY 4.0",
+        "label_names": ["BACK", "NORM", "DEB", "TUM", "ADI", "MUC", "MUS", "STR", "LYM"],
+        "pretrained_cfg": {"input_size": [3, 224, 224], "mean": [0, 0, 0], "std": [1, 1, 1]},
+        "trigone": {"tile_um": 112.0, "trained_on": "colorectal cancer tiles (NCT-CRC-HE-100K), not bladder"},
+    }
+}
+
+
+class _Input(BaseModel):
+    input_size: tuple[Literal[3], Annotated[int, Field(ge=2, le=2048)], int]
+    mean: tuple[float, float, float]
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+class _Tissue(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    format: Literal[1] = 1
+    tile_um: float = Field(ge=16, le=2048)
+    roles: dict[str, str] = {}
+    trained_on: str = "unrecorded data"
+
+
+class TissueConfig(BaseModel):
+    """`config.json` in timm's hub layout, with Trigone's own section."""
+
+    model_config = ConfigDict(protected_namespaces=())
+    architecture: str
+    num_classes: int
+    label_names: list[str] = Field(min_length=2)
+    model_args: dict[str, Any] = {}
+    pretrained_cfg: _Input
+    trigone: _Tissue
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len(self.label_names) != self.num_classes:
+            raise ValueError(f"num_classes is {self.num_classes}, but there are {len(self.label_names)} label_names")
+        if self.pretrained_cfg.input_size[1] != self.pretrained_cfg.input_size[2]:
+            raise ValueError("input_size must be square")
+        for label, role in self.trigone.roles.items():
+            if label not in self.label_names:
+                raise ValueError(f'roles names "{label}", which is not among the labels {self.label_names}')
+            if class_name(role) not in (*CLASSES, "other"):
+                raise ValueError(f'the role of "{label}" is "{role}"; choose from {", ".join(CLASSES)} and other')
+        return self
+
+
+@dataclass(frozen=True)
+class TissueModel:
+    """A model folder whose configuration has been checked. It holds no network, so it is cheap to pass around."""
+
+    folder: ModelFolder
+    config: TissueConfig
+
+    @property
+    def input_px(self) -> int:
+        return self.config.pretrained_cfg.input_size[1]
+
+    @property
+    def tile_um(self) -> float:
+        return self.config.trigone.tile_um
+
+    @property
+    def label_classes(self) -> tuple[str, ...]:
+        """The tissue class of each of the network's outputs."""
+        return class_names(self.config.label_names, self.config.trigone.roles)
+
+    @property
+    def weights(self) -> Path:
+        return self.folder.path / WEIGHTS
+
+    def __str__(self) -> str:
+        return f"{self.folder.name} ({self.config.architecture}), trained on {self.config.trigone.trained_on}"
+
+
+def find_model(
+    reference: str | Path,
+    *,
+    base: Path = Path(),
+    tile_um: float | None = None,
+    roles: Mapping[str, str] | None = None,
+    download: bool = True,
+) -> TissueModel:
+    """The tissue model in a folder (relative to `base`), at `hf:owner/name`, or named in `trigone models list`.
+
+    `tile_um` and `roles` supply what the configuration of a model made elsewhere does not say.
+    """
+    reference, known = str(reference), {}
+    if (path := base / Path(reference).expanduser()).is_dir():
+        folder = ModelFolder(path.resolve(), path.resolve().name)
+    elif reference.startswith(HUB_PREFIX) or reference in PUBLISHED:
+        sources = {key: model for name, model in PUBLISHED.items() for key in (name, model["source"])}
+        known = sources.get(reference.partition("@")[0], {})
+        folder = from_hub(known["source"] if reference in PUBLISHED else reference, download=download)
+    else:
+        raise ModelError(
+            f'The tissue model "{reference}" is not a folder, an hf:owner/name or a name from `trigone models list`. '
+            "`trigone train tissue` makes one."
+        )
+    config = folder.read_config() | known
+    given = {"tile_um": tile_um, "roles": roles}
+    try:
+        config["trigone"] = dict(config.get("trigone", {})) | {key: value for key, value in given.items() if value}
+        if "tile_um" not in config["trigone"]:
+            raise ModelError(
+                f"The model {folder.name} does not say how wide its tiles are. Give their width in µm with --tile-um, "
+                'as tile_um under [he], or as "trigone": {"tile_um": …} in its config.json.'
+            )
+        return TissueModel(folder, TissueConfig.model_validate(config))
+    except (ValueError, TypeError) as error:
+        problems = describe_problems(error) if isinstance(error, ValidationError) else ['"trigone" must be an object']
+        raise ModelError(f"The model {folder.name} has a faulty {CONFIG}: {'; '.join(problems)}.") from error

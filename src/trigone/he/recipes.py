@@ -1,0 +1,50 @@
+"""The presets for training a tissue model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from trigone.core.tissue import LYMPHOVASCULAR
+
+PAPER_TILE_UM = 128.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a tissue model is trained. An epoch is as many tiles as there are, counting rare ones three times."""
+
+    name: str
+    architecture: str  # timm's name, with the tag of the weights to start from
+    mpp: float  # of the network's input
+    epochs: int
+    batch: int
+    optimiser: Literal["sgd", "adamw"]
+    learning_rate: float
+    weight_decay: float
+    dropout: float
+    annealed: bool = False
+    balanced: bool = False  # draw each class equally often
+    step_range: tuple[int, int] | None = None  # the fewest and the most steps, whatever the number of tiles
+    pretrained: bool = True
+    rare: tuple[str, ...] = (LYMPHOVASCULAR,)
+
+    def input_px(self, tile_um: float) -> int:
+        return max(32, 2 * round(tile_um / self.mpp / 2))
+
+
+PRESETS = {
+    "paper": Recipe("paper", "resnext50_32x4d.a1h_in1k", 0.5, 60, 200, "sgd", 1e-3, 0.01, 0.5),
+    "quick": Recipe(
+        "quick",
+        "resnet18.a1_in1k",
+        1.0,
+        5,
+        32,
+        "adamw",
+        1e-3,
+        0.01,
+        0.2,
+        annealed=True,
+        balanced=True,
+        step_range=(150, 400),
+    ),
+}

@@ -1,0 +1,96 @@
+"""Where a model's half-overlapping tiles lie on a slide, and which of them hold tissue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+import shapely
+
+from trigone.core.arrays import Floats, Mask, Pixels
+from trigone.core.errors import ImageError
+from trigone.core.tissue import CLASSES, NON_ROI, class_name
+from trigone.he.detection import DETECTION_MPP, find_tissue
+from trigone.io.geojson import Shape
+from trigone.io.slides.blocks import Windows, resized
+from trigone.io.slides.slide import Slide
+
+MOST_ENLARGEMENT = 2.1
+_LEAST_TISSUE, _MOST_PEN = 0.35, 0.25  # shares of a tile
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """The grid of a slide's tiles, with the stride rounded to whole pixels of level 0."""
+
+    windows: Windows
+    shape: tuple[int, int]
+    stride_um: float
+    tile_um: float
+
+    @classmethod
+    def of(cls, slide: Slide, tile_um: float, input_px: int) -> Self:
+        model_mpp = tile_um / input_px
+        if slide.mpp > MOST_ENLARGEMENT * model_mpp:
+            raise ImageError(
+                f"{slide.path.name} has pixels of {slide.mpp:.3g} µm, too coarse for a model that sees "
+                f"{model_mpp:.3g} µm. Scan it again, or correct its size with --mpp or the mpp column."
+            )
+        step = -(-input_px // 2)
+        windows = Windows(max(1, round(step * model_mpp / slide.mpp)), step, input_px)
+        if not all(shape := windows.shape_within(slide)):
+            size = f"{slide.width_px * slide.mpp:.0f} by {slide.height_px * slide.mpp:.0f} µm"
+            raise ImageError(f"{slide.path.name} measures {size}, less than a tile of {tile_um:g} µm. Check its mpp.")
+        stride_um = windows.step_px * slide.mpp
+        return cls(windows, shape, stride_um, stride_um * input_px / step)
+
+    @property
+    def centres_um(self) -> tuple[Floats, Floats]:
+        """The x of each column's centre and the y of each row's."""
+        rows, columns = (np.arange(count) * self.stride_um + self.tile_um / 2 for count in self.shape)
+        return columns, rows
+
+    def within(self, outline: shapely.Geometry) -> Mask:
+        """The tiles whose centre lies inside `outline`."""
+        x, y = self.centres_um
+        shapely.prepare(outline)
+        return shapely.intersects_xy(outline, x[None, :], y[:, None])
+
+    def on_tissue(self, thumbnail: Pixels, unreadable: Mask, mpp: float) -> tuple[Mask, float]:
+        """The tiles to classify, and the area under pen in mm². What cannot be read may be tissue, so it is tried."""
+        height, width = (max(1, round(side * mpp / DETECTION_MPP)) for side in unreadable.shape)
+        tissue, pen = find_tissue(resized(thumbnail, width, height), DETECTION_MPP)
+        size_um = unreadable.shape[0] * mpp, unreadable.shape[1] * mpp
+        chosen = (self._shares(tissue, size_um) >= _LEAST_TISSUE) & (self._shares(pen, size_um) < _MOST_PEN)
+        return chosen | (self._shares(unreadable, size_um) > 0.5), float(pen.sum() * DETECTION_MPP**2 / 1e6)
+
+    def _shares(self, mask: Mask, size_um: tuple[float, float]) -> Floats:
+        """The share of each tile that `mask` covers; the mask spans `size_um` (height, width)."""
+        edges = []
+        for centres, pixels, side_um in zip(self.centres_um[::-1], mask.shape, size_um, strict=True):
+            start = np.clip(np.round((centres - self.tile_um / 2) * pixels / side_um), 0, pixels - 1)
+            stop = np.clip(np.round((centres + self.tile_um / 2) * pixels / side_um), start + 1, pixels)
+            edges.append((start.astype(int), stop.astype(int)))
+        (top, bottom), (left, right) = edges
+        totals = cv2.integral(mask.view(np.uint8))
+        bands = totals[bottom] - totals[top]
+        return (bands[:, right] - bands[:, left]) / np.outer(bottom - top, right - left)
+
+
+def outline_of(
+    shapes: Sequence[Shape], region: str = "", *, with_labels: bool = True
+) -> tuple[shapely.Geometry | None, shapely.Geometry]:
+    """The area to measure (None where the shapes give none), and the area classed as non-ROI, to leave out.
+
+    `region` picks shapes by name or class. Without `with_labels`, shapes of a tissue class are training labels and
+    outline nothing.
+    """
+    ignored = [shape for shape in shapes if class_name(shape.label) == NON_ROI]
+    others = [shape for shape in shapes if class_name(shape.label) != NON_ROI]
+    if region:
+        others = [shape for shape in others if region in (shape.name, shape.label)]
+    elif not with_labels:
+        others = [shape for shape in others if class_name(shape.label) not in CLASSES]
+    inside, outside = (shapely.union_all([shape.area for shape in group]) for group in (others, ignored))
+    return (inside if others else None), outside

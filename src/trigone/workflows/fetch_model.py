@@ -1,0 +1,19 @@
+"""A copy of a published tissue model, for use without a network."""
+
+import shutil
+from pathlib import Path
+
+from trigone.he.model import PUBLISHED, TissueModel
+from trigone.io.atomic import new_folder, write_text
+from trigone.nn.folder import CARD, CONFIG, WEIGHTS
+
+
+def copy_model(model: TissueModel, out: Path) -> None:
+    """Write a model folder whose configuration is complete, and whose card credits its source."""
+    licences = [each["licence"] for each in PUBLISHED.values() if model.folder.name.startswith(each["source"])]
+    with new_folder(out) as draft:
+        shutil.copyfile(model.weights, draft / WEIGHTS)
+        write_text(draft / CONFIG, model.config.model_dump_json(indent=2) + "\n")
+        write_text(
+            draft / CARD, f"# Tissue model\n\nA copy of {model}. Licence: {next(iter(licences), 'see the source')}.\n"
+        )

@@ -1,0 +1,19 @@
+"""What the H&E workflows are asked and what they leave. It is light, so that planning a run loads no image library."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+MAP, THUMBNAIL = "tissue_map.ome.tif", "thumbnail.jpg"
+GEOJSON, BIOMARKERS, OVERVIEW = "tissue.geojson", "biomarkers.csv", "overview.png"
+
+
+@dataclass(frozen=True)
+class SlideJob:
+    """A slide, and where on it to look."""
+
+    path: Path
+    mpp: float | None = None
+    tissue_mask: bool = True  # without it, and without an outline, every tile is classified
+    mask: Path | None = None  # GeoJSON in which every shape outlines tissue
+    annotations: Path | None = None  # GeoJSON in which shapes of a tissue class are training labels, not outlines
+    region: str = ""

@@ -1,0 +1,66 @@
+"""From a tissue map's file to its biomarkers, its QuPath annotations and its overview."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from trigone.core.progress import Progress
+from trigone.core.tissue import EMPTY, NON_ROI, class_colours
+from trigone.core.tissue_map import UNREADABLE, TissueMap
+from trigone.he.composition import Composition
+from trigone.he.regions import class_areas
+from trigone.io.geojson import Shape, write_shapes
+from trigone.io.table import write_table
+from trigone.io.tissue_map import read_tissue_map
+from trigone.report.slide_overview import draw_overview
+from trigone.workflows.he_job import BIOMARKERS, GEOJSON, OVERVIEW
+
+
+def measure_map(
+    *, out: Path, progress: Progress, name: str, path: Path, stride_um: float | None, thumbnail: Path | None
+) -> dict[str, Any]:
+    """Write the map's results into `out`, and return the sums that pooling per patient needs."""
+    tissue_map = read_tissue_map(path, stride_um=stride_um)
+    labels = tissue_map.labels
+    composition = Composition.of(labels, tissue_map.classes, tissue_map.stride_um)
+    source = {"model": tissue_map.model, "trained_on": tissue_map.trained_on}
+    quality = {
+        "tissue_mm2": composition.tissue_cells * tissue_map.stride_um**2 / 1e6,
+        "unreadable_cells": int((labels == UNREADABLE).sum()),
+    }
+    counts = {f"{each}_cells": count for each, count in composition.cells.items()}
+    row = {
+        "image": name,
+        **composition.biomarkers,
+        **quality,
+        **counts,
+        "flags": "; ".join(composition.flags),
+        **source,
+    }
+    write_table(pd.DataFrame([row]), out / BIOMARKERS)
+    if tissue_map.frame:
+        colours = dict(zip(tissue_map.classes, class_colours(tissue_map.classes), strict=True))
+        shapes = [Shape(area, label) for label, area in class_areas(tissue_map).items()]
+        write_shapes(shapes, out / GEOJSON, tissue_map.frame, colours, source)
+    _draw(tissue_map, composition, name, thumbnail).save(out / OVERVIEW, compress_level=3)
+    return {"composition": asdict(composition), "quality": quality, "flags": composition.flags, **source}
+
+
+def _draw(tissue_map: TissueMap, composition: Composition, name: str, thumbnail: Path | None) -> Image.Image:
+    total = composition.tissue_cells
+    shares = {
+        each: count / total for each, count in composition.cells.items() if each not in (EMPTY, NON_ROI) and total
+    }
+    notes = [f"Segmented by {tissue_map.model}, trained on {tissue_map.trained_on}."]
+    notes += [f"Note: {'; '.join(composition.flags)}."] * bool(composition.flags)
+    pixels = np.asarray(Image.open(thumbnail)) if thumbnail else None
+    return draw_overview(tissue_map, pixels, title=name, shares=shares, notes=notes)
+
+
+def check_map(*, progress: Progress, path: Path, stride_um: float | None) -> tuple[str, ...]:
+    """The map's classes; or raise what reading it would."""
+    return read_tissue_map(path, stride_um=stride_um).classes

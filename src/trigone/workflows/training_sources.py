@@ -1,0 +1,109 @@
+"""What the sources named for training hold: class folders of tiles, or slides with QuPath annotations."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError, refuse
+from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_stem
+from trigone.io.table import find_column, parse_numbers, read_cells
+
+# Names that give away their patient or slide: TCGA barcodes, QuPath's tile exports, and Kather's 2016 tiles.
+_GROUP_IN_NAME = re.compile(r"TCGA-[0-9A-Z]{2}-[0-9A-Z]{4}|^.+(?= \[.*x=\d+)|CRC-Prim-HE-\d+")
+_TILE_SUFFIXES = (*PICTURE_SUFFIXES, ".tif", ".tiff")
+_ANNOTATION_SUFFIXES = (".geojson", ".json")
+
+
+@dataclass(frozen=True)
+class TileFile:
+    path: Path
+    label: str
+    group: str | None  # its patient or slide, if known
+
+
+@dataclass(frozen=True)
+class AnnotatedSlide:
+    path: Path
+    annotations: Path
+    group: str
+    mpp: float | None
+
+
+def find_sources(
+    sources: Sequence[Path], *, mpp: float | None, slide_pattern: str | None
+) -> tuple[list[TileFile], list[AnnotatedSlide]]:
+    """A source is a folder of class folders, a slide or a folder of slides with GeoJSON beside each, or a table."""
+    try:
+        pattern = re.compile(slide_pattern) if slide_pattern else _GROUP_IN_NAME
+    except re.error as error:
+        raise InputError(f'--slide-pattern "{slide_pattern}" is not a regular expression ({error}).') from error
+    refuse(f"{source} does not exist. Correct its path." for source in sources if not source.exists())
+    tiles: list[TileFile] = []
+    slides: list[AnnotatedSlide] = []
+    for source in dict.fromkeys(sources):
+        if source.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+            slides += _listed_slides(source, mpp)
+        elif found := list(_slides_in(source, pattern, mpp)):
+            slides += found
+        elif source.is_dir() and (pictures := list(_tiles_in(source, pattern))):
+            tiles += pictures
+        else:
+            raise InputError(
+                f"{source} is nothing to learn from. Name a folder with a folder of tiles for each class, or slides "
+                "that each have their QuPath annotations beside them as NAME.geojson."
+            )
+    if slide_pattern and (unmatched := [tile.path.name for tile in tiles if tile.group is None]):
+        raise InputError(f"--slide-pattern does not match {len(unmatched)} tile(s), such as {unmatched[0]}.")
+    return tiles, slides
+
+
+def _visible(folder: Path, pattern: str) -> list[Path]:
+    return sorted(
+        path for path in folder.glob(pattern) if not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
+
+
+def _group(name: str, pattern: re.Pattern[str]) -> str | None:
+    return found[min(1, pattern.groups)] if (found := pattern.search(name)) else None
+
+
+def _tiles_in(folder: Path, pattern: re.Pattern[str]) -> Iterator[TileFile]:
+    for class_folder in filter(Path.is_dir, _visible(folder, "*")):
+        for path in _visible(class_folder, "**/*"):
+            if path.suffix.lower() in _TILE_SUFFIXES:
+                *folders, _ = (within := path.relative_to(class_folder)).parts
+                yield TileFile(path, class_folder.name, _group(within.as_posix(), pattern) or next(iter(folders), None))
+
+
+def _slides_in(source: Path, pattern: re.Pattern[str], mpp: float | None) -> Iterator[AnnotatedSlide]:
+    for path in _visible(source, "*") if source.is_dir() else [source]:
+        names = (
+            f"{stem}{suffix}" for stem in (slide_stem(path), path.stem, path.name) for suffix in _ANNOTATION_SUFFIXES
+        )
+        beside = next(filter(Path.is_file, map(path.with_name, names)), None)
+        if beside and path.suffix.lower() in SLIDE_SUFFIXES:
+            yield AnnotatedSlide(path, beside, _group(path.name, pattern) or slide_stem(path), mpp)
+
+
+def _listed_slides(table: Path, mpp: float | None) -> list[AnnotatedSlide]:
+    cells = read_cells(table, expect=("path", "annotations"), missing=False)
+    blank = pd.Series(None, cells.index, dtype=object)
+    paths, annotations, patients, sizes = (
+        blank if (column := find_column(cells.columns, name)) is None else cells[column]
+        for name in ("path", "annotations", "patient", "mpp")
+    )
+    if not (listed := paths.notna() & annotations.notna()).any():
+        raise InputError(f"{table.name} has no row with both a path and annotations. It needs those two columns.")
+    sizes = parse_numbers(sizes, source=table.name)
+    return [
+        AnnotatedSlide(
+            table.parent / paths[row],
+            table.parent / annotations[row],
+            patients.fillna(paths)[row],
+            mpp if pd.isna(sizes[row]) else sizes[row],
+        )
+        for row in cells.index[listed]
+    ]
