@@ -1,0 +1,97 @@
+"""`images.csv`: which file belongs to which patient."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError, refuse
+from trigone.io.slides.formats import slide_stem
+from trigone.io.table import find_column, read_cells
+from trigone.io.values import cell_problems, mark_missing, try_numbers
+
+_REQUIRED = ("patient", "modality", "path")
+_OPTIONAL = ("image", "mpp", "panel", "section", "annotations", "mask", "region", "timepoint", "exclude")
+_BASELINE = ("", "0", "0.0", "baseline")
+_NOT_EXCLUDED = ("", "no", "n", "false", "0", "0.0")
+_UNSAFE_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
+
+
+@dataclass(frozen=True)
+class ImageRow:
+    """`left_out` is the user's reason for not using the image, or ""."""
+
+    row: int
+    name: str
+    patient: str
+    modality: str
+    path: Path
+    mpp: float | None
+    mask: Path | None
+    annotations: Path | None
+    region: str
+    left_out: str
+
+
+def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
+    """The images, and notes on columns that are not used. One `InputError` lists every problem."""
+    cells = read_cells(table, expect=_REQUIRED, missing=False)
+    found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
+    if absent := [name for name in _REQUIRED if found[name] is None]:
+        raise InputError(f"{table.name} has no column {', '.join(absent)}. It needs {', '.join(_REQUIRED)}.")
+    notes = [f'{table.name}: the column "{name}" is not used.' for name in cells if name not in found.values()]
+    blank = pd.Series(None, cells.index, dtype=object)
+    columns = {name: blank if column is None else cells[column] for name, column in found.items()}
+    columns |= {name: mark_missing(columns[name]) for name in _OPTIONAL if name not in ("image", "exclude")}
+    columns["exclude"] = columns["exclude"].mask(columns["exclude"] == "NA")  # "not available" can be a reason
+    mpp, faults = try_numbers(columns["mpp"], decimal="," if columns["mpp"].str.contains(",").any() else ".")
+    text = pd.DataFrame(columns, dtype=object)
+    rows = [
+        _image(table.parent, number, row, mpp[number])
+        for number, row in text.where(text.notna(), "").to_dict("index").items()
+    ]
+    refuse([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
+    return rows, notes
+
+
+def _image(folder: Path, number: int, row: dict[str, str], mpp: float) -> ImageRow:
+    def located(column: str) -> Path | None:
+        return folder / Path(row[column].replace("\\", "/")).expanduser() if row[column] else None
+
+    path = located("path") or folder
+    name = "_".join(filter(None, (slide_stem(path), row["region"])))
+    left_out = "" if row["exclude"].casefold() in _NOT_EXCLUDED else row["exclude"]
+    if not left_out and row["timepoint"].casefold() not in _BASELINE:
+        left_out = f'Not a baseline image (timepoint "{row["timepoint"]}")'
+    return ImageRow(
+        row=number,
+        name=row["image"] or _UNSAFE_IN_NAMES.sub("_", name),
+        patient=row["patient"],
+        modality=re.sub(r"[&\s]", "", row["modality"].casefold()),
+        path=path,
+        mpp=None if pd.isna(mpp) else float(mpp),
+        mask=located("mask"),
+        annotations=located("annotations"),
+        region=row["region"],
+        left_out=left_out,
+    )
+
+
+def _problems(table: Path, rows: Sequence[ImageRow]) -> Iterator[str]:
+    first_with: dict[str, int] = {}
+    for image in (image for image in rows if not image.left_out):
+        at = f"{table.name}, row {image.row}:"
+        if not image.patient:
+            yield f"{at} the patient is blank. Fill it in, or give a reason in the exclude column."
+        if image.modality != "he":
+            yield f'{at} the modality is "{image.modality}". This version measures only "he".'
+        if image.region and not (image.mask or image.annotations):
+            yield f'{at} the region "{image.region}" needs the GeoJSON file that outlines it in the mask column.'
+        if image.path == table.parent:
+            yield f"{at} the path is blank. Fill it in, or remove the row."
+        elif _UNSAFE_IN_NAMES.search(image.name):
+            yield f'{at} the image name "{image.name}" cannot name a folder. Use letters, digits, - and _.'
+        elif (other := first_with.setdefault(image.name.casefold(), image.row)) != image.row:
+            yield f'{at} row {other} has the image name "{image.name}" too. Give each its own in the image column.'

@@ -1,0 +1,90 @@
+"""H&E slides without a study."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.progress import TIMEOUT_S, Progress, silent
+from trigone.core.records import Exclusion
+from trigone.he.composition import DEFINITIONS
+from trigone.he.model import TissueModel
+from trigone.io.slides.formats import slide_stem
+from trigone.io.table import write_table
+from trigone.study.he_steps import pooled, slide_chain, summary_of
+from trigone.study.runner import running_in
+from trigone.study.step import SLIDE
+from trigone.workflows.he_job import SlideJob
+
+
+@dataclass(frozen=True)
+class Segmented:
+    biomarkers: pd.DataFrame  # a row for each slide that was measured
+    failed: dict[str, str]  # the reason, by image
+
+
+def segment_slides(
+    slides: Sequence[str | Path],
+    model: TissueModel,
+    out: str | Path,
+    *,
+    mpp: float | None = None,
+    tissue_mask: bool = True,
+    outline: Path | None = None,
+    device: str = "auto",
+    timeout_s: float = TIMEOUT_S,
+    progress: Progress = silent,
+) -> Segmented:
+    """Measure each slide into `out/<stem>/`, and list them in `out/biomarkers.csv` and `out/exclusions.csv`.
+
+    `outline` is a GeoJSON file for one slide, or a folder with `<stem>.geojson` for each.
+    """
+    out, named = Path(out), _by_name(slides)
+    if outline and not outline.is_dir() and len(named) > 1:
+        raise InputError(f"{outline} can outline only one slide. Give a folder with <stem>.geojson for each.")
+    with running_in(out, timeout_s, progress) as runner:
+        chains, failed = {}, {}
+        for name, path in named.items():
+            mask = outline / f"{name}.geojson" if outline and outline.is_dir() else outline
+            try:
+                chains[name] = slide_chain(name, SlideJob(path, mpp, tissue_mask, mask), model, out / name, device)
+            except ImageError as error:
+                failed[name] = str(error)
+        failed |= runner.hash_files({name: chain[0].files[SLIDE] for name, chain in chains.items()})
+        states = runner.run_images({name: chain for name, chain in chains.items() if name not in failed})
+        failed |= {name: found[-1].why for name, found in states.items() if found[-1].kind != "done"}
+        rows = [_row(name, summary_of(found)) for name, found in states.items() if name not in failed]
+        table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["image", *DEFINITIONS])
+        write_table(table, out / "biomarkers.csv")
+        write_exclusions([Exclusion("", name, "he", reason) for name, reason in failed.items()], out)
+    return Segmented(table, failed)
+
+
+def write_exclusions(exclusions: Sequence[Exclusion], folder: Path) -> None:
+    table = pd.DataFrame(map(astuple, exclusions), columns=["patient", "image", "analysis", "reason"])
+    write_table(table, folder / "exclusions.csv")
+
+
+def _row(name: str, summary: dict) -> dict[str, object]:
+    source = {key: summary[key] for key in ("model", "trained_on")}
+    return {
+        "image": name,
+        **pooled([summary]).biomarkers,
+        **summary["quality"],
+        "flags": "; ".join(summary["flags"]),
+        **source,
+    }
+
+
+def _by_name(slides: Sequence[str | Path]) -> dict[str, Path]:
+    groups: dict[str, list[Path]] = {}
+    for path in dict.fromkeys(map(Path, slides)):
+        groups.setdefault(slide_stem(path).casefold(), []).append(path)
+    refuse(
+        f"{' and '.join(map(str, group))} would share one results folder. Rename one, or give each its own --out."
+        for group in groups.values()
+        if len(group) > 1
+    )
+    return {slide_stem(path): path for (path,) in groups.values()}

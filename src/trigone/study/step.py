@@ -1,0 +1,142 @@
+"""A step: one call of a workflow, the key that says when its results still hold, and their manifest."""
+
+import dataclasses
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import xxhash
+
+from trigone.io.atomic import write_text
+from trigone.study.digests import Digests
+
+FORMAT = 1
+SLIDE = "slide"  # the role of files too large to hash in passing
+
+Key = dict[str, str]
+
+
+@dataclass(frozen=True)
+class State:
+    """Where a step stands. `why` explains any state but done."""
+
+    kind: Literal["done", "to do", "stale", "failed"]
+    why: str = ""
+    summary: dict[str, Any] = field(default_factory=dict)
+    digest: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """`function` ("module:name") is called with `out`, `progress`, `arguments` and `context` as keywords.
+
+    It writes into the empty folder `out` and returns a summary fit for JSON. Its results are keyed by `version`, the
+    content of `files` and the values of `arguments`, in which paths do not count. `context` is for what cannot change
+    a result, such as the device. Raise `version` whenever the same inputs would give other results.
+    """
+
+    name: str
+    version: int | str
+    function: str
+    folder: Path
+    files: Mapping[str, Sequence[Path]]  # by role
+    arguments: Mapping[str, Any]
+    context: Mapping[str, Any] = field(default_factory=dict)
+    runs_network: bool = False  # such a step takes the whole machine or device
+
+    def key(self, digests: Digests) -> Key:
+        contents = {role: sorted(map(digests.of, paths)) for role, paths in self.files.items()}
+        parts = {"method": self.version, **self.arguments, **contents}
+        return {name: fingerprint(value) for name, value in parts.items()}
+
+    def state(self, digests: Digests) -> State:
+        """Whether the results on disk still hold. No slide is hashed to find out."""
+        manifest, failure = _read(self._manifest), _read(self._failure)
+        if not (manifest or failure):
+            return State("to do", "not run yet")
+        if not all(map(digests.known, self.files.get(SLIDE, ()))):
+            return State("stale", "the file's size or time changed; a run will compare its content")
+        key = self.key(digests)
+        if failure.get("key") == key:
+            return State("failed", failure["reason"])
+        if not manifest:
+            return State("to do", "changed since it failed")
+        if changed := [name for name in key | manifest["key"] if key.get(name) != manifest["key"].get(name)]:
+            return State("stale", f"changed: {', '.join(changed)}")
+        if lost := [name for name, size in manifest["outputs"].items() if _size(self.folder / name) != size]:
+            return State("stale", f"{lost[0]} was deleted or altered")
+        return State("done", summary=manifest["summary"], digest=fingerprint(key))
+
+    def draft_folder(self) -> Path:
+        """A new, empty `out`. Whatever killed runs left is cleared away."""
+        self._clear_drafts()
+        (draft := self.folder / f".{self.name}.draft.{os.getpid()}").mkdir(parents=True)
+        return draft
+
+    def commit(self, draft: Path, key: Key, summary: dict[str, Any]) -> None:
+        """Put the draft's files in place. The manifest goes first and returns last, so a kill leaves no false one."""
+        files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
+        outputs = {name.as_posix(): _size(draft / name) for name in files}
+        for name in _read(self._manifest).get("outputs", {}):
+            if (old := (self.folder / name).resolve()).is_relative_to(self.folder.resolve()):
+                old.unlink(missing_ok=True)
+        self._manifest.unlink(missing_ok=True)
+        self._failure.unlink(missing_ok=True)
+        for name in files:
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).replace(self.folder / name)
+        self._clear_drafts()
+        write_text(
+            self._manifest, json.dumps({"format": FORMAT, "key": key, "outputs": outputs, "summary": summary}, indent=1)
+        )
+
+    def record_failure(self, key: Key, reason: str) -> None:
+        """Keep the reason for `status`. The next run tries again, and earlier results stay on disk, unused."""
+        self._clear_drafts()
+        write_text(self._failure, json.dumps({"format": FORMAT, "key": key, "reason": reason}, indent=1))
+
+    def _clear_drafts(self) -> None:
+        for draft in self.folder.glob(f".{self.name}.draft.*"):
+            shutil.rmtree(draft, ignore_errors=True)
+
+    @property
+    def _manifest(self) -> Path:
+        return self.folder / f".{self.name}.json"
+
+    @property
+    def _failure(self) -> Path:
+        return self.folder / f".{self.name}.failed.json"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return record if record.get("format") == FORMAT else {}
+
+
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.is_file() else None
+
+
+def fingerprint(value: Any) -> str:
+    """A digest of plain values, dataclasses, settings and tables that is the same on every machine."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(value, default=_plain).encode())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return "a file"
+    if dataclasses.is_dataclass(value):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.compare}
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if hasattr(value, "to_csv"):
+        kinds = [value.dtype] if value.ndim == 1 else value.dtypes
+        return [value.to_csv(lineterminator="\n"), [list(getattr(kind, "categories", ())) for kind in kinds]]
+    raise TypeError(f"a step cannot be keyed by a {type(value).__name__}")
