@@ -1,0 +1,43 @@
+"""The `trigone` command. Each command imports its work only when it runs, so `--help` loads no heavy library."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from trigone import __version__
+from trigone.cli import check, demo, init, models, run, score, segment, status, train
+from trigone.cli.output import fail
+from trigone.core.errors import TrigoneError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, init.init, check.check, run.run, status.status, segment.segment, score.score):
+    app.command()(command)
+app.add_typer(train.app, name="train")
+app.add_typer(models.app, name="models")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"trigone {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _trigone(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """From bladder-cancer tissue images and a clinical table to biomarkers and a report.
+
+    Exit status: 0 done; 1 done, but some images failed; 2 bad input or usage.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="trigone")
+    except (TrigoneError, OSError) as error:
+        fail(str(error))
+        sys.exit(2)

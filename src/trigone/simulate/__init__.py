@@ -1,0 +1,1 @@
+"""Slides and cohorts with known truth, for the demo, tests and benchmarks."""

@@ -1,0 +1,3 @@
+from trigone.cli import main
+
+main()
