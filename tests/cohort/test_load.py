@@ -61,6 +61,16 @@ def test_identifiers_are_text(load, problems):
     assert 'rows 2 and 3: "p1" and "P1" differ only in case' in problems("id,x / p1,1 / P1,1")[0]
 
 
+def test_a_footnote_is_not_a_patient(load, problems):
+    assert load("id,x / P1,1 / P22,").membership.index.tolist() == ["P1", "P22"]
+    assert 'row 4: "* lost in 2020" stands alone' in problems("id,x / P1,1 / P22, / * lost in 2020,")[0]
+
+
+def test_accents_are_one_category_however_they_are_stored(load):
+    site = load("id,site / a,Zu\u0308rich / b,Z\xfcrich", 'describe = "site"').clinical["site"]
+    assert site.tolist() == ["Z\xfcrich"] * 2
+
+
 def test_variables_and_their_reference_levels(load):
     table = "id,Age,sex,grade,T,n / a,64,M,1,T10,NX / b,65,m,2,T2,N0 / c,999,F,3,T2,N0 / d,80,M,3,NA,N1"
     settings = """adjust = ["age", "sex", "T"]

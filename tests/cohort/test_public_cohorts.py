@@ -77,7 +77,8 @@ def test_erasmus(documented, shared):
     assert [(each.patient, each.analysis) for each in cohort.exclusions if each.analysis != "all"] == [
         ("R322", "features")
     ]
-    assert len(cohort.exclusions) == 44 + 1
+    assert len(cohort.exclusions) == 44 + 2
+    assert any('"R322R"' in note for note in cohort.notes)
 
 
 def test_the_draft_for_the_tcga_maps_runs_unedited(shared, load_toml):

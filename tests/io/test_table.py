@@ -62,6 +62,7 @@ def workbook(tmp_path):
         "#Identifier,Age,Site\n#STRING,NUMBER,STRING\n" + CLEAN,
         CLEAN.replace(",,", ",[Not Available],"),
         CLEAN.replace(",,", ",'--,"),
+        CLEAN.replace("009", "id,age,site\n009"),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_clean_one(file, text):
@@ -124,6 +125,14 @@ def test_workbook_cells_and_choice_of_sheet(workbook):
     assert read_table(path, sheet="key").shape == (3, 2)
     with pytest.raises(InputError, match=r'no sheet "Other"\. Choose one of "Key", "Data"'):
         read_table(path, sheet="Other")
+
+
+def test_a_cell_merged_down_belongs_to_each_of_its_rows(workbook):
+    path = workbook(Data=[["id", "site"], ["a", "Bern"], ["b"], ["c"]])
+    book = openpyxl.load_workbook(path)
+    book.active.merge_cells("B2:B3")
+    book.save(path)
+    assert values(read_cells(path))["site"] == ["Bern", "Bern", None]
 
 
 @pytest.mark.parametrize("expect", [(), ["id"]])

@@ -31,4 +31,4 @@ class Findings:
 
     def refuse(self) -> None:
         """Raise all problems so far, if there are any. A column that is read twice complains once."""
-        refuse(dict.fromkeys(self.problems))
+        refuse(dict.fromkeys(" ".join(problem.splitlines()) for problem in self.problems))

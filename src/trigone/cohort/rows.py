@@ -1,5 +1,6 @@
 """From the rows of a file to one row per patient: the row filter, identifiers and repeated rows."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -32,6 +33,20 @@ def filter_rows(source: str, cells: pd.DataFrame, where: dict[str, tuple[str, ..
             )
         reasons[reasons.isna() & ~among(cells[name], values)] = f'"{name}" is not {quoted(values, "or")}'
     return reasons
+
+
+def check_footnotes(source: str, patients: pd.Series, raw: pd.DataFrame, findings: Findings) -> None:
+    """A row with nothing but an identifier, and that unlike any other, is a remark that would count as a patient."""
+    alone = patients.notna() & (raw.notna().sum(axis=1) == 1)
+    if not alone.any() or alone.all():
+        return
+    shapes = patients.dropna().map(lambda text: re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", text)))
+    findings.problems += [
+        f'{source}, row {row}: "{text}" stands alone in "{patients.name}". Delete the row if it is not a patient.'
+        for row, text in patients[
+            alone & ~shapes.isin(set(shapes[~alone])).reindex(alone.index, fill_value=True)
+        ].items()
+    ]
 
 
 def check_patients(source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings) -> pd.Series:

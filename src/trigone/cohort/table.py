@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.cohort.rows import check_patients, filter_rows, identifiers, one_row_each
+from trigone.cohort.rows import check_footnotes, check_patients, filter_rows, identifiers, one_row_each
 from trigone.cohort.settings import TableSettings
 from trigone.cohort.words import among, listed, quoted
 from trigone.core.errors import refuse
@@ -106,13 +106,14 @@ def read_patient_table(
     cells = raw[list(dict.fromkeys(used))]
 
     everyone = identifiers(raw[found[patient]])
+    check_footnotes(source, everyone, raw, findings)
     reasons = filter_rows(source, raw, {str(found[name]): values for name, values in settings.where.items()}, findings)
     reasons = _by_request(source, everyone, exclude or {}, findings).where(lambda asked: asked.notna(), reasons)
     patients = check_patients(source, everyone[reasons.isna()], cells[reasons.isna()], findings)
     patients = one_row_each(source, patients, cells, findings)
     gone = everyone[everyone.notna() & reasons.notna() & ~everyone.isin(set(patients))].drop_duplicates()
     left_out = dict(zip(gone, reasons[gone.index], strict=True))
-    doubt = has_decimal_commas(cells)
+    doubt = has_decimal_commas(raw)
     return PatientTable(source, cells.loc[patients.index], patients, left_out, settings.decimal, doubt, findings)
 
 

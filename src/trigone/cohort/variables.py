@@ -1,5 +1,6 @@
 """A clinical column as numbers, or as categories with the reference level first."""
 
+import unicodedata
 from itertools import pairwise
 
 import numpy as np
@@ -80,7 +81,8 @@ def _levels(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSe
     if merged:
         groups = "; ".join(f"{level} ({quoted(values, 'or', most=50)})" for level, values in settings.levels.items())
         table.findings.methods.append(f'The categories of "{name}" were grouped as {groups}.')
-    labels = {each: alike[0] for each, alike in spellings.items()} | {key(level): level for level in settings.levels}
+    labels = {each: unicodedata.normalize("NFC", alike[0]) for each, alike in spellings.items()}
+    labels |= {key(level): level for level in settings.levels}
     labels |= merged
     order = [*settings.levels, *sorted(set(labels.values()) - set(settings.levels), key=natural)]
     return pd.Series(pd.Categorical(keys(cells).map(labels).astype(object), order), cells.index, name=cells.name)

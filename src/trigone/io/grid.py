@@ -110,12 +110,17 @@ def _read_workbook(path: Path, sheet: str | None) -> dict[str, Grid]:
     elif not (names := [each.name for each in sheets if each.name.strip().casefold() == sheet.strip().casefold()]):
         known = ", ".join(f'"{each.name}"' for each in sheets)
         raise InputError(f'{path.name} has no sheet "{sheet}". Choose one of {known}.')
-    return {name: _read_sheet(book, name) for name in names}
+    return {name: _read_sheet(book, name, merged=path.suffix.lower() != ".ods") for name in names}
 
 
-def _read_sheet(book: CalamineWorkbook, name: str) -> Grid:
-    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-    return [[_text(cell) for cell in row] for row in rows]
+def _read_sheet(book: CalamineWorkbook, name: str, *, merged: bool) -> Grid:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merged)
+    rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    # A cell merged down over several rows, such as a hospital's name, is stored in the first of them only.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _text(cell: object) -> str:

@@ -96,6 +96,8 @@ def _choose_sheet(path: Path, grids: dict[str, Grid], headers: dict[str, tuple[i
 def _cells(path: Path, grid: Grid, header: int) -> pd.DataFrame:
     width = len(grid[header])
     rows = {number: row for number, row in enumerate(grid[header + 1 :], start=header + 2) if any(row)}
+    if width > 1:  # tables that were pasted together repeat their header
+        rows = {number: row for number, row in rows.items() if row != grid[header]}
     refuse(
         f"{path.name}, row {number}: {len(row)} cells, but the header in row {header + 1} has {width}. "
         "Put quotation marks around a value that holds the separator, or name the extra column."
