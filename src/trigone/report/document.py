@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 from trigone.io.atomic import write_text
 from trigone.io.table import write_table
 from trigone.report.figures.canvas import save
+from trigone.report.words import sentences
 
-MOST_ROWS = 1000  # of one table on the page; its CSV has them all
+MOST_ROWS = 600  # of one table on the page; its CSV has them all
 
 
 @dataclass
@@ -36,6 +37,9 @@ class Link:
 
     text: str
     anchor: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 Cell = str | Sequence[str | Link]
@@ -59,9 +63,9 @@ class Document:
         """A block that the template has a macro for."""
         self.sections[-1].blocks.append({"kind": kind, **content})
 
-    def text(self, *sentences: str, style: str = "") -> None:
-        """A paragraph of the sentences that are not empty."""
-        if text := " ".join(filter(None, sentences)):
+    def text(self, *parts: str, style: str = "") -> None:
+        """A paragraph of `parts`, if there are any."""
+        if text := sentences(*parts):
             self.add("text", text=text, style=style)
 
     def csv(self, name: str, table: pd.DataFrame) -> None:
@@ -72,16 +76,18 @@ class Document:
     def table(
         self,
         title: str,
-        header: Sequence[str],
+        labels: Sequence[str],
+        columns: Sequence[str],
         groups: Iterable[Sequence[Sequence[Cell]]],
         *,
         csv: str,
         note: str = "",
-        labels: int = 1,
         open_rows: int = 24,
     ) -> None:
-        """A table of groups of rows, whose first `labels` columns are words. Groups past `open_rows` are folded."""
-        shown, folded, rows = [], [], 0
+        """A table of groups of rows, with `labels` heading words and `columns` numbers. Past `open_rows` it folds."""
+        shown: list[Any] = []
+        folded: list[Any] = []
+        rows = 0
         for group in groups:
             if rows < MOST_ROWS:
                 (shown if rows < open_rows else folded).append(group)
@@ -89,8 +95,8 @@ class Document:
         hidden = sum(map(len, folded))
         if hidden <= 6 and shown:
             shown, folded, hidden = shown + folded, [], 0
-        sizes = {"hidden": hidden, "omitted": rows - hidden - sum(map(len, shown)), "labels": labels}
-        text = {"title": title, "header": header, "csv": csv, "note": note}
+        sizes = {"hidden": hidden, "omitted": rows - hidden - sum(map(len, shown)), "labels": len(labels)}
+        text = {"title": title, "header": [*labels, *columns], "csv": csv, "note": note}
         self.add("table", number=next(self._numbers), shown=shown, folded=folded, **sizes, **text)
 
     def figure(self, figure: Figure, name: str, title: str, note: str = "") -> None:

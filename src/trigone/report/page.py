@@ -9,14 +9,17 @@ from trigone.core.progress import Progress
 from trigone.core.records import About, Exclusion, ImageRecord
 from trigone.report.document import Document
 from trigone.report.figures.canvas import style
-from trigone.report.sections.associations import add_effects, add_subgroups
+from trigone.report.sections.associations import add_effects
 from trigone.report.sections.checklists import add_checklists
 from trigone.report.sections.comparisons import add_comparisons
+from trigone.report.sections.discrimination import add_discrimination
+from trigone.report.sections.gallery import MOST_PICTURES, add_gallery
 from trigone.report.sections.groups import add_groups, add_overall_curve
-from trigone.report.sections.images import MOST_PICTURES, add_gallery, add_images
+from trigone.report.sections.images import add_images
 from trigone.report.sections.methods import add_methods
 from trigone.report.sections.patients import add_biomarkers, add_patients, characteristics_table
-from trigone.report.sections.prediction import add_discrimination, add_model
+from trigone.report.sections.prediction import add_model
+from trigone.report.sections.subgroups import add_subgroups
 from trigone.report.summary import findings
 from trigone.report.views import shown_cohorts
 from trigone.risk.analysis import Analysis
@@ -41,7 +44,7 @@ def write_page(
         page.csv(name, table)
     page.section("Summary", "summary")
     for paragraph in (paragraphs := findings(analysis, images, about)):
-        page.text(*paragraph)
+        page.add("finding", lead=paragraph[0], rest=paragraph[1:])
     with style():
         add_patients(page, analysis, images, exclusions)
         add_biomarkers(page, analysis, about)

@@ -1,10 +1,11 @@
 """Picking the rows, cohorts and words that the page shows for an endpoint."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from trigone.report.figures.canvas import short
 from trigone.report.words import Row
 from trigone.risk.endpoint import EndpointAnalysis
 
@@ -34,12 +35,15 @@ def labelled(groups: dict[str, list[Row]], cells: Callable[[Row], list[str]]) ->
         yield [["" if i else name, *cells(row)] for i, row in enumerate(rows)]
 
 
+def largest(sizes: Mapping[str, int], most: int = MOST_COHORTS) -> list[str]:
+    """The first cohort, which is the development one, and as many of the largest others as fit, in their order."""
+    first, *others = sizes
+    kept = sorted(others, key=lambda name: -sizes[name])[: most - 1]
+    return [first, *(name for name in others if name in kept and sizes[name])]
+
+
 def shown_cohorts(endpoint: EndpointAnalysis, most: int = MOST_COHORTS) -> list[str]:
-    """The development cohort, then as many others as fit, preferring the largest (which a pooled one is)."""
-    development, *others = endpoint.cohorts
-    largest = sorted(others, key=lambda patients: -len(patients.ids))[: most - 1]
-    names = {patients.cohort for patients in largest if len(patients.ids)}
-    return [development.cohort, *(patients.cohort for patients in others if patients.cohort in names)]
+    return largest({patients.cohort: len(patients.ids) for patients in endpoint.cohorts}, most)
 
 
 def in_cohorts(endpoint: EndpointAnalysis, table: str, **values: Any) -> list[Row]:
@@ -59,8 +63,12 @@ def measure(endpoint: EndpointAnalysis) -> str:
     return "cause-specific hazard ratio" if endpoint.competing else "hazard ratio"
 
 
-def axis_measure(endpoint: EndpointAnalysis) -> str:
-    return "Hazard ratio" if endpoint.timed else "Odds ratio"
+def abbreviation(endpoint: EndpointAnalysis) -> str:
+    return "HR" if endpoint.timed else "OR"
+
+
+def by_when(endpoint: EndpointAnalysis) -> str:
+    return "".join(f" by {horizon:g} months" for horizon in endpoint.main_horizons if horizon)
 
 
 def metric(endpoint: EndpointAnalysis) -> str:
@@ -68,7 +76,7 @@ def metric(endpoint: EndpointAnalysis) -> str:
 
 
 def curve_axis(endpoint: EndpointAnalysis) -> str:
-    return "Cumulative incidence" if endpoint.competing else "Event-free probability"
+    return f"{'Cumulative incidence' if endpoint.competing else 'Event-free probability'} ({short(endpoint.name, 14)})"
 
 
 def curve_kind(endpoint: EndpointAnalysis) -> str:

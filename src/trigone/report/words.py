@@ -71,3 +71,12 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
 
 def percent(share: float) -> str:
     return f"{100 * share:g}%"
+
+
+def when(condition: object, *texts: str) -> list[str]:
+    """`texts` or nothing, to splice an optional cell into a row or an optional sentence into a note."""
+    return list(texts) if condition else []
+
+
+def sentences(*texts: str) -> str:
+    return " ".join(filter(None, texts))

@@ -23,7 +23,7 @@ class Scale:
     def of(cls, everyone: pd.Series, development: pd.Series) -> "Scale":
         """One standard deviation of the development cohort, or the step between a marker's only two values."""
         if len(values := np.unique(everyone.dropna())) == 2:
-            return cls(float(values[1] - values[0]), f"{values[1]:g} against {values[0]:g}", float(values[1]))
+            return cls(float(values[1] - values[0]), f"{values[1]:g} vs {values[0]:g}", float(values[1]))
         return cls(float(development.std()), "per SD") if development.nunique() > 1 else cls(1.0, "per unit")
 
 
@@ -33,7 +33,7 @@ def effects(patients: Patients, marker: str, scale: Scale) -> Iterator[dict]:
     for model, covariates in {"unadjusted": (), **({"adjusted": patients.adjust} if patients.adjust else {})}.items():
         fit = patients.fit(patients.covariates(covariates, marker))
         ratio = last_ratio(fit, scale.per)
-        timed = isinstance(fit, stats.Cox) and not ratio.note
+        checks = fit.proportional_hazards() if isinstance(fit, stats.Cox) and not ratio.note else {}
         yield {
             "model": model,
             "contrast": scale.contrast,
@@ -46,7 +46,7 @@ def effects(patients: Patients, marker: str, scale: Scale) -> Iterator[dict]:
             "lost": int(measured.sum()) - fit.n,
             "events_lost": int(patients.event[measured].sum()) - fit.events,
             "terms": len(fit.coef),
-            "proportional_p": fit.proportional_hazards()[fit.variables[-1].name].p if timed else NAN,  # type: ignore[union-attr]
+            "proportional_p": checks[fit.variables[-1].name].p if checks else NAN,
             "note": ratio.note,
         }
 
@@ -99,7 +99,7 @@ def terms(fit: stats.Cox | stats.Logistic, scale: Scale | None = None) -> Iterat
         ratio = fit.ratio(i, own.per)
         yield {
             "variable": variable.name,
-            "contrast": own.contrast if level is None else f"{level} against {variable.levels[0]}",
+            "contrast": own.contrast if level is None else f"{level} vs {variable.levels[0]}",
             **cells(ratio, "ratio"),
             "p": ratio.p,
             "n": fit.n,

@@ -43,6 +43,10 @@ class EndpointAnalysis:
         return self.cohorts[0].time is not None
 
     @property
+    def adjust(self) -> tuple[str, ...]:
+        return self.cohorts[0].adjust
+
+    @property
     def competing(self) -> bool:
         return self.cohorts[0].competing is not None
 
@@ -132,7 +136,9 @@ class Analyst:
         cutoff, protective = self.cutoffs[marker], of_marker(self.development, marker).discrimination().estimate < 0.5
         if self.result.timed and not cutoff.note:
             groups = {patients.cohort: cutoff.split(patients, marker) for patients in self.cohorts}
-            self.result.curves[marker] = {c: {g: p.curve() for g, p in split.items()} for c, split in groups.items()}
+            self.result.curves[marker] = {
+                c: {g.title(): p.curve() for g, p in split.items()} for c, split in groups.items()
+            }
         for patients in self.cohorts:
             scored = of_marker(patients, marker)
             scored = replace(scored, score=-scored.score if protective else scored.score)
@@ -158,6 +164,9 @@ class Analyst:
         model, scores = self._predictions(marker, marker, basis)
         scale, home = None if marker is None else self.scales[marker], self.development.cohort
         self.rows.add("terms", terms(model.fit, scale), model=name, cohort=home)
+        if marker is not None and marker not in self.study.adjust:
+            alone = self.development.fit(self.development.covariates((), marker))
+            self.rows.add("terms", terms(alone, scale), model="univariable", cohort=home)
         self.rows.add("baseline", [] if model.note else model.baseline(self.result.horizons), model=name)
         rivals = self._predictions(None, marker, OUT_OF_FOLD)[1] if marker is not None and self.study.adjust else []
         for i, scored in enumerate(scores):

@@ -14,6 +14,7 @@ from trigone.risk.settings import AnalysisSettings
 from trigone.stats.estimate import Estimate, not_estimable, too_few
 
 POOLED = "Pooled validation"
+_SITE = "\0site"  # a name that no column has
 Columns = Mapping[str, Any]
 
 
@@ -53,7 +54,7 @@ class Patients:
         common: dict[str, Any] = {"event": self.event, "min_events": self.min_events}
         if self.time is not None:
             return stats.cox(table, time=self.time, covariates=list(table), strata=self.site, **common)
-        table = table if self.site is None else {"\0site": self.site, **table}
+        table = table if self.site is None else {_SITE: self.site, **table}
         return stats.logistic(table, covariates=list(table), **common)
 
     def curve(self) -> stats.Curve:

@@ -25,6 +25,7 @@ COLUMNS = [
     "basis",
     "note",
 ]
+AS_MEASURED = "as measured"
 Horizon = float | None
 """Months; None for the whole of follow-up, and for a yes/no outcome."""
 
@@ -78,7 +79,7 @@ class Scored:
 
 def of_marker(patients: Patients, marker: str) -> Scored:
     """A biomarker as it was measured. Nothing is fitted, so one that protects scores below a half."""
-    return Scored(patients, patients.markers[marker], "as measured").known()
+    return Scored(patients, patients.markers[marker], AS_MEASURED).known()
 
 
 def performance(scored: Scored, horizons: Sequence[float]) -> Iterator[dict]:

@@ -10,6 +10,7 @@ from trigone.risk.performance import Horizon, Scored
 from trigone.stats.estimate import NAN
 
 FOLDS = 5
+_FLAT = "\0flat"  # a constant covariate, under a name that no column has
 _RISKS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
@@ -34,8 +35,8 @@ class Prognosis:
     def _rival(self) -> stats.Cox | None:
         """The competing event's model: with the covariates if its events allow, or else a bare hazard."""
         used = self.training.where(~np.isnan(self.fit.linear_predictor(self._table(self.training))))
-        table = {**self._table(used), "\0": np.zeros(len(used.ids))}
-        for names, least in ((list(table)[:-1], used.min_events), (["\0"], 1)):
+        table = {**self._table(used), _FLAT: np.zeros(len(used.ids))}
+        for names, least in ((list(table)[:-1], used.min_events), ([_FLAT], 1)):
             fit = stats.cox(table, time=used.time, event=used.competing, covariates=names, min_events=least)
             if fit.likelihood is not None:
                 return fit
@@ -46,7 +47,7 @@ class Prognosis:
             return self.fit.risk(table)
         if self.rival is None:
             return self.fit.risk(table, horizon or np.inf)
-        table = {**table, "\0": np.zeros(len(next(iter(table.values()))))}
+        table = {**table, _FLAT: np.zeros(len(next(iter(table.values()))))}
         return stats.absolute_risk(self.fit, self.rival, table, horizon or np.inf)
 
     def frozen(self, patients: Patients, horizons: Sequence[Horizon]) -> Scored:

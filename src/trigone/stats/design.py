@@ -1,7 +1,7 @@
 """Turning a table's columns into the terms of a regression, with R's treatment coding."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from trigone.core.errors import InputError
 from trigone.stats.arrays import Values, categories, numbers
 
-Table = pd.DataFrame | Mapping[str, Values]
+Table: TypeAlias = pd.DataFrame | Mapping[str, Values]
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty", "datetime64", "timedelta64"}
 
 
@@ -58,8 +58,8 @@ def covariate(table: Table, name: str) -> tuple[np.ndarray, tuple]:
 
 def observed(name: str, values: np.ndarray, levels: tuple) -> tuple[Variable, np.ndarray]:
     """The variable and its values, once the levels that nobody has are dropped."""
-    if not levels:
-        return Variable(name), values
+    if not levels or not len(values):
+        return Variable(name, levels), values
     present = np.flatnonzero(np.bincount(values.astype(int)))
     return Variable(name, tuple(levels[i] for i in present)), present.searchsorted(values)
 

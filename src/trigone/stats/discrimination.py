@@ -37,7 +37,7 @@ def time_auc(time: Values, event: Values, risk: Values, horizon: float, *, compe
     if state.note:
         return Estimate(n=len(state.case), events=state.cases, note=state.note)
     value, terms = _area(state.risk, state.case, state.weight)
-    return _with_interval(value, state.influence(terms), state.cases, np.count_nonzero(state.weight) - state.cases)
+    return _with_interval(value, state.influence(terms), state.cases, int((state.weight > 0).sum()) - state.cases)
 
 
 def brier(time: Values, event: Values, risk: Values, horizon: float = np.inf, *, competing: Values = None) -> Estimate:

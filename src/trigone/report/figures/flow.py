@@ -54,5 +54,5 @@ def _box(figure: Figure, left: float, right: float, top: float, lines: list[str]
 
 
 def _arrow(figure: Figure, x: list[float], y: list[float], head: str) -> None:
-    look = {"color": GREY, "linewidth": 0.7, "markersize": 3.2, "markevery": [len(x) - 1]}
+    look: dict = {"color": GREY, "linewidth": 0.7, "markersize": 3.2, "markevery": [len(x) - 1]}
     figure.add_artist(Line2D(x, y, marker=head, transform=figure.dpi_scale_trans, **look))

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from trigone.report.figures.canvas import GREY, colour, dashes, legend_below, legend_room, panels, short, thinned
 from trigone.report.figures.survival import time_ticks
 
-_GUIDE = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (3, 2))}
+_GUIDE: dict = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (3, 2))}
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 
 

@@ -27,7 +27,7 @@ def medians_figure(table: pd.DataFrame, markers: Sequence[str], cohorts: Sequenc
             shift = (i - (len(cohorts) - 1) / 2) * min(0.16, 0.7 / len(cohorts))
             for side in sides:
                 _points(axes, rows[rows["cohort"] == cohort], side, levels, shift, colour(i))
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        slant: dict = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
         axes.set_xticks(range(len(levels)), [short(level, 16) for level in levels], **slant)
         axes.set(xlim=(-0.6, len(levels) - 0.4), ylabel=f"{rows['centre'].iloc[0].capitalize()} (95% CI)")
         axes.yaxis.set_label_coords(-0.5 / (axes.get_position().width * figure.get_figwidth()), 0.5)

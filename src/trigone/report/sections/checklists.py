@@ -13,16 +13,16 @@ def add_checklists(page: Document) -> None:
     evidence = list(_named(page.sections))
     page.section("Reporting checklists")
     page.text(
-        "Items are paraphrased; submit the official forms. A link shows where the evidence is, not that the item is met.",
+        "Items are paraphrased; submit the official forms. A link shows where to look, not that the item is met.",
         style="note",
     )
     lists = tomllib.loads(files("trigone.report").joinpath("templates/checklists.toml").read_text(encoding="utf-8"))
     for csv, checklist in lists.items():
         rows = [(str(i), item["asks"], _answer(item, evidence)) for i, item in enumerate(checklist["items"], start=1)]
-        plain = [(i, asks, "".join(getattr(part, "text", part) for part in answer)) for i, asks, answer in rows]
+        plain = [(i, asks, "".join(map(str, answer))) for i, asks, answer in rows]
         page.csv(csv, pd.DataFrame(plain, columns=["item", "asks_for", "where"]))
-        header = ["Item", "Asks for", "Where"]
-        page.table(checklist["title"], header, [[row] for row in rows], csv=csv, labels=3, open_rows=len(rows))
+        labels = ["Item", "Asks for", "Where"]
+        page.table(checklist["title"], labels, [], [[row] for row in rows], csv=csv, open_rows=len(rows))
 
 
 def _named(sections: Sequence[Section]) -> Iterator[tuple[Link, Section]]:
@@ -42,5 +42,7 @@ def _answer(item: dict, evidence: Sequence[tuple[Link, Section]]) -> list[str | 
     links = [link for link, section in evidence if set(section.topics) & set(item.get("see", ()))]
     if not links:
         return ["Not in this report; only the authors can answer." if "see" in item else "Only the authors can answer."]
-    parts: list[str | Link] = [part for link in links for part in ("; ", link)][1:]
+    parts: list[str | Link] = [links[0]]
+    for link in links[1:]:
+        parts += ["; ", link]
     return [*parts, f". The authors must add {item['authors']}." if "authors" in item else "."]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trigone import __version__
 from trigone.core.records import About
 from trigone.report.document import Document
-from trigone.report.words import listed, number, percent
+from trigone.report.words import counted, listed, percent, when
 from trigone.risk.analysis import Analysis
 from trigone.risk.groups import SEARCHED
 from trigone.risk.prognosis import FOLDS
@@ -18,8 +18,8 @@ def add_methods(page: Document, analysis: Analysis, about: About) -> None:
         page.text(*analysis.cohort.methods)
     if about.methods:
         page.section("Image analysis", "assay", level=3)
-        for paragraph in about.methods:
-            page.text(paragraph)
+        for text in about.methods:
+            page.text(text)
     page.section("Statistics", "statistics", level=3)
     study = _Study(analysis)
     for paragraph in (study.outcomes(), study.effects(), study.groups(), study.scores(), study.models(about.seed)):
@@ -32,47 +32,51 @@ def add_methods(page: Document, analysis: Analysis, about: About) -> None:
 
 
 class _Study:
+    """Each public method yields one paragraph's sentences."""
+
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.settings, self.cohort = analysis, analysis.settings, analysis.cohort
-        self.timed = any(endpoint.timed for endpoint in analysis.endpoints)
-        self.labelled = any(not endpoint.timed for endpoint in analysis.endpoints)
-        self.competing = [endpoint.name for endpoint in analysis.endpoints if endpoint.competing]
-        self.roles = {patients.role for endpoint in analysis.endpoints for patients in endpoint.cohorts}
-        self.tables = {name for endpoint in analysis.endpoints for name in endpoint.tables}
+        self.endpoints = analysis.endpoints
+        self.timed = any(endpoint.timed for endpoint in self.endpoints)
+        self.labelled = any(not endpoint.timed for endpoint in self.endpoints)
+        self.roles = {patients.role for endpoint in self.endpoints for patients in endpoint.cohorts}
+        self.tables = {name for endpoint in self.endpoints for name in endpoint.tables}
 
-    def _regression(self) -> str:
-        return " or ".join(
-            ["Cox regression (Efron's method for ties)"] * self.timed + ["logistic regression"] * self.labelled
-        )
+    def _by_kind(self, timed: str, labelled: str) -> str:
+        return " or ".join([*when(self.timed, timed), *when(self.labelled, labelled)])
 
     def outcomes(self) -> Iterator[str]:
         if self.timed:
-            yield "Survival was estimated by the Kaplan-Meier method with intervals on the log scale, and follow-up by its reverse."
-        if self.competing:
-            yield (
-                f"For {listed(self.competing)}, which has competing events, risk is the Aalen-Johansen cumulative incidence. "
-                "Hazard ratios, log-rank tests and C-indices are cause-specific, with competing events censored; "
-                "in the AUC those patients are controls; and predicted risk combines a Cox model for each cause."
-            )
+            yield "Survival was estimated by the Kaplan-Meier method, with intervals on the log scale."
+        if competing := [endpoint.name for endpoint in self.endpoints if endpoint.competing]:
+            yield f"For {listed(competing)}, with competing events, risk is the Aalen-Johansen cumulative incidence."
+            yield "Its hazard ratios, log-rank tests and C-indices are cause-specific, with competing events censored."
+            yield "In its AUCs those patients are controls, and its predicted risks combine a Cox model for each cause."
         if "validation" in self.roles:
-            yield f"Every scale, cut-off and prediction model was fixed in the development cohort ({self.cohort.development}) and applied unchanged to the others."
+            yield f"Every scale, cut-off and prediction model was fixed in the cohort “{self.cohort.development}”"
+            yield "and applied unchanged to the others."
         if "pooled" in self.roles:
-            yield "Validation cohorts were also pooled, with Cox models, log-rank tests and C-indices stratified by cohort and logistic models adjusted for it; pooled curves and AUCs are not stratified."
+            yield "Validation cohorts were also pooled: Cox models, log-rank tests and C-indices were then stratified"
+            yield "by cohort and logistic models adjusted for it, while curves and AUCs were not."
 
     def effects(self) -> Iterator[str]:
         if "associations" in self.tables:
-            yield f"Each of the {len(self.analysis.scales):,} biomarkers entered {self._regression()} as a linear term, per standard deviation of the development cohort or between its only two values, with Wald intervals."
+            regression = self._by_kind("Cox regression (Efron's method for ties)", "logistic regression")
+            yield f"Each of {counted(len(self.analysis.scales), 'biomarker')} entered {regression} as a linear term,"
+            yield "with Wald intervals, per standard deviation in development or between its only two values."
             yield from self._adjustment()
-            yield (
-                "Proportional hazards were tested by the Grambsch-Therneau score test on Kaplan-Meier time."
-                * self.timed
-            )
-            yield f"The Benjamini-Hochberg false discovery rate ran over all biomarkers that could be tested, separately for each endpoint, cohort and analysis, with a threshold of {percent(self.settings.fdr)}."
-            yield f"The detectable ratio is for 80% power at the 5% level, by {listed([*['Schoenfeld'] * self.timed, *['Hsieh'] * self.labelled])}'s approximation."
+            yield from when(self.timed, "Proportional hazards were checked by the score test on Kaplan-Meier time.")
+            yield "The Benjamini-Hochberg false discovery rate ran over all biomarkers that could be tested, separately"
+            yield f"for each endpoint, cohort and analysis, with a threshold of {percent(self.settings.fdr)}."
+            formula = self._by_kind("Schoenfeld's", "Hsieh's")
+            yield f"The smallest detectable ratio is for 80% power at the 5% level, by {formula} approximation."
         if "subgroups" in self.tables:
-            yield f"Effects were estimated again within levels of {listed(self.cohort.subgroups, 20)} (a number being split at its development median), with a Wald test of interaction."
+            yield f"Effects were estimated again within levels of {listed(self.cohort.subgroups, 50)}, with a Wald test"
+            yield "of interaction; a numeric variable was split at its development median."
         if "comparisons" in self.tables or self.analysis.groupings:
-            yield "Values were compared between groups by Wilcoxon's rank-sum test (exact without ties under 50 a group) with the Hodges-Lehmann shift, or by Fisher's exact test where there are only two. With more than two groups, each was compared with the rest."
+            yield "Values were compared between groups by Wilcoxon's rank-sum test (exact without ties under 50 a"
+            yield "group) with the Hodges-Lehmann shift, or by Fisher's exact test for a biomarker with two values."
+            yield "With more than two groups, each was compared with the rest."
 
     def _adjustment(self) -> Iterator[str]:
         if not self.cohort.adjust:
@@ -81,47 +85,45 @@ class _Study:
         if "validation" in self.roles and (away := self.settings.validation_adjust) is not None:
             yield f"In validation cohorts they added {listed(away, 50) or 'nothing'}."
         if self.settings.missing_covariates == "category":
-            yield "A missing categorical covariate was kept as a category of its own."
+            yield "A missing value of a categorical variable was kept as a category of its own."
 
     def groups(self) -> Iterator[str]:
-        methods = {m for e in self.analysis.endpoints if "groups" in e.tables for m in e.tables["groups"]["method"]}
+        if "groups" not in self.tables:
+            return
+        methods = {method for endpoint in self.endpoints for method in endpoint.tables["groups"]["method"]}
         if SEARCHED in methods:
-            share = self.settings.min_group_fraction
-            yield (
-                f"Cut-offs maximised the standardised rank statistic between the {share:.0%} and {1 - share:.0%} points of each biomarker. "
-                "Where a cut-off was chosen, p is corrected for the search (Lausen and Schumacher, 1992) and the ratio is optimistic."
-            )
+            low, high = percent(self.settings.min_group_fraction), percent(1 - self.settings.min_group_fraction)
+            yield f"Cut-offs maximised the standardised rank statistic between each biomarker's {low} and {high}"
+            yield "points. In the cohort where a cut-off was chosen, p is corrected for the search (Lausen and"
+            yield "Schumacher, 1992) and the ratio is optimistic."
         if "median" in methods:
-            yield "Cut-offs were the median of the development patients with a known outcome, or the next value up where nobody lay below it."
-        for name, given in self.settings.cutoffs.items() if methods else ():
-            yield f"The cut-off of {number(given.value, 6)} for {name} was given in advance ({given.source.rstrip('.')})."
-        if methods:
-            tests = " or ".join(["the log-rank test"] * self.timed + ["Fisher's exact test"] * self.labelled)
-            yield f"High is at or above the cut-off. Groups under a fixed cut-off were compared by {tests}."
+            yield "Cut-offs were the median of the development patients with a known outcome, or the next value up"
+            yield "where nobody lay below it."
+        for name, given in self.settings.cutoffs.items():
+            yield f"The cut-off of {given.value:.10g} for {name} was given in advance ({given.source.rstrip('.')})."
+        tests = self._by_kind("the log-rank test", "Fisher's exact test")
+        yield f"High is at or above the cut-off. Groups under a fixed cut-off were compared by {tests}."
 
     def scores(self) -> Iterator[str]:
-        if "performance" not in self.tables:
-            return
-        if self.timed:
+        if self.timed and "performance" in self.tables:
             horizons = listed(f"{horizon:g}" for horizon in sorted(set(self.settings.horizons_months)))
-            yield (
-                f"Discrimination is Harrell's C, with the infinitesimal jackknife's interval, and the cumulative/dynamic AUC at {horizons} months, "
-                f"weighted for censoring. A horizon needs {self.settings.min_events} events before it and as many patients followed beyond it."
-            )
-        if self.labelled:
+            yield "Discrimination is Harrell's C, with the infinitesimal jackknife's interval, and the"
+            yield f"cumulative/dynamic AUC at {horizons} months, weighted for censoring. A horizon needs"
+            yield f"{self.settings.min_events} events before it and as many patients followed beyond it."
+        if self.labelled and "performance" in self.tables:
             yield "The AUC of a yes/no endpoint has DeLong's interval, or Newcombe's at 0 or 1."
 
     def models(self, seed: int) -> Iterator[str]:
-        if any(endpoint.featured for endpoint in self.analysis.endpoints):
-            named = f"those named in the settings ({listed(self.settings.featured, 50)}), then " * bool(
-                self.settings.featured
-            )
-            yield f"The featured biomarkers were {named}those with the smallest unadjusted p in development, up to {max(self.settings.max_featured, len(self.settings.featured))} in all."
-        if any(endpoint.model and not endpoint.model_note for endpoint in self.analysis.endpoints):
-            yield (
-                "Prediction models were unpenalised regressions on the covariates and at most one featured biomarker. "
-                f"In development they were assessed by {FOLDS}-fold cross-validation of patients, stratified by event (seed {seed})"
-                f"{', with C counted within folds' * self.timed}. Intervals take the fitted models as fixed."
-            )
+        named, places = self.settings.featured, self.settings.max_featured - len(self.settings.featured)
+        if self.endpoints and named:
+            yield f"The settings named {listed(named, 50)} to be featured."
+        if places > 0 and "associations" in self.tables:
+            yield f"Up to {counted(places, 'biomarker')} with the smallest unadjusted p in development were featured."
+        if any(endpoint.model and not endpoint.model_note for endpoint in self.endpoints):
+            yield "Prediction models were unpenalised regressions on the covariates and at most one featured biomarker."
+            yield f"In development they were assessed by {FOLDS}-fold cross-validation of patients, stratified by event"
+            yield f"(seed {seed}){', with C counted within folds' if self.timed else ''}."
+            yield "Intervals take the fitted models as fixed."
         if "calibration" in self.tables:
-            yield "Calibration compares predicted with observed risk in thirds of patients, and net benefit follows Vickers and Elkin (2006)."
+            yield "Calibration compares predicted with observed risk in thirds of patients. Net benefit is the share of"
+            yield "true positives less that of false positives times the odds of the threshold."

@@ -1,0 +1,72 @@
+"""The flow of patients, from the recorded exclusions."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from trigone.core.records import Exclusion, ImageRecord
+from trigone.report.document import Document
+from trigone.report.figures.flow import Stage, flow_figure
+from trigone.report.views import pick
+from trigone.report.words import counted, when
+from trigone.risk.analysis import Analysis
+from trigone.risk.patients import cohort_names
+
+_MODALITIES = {"he": "H&E", "mif": "mIF", "imc": "IMC"}
+
+
+@dataclass(frozen=True)
+class _Step:
+    title: str
+    patients: int
+    details: list[str]
+    lost: Counter[str] = field(default_factory=Counter)  # patients, by reason
+
+
+def add_flow(page: Document, analysis: Analysis, images: Sequence[ImageRecord], left: Sequence[Exclusion]) -> None:
+    steps = list(_steps(analysis, images, _reasons(left, set(analysis.cohort.membership.index))))
+    rows = [(step.title, *row) for step in steps for row in [("", step.patients), *step.lost.items()]]
+    page.csv("flow", pd.DataFrame(rows, columns=["stage", "left_out_because", "patients"]))
+    stages = [
+        Stage([f"{step.title}: {counted(step.patients, 'patient')}", *step.details], _left_out(step.lost), i > 1)
+        for i, step in enumerate(steps)
+    ]
+    note = "Each branch starts from all included patients. exclusions.csv names every patient left out."
+    page.figure(flow_figure(stages), "flow", "Flow of patients.", note)
+
+
+def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str, Counter[str]]) -> Iterator[_Step]:
+    member, gone = analysis.cohort.membership, reasons.pop("all", Counter())
+    sizes = Counter(member)
+    cohorts = [f"{name}: {sizes[name]:,}" for name in cohort_names(analysis.cohort)] if len(sizes) > 1 else []
+    yield _Step("Considered", len(member) + gone.total(), [], gone)
+    yield _Step("Included", len(member), cohorts if len(cohorts) <= 6 else [*cohorts[:5], "and other cohorts"])
+    for name in sorted({*reasons, *(image.modality for image in images)} - analysis.cohort.outcomes.keys()):
+        lost, own = reasons.get(name, Counter()), sum(i.modality == name and i.patient in member.index for i in images)
+        title = f"With a usable {_MODALITIES[name]} image" if name in _MODALITIES else f"With {name}"
+        yield _Step(title, len(member) - lost.total(), when(own, f"{counted(own, 'image')} measured"), lost)
+    for endpoint in analysis.endpoints:
+        rows = [row for row in pick(endpoint.tables["outcomes"]) if row["role"] != "pooled"]
+        n, events = sum(row["n"] for row in rows), sum(row["events"] for row in rows)
+        measured, cases = sum(r["with_biomarker"] for r in rows), sum(r["events_with_biomarker"] for r in rows)
+        among = when(0 < measured < n, f"{measured:,} with any biomarker ({counted(cases, 'event')})")
+        lost = reasons.get(endpoint.name, Counter())
+        yield _Step(f"With known {endpoint.name}", n, [counted(events, "event"), *among], lost)
+
+
+def _reasons(exclusions: Sequence[Exclusion], included: set[str]) -> dict[str, Counter[str]]:
+    """By analysis, how many patients each reason removed. A patient counts once, under their first reason."""
+    first: dict[str, dict[str, str]] = {}
+    for row in exclusions:
+        if not row.image and (row.analysis == "all") != (row.patient in included):
+            first.setdefault(row.analysis, {}).setdefault(row.patient, row.reason)
+    return {analysis: Counter(reasons.values()) for analysis, reasons in first.items()}
+
+
+def _left_out(reasons: Counter[str]) -> list[str]:
+    ranked = reasons.most_common()
+    ranked = ranked if len(ranked) <= 5 else [*ranked[:4], ("Other reasons", sum(n for _, n in ranked[4:]))]
+    lines = [f"{reason[:1].upper()}{reason[1:].rstrip('.')}: {count:,}" for reason, count in ranked]
+    return when(lines, f"Left out: {reasons.total():,}", *lines)

@@ -1,0 +1,55 @@
+"""Each image's overview, made smaller as they grow more numerous so that the page stays light."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from trigone.core.records import ImageRecord
+from trigone.report.document import Document, data_address
+from trigone.report.words import number, when
+
+MOST_PICTURES = 800
+_LAYOUTS = ((8, 2, 920), (60, 3, 600), (400, 4, 360), (MOST_PICTURES, 5, 260))  # images, columns, pixels
+
+
+def add_gallery(page: Document, images: Sequence[ImageRecord], results: Path, included: Collection[str]) -> None:
+    if not images:
+        return
+    page.section("Overviews")
+    shown = sorted(images, key=lambda image: not image.flags)[:MOST_PICTURES]
+    columns, pixels = next(layout[1:] for layout in _LAYOUTS if len(shown) <= layout[0])
+    page.text(
+        *when(len(shown) < len(images), f"The page has room for {len(shown):,} of the {len(images):,} images."),
+        *when(shown[0].flags, "Flagged images come first."),
+        "tables/images.csv gives the path of each overview at full size.",
+        style="note",
+    )
+    cards = []
+    with ThreadPoolExecutor(4) as threads:  # Pillow decodes without the interpreter's lock
+        pictures = threads.map(lambda image: _thumbnail(results / image.picture, pixels), shown)
+        for image, picture in zip(shown, pictures, strict=True):
+            flags = [*image.flags, *when(image.patient not in included, "Not analysed")]
+            flags += when(not picture["source"], "The overview cannot be read")
+            cards.append({"image": image.image, "caption": _caption(image), "flags": "; ".join(flags), **picture})
+            page.tick()
+    page.add("gallery", cards=cards, columns=columns)
+
+
+def _caption(image: ImageRecord) -> str:
+    area = [f"{number(value)} mm²" for key, value in image.quality.items() if key == "tissue_mm2"]
+    return ", ".join([*when(image.patient not in image.image, f"patient {image.patient}"), *area])
+
+
+def _thumbnail(path: Path, pixels: int) -> dict[str, Any]:
+    try:
+        with Image.open(path) as whole:
+            picture = whole.convert("RGB")
+    except OSError:
+        return {"source": ""}
+    picture.thumbnail((pixels, pixels), Image.Resampling.BILINEAR, reducing_gap=1.5)
+    picture.save(buffer := BytesIO(), "JPEG", quality=72, optimize=True)
+    return {"source": data_address(buffer.getvalue(), "image/jpeg"), "width": picture.width, "height": picture.height}

@@ -1,0 +1,50 @@
+"""The featured biomarkers' effects within subgroups."""
+
+from collections.abc import Iterator
+
+from trigone.report import views
+from trigone.report.document import Document
+from trigone.report.figures.forest import MOST_LINES, Line, forest_figure
+from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, shown_cohorts
+from trigone.report.words import Row, interval, p_is, p_value, patients_and_events, sentences, when
+from trigone.risk.endpoint import EndpointAnalysis
+
+_NOTE = (
+    "Ratios are unadjusted, on the same scale as the overall ones. Interaction tests whether they differ between "
+    "levels. No p here is corrected for multiple testing, so read these as exploratory."
+)
+
+
+def add_subgroups(page: Document, endpoint: EndpointAnalysis) -> None:
+    if not (rows := [row for name in endpoint.featured for row in in_cohorts(endpoint, "subgroups", biomarker=name)]):
+        return
+    page.section("Subgroups", "subgroups", level=3)
+    _forest(page, endpoint, endpoint.featured[0], rows)
+
+    def cells(row: Row) -> list[str]:
+        where = [*cohort_column(endpoint, row["cohort"]), f"{row['variable']}: {row['level']}"]
+        tests = p_value(row["p"]), p_value(row["interaction_p"])
+        return [*where, patients_and_events(row), interval(row, "ratio"), *tests]
+
+    labels = ["Biomarker", *cohort_column(endpoint), "Subgroup"]
+    columns = ["n (events)", f"{views.abbreviation(endpoint)} (95% CI)", "p", "Interaction p"]
+    title, groups = "Subgroups of the featured biomarkers.", labelled(grouped(rows, "biomarker"), cells)
+    page.table(title, labels, columns, groups, csv="subgroups", note="The file has every biomarker.", open_rows=0)
+
+
+def _forest(page: Document, endpoint: EndpointAnalysis, marker: str, rows: list[Row]) -> None:
+    cohorts = shown_cohorts(endpoint, 2)
+    variables = grouped((row for row in rows if row["biomarker"] == marker and row["cohort"] in cohorts), "variable")
+    if lines := [line for name, found in variables.items() for line in _levels(name, found, cohorts)]:
+        titles = [f"{marker}: {cohort}" for cohort in cohorts] if len(cohorts) > 1 else [marker]
+        title = f"The effect of {marker} on {endpoint.name} within subgroups."
+        note = sentences(_NOTE, *when(len(lines) > MOST_LINES, "The table has the rest."))
+        page.figure(forest_figure(lines, titles, endpoint.timed), f"{endpoint.name} subgroups {marker}", title, note)
+
+
+def _levels(variable: str, rows: list[Row], cohorts: list[str]) -> Iterator[Line]:
+    tests = {row["cohort"]: p_is(row["interaction_p"], "interaction p") for row in rows if row["interaction_p"] >= 0}
+    yield Line(variable, remarks=[tests.get(cohort, "") for cohort in cohorts])
+    for level, found in grouped(rows, "level").items():
+        by_cohort = {row["cohort"]: row for row in found}
+        yield Line(level, [by_cohort.get(cohort) for cohort in cohorts], indented=True)
