@@ -12,7 +12,7 @@ from trigone.core.arrays import Floats, Mask, Pixels
 
 DETECTION_MPP = 16.0
 
-_CLEAR_STAIN, _FAINT_STAIN = 0.04, 0.01  # green's optical density over the mean of red's and blue's
+_CLEAR_STAIN, _FAINT_STAIN = 0.04, 0.008  # green's optical density over the mean of red's and blue's
 _FAINT_TEXTURE = 0.004  # fat has membranes; tinted glass has none
 _FAT_CELL_UM = 170
 _SMALLEST_PIECE_UM2, _SMALLEST_FAINT_PIECE_UM2 = 100**2, 300**2
@@ -70,8 +70,9 @@ def _find_pen(red: Floats, green: Floats, blue: Floats, texture: Floats, mpp: fl
     reddish = (red < 0.6 * green) & (blue > warmest * green)
     flat = _morph(dense & warm & blurred & (red < 0.9 * green), cv2.MORPH_OPEN, _PEN_WIDTH_UM / mpp)
     coloured = dense & (blue_or_green | black | scarlet | reddish)
-    pen = _morph(coloured, cv2.MORPH_OPEN, _PEN_WIDTH_UM / mpp) | flat
-    # A stroke fades at its edges, and skips in a dry pen.
+    strokes = _blur(coloured.astype(np.float32), 1) > 0.4  # a dry pen skips
+    pen = _morph(strokes, cv2.MORPH_OPEN, _PEN_WIDTH_UM / mpp) | flat
+    # A stroke fades at its edges.
     fringe = _morph(pen, cv2.MORPH_DILATE, 500 / mpp) & (warm | coloured) & (np.maximum(red, green) > 0.05)
     return _morph(pen | fringe, cv2.MORPH_DILATE, 48 / mpp), warmest
 

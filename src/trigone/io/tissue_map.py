@@ -30,7 +30,8 @@ def write_tissue_map(tissue_map: TissueMap, path: str | Path) -> None:
     }
     metadata = {
         "axes": "CYX",
-        "UUID": f"urn:uuid:{uuid.UUID(bytes=xxhash.xxh3_128_digest(probabilities.data))}",  # so equal maps are equal files
+        # Not random, so that equal maps are equal files.
+        "UUID": f"urn:uuid:{uuid.UUID(bytes=xxhash.xxh3_128_digest(probabilities.data))}",
         "PhysicalSizeX": tissue_map.stride_um,
         "PhysicalSizeY": tissue_map.stride_um,
         "Channel": {"Name": list(tissue_map.classes)},

@@ -161,5 +161,5 @@ def resized(pixels: Pixels, width: int, height: int) -> Pixels:
     """Averaged over areas when shrinking; cubic near a ratio of 1, where averaging would blur."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    method = cv2.INTER_AREA if pixels.shape[1] > 1.15 * width else cv2.INTER_CUBIC
+    method = cv2.INTER_AREA if pixels.shape[1] > 1.4 * width else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(pixels, (width, height), interpolation=method))
