@@ -14,3 +14,13 @@ def shared():
     if not (folder := os.environ.get("TRIGONE_TEST_DATA")):
         pytest.skip("TRIGONE_TEST_DATA does not name the folder of public test data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """The folder of a small untrained tissue model: tiles of 128 µm at 64 px."""
+    from making import write_model
+
+    folder = tmp_path_factory.mktemp("models") / "small"
+    write_model(folder, trained_on="nothing at all")
+    return folder

@@ -1,0 +1,111 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from trigone.core.errors import ResourceError
+from trigone.core.progress import silent
+from trigone.study import digests
+from trigone.study.digests import Digests
+from trigone.study.runner import running_in
+from trigone.study.step import SLIDE, Step
+
+
+@pytest.fixture(autouse=True)
+def _workers_find_the_flaky_step(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+
+
+def step(folder, name, factor=1, version=1):
+    path = folder / name
+    return Step(
+        "work", version, "flaky:work", folder / "results" / name, {SLIDE: [path]}, {"path": path, "factor": factor}
+    )
+
+
+def run(folder, names, timeout_s=60, **options):
+    with running_in(folder / "results", timeout_s, silent) as runner:
+        runner.hash_files({name: [folder / name] for name in names})
+        states = runner.run_images({name: [step(folder, name, **options)] for name in names})
+    return {name: found[-1] for name, found in states.items()}, sorted(timing["folder"] for timing in runner.timings)
+
+
+def files(folder, *names):
+    folder.mkdir(exist_ok=True)
+    for name in names:
+        (folder / name).write_text(name)
+    return names
+
+
+def test_a_crash_a_hang_or_an_error_costs_only_its_image_and_is_tried_again(tmp_path):
+    states, ran = run(tmp_path, files(tmp_path, "crash", "a", "hang", "bad", "bug", "slow", "b"), timeout_s=3)
+    assert ran == ["a", "b", "slow"]
+    for name, told in {
+        "crash": "crashed",
+        "hang": "no progress for 3 s",
+        "bad": "bad pixels",
+        "bug": "KeyError",
+    }.items():
+        assert states[name].kind == "failed" and told in states[name].why
+        assert not list((tmp_path / "results" / name).rglob("result.txt"))
+    assert step(tmp_path, "bad").state(Digests(tmp_path / "results", writable=False)).why == "bad pixels"
+    (tmp_path / "results/bad/.work.failed.json").write_text(
+        (tmp_path / "results/bad/.work.failed.json").read_text().replace("bad pixels", "old")
+    )
+    assert run(tmp_path, ["bad"])[0]["bad"].why == "bad pixels"
+
+
+@pytest.mark.parametrize(
+    ("name", "told"), [("memory", "out of memory"), ("full", "No space left"), ("killed", "lack of memory")]
+)
+def test_the_machines_faults_stop_the_run_and_blame_no_image(tmp_path, name, told):
+    with pytest.raises(ResourceError, match=told):
+        run(tmp_path, files(tmp_path, name))
+    assert step(tmp_path, name).state(Digests(tmp_path / "results", writable=False)).kind == "to do"
+
+
+def test_results_follow_content_parameters_and_version_but_not_place_or_time(tmp_path):
+    names = files(first := tmp_path / "first", "a", "b")
+    assert run(first, names)[1] == ["a", "b"] and run(first, names)[1] == []
+    shutil.copytree(first, moved := tmp_path / "moved", copy_function=shutil.copyfile)
+    assert run(moved, names)[1] == []
+    (moved / "a").write_text("A")
+    os.utime(moved / "a", ns=(0, 0))
+    assert run(moved, names)[1] == ["a"] and (moved / "results/a/result.txt").read_text() == "A"
+    (moved / "results/b/result.txt").unlink()
+    assert run(moved, names)[1] == ["b"]
+    assert step(moved, "a", factor=2).state(Digests(moved / "results", writable=False)).why == "changed: factor"
+    assert run(moved, names, factor=2)[1] == run(moved, names, factor=2, version=2)[1] == ["a", "b"]
+
+
+def test_looking_at_a_state_hashes_no_slide(tmp_path, monkeypatch):
+    run(tmp_path, files(tmp_path, "a"))
+    monkeypatch.setattr(digests, "hash_file", lambda **_: pytest.fail("hashed"))
+    assert step(tmp_path, "a").state(Digests(tmp_path / "results", writable=False)).kind == "done"
+    os.utime(tmp_path / "a", ns=(0, 0))
+    assert step(tmp_path, "a").state(Digests(tmp_path / "results", writable=False)).kind == "stale"
+
+
+@pytest.mark.parametrize("moves", range(2))
+def test_a_kill_between_any_two_moves_leaves_no_false_manifest(tmp_path, monkeypatch, moves):
+    run(tmp_path, files(tmp_path, "a"))
+    (tmp_path / "a").write_text("z")
+    allowed, replace = iter(range(moves)), Path.replace
+
+    def dying(self, target):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        return replace(self, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", dying)
+        run(tmp_path, ["a"])
+    (tmp_path / "a").write_text("a")
+    assert run(tmp_path, ["a"])[1] == ["a"]
+    assert sorted(path.name for path in (tmp_path / "results/a").iterdir()) == [".work.json", "result.txt"]
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with running_in(tmp_path / "results", 60, silent), pytest.raises(ResourceError, match="Another run"):
+        run(tmp_path, files(tmp_path, "a"))
