@@ -3,7 +3,8 @@
     python benchmarks/survival.py
 
 Times are processor seconds on one thread: the best of `--repeats` rounds in which the tools take turns. Every tool
-starts from the same table and uses its public interface. R is skipped where Rscript or its survival package is absent.
+starts from the same table and uses its public interface. Trigone and lifelines also make their table of
+intervals, which R leaves to `summary`. R is skipped where Rscript or its survival package is absent.
 """
 
 import argparse
@@ -73,7 +74,9 @@ def cox_fits(table: pd.DataFrame, covariates: list[str], repeats: int) -> None:
     table = table[["time", "event", *covariates]]
 
     def ours() -> float:
-        return stats.cox(table, time="time", event="event", covariates=covariates).terms.iat[0, 1]
+        fit = stats.cox(table, time="time", event="event", covariates=covariates)
+        assert len(fit.terms) == len(covariates)  # the table is made on demand, and belongs in the time
+        return fit.coef[0]
 
     tools = {
         "Trigone": partial(timed, ours, COUNT),
@@ -96,7 +99,11 @@ def bootstraps(table: pd.DataFrame, repeats: int) -> None:
         "R": partial(in_r, table, R_DRAW),
         "lifelines": partial(timed, theirs, 1, 1),
     }
-    compare(f"{COUNT} bootstrap C-indices, {len(table)} patients; R's result is one draw, not the mean", tools, repeats)
+    compare(
+        f"{COUNT} bootstrap C-indices, {len(table)} patients; the result is their mean, but one draw for R",
+        tools,
+        repeats,
+    )
 
 
 def growth() -> None:

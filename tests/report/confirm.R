@@ -36,6 +36,7 @@ home <- sort(unique(d$cohort))[1]; scale <- sapply(d[d$cohort == home, markers],
 say <- function(table, row, ...) { values <- c(...)
   cat(sprintf("%s\t%s\t%s\t%.15g\n", table, paste(names(row), row, sep = "=", collapse = ";"), names(values), values), sep = "") }
 ratio <- function(fit) { s <- summary(fit)$coefficients["v", ]; se <- s[[length(s) - 2]]
+  if (se > 100) return(c(ratio = NA, low = NA, high = NA, p = NA))  # separation: R prints where it stopped
   c(setNames(exp(s[[1]] + c(0, -1, 1) * qnorm(.975) * se), c("ratio", "low", "high")), p = s[[length(s)]]) }
 cox <- function(terms, x) coxph(reformulate(terms, "Surv(time, event)"), x)
 logit <- function(terms, x) glm(reformulate(terms, "label"), binomial, x, control = list(epsilon = 1e-13))
@@ -75,12 +76,12 @@ for (cohort in unique(d$cohort)) {
       }
     }
     if ("label" %in% names(d)) {
-      y <- d[d$cohort == cohort, ]; y$v <- y[[m]] / scale[[m]]; row[["endpoint"]] <- "label"
+      y <- d[d$cohort == cohort & !is.na(d[[m]]), ]; y$v <- y[[m]] / scale[[m]]; row[["endpoint"]] <- "label"
       say("associations", c(row, model = "adjusted"), ratio(logit(c("v", adjust), y)))
       wilcoxon <- function(inside) { a <- y[[m]][which(inside)]; b <- y[[m]][which(!inside)]
         c(group_centre = median(a), estimate = median(outer(a, b, "-")), p = suppressWarnings(wilcox.test(a, b))$p.value) }
       say("comparisons", row, wilcoxon(y$label == 1))
-      say("groupings", c(cohort = cohort, biomarker = m, group = "BRS3"), wilcoxon(y$subtype == "BRS3"))
+      if (cohort == home) say("groupings", c(cohort = cohort, biomarker = m, group = "BRS3"), wilcoxon(y$subtype == "BRS3"))
       if (has("pROC")) say("performance", c(endpoint = "label", cohort = cohort, model = m),
           setNames(as.numeric(pROC::ci.auc(y$label, y$v, levels = 0:1, direction = "<")), c("low", "estimate", "high")))
     }

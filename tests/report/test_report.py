@@ -161,6 +161,14 @@ def test_noise_is_reported_as_no_finding_and_no_proof_of_absence():
     assert "does not rule out" in caution
 
 
+def test_the_summary_warns_of_extreme_values_and_of_what_it_could_not_test():
+    cohort, markers = study(cohorts="A")
+    markers = np.exp(markers[["harmful"]]).assign(flat=1.0)
+    said = " ".join(findings(analyse(bare(cohort), markers, AnalysisSettings(max_featured=0)), [], About("A"))[1])
+    assert "harmful has extreme values" in said
+    assert "No effect could be estimated for flat" in said
+
+
 def test_many_images_keep_the_page_small_and_flagged_ones_are_shown(report, tmp_path, monkeypatch):
     monkeypatch.setattr(gallery, "MOST_PICTURES", 20)
     Image.new("RGB", (70, 50)).save(tmp_path / "a.png")

@@ -14,7 +14,7 @@ def reference(shared):
 @pytest.fixture(scope="session")
 def tcga(shared):
     table = pd.read_csv(shared / "reference/statistics/cohort.csv", float_precision="round_trip")
-    table["grade"] = pd.Categorical(table["grade"], ["low", "high"])
+    table["grade"] = table["grade"].astype("category").cat.set_categories(["low", "high"])
     table["month"] = np.ceil(table["time"])
     return table.dropna(subset=["time", "event"])
 

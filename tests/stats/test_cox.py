@@ -81,6 +81,14 @@ def test_a_marker_that_orders_every_event_is_not_estimable(simulate, n):
     assert np.isnan(terms.hr[0])
 
 
+@given(st.integers(0, 10_000), st.sampled_from([12, 30, 200]), st.sampled_from([["x"], ["x", "noise"]]))
+def test_no_kind_of_separation_yields_a_number(simulate, seed, n, covariates):
+    table = simulate(n, seed)
+    for x in (-table.exact, -np.log(table.exact), ~table.event * table.x**6):
+        assert fit(table.assign(x=x), covariates, time="exact").terms.note[0].startswith("not estimable")
+    assert stats.logistic(table.assign(x=x), event="event", covariates=covariates).terms.note[0]
+
+
 def test_a_large_but_finite_effect_is_estimated(simulate):
     table = simulate().assign(x=lambda t: t.noise / 4 - np.log(t.exact), event=1)
     terms = fit(table, ["x"], time="exact").terms
@@ -129,6 +137,8 @@ def test_bad_input_is_refused(simulate, change, message):
 def test_an_unknown_column_is_named(simulate):
     with pytest.raises(InputError, match=r'no column "age".*time'):
         fit(simulate(), ["age"])
+    with pytest.raises(InputError, match="different orders"):
+        fit(simulate(), time=simulate().time.sort_values())
 
 
 def test_an_effect_that_reverses_fails_the_proportional_hazards_test(simulate):

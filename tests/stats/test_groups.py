@@ -125,6 +125,27 @@ def test_fisher_sums_every_table(shape, cells):
     assert stats.fisher(table).p == pytest.approx(slow_fisher(table))
 
 
+@given(st.lists(st.integers(0, 40), min_size=4, max_size=4))
+def test_the_conditional_odds_ratio_agrees_with_scipy(cells):
+    table = np.reshape(cells, (2, 2))
+    assume(table.any(axis=0).all() and table.any(axis=1).all())
+    found, theirs = stats.fisher(table).odds_ratio, scipy.stats.contingency.odds_ratio(table)
+    assert (found.estimate, found.low, found.high) == pytest.approx((theirs.statistic, *theirs.confidence_interval()))
+
+
+@pytest.mark.parametrize(
+    ("table", "p"),
+    [
+        ([[30, 25, 12], [9, 41, 20], [15, 22, 8], [14, 19, 11]], 0.00456964451111),
+        ([[300, 250, 120, 90, 41], [310, 200, 150, 100, 22]], 0.00447241691614),
+    ],
+)
+def test_fisher_is_exact_for_a_cohorts_worth_of_patients(table, p):
+    """The p-values are those of R 4.2's `fisher.test`, whose allowance for rounding is wider beyond 2 × 2."""
+    found = stats.fisher(table)
+    assert (found.p, found.note) == (pytest.approx(p, rel=1e-5), "")
+
+
 def test_fisher_simulates_only_when_it_must_and_says_so():
     table = np.random.default_rng(0).poisson(300, (5, 4))
     found = stats.fisher(table)

@@ -107,7 +107,7 @@ def test_yes_or_no_scores_agree_with_scikit_learn(simulate):
     found = stats.classification(event, risk)
     assert stats.auc(event, risk).estimate == pytest.approx(metrics.roc_auc_score(event, risk))
     assert stats.brier(None, event, risk).estimate == pytest.approx(metrics.brier_score_loss(event, risk))
-    expected = metrics.precision_recall_fscore_support(event, risk >= 0.5)
+    expected = metrics.precision_recall_fscore_support(event, risk >= 0.5, average=None)
     names = ["npv", "ppv", "specificity", "sensitivity", "f1"]
     assert [found[name].estimate for name in names] == pytest.approx([*expected[0], *expected[1], expected[2][1]])
     with pytest.raises(InputError, match="probability"):

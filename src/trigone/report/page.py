@@ -65,6 +65,8 @@ def write_page(
 
 def _add_endpoint(page: Document, endpoint: EndpointAnalysis) -> None:
     page.section(f"Endpoint: {endpoint.name}")
+    if len(endpoint.cohorts) > 1 and (home := endpoint.cohorts[0].cohort) != "development":
+        page.text(f"The development cohort is “{home}”. Any other is for validation only.", style="note")
     if len(shown_cohorts(endpoint)) < sum(len(patients.ids) > 0 for patients in endpoint.cohorts):
         page.text(
             "The page shows the development cohort and the largest others. The files have every cohort.", style="note"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from trigone.core.records import About, ImageRecord
-from trigone.report.views import measure, metric, pick, shown_cohorts
+from trigone.report.views import EXTREME_SD, measure, metric, pick, shown_cohorts
 from trigone.report.words import Row, counted, interval, listed, p_is, percent
 from trigone.risk.analysis import Analysis
 from trigone.risk.endpoint import SELECTED, EndpointAnalysis
@@ -53,6 +53,10 @@ def _endpoint(endpoint: EndpointAnalysis, analysis: Analysis) -> Iterator[str]:
     hits = _passing(tested, level)
     yield f"{opening}, {_tally(hits, len(tested), 'showed an association', level)}"
     yield _strongest(endpoint, hits) if hits else _power(endpoint, size)
+    if hits and hits[0]["farthest_sd"] > EXTREME_SD:
+        yield f"{hits[0]['biomarker']} has extreme values, so a few patients may account for that."
+    if untested := [row for row in rows if row["note"]]:
+        yield f"No effect could be estimated for {listed(_names(untested), 5)}; the tables say why."
     yield from _adjusted(endpoint, analysis, hits)
     if hits:
         yield from _validation(endpoint, hits)

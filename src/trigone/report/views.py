@@ -9,6 +9,7 @@ from trigone.report.figures.canvas import short
 from trigone.report.words import Row
 from trigone.risk.endpoint import EndpointAnalysis
 
+EXTREME_SD = 6  # a value this far from the mean can carry a linear effect alone
 MOST_COHORTS = 6  # in a figure or across a table
 
 

@@ -28,8 +28,13 @@ class Scale:
 
 
 def effects(patients: Patients, marker: str, scale: Scale) -> Iterator[dict]:
-    """The unadjusted row, and the adjusted one where there are covariates. `lost` counts missing covariates."""
+    """The unadjusted row, and the adjusted one where there are covariates.
+
+    `lost` counts patients with a missing covariate, and `farthest_sd` is how far the most extreme value lies out.
+    """
     measured = ~np.isnan(patients.markers[marker])
+    values = patients.markers[marker][measured]
+    farthest = float(abs(values - values.mean()).max() / values.std()) if len(np.unique(values)) > 2 else NAN
     for model, covariates in {"unadjusted": (), **({"adjusted": patients.adjust} if patients.adjust else {})}.items():
         fit = patients.fit(patients.covariates(covariates, marker))
         ratio = last_ratio(fit, scale.per)
@@ -45,6 +50,7 @@ def effects(patients: Patients, marker: str, scale: Scale) -> Iterator[dict]:
             "events": fit.events,
             "lost": int(measured.sum()) - fit.n,
             "events_lost": int(patients.event[measured].sum()) - fit.events,
+            "farthest_sd": farthest,
             "terms": len(fit.coef),
             "proportional_p": checks[fit.variables[-1].name].p if checks else NAN,
             "note": ratio.note,

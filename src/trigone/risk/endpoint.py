@@ -150,37 +150,49 @@ class Analyst:
                 self.rows.add("auc_over_time", auc_over_time(scored, self.asked[-1]), **keys)
             self.tick()
 
-    def _predictions(self, marker: str | None, measured: str | None, basis: str) -> tuple[Prognosis, list[Scored]]:
-        """The model with `marker`, fitted to the patients who have `measured`, and its scores in each cohort."""
-        home, horizons = self.development, self.result.horizons
-        rows = ~np.isnan(home.markers[measured]) if measured is not None else np.ones(len(home.ids), dtype=bool)
-        model = Prognosis(home.where(rows), self.study.adjust, marker)
-        scored = [model.out_of_fold(stratified_folds(home.event, self.seed)[rows], horizons, basis)]
-        self.tick()
-        return model, scored + [model.frozen(patients, horizons) for patients in self.cohorts[1:]]
-
     def _model(self, marker: str | None, basis: str, lead: bool) -> None:
+        """The clinical model, with `marker` if there is one. The `lead` model is also drawn."""
         name = CLINICAL if marker is None else f"{CLINICAL} + {marker}" if self.study.adjust else f"{marker} model"
-        model, scores = self._predictions(marker, marker, basis)
-        scale, home = None if marker is None else self.scales[marker], self.development.cohort
-        self.rows.add("terms", terms(model.fit, scale), model=name, cohort=home)
-        if marker is not None and marker not in self.study.adjust:
-            alone = self.development.fit(self.development.covariates((), marker))
-            self.rows.add("terms", terms(alone, scale), model="univariable", cohort=home)
-        self.rows.add("baseline", [] if model.note else model.baseline(self.result.horizons), model=name)
-        rivals = self._predictions(None, marker, OUT_OF_FOLD)[1] if marker is not None and self.study.adjust else []
+        home, horizons = self.development, self.result.horizons
+        rows = np.ones(len(home.ids), dtype=bool) if marker is None else ~np.isnan(home.markers[marker])
+        model, scores = self._predictions(marker, rows, basis, horizons)
+        self._specify(name, model, lead)
+        rivals = []
+        if marker is not None and self.study.adjust:
+            rivals = self._predictions(None, rows, OUT_OF_FOLD, self.result.main_horizons if lead else [])[1]
         for i, scored in enumerate(scores):
-            cohort, horizons = scored.patients.cohort, [h for h in self.result.horizons if h]
+            cohort = scored.patients.cohort
             self.rows.add("performance", performance(scored.known(), horizons), model=name, cohort=cohort)
             if rivals:
                 self.rows.add("added_value", [added_value(scored, rivals[i])], biomarker=marker, cohort=cohort)
             if lead:
                 self._usefulness({name: scored, **({CLINICAL: rivals[i]} if rivals else {})})
             self.tick()
+
+    def _predictions(
+        self, marker: str | None, rows: np.ndarray, basis: str, horizons: list[Horizon]
+    ) -> tuple[Prognosis, list[Scored]]:
+        """The model fitted to those `rows` of the development cohort, and its scores in each cohort."""
+        model = Prognosis(self.development.where(rows), self.study.adjust, marker)
+        scores = [model.out_of_fold(stratified_folds(self.development.event, self.seed)[rows], horizons, basis)]
+        for patients in self.cohorts[1:]:
+            self.tick()
+            scores.append(model.frozen(patients, horizons))
+        return model, scores
+
+    def _specify(self, name: str, model: Prognosis, lead: bool) -> None:
+        """What a reader needs to use the model."""
+        home, marker, result = self.development, model.marker, self.result
+        scale = None if marker is None else self.scales[marker]
+        self.rows.add("terms", terms(model.fit, scale), model=name, cohort=home.cohort)
+        if marker is not None and marker not in self.study.adjust:
+            alone = home.fit(home.covariates((), marker))
+            self.rows.add("terms", terms(alone, scale), model="univariable", cohort=home.cohort)
+        self.rows.add("baseline", [] if model.note else model.baseline(result.horizons), model=name)
         if lead:
-            marks, self.result.nomogram_note = model.nomogram(self.result.horizons)
+            marks, result.nomogram_note = model.nomogram(result.horizons)
             self.rows.add("nomogram", marks, model=name)
-            self.result.model, self.result.model_note = name, model.note
+            result.model, result.model_note = name, model.note
 
     def _usefulness(self, models: Mapping[str, Scored]) -> None:
         """Calibration of the first of `models`, and decision curves of all in the patients whom it scores."""

@@ -82,7 +82,7 @@ def of_marker(patients: Patients, marker: str) -> Scored:
     return Scored(patients, patients.markers[marker], AS_MEASURED).known()
 
 
-def performance(scored: Scored, horizons: Sequence[float]) -> Iterator[dict]:
+def performance(scored: Scored, horizons: Sequence[Horizon]) -> Iterator[dict]:
     """The rows of `performance.csv` for one model in one cohort."""
     timed = scored.patients.time is not None
     for horizon in [None, *horizons] if timed else [None]:

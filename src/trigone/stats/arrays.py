@@ -28,7 +28,7 @@ def numbers(values: Values, name: str) -> np.ndarray:
 def events(values: Values, name: str = "event") -> np.ndarray:
     """`values` as 0, 1 or NaN. Any other coding is refused, since reading 1/2 as yes/no gives wrong results."""
     array = numbers(values, name)
-    if np.count_nonzero(wrong := abs(array - 0.5) != 0.5) and (wrong := wrong & ~np.isnan(array)).any():
+    if np.count_nonzero(wrong := abs(array * (1 - array)) > 0):
         _refuse(name, array, wrong, "It must be 1 for the event and 0 otherwise; recode it.")
     return array
 
@@ -52,7 +52,7 @@ def known(columns: list[np.ndarray]) -> np.ndarray:
     """Which patients have a value in every one of `columns`."""
     if len(lengths := {len(column) for column in columns}) > 1:
         raise InputError(f"Every input needs one value per patient, but their lengths are {sorted(lengths)}.")
-    return ~np.isnan(np.array(columns)).any(axis=0)
+    return ~np.logical_or.reduce(np.isnan(columns))
 
 
 def complete(**given: Values) -> list[np.ndarray]:
@@ -61,7 +61,7 @@ def complete(**given: Values) -> list[np.ndarray]:
     The keyword says how to read each: `time`, `event` and `competing` (returned as boolean), `group` and `strata`
     (level numbers), or else plain numbers. `time`, `competing` and `strata` may be None, and come back as zeros.
     """
-    _refuse_shuffled([values.index for values in given.values() if isinstance(values, pd.Series)])
+    refuse_shuffled(*given.values())
     optional = ("time", "competing", "strata")
     read = {name: _read(name, values) for name, values in given.items() if values is not None or name not in optional}
     keep = known(list(read.values()))
@@ -77,7 +77,9 @@ def _read(name: str, values: Values) -> np.ndarray:
     return {"time": times, "event": events, "competing": events}.get(name, numbers)(values, name)
 
 
-def _refuse_shuffled(indexes: list[pd.Index]) -> None:
+def refuse_shuffled(*given: Values) -> None:
+    """Values are paired by position, so series that list the same patients in different orders are a mistake."""
+    indexes = [values.index for values in given if isinstance(values, pd.Series | pd.DataFrame)]
     for index in indexes[1:]:
         if not index.equals(indexes[0]) and len(index) == len(indexes[0]) and index.isin(indexes[0]).all():
             raise InputError("The series list the same patients in different orders. Put them in one table first.")

@@ -110,7 +110,8 @@ def cox(
 def absolute_risk(own: Cox, competing: Cox, table: Table, horizon: float) -> np.ndarray:
     """Each patient's probability of the event by `horizon`, from the cause-specific models of it and of its rival.
 
-    This is R's `survfit` of a multi-state Cox model. Past 500 distinct event times, neighbouring ones are merged.
+    Without tied times this is R's `survfit` of a multi-state Cox model; with them, each hazard is Efron's.
+    Past 500 distinct event times, neighbouring ones are merged.
     """
     grid = np.unique(np.concatenate([own.event_times, competing.event_times, [horizon]]))
     grid = grid[grid <= horizon]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import InputError
-from trigone.stats.arrays import Values, categories, numbers
+from trigone.stats.arrays import Values, categories, numbers, refuse_shuffled
+from trigone.stats.frames import values_of
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Values]
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty", "datetime64", "timedelta64"}
@@ -40,9 +41,10 @@ class Variable(NamedTuple):
 def column(table: Table, which: str | Values) -> Values:
     """The column that `which` names, or `which` itself where it holds the values."""
     if not isinstance(which, str):
+        refuse_shuffled(table, which)
         return which
     try:
-        return table[which]
+        return values_of(table, which) if isinstance(table, pd.DataFrame) else table[which]
     except KeyError:
         raise InputError(f'The table has no column "{which}". It has: {", ".join(map(str, table))}.') from None
 
@@ -50,7 +52,6 @@ def column(table: Table, which: str | Values) -> Values:
 def covariate(table: Table, name: str) -> tuple[np.ndarray, tuple]:
     """A column as numbers with no levels, or, if it is categorical or text, as level numbers with its levels."""
     values = column(table, name)
-    values = values.values if isinstance(values, pd.Series) else values
     if (isinstance(values, np.ndarray) and values.dtype.kind in "fiub") or pd.api.types.infer_dtype(values) in _NUMERIC:
         return numbers(values, name), ()
     return categories(values)

@@ -1,6 +1,7 @@
-"""Making a small table quickly. pandas' own constructor takes half as long as a whole Cox fit."""
+"""Short ways into and out of pandas, whose usual ones take as long as a whole Cox fit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,3 +23,9 @@ def labelled(names: Sequence[str], values: Sequence[tuple], notes: Sequence[str]
     text = np.array([names, notes], dtype=object), np.array([0, last], dtype=np.intp)
     floats = np.array(values, dtype=float).T, np.arange(1, last)
     return _from_blocks([text, floats], pd.RangeIndex(len(names)), columns.view())
+
+
+def values_of(table: pd.DataFrame, name: str) -> Any:
+    """A column's array, to be read only, without making a series of it."""
+    place, read = table.columns.get_loc(name), getattr(table, "_get_column_array", None)
+    return read(place) if read and isinstance(place, int) else table[name]

@@ -77,18 +77,16 @@ def _climb(likelihood: Likelihood, start: tuple[float, np.ndarray, np.ndarray]) 
     """
     loglik, gradient, information = start
     size = len(gradient)
-    coef, identity, gains = np.zeros(size), np.eye(size), [np.inf]
-    earlier = identity
+    coef, identity, gains, variances = np.zeros(size), np.eye(size), [math.inf], []
     for _ in range(100):
         _, covariance, singular = dposv(information, identity)
         step = covariance.dot(gradient)
         gains.append(gain := float(step.dot(gradient)))
-        if singular or not math.isfinite(gain):
+        variances.append(covariance.diagonal().tolist())
+        if singular or not math.isfinite(gain) or not min(variances[-1]) > 0:
             break
         if (stalled := 0.2 * gains[-2] < gain < 1e-8) or gain < 1e-13:
-            growing = covariance.diagonal() > 1.5 * earlier.diagonal() if stalled else [False] * size
-            notes = [SEPARATED if grows else "" for grows in growing]
-            return Solution(coef + step, covariance, notes, loglik, start[0], gains[1], size)
+            return Solution(coef + step, covariance, _notes(variances, stalled), loglik, start[0], gains[1], size)
         for _ in range(30):
             trial = likelihood(moved := coef + step)
             if loglik - 1e-10 * (1 + abs(loglik)) <= trial[0] <= 0:
@@ -96,5 +94,11 @@ def _climb(likelihood: Likelihood, start: tuple[float, np.ndarray, np.ndarray]) 
             step = step / 2
         else:
             break
-        coef, earlier, (loglik, gradient, information) = moved, covariance, trial
+        coef, (loglik, gradient, information) = moved, trial
     return Solution.failed(size, DIVERGED)
+
+
+def _notes(variances: list[list[float]], stalled: bool) -> list[str]:
+    """A coefficient is on its way to infinity if its variance is still growing, or has grown a billionfold."""
+    histories = zip(variances[0], variances[-2 if stalled else -1], variances[-1], strict=True)
+    return [SEPARATED if now > min(1.5 * before, 1e9 * first) else "" for first, before, now in histories]

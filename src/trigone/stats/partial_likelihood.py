@@ -41,9 +41,10 @@ class RiskSets:
         blended *= self.blend
         return blended[:, 0] + blended[:, 1]
 
-    def exposure(self, per_death: np.ndarray) -> np.ndarray:
-        """For each patient, the sum of `per_death` over the risk sets that hold them."""
-        total = np.bincount(self.ends.ravel(), (self.blend * per_death).ravel(), len(self.time))
+    def exposure(self, divisors: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """For each patient, the sum of each death's value (or 1) over its divisor, over the sets that hold them."""
+        shares = (self.blend if values is None else self.blend * values) / divisors
+        total = np.bincount(self.ends.ravel(), shares.ravel(), len(self.time))
         for run in self.runs:
             backwards = total[run][::-1]
             np.add.accumulate(backwards, out=backwards)
@@ -57,13 +58,14 @@ class PartialLikelihood:
         self.sets, self.x = sets, x
         self.with_ones = np.empty((len(x) + 1, x.shape[1]))
         self.with_ones[0], self.with_ones[1:] = 1, x
-        self.of_deaths = np.add.reduce(x.take(sets.deaths, axis=1), axis=1)
+        self.ones = self.with_ones[0, : len(sets.deaths)]  # a product with these is the quickest sum
+        self.of_deaths = x.take(sets.deaths, 1).dot(self.ones)
 
     def __call__(self, coef: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         risk, total, mean = self.moments(coef)
-        weighted = self.x * (risk * self.sets.exposure(1 / total))
-        loglik = coef.dot(self.of_deaths) - np.add.reduce(np.log(total))
-        return float(loglik), self.of_deaths - np.add.reduce(mean, axis=1), weighted.dot(self.x.T) - mean.dot(mean.T)
+        risk *= self.sets.exposure(total)  # now each patient's expected deaths
+        loglik = float(coef.dot(self.of_deaths)) - float(np.log(total).dot(self.ones))
+        return loglik, self.of_deaths - mean.dot(self.ones), (self.x * risk).dot(self.x.T) - mean.dot(mean.T)
 
     def moments(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each patient's relative risk; and for each death, its set's total risk and risk-weighted mean of `x`."""

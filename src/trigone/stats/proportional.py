@@ -21,7 +21,7 @@ def proportional_hazards(
     risk, total, mean = likelihood.moments(solution.coef)
     x, mean, g = likelihood.x[used], mean[used], _transformed(sets, transform)
     g = (g - g.mean()) / (np.ptp(g) or 1)
-    i0, i1, i2 = ((x * (risk * sets.exposure(w / total))) @ x.T - (mean * w) @ mean.T for w in (g**0, g, g**2))
+    i0, i1, i2 = ((x * (risk * sets.exposure(total, w))) @ x.T - (mean * w) @ mean.T for w in (g**0, g, g**2))
     gradient, variance = (x[:, sets.deaths] - mean) @ g, i2 - i1 @ np.linalg.solve(i0, i1)
     blocks = {name: np.flatnonzero(np.array(owners)[used] == name) for name in owners}
     blocks["GLOBAL"] = np.arange(len(x))

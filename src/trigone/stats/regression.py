@@ -27,8 +27,9 @@ class Cases:
             raise InputError("A regression needs at least one covariate.")
         read = [design.covariate(table, name) for name in names]
         keep = known([event, *others, *(values for values, _ in read)])
-        self.event, self.others = event[keep] == 1, [other[keep] for other in others]
-        coded = [design.observed(name, x[keep], levels) for name, (x, levels) in zip(names, read, strict=True)]
+        rows = keep if np.count_nonzero(keep) < len(keep) else slice(None)
+        self.event, self.others = event[rows] == 1, [other[rows] for other in others]
+        coded = [design.observed(name, x[rows], levels) for name, (x, levels) in zip(names, read, strict=True)]
         self.variables, self.values = zip(*coded, strict=True)
         self.names = [term for variable in self.variables for term in variable.terms]
         self.n, self.events = len(self.event), int(np.count_nonzero(self.event))
@@ -48,7 +49,8 @@ class Cases:
         x -= self.centre[:, None]
         spread = np.sqrt(np.vecdot(x, x) / self.n)
         self.scale = np.where(spread > 1e-12 * abs(self.centre), spread, np.inf)
-        return x / self.scale[:, None]
+        x /= self.scale[:, None]
+        return x
 
 
 @dataclass

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from trigone.cohort.cohort import Cohort
 from trigone.core.progress import Progress
@@ -30,7 +31,8 @@ def write_report(
     `biomarkers` is indexed by patient, and each image's picture is under `results`. Returns the summary's sentences
     as "findings", and the names of the "tables" and "figures".
     """
-    analysis = analyse(cohort, biomarkers, settings, seed=about.seed, progress=progress)
+    with threadpool_limits(1):  # sums then round alike on any number of cores, and these are too small to share
+        analysis = analyse(cohort, biomarkers, settings, seed=about.seed, progress=progress)
     return write_page(
         out, analysis, about=about, images=images, exclusions=exclusions, results=results, progress=progress
     )

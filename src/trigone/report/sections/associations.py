@@ -87,6 +87,9 @@ def _cautions(endpoint: EndpointAnalysis) -> Iterator[str]:
         what = "events" if endpoint.timed else "patients with the rarer outcome"
         yield f"Adjusted models have as few as {events} {what} for {terms} terms."
         yield "Under ten a term, estimates can be exaggerated."
+    if skewed := [r["biomarker"] for r in home if r["model"] == "unadjusted" and r["farthest_sd"] > views.EXTREME_SD]:
+        yield f"A few patients can drive the ratio of {listed(skewed)}: in development, a value lies over"
+        yield f"{views.EXTREME_SD} standard deviations out. The groups and the C-index use ranks, and are not affected."
     if drifting := [r["biomarker"] for r in home if r["model"] == "unadjusted" and r["proportional_p"] < 0.05]:
         yield f"In development, hazards may not be proportional (uncorrected p < 0.05) for {listed(drifting)}."
         yield "Such a ratio is an average over follow-up."

@@ -40,7 +40,10 @@ def add_flow(page: Document, analysis: Analysis, images: Sequence[ImageRecord], 
 def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str, Counter[str]]) -> Iterator[_Step]:
     member, gone = analysis.cohort.membership, reasons.pop("all", Counter())
     sizes = Counter(member)
-    cohorts = [f"{name}: {sizes[name]:,}" for name in cohort_names(analysis.cohort)] if len(sizes) > 1 else []
+    names = cohort_names(analysis.cohort) if len(sizes) > 1 else []
+    cohorts = [
+        f"{_with_role(name, 'validation' if i else 'development')}: {sizes[name]:,}" for i, name in enumerate(names)
+    ]
     yield _Step("Considered", len(member) + gone.total(), [], gone)
     yield _Step("Included", len(member), cohorts if len(cohorts) <= 6 else [*cohorts[:5], "and other cohorts"])
     for name in sorted({*reasons, *(image.modality for image in images)} - analysis.cohort.outcomes.keys()):
@@ -54,6 +57,10 @@ def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str,
         among = when(0 < measured < n, f"{measured:,} with any biomarker ({counted(cases, 'event')})")
         lost = reasons.get(endpoint.name, Counter())
         yield _Step(f"With known {endpoint.name}", n, [counted(events, "event"), *among], lost)
+
+
+def _with_role(cohort: str, role: str) -> str:
+    return cohort.capitalize() if cohort == role else f"{cohort} ({role})"
 
 
 def _reasons(exclusions: Sequence[Exclusion], included: set[str]) -> dict[str, Counter[str]]:
