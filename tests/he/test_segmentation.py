@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import partial
+
 import cv2
 import numpy as np
 import openslide
@@ -9,6 +12,7 @@ from PIL import Image
 from trigone import he
 from trigone.core.errors import ImageError
 from trigone.io import open_slide
+from trigone.nn import inference
 
 
 def segment(slide, folder, device="cpu", **options):
@@ -46,6 +50,25 @@ def test_the_map_equals_a_plain_loop(tmp_path, architecture, input_px, device):
     assert len(np.unique(expected.argmax(0))) > 1
     assert (found.classes[-1], found.stride_um, found.tile_um) == ("empty", 64, 2 * input_px)
     assert abs(found.probabilities[:-1] - expected).max() < (1e-3 if device == "cpu" else 0.02)
+
+
+@pytest.mark.parametrize("compiler", ["works", "fails"])
+def test_the_gpus_arrangement_equals_a_plain_loop_when_a_cpu_stands_in(tmp_path, monkeypatch, compiler):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        if compiler == "fails":
+            raise RuntimeError
+        return graph
+
+    gpus = replace(inference._ARRANGEMENTS["cuda"], batch_px=50 * 64**2, compile_from_px=100 * 64**2)
+    monkeypatch.setitem(inference._ARRANGEMENTS, "cpu", gpus)
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    network = write_model(tmp_path / "m")
+    path = write_tiff(tmp_path / "a.tif", tissue(2300, 400)[150:280], compression="jpeg")
+    difference = abs(segment(path, tmp_path / "m").probabilities[:-1] - plain_loop(path, network, 32, 64, 64)).max()
+    assert 1e-5 < difference < 0.02 and len(graphs) == 1  # in half precision, and compiled once
 
 
 def test_a_real_slide_through_resnext50_equals_a_plain_loop(shared, tmp_path):

@@ -13,7 +13,14 @@ HOLED = feature(box(0, 0, 40, 40), box(10, 10, 20, 20), label="Tumor")
 
 
 @pytest.mark.parametrize(
-    "document", [{"type": "FeatureCollection", "features": [HOLED]}, [HOLED], HOLED, HOLED["geometry"]]
+    "document",
+    [
+        {"type": "FeatureCollection", "features": [HOLED]},
+        [HOLED],
+        HOLED,
+        {"geometry": None, "properties": {"childObjects": [HOLED]}},
+        HOLED["geometry"],
+    ],
 )
 def test_every_kind_of_export_keeps_its_hole_and_is_offset_by_the_bounds(tmp_path, document):
     (tmp_path / "a.geojson").write_text(json.dumps(document), encoding="utf-8-sig")

@@ -1,5 +1,6 @@
 """The `trigone` command. Each command imports its work only when it runs, so `--help` loads no heavy library."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -36,6 +37,8 @@ def _trigone(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a log's encoding may lack a character of a name
     try:
         app(prog_name="trigone")
     except (TrigoneError, OSError) as error:

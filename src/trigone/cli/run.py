@@ -1,3 +1,5 @@
+import textwrap
+
 import typer
 
 from trigone.cli.options import Device, StudyFolder, Timeout
@@ -11,8 +13,11 @@ def run(study: StudyFolder, device: Device = "auto", timeout: Timeout = TIMEOUT_
 
     with progress_bars() as progress:
         ran = Study(study).run(device=device, timeout_s=timeout, progress=progress)
-    for line in ran.notes:
+    brief = [textwrap.shorten(line, 200, placeholder=" …") for line in ran.notes[:10]]
+    for line in brief:
         note(line)
+    if brief != list(ran.notes):
+        note("`trigone check` gives every note in full.")
     for image, reason in ran.failed.items():
         fail(f"{image} is excluded: {reason}")
     for line in ran.findings:

@@ -1,7 +1,7 @@
 """QuPath's GeoJSON. The file counts pixels from the corner of the scanned area; Trigone counts µm from the origin."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ def read_shapes(path: str | Path, frame: PixelFrame) -> list[Shape]:
             raise ImageError(f"{path.name} is over {LARGEST_FILE_MB} MB. Export the annotations without the cells.")
         document = json.loads(path.read_bytes())
         features = document if isinstance(document, list) else document.get("features", [document])
-        shapes = [_shape(feature, frame) for feature in features if _is_annotation(feature)]
+        shapes = [_shape(feature, frame) for feature in _with_children(features) if _is_annotation(feature)]
     except (
         OSError,
         ValueError,
@@ -45,6 +45,12 @@ def read_shapes(path: str | Path, frame: PixelFrame) -> list[Shape]:
     ) as e:
         raise ImageError(f"{path.name} cannot be read as GeoJSON ({cause(e)}). Export it from QuPath again.") from e
     return [found for found in shapes if found.area.area > 0]
+
+
+def _with_children(features: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for feature in features:
+        yield feature
+        yield from _with_children((feature.get("properties") or {}).get("childObjects", []))
 
 
 def _is_annotation(feature: dict[str, Any]) -> bool:

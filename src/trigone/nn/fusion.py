@@ -1,6 +1,5 @@
 """The same network in fewer steps: batch norm folded into convolutions and, on a CPU, their neighbours fused in."""
 
-import copy
 import operator
 from typing import Any
 
@@ -17,8 +16,7 @@ def fused(network: nn.Module, example: Tensor, *, for_cpu: bool) -> nn.Module:
     only if it reproduces the original on the example.
     """
     try:
-        twin = copy.deepcopy(network)
-        traced = fx.GraphModule(twin, _Tracer().trace(twin))
+        traced = fx.GraphModule(network, _Tracer().trace(network))  # shares its layers, and changes none of them
         _fold_batch_norm(traced)
         if for_cpu and torch.backends.mkldnn.is_available():
             _fuse_convolutions(traced)

@@ -1,8 +1,11 @@
 """Batched inference, arranged as each kind of device likes it."""
 
 import copy
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,52 +14,60 @@ from trigone.core.errors import ModelError, cause
 from trigone.core.threads import cores, map_ahead
 from trigone.nn.fusion import fused
 
-_CPU_BATCH_PX = 256**2  # one core's batch stays in its cache
-_GPU_BATCH_PX = 256 * 256**2
-_COMPILING_REPAID_PX = 60_000 * 256**2
+
+@dataclass(frozen=True)
+class _Arrangement:
+    batch_px: int
+    precision: torch.dtype = torch.float32
+    per_core: bool = False  # each core runs batches of its own, small enough to stay in its cache
+    compile_from_px: float = math.inf  # the work that repays compiling
+
+
+_ARRANGEMENTS = {
+    "cpu": _Arrangement(256**2, per_core=True),
+    "cuda": _Arrangement(256 * 256**2, torch.float16, compile_from_px=60_000 * 256**2),
+    "mps": _Arrangement(32 * 256**2),
+}
 
 
 class Predictor:
-    """Runs a network over tiles of `input_px` a side: 0 to 255, with colour last.
-
-    On a CPU each core runs small batches of its own. On a CUDA GPU batches are large and in half precision, and the
-    network is compiled once enough work is in sight.
-    """
+    """Runs a network over tiles of `input_px` a side: 0 to 255, with colour last."""
 
     def __init__(self, network: nn.Module, input_px: int, device: torch.device) -> None:
         self.device, self._input_px = device, input_px
-        self._on_cpu = device.type == "cpu"
-        self.batch_size = min(max(1, (_CPU_BATCH_PX if self._on_cpu else _GPU_BATCH_PX) // input_px**2), 2048)
-        self._tiles_seen, self._may_compile = 0, device.type == "cuda"
-        shape = self.batch_size if self._on_cpu else 1, input_px, input_px, 3
+        arrangement = _ARRANGEMENTS[device.type]
+        self._per_core, self._compile_from_px, self._tiles_seen = arrangement.per_core, arrangement.compile_from_px, 0
+        self.batch_size = min(max(1, arrangement.batch_px // input_px**2), 2048)
+        shape = self.batch_size if self._per_core else 1, input_px, input_px, 3
         example = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-        with torch.no_grad(), _one_thread_each():
+        with torch.no_grad(), _for_inference():
             try:
                 network.cpu().eval()(example[:1])
             except Exception as error:
                 raise ModelError(f"The model cannot take tiles of {input_px} px ({cause(error)}).") from error
-            faster = fused(network, example, for_cpu=self._on_cpu)
-        if not self._on_cpu:
-            precision = torch.float16 if device.type == "cuda" else torch.float32
-            faster = copy.deepcopy(faster).to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            faster: Any = fused(network, example, for_cpu=self._per_core)
+        if not self._per_core:
+            faster = copy.deepcopy(faster).to(device, arrangement.precision, memory_format=torch.channels_last)
         self._network: Callable[[Tensor], Tensor] = faster
 
     def expect(self, tiles: int) -> None:
         """Say how many tiles are still to come, so that the network is compiled if that will pay."""
-        if self._may_compile and (self._tiles_seen + tiles) * self._input_px**2 >= _COMPILING_REPAID_PX:
-            self._may_compile = False
-            plain, self._network = self._network, torch.compile(self._network, dynamic=False)
-            try:
+        if (self._tiles_seen + tiles) * self._input_px**2 < self._compile_from_px:
+            return
+        self._compile_from_px, plain = math.inf, self._network
+        try:
+            self._network = torch.compile(plain, dynamic=False)
+            with _for_inference():  # under other settings it would be compiled again
                 self._run(torch.zeros(1, self._input_px, self._input_px, 3, dtype=torch.uint8, device=self.device))
-            except Exception:  # compiling needs Triton and a C compiler, which a machine may lack
-                self._network = plain
+        except Exception:  # compiling needs Triton and a C compiler, which a machine may lack
+            self._network = plain
 
     def __call__(self, tiles: Iterable[Tensor], advance: Callable[[int], None] = lambda done: None) -> Tensor:
         """The outputs, on the CPU, with a row for each tile. `tiles` are stacks of any length on the device."""
         outputs, done = [], 0
         batches = _rebatched(tiles, self.batch_size)
-        with _one_thread_each(), torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            results = map_ahead(self._run, batches, cores(), 4 * cores()) if self._on_cpu else map(self._run, batches)
+        with _for_inference():
+            results = map_ahead(self._run, batches, cores(), 4 * cores()) if self._per_core else map(self._run, batches)
             for output in results:
                 outputs.append(output)  # left on the device: fetching each would stall a GPU
                 advance(done := done + len(output))
@@ -86,10 +97,12 @@ def _rebatched(stacks: Iterable[Tensor], size: int) -> Iterator[Tensor]:
 
 
 @contextmanager
-def _one_thread_each() -> Iterator[None]:
+def _for_inference() -> Iterator[None]:
+    """One thread for each call into torch, and cuDNN free to pick its fastest kernels."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            yield
     finally:
         torch.set_num_threads(before)

@@ -27,7 +27,7 @@ class Scaled(nn.Module):
         self.register_buffer("spread", 255 * torch.tensor(std), persistent=False)
 
     def forward(self, tiles: Tensor) -> Tensor:
-        return self.network(((tiles.to(self.mean.dtype) - self.mean) / self.spread).permute(0, 3, 1, 2))
+        return self.network(((tiles - self.mean) / self.spread).permute(0, 3, 1, 2))
 
 
 def build_network(architecture: str, input_px: int, *, pretrained: bool = False, **arguments: Any) -> nn.Module:
