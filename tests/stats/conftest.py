@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from trigone.io.table import read_table
+
 
 @pytest.fixture(scope="session")
 def reference(shared):
@@ -13,7 +15,7 @@ def reference(shared):
 
 @pytest.fixture(scope="session")
 def tcga(shared):
-    table = pd.read_csv(shared / "reference/statistics/cohort.csv", float_precision="round_trip")
+    table = read_table(shared / "reference/statistics/cohort.csv")
     table["grade"] = table["grade"].astype("category").cat.set_categories(["low", "high"])
     table["month"] = np.ceil(table["time"])
     return table.dropna(subset=["time", "event"])

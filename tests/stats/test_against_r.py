@@ -1,10 +1,10 @@
 """Every statistic against R's results on TCGA-BLCA."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from trigone import stats
+from trigone.io.table import read_table
 
 FULL = ["marker1", "age", "sex", "T", "N"]
 
@@ -126,18 +126,18 @@ def test_time_auc(tcga, reference, name):
     r, time = reference("time_auc")[name]["auc"], tcga["month" if "months" in name else "time"]
     found = [stats.time_auc(time, tcga.event, tcga[name.split("_")[0]], horizon) for horizon in r["time"]]
     close([area.estimate for area in found], r["value"], 1e-14)
-    close([area.se for area in found], r["se"], 1e-6)
+    close([area.se for area in found], r["se"])
 
 
 def test_predicted_risk_and_brier(tcga, reference, shared):
     r, fit = reference("time_auc")["cox_multivariable"], stats.cox(tcga, time="time", event="event", covariates=FULL)
-    risks = pd.read_csv(shared / "reference/statistics/cox_predicted_risk.csv", float_precision="round_trip")
+    risks = read_table(shared / "reference/statistics/cox_predicted_risk.csv")
     patients = tcga.merge(risks)
     for i, horizon in enumerate([12, 36, 60]):
         close(fit.risk(patients, horizon), patients[f"risk_{horizon}"], 1e-7)
         error = stats.brier(patients.time, patients.event, patients[f"risk_{horizon}"], horizon)
         close(error.estimate, r["brier"]["value"][i], 1e-14)
-        close(error.se, r["brier"]["se"][i], 1e-5)
+        close(error.se, r["brier"]["se"][i])
 
 
 def test_nomogram_and_calibration(tcga, reference):

@@ -95,7 +95,8 @@ class Document:
         hidden = sum(map(len, folded))
         if hidden <= 6 and shown:
             shown, folded, hidden = shown + folded, [], 0
-        sizes = {"hidden": hidden, "omitted": rows - hidden - sum(map(len, shown)), "labels": len(labels)}
+        wide = any(_length(row[len(labels) :]) > 92 for group in shown + folded for row in group)
+        sizes = {"wide": wide, "hidden": hidden, "omitted": rows - hidden - sum(map(len, shown)), "labels": len(labels)}
         text = {"title": title, "header": [*labels, *columns], "csv": csv, "note": note}
         self.add("table", number=next(self._numbers), shown=shown, folded=folded, **sizes, **text)
 
@@ -114,6 +115,11 @@ class Document:
         )
         page = environment.get_template("page.html").render(sections=self.sections, **front)
         write_text(self.out / "report.html", page)
+
+
+def _length(cells: Sequence[str]) -> int:
+    """The characters that cannot wrap. A reason, such as "not estimable", can."""
+    return sum(12 if cell.startswith("no") else len(cell) for cell in cells)
 
 
 def unique_name(text: str, taken: Sequence[str]) -> str:

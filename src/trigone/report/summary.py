@@ -105,7 +105,7 @@ def _adjusted(endpoint: EndpointAnalysis, analysis: Analysis, hits: list[Row]) -
         yield f"Effects adjusted for {covariates} are {rows[0]['note']}."
     elif passed or (rows and hits):
         names = listed(_names(passed), 5) or "no biomarker"
-        yield f"After adjustment for {covariates}, {names} met that false discovery rate."
+        yield f"After adjustment for {covariates}, that false discovery rate was met by {names}."
     elif hits:
         yield "Nothing is adjusted for clinical factors such as stage."
 

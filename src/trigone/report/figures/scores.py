@@ -98,5 +98,5 @@ def _panels(
 
 
 def _directed(rows: pd.DataFrame, cohorts: int) -> str:
-    name = short(rows["biomarker"].iloc[0], 34 if cohorts < 3 else 18)
+    name = short(rows["biomarker"].iloc[0], 34 if cohorts in (1, 2, 4) else 18)
     return f"{'Low' if rows['direction'].iloc[0] == 'lower' else 'High'} {name}"

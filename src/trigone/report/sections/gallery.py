@@ -13,7 +13,7 @@ from trigone.report.document import Document, data_address
 from trigone.report.words import number, when
 
 MOST_PICTURES = 800
-_LAYOUTS = ((8, 2, 920), (60, 3, 600), (400, 4, 360), (MOST_PICTURES, 5, 260))  # images, columns, pixels
+_LAYOUTS = ((24, 2, 920), (150, 3, 560), (400, 3, 400), (MOST_PICTURES, 4, 280))  # images, columns, pixels
 
 
 def add_gallery(page: Document, images: Sequence[ImageRecord], results: Path, included: Collection[str]) -> None:
