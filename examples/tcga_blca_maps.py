@@ -26,8 +26,8 @@ def convert(picture: Path) -> TissueMap:
         ["tumour", "lymphocytes", "other tissue", "empty"],
         stride_um=CELL_UM,
         tile_um=CELL_UM,
-        model="the detectors of hwanglab/tcga_tmb_prediction",
-        trained_on="their authors' tumour and lymphocyte labels",
+        model="hwanglab/tcga_tmb_prediction",
+        trained_on="the data that its authors describe",
     )
 
 

@@ -181,6 +181,14 @@ def test_faulty_settings_are_named(tmp_path, text, told):
     assert told in problem
 
 
+def test_a_misspelt_biomarker_is_found_before_any_image_is_measured(tmp_path):
+    write_map(tmp_path / "a.ome.tif", [[0, 1]])
+    write_study(tmp_path, [{"patient": "P1", "path": "a.ome.tif"}], extra='[analysis]\nfeatured = ["TIL"]')
+    with pytest.raises(InputError, match='featured names "TIL"'):
+        Study(tmp_path).run()
+    assert not (tmp_path / "results/images").exists()
+
+
 def test_init_links_files_finds_the_model_and_overwrites_nothing(tmp_path, model):
     shutil.copytree(model, tmp_path / "models/mine")
     for number, name in enumerate(["P1/he.tif", "P10/he.tif", "scans/P2_a.svs", "scans/control.svs"]):

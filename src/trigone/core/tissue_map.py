@@ -34,7 +34,7 @@ class TissueMap:
     classes: tuple[str, ...]
     stride_um: float
     tile_um: float
-    model: str = "an unnamed model"
+    model: str = "unnamed"
     trained_on: str = "unrecorded data"
     frame: PixelFrame | None = None
 

@@ -87,7 +87,7 @@ class TissueModel:
         return self.folder.path / WEIGHTS
 
     def __str__(self) -> str:
-        return f"{self.folder.name} ({self.config.architecture}), trained on {self.config.trigone.trained_on}"
+        return f'"{self.folder.name}" ({self.config.architecture}), trained on {self.config.trigone.trained_on}'
 
 
 def find_model(

@@ -76,6 +76,9 @@ class Plan:
             write_splits=write_splits,
         )
         self.notes += [*cohort.notes, *self._unmatched()]
+        self.problems += settings.analysis.problems(
+            [*(DEFINITIONS if self.rows else ()), *cohort.features], cohort.adjust
+        )
         if self.images and not any(row.patient in cohort.membership.index for row in self.images.values()):
             raise InputError(
                 f'No patient of {IMAGES} (such as "{next(iter(self.images.values())).patient}") is in '

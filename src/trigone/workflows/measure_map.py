@@ -55,7 +55,7 @@ def _draw(tissue_map: TissueMap, composition: Composition, name: str, thumbnail:
     shares = {
         each: count / total for each, count in composition.cells.items() if each not in (EMPTY, NON_ROI) and total
     }
-    notes = [f"Segmented by {tissue_map.model}, trained on {tissue_map.trained_on}."]
+    notes = [f'Segmented by the model "{tissue_map.model}", trained on {tissue_map.trained_on}.']
     notes += [f"Note: {'; '.join(composition.flags)}."] * bool(composition.flags)
     pixels = np.asarray(Image.open(thumbnail)) if thumbnail else None
     return draw_overview(tissue_map, pixels, title=name, shares=shares, notes=notes)

@@ -87,9 +87,9 @@ def read_examples(
 
 def _origin(count: int, paths: Sequence[Path], tiles: Sequence[TileFile], slides: Sequence[AnnotatedSlide]) -> str:
     folders = [f'"{path.resolve().name}"' for path in paths if any(tile.path.is_relative_to(path) for tile in tiles)]
-    parts = [f"the class folders in {', '.join(folders)}"] * bool(tiles) + [f"{len(slides)} annotated slide(s)"] * bool(
-        slides
-    )
+    parts = [f"the class folders in {', '.join(folders)}"] if tiles else []
+    if slides:
+        parts.append(f"{len(slides)} annotated slide{'s' * (len(slides) > 1)}")
     return f"{count:,} tiles from {' and '.join(parts)}"
 
 
