@@ -1,6 +1,6 @@
 """The patients of a study, with everything known of them that no image gave."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -22,4 +22,4 @@ class Cohort:
     groupings: tuple[str, ...] = ()  # categorical columns of `clinical` that biomarkers are compared across
     exclusions: tuple[Exclusion, ...] = ()  # who was left out of everything ("all") or of one endpoint
     methods: tuple[str, ...] = ()  # sentences for the report: filters, endpoints' coding, the split, derived stage
-    notes: tuple[str, ...] = field(default=(), compare=False)  # worth telling the user, but no reason to stop
+    notes: tuple[str, ...] = ()  # worth telling the user, but no reason to stop
