@@ -51,7 +51,7 @@ def test_patients_pool_their_maps_and_nobody_is_dropped_without_a_row(tmp_path):
     assert done.returncode == 1 and '"=stranger" is not in the clinical table' in done.stderr
     biomarkers = pd.read_csv(tmp_path / "results/biomarkers.csv", index_col="patient")
     assert biomarkers["TFS"].dropna().to_dict() == {"007": 3 / 16, "'=stranger": 0.5}
-    exclusions = pd.read_csv(tmp_path / "results/exclusions.csv").fillna("")
+    exclusions = pd.read_csv(tmp_path / "results/exclusions.csv", keep_default_na=False)
     assert set(exclusions[["patient", "image", "analysis"]].itertuples(index=False, name=None)) == {
         ("007", "e", "he"),
         ("007", "f", "he"),
@@ -196,7 +196,7 @@ def test_init_links_files_finds_the_model_and_overwrites_nothing(tmp_path, model
     (tmp_path / "scans/P2_preview.png").touch()
     (tmp_path / "clinical.csv").write_text("patient,os_months,dead\nP1,3,1\nP2,14,0\nP10,25,1\n")
     assert "control.svs" in trigone("init", tmp_path).stdout
-    images = pd.read_csv(tmp_path / "images.csv").fillna("")
+    images = pd.read_csv(tmp_path / "images.csv", keep_default_na=False)
     assert dict(zip(images["path"], images["patient"], strict=True)) == {
         "P1/he.tif": "P1",
         "P10/he.tif": "P10",

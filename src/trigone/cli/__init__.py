@@ -9,7 +9,7 @@ import typer
 from trigone import __version__
 from trigone.cli import check, demo, init, models, run, score, segment, status, train
 from trigone.cli.output import fail
-from trigone.core.errors import TrigoneError
+from trigone.core.errors import expected
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo.demo, init.init, check.check, run.run, status.status, segment.segment, score.score):
@@ -41,6 +41,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a log's encoding may lack a character of a name
     try:
         app(prog_name="trigone")
-    except (TrigoneError, OSError) as error:
-        fail(str(error))
+    except Exception as error:
+        if not (known := expected(error)):
+            raise
+        fail(str(known))
         sys.exit(2)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "insufficient memory", "bad_alloc")
+
 
 class TrigoneError(Exception):
     """The base of every expected error. The command line prints its message and no traceback."""
@@ -40,3 +42,15 @@ def cause(error: BaseException) -> str:
     """A library's error in one short line, to quote in a message."""
     text = " ".join(str(error).split()).rstrip(".") or type(error).__name__
     return text if len(text) <= 200 else f"{text[:200]}…"
+
+
+def expected(error: Exception) -> TrigoneError | None:
+    """The error itself, or the `ResourceError` that it amounts to. None for one that should not happen."""
+    if isinstance(error, TrigoneError):
+        return error
+    advice = "and run again; finished work is kept."
+    if isinstance(error, MemoryError) or any(words in str(error).lower() for words in _OUT_OF_MEMORY):
+        return ResourceError(f"The machine ran out of memory. Free some {advice}")
+    if isinstance(error, OSError) and error.errno:
+        return ResourceError(f"A file could not be read or written ({cause(error)}). Put that right {advice}")
+    return ResourceError(f"The GPU failed ({cause(error)}). Put that right {advice}") if "CUDA" in str(error) else None

@@ -1,5 +1,6 @@
 """The parts of OME-XML that Trigone reads."""
 
+import re
 from xml.etree import ElementTree
 
 import tifffile
@@ -7,10 +8,16 @@ import tifffile
 _UM_PER_UNIT = {"m": 1e6, "cm": 1e4, "mm": 1e3, "µm": 1.0, "μm": 1.0, "um": 1.0, "nm": 1e-3}
 
 
-def largest_image(tiff: tifffile.TiffFile) -> ElementTree.Element:
-    """The `Pixels` element of the file's largest image; the others are labels and previews."""
-    images = ElementTree.fromstring(tiff.ome_metadata or "").iterfind(".//{*}Pixels")
-    return max(images, key=lambda image: int(image.attrib["SizeX"]) * int(image.attrib["SizeY"]))
+def is_preview(name: str) -> bool:
+    """Whether an image's name says that it shows the slide's label or an overview. Those often show patients' names."""
+    return re.search(r"(^|- )(label|macro|overview|thumbnail)( image)?$", name, re.IGNORECASE) is not None
+
+
+def images(tiff: tifffile.TiffFile) -> list[ElementTree.Element]:
+    """The `Pixels` elements of the file's images that are not previews, largest first."""
+    found = ElementTree.fromstring(tiff.ome_metadata or "").iterfind("{*}Image")
+    pixels = [each for image in found if not is_preview(image.get("Name", "")) for each in image.iterfind("{*}Pixels")]
+    return sorted(pixels, key=lambda each: -int(each.attrib["SizeX"]) * int(each.attrib["SizeY"]))
 
 
 def pixel_um(image: ElementTree.Element) -> tuple[float, float] | None:

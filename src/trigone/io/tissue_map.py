@@ -69,7 +69,7 @@ def read_tissue_map(path: str | Path, *, stride_um: float | None = None) -> Tiss
 
 
 def _parse(tiff: tifffile.TiffFile, stride_um: float | None) -> TissueMap:
-    if not tiff.is_ome or not all(names := ome.channel_names(image := ome.largest_image(tiff))):
+    if not tiff.is_ome or not all(names := ome.channel_names(image := ome.images(tiff)[0])):
         raise InputError("A tissue map is an OME-TIFF whose channels are named by class. Name every channel.")
     record = json.loads(ome.key_values(tiff).get("trigone", "{}"))
     if record.get("format", FORMAT) > FORMAT:

@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from trigone.core.errors import ImageError, ResourceError, cause
+from trigone.core.errors import ImageError, ResourceError, expected
 from trigone.core.progress import Progress, silent
 from trigone.core.threads import cores
 from trigone.study.digests import Digests
@@ -35,9 +35,7 @@ def running_in(folder: Path, timeout_s: float, progress: Progress) -> Iterator["
     except Timeout:
         raise ResourceError(f"Another run is writing to {folder}. Wait for it to end, or stop it.") from None
     except OSError as error:
-        raise ResourceError(
-            f"{folder} cannot be written to ({cause(error)}). Put that right and run again; finished work is kept."
-        ) from error
+        raise expected(error) or error from None
 
 
 def chain_states(chain: Chain, digests: Digests) -> list[State]:

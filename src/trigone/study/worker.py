@@ -4,17 +4,15 @@ import os
 import pickle
 import queue
 import signal
-import sys
 import threading
 import time
 import traceback
 from importlib import import_module
 from typing import IO, Any
 
-from trigone.core.errors import ResourceError, TrigoneError, cause
+from trigone.core.errors import expected
 
 _PROGRESS_EVERY_S = 0.1
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "insufficient memory", "bad_alloc")
 
 
 def serve() -> None:
@@ -59,21 +57,7 @@ def _answer(call: bytes, answers: IO[bytes]) -> None:
         module, name = function.split(":")
         send("result", getattr(import_module(module), name)(progress=progress, **arguments))
     except Exception as error:
-        expected = error if isinstance(error, TrigoneError) else _machine_fault(error)
-        send(*(("error", expected) if expected else ("bug", traceback.format_exc())))
-
-
-def _machine_fault(error: Exception) -> ResourceError | None:
-    """The error as the machine's fault, if it is. Then no image is to be excluded for it."""
-    if isinstance(error, MemoryError) or any(words in str(error).lower() for words in _OUT_OF_MEMORY):
-        return ResourceError("The machine ran out of memory. Free some and run again; finished work is kept.")
-    is_device = "torch" in sys.modules and "CUDA" in str(error)
-    if is_device or (isinstance(error, OSError) and error.errno):
-        part = "GPU" if is_device else "disk"
-        return ResourceError(
-            f"The {part} failed ({cause(error)}). Put that right and run again; finished work is kept."
-        )
-    return None
+        send(*(("error", known) if (known := expected(error)) else ("bug", traceback.format_exc())))
 
 
 if __name__ == "__main__":

@@ -78,6 +78,19 @@ def test_ome_tiff_in_planes_and_nanometres(tmp_path, layout):
     assert (whole(path) == PIXELS).all()
 
 
+def test_a_label_is_never_the_slide_and_a_second_scene_is_never_overlooked(tmp_path):
+    def write(name, size_um):
+        with tifffile.TiffWriter(path := tmp_path / "a.ome.tif") as tiff:
+            tiff.write(PIXELS[:200], metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5})
+            tiff.write(PIXELS, metadata={"Name": name, "PhysicalSizeX": size_um, "PhysicalSizeY": size_um})
+        return path
+
+    with open_slide(write("label image", 9)) as slide:
+        assert (slide.height_px, slide.mpp) == (200, 0.5)
+    with pytest.raises(ImageError, match="2 scenes"):
+        open_slide(write("second", 0.5))
+
+
 def test_transparent_pixels_are_white(tmp_path):
     rgba = np.dstack([PIXELS, np.full(PIXELS.shape[:2], 255, np.uint8)])
     rgba[:100] = 0

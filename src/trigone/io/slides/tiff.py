@@ -77,13 +77,23 @@ def _pyramid(tiff: tifffile.TiffFile) -> list[list[Any]]:
         raise NotThisFormat
     if not tiff.pages:
         raise ImageError("is cut short: its table of contents lies past the end of the file. Copy it again.")
-    image = max(tiff.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
+    if tiff.is_ome:
+        _require_one_scene(ome.images(tiff))
+    scans = [series for series in tiff.series if not ome.is_preview(series.name)]
+    image = max(scans, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
     levels = [[page.aspage() for page in level.pages if page is not None] for level in image.levels]
     _require_colour(levels[0], tiff)
     for page in (page for pages in levels for page in pages):
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > tiff.filehandle.size:
             raise ImageError("is cut short: some of its pixels lie past the end of the file. Copy it again.")
     return levels
+
+
+def _require_one_scene(images: list[Any]) -> None:
+    """Measuring only the largest of several scenes would leave tissue out unnoticed."""
+    sizes = [ome.pixel_um(image) for image in images]
+    if sizes[0] and (scenes := sizes.count(sizes[0])) > 1:
+        raise ImageError(f"holds {scenes} scenes. Export each to a file of its own; a patient's images are pooled.")
 
 
 def _is_trestle(tiff: tifffile.TiffFile) -> bool:
@@ -112,7 +122,7 @@ def _jpeg_head(page: Any) -> bytes | None:
 
 
 def _pixel_um(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
-    if tiff.is_ome and (size := ome.pixel_um(ome.largest_image(tiff))):
+    if tiff.is_ome and (size := ome.pixel_um(ome.images(tiff)[0])):
         return size
     if tiff.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
         return (float(found[1].replace(",", ".")),) * 2
