@@ -103,7 +103,7 @@ def _from_files(tiles: Sequence[TileFile], side_px: int, size: int, progress: Pr
         if min(pixels.shape[:2]) < side_px:
             raise InputError(
                 f"{tile.path} is {min(pixels.shape[:2])} px wide, but tiles of {side_px} px are needed. Remove it, or "
-                "train with a smaller --tile-um."
+                "use a model trained with a smaller --tile-um."
             )
         top, left = ((length - side_px) // 2 for length in pixels.shape[:2])
         return resized(pixels[top : top + side_px, left : left + side_px], size, size)
