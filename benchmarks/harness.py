@@ -76,16 +76,20 @@ def write_slide(path: Path, field: Path, size_px: Sequence[int], tissue_px: Sequ
     return path
 
 
-def write_model(folder: Path, architecture: str = "resnext50_32x4d") -> Path:
+def write_model(folder: Path, architecture: str = "resnext50_32x4d", **model_args: int) -> Path:
     """An untrained classifier of the paper's tiles: weights do not affect speed."""
     import timm
     from safetensors.torch import save_file
 
     folder.mkdir()
-    save_file(timm.create_model(architecture, num_classes=len(CLASSES)).state_dict(), folder / "model.safetensors")
+    save_file(
+        timm.create_model(architecture, num_classes=len(CLASSES), **model_args).state_dict(),
+        folder / "model.safetensors",
+    )
     config = {
         "architecture": architecture,
         "num_classes": len(CLASSES),
+        "model_args": model_args,
         "label_names": CLASSES,
         "pretrained_cfg": {"input_size": [3, 256, 256], "mean": MEAN, "std": STD},
         "trigone": {"tile_um": 128},

@@ -37,11 +37,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         reading(write_slide(folder / "slide.svs", field, (30_000, 30_000)))
-        paper, tiny = write_model(folder / "paper"), write_model(folder / "tiny", "test_convnext")
+        paper, tiny = (
+            write_model(folder / "paper"),
+            write_model(folder / "tiny", "test_vit", img_size=256, patch_size=16, depth=0),
+        )
         for side in (10_000, 100_000):
             # All of the larger slide would take ResNeXt-50 hours on a CPU, so a tiny network stands in for that.
             for model, tissue, what in (
-                (paper, (side, 960), "ResNeXt-50, a strip"),
+                (paper, (3840, 3840), "ResNeXt-50, one piece"),
                 (tiny, None, "tiny network, all tissue"),
             ):
                 show(

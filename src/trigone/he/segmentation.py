@@ -34,9 +34,10 @@ def segment(
         for block in read_blocks(slide, tiling.windows, wanted):
             ready = np.argwhere(block.ready)
             cells.append(np.add(ready, (block.row, block.column)))
-            rows, columns = to_device(torch.from_numpy(ready), device).T
             pixels = to_device(torch.from_numpy(block.pixels), device)
-            yield pixels.unfold(0, size, step).unfold(1, size, step).permute(0, 1, 3, 4, 2)[rows, columns]
+            every = pixels.unfold(0, size, step).unfold(1, size, step).permute(0, 1, 3, 4, 2)
+            for part in to_device(torch.from_numpy(ready), device).split(classifier.predictor.batch_size):
+                yield every[part[:, 0], part[:, 1]]
 
     classifier.predictor.expect(total)
     progress("Classifying tiles", 0, total)

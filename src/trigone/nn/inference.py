@@ -64,15 +64,20 @@ class Predictor:
 
     def __call__(self, tiles: Iterable[Tensor], advance: Callable[[int], None] = lambda done: None) -> Tensor:
         """The outputs, on the CPU, with a row for each tile. `tiles` are stacks of any length on the device."""
-        outputs, done = [], 0
+        # One growing tensor: many small ones would pin the heap's free memory. It stays on the device, since
+        # fetching each batch would stall a GPU.
+        outputs, done = torch.empty(0, 0), 0
         batches = _rebatched(tiles, self.batch_size)
         with _for_inference():
             results = map_ahead(self._run, batches, cores(), 4 * cores()) if self._per_core else map(self._run, batches)
             for output in results:
-                outputs.append(output)  # left on the device: fetching each would stall a GPU
+                if done + len(output) > len(outputs):
+                    room = output.new_empty(done + len(output), *output.shape[1:])
+                    outputs = torch.cat([outputs[:done], room]) if done else room
+                outputs[done : done + len(output)] = output
                 advance(done := done + len(output))
         self._tiles_seen += done
-        return torch.cat(outputs).cpu() if outputs else torch.empty(0, 0)
+        return outputs[:done].cpu()
 
     def _run(self, batch: Tensor) -> Tensor:
         count = len(batch)
