@@ -23,3 +23,8 @@ class Cohort:
     exclusions: tuple[Exclusion, ...] = ()  # who was left out of everything ("all") or of one endpoint
     methods: tuple[str, ...] = ()  # sentences for the report: filters, endpoints' coding, the split, derived stage
     notes: tuple[str, ...] = ()  # worth telling the user, but no reason to stop
+
+    @property
+    def recorded_patients(self) -> set[str]:
+        """Everyone whom the tables name, whether analysed or excluded."""
+        return {*self.membership.index, *(exclusion.patient for exclusion in self.exclusions)}

@@ -26,10 +26,12 @@ def check_plan(plan: Plan, timeout_s: float, progress: Progress) -> Checked:
     """Open every image and load the model, in workers. No slide is hashed or decoded."""
     problems, notes = list(plan.problems), list(plan.notes)
     chains = plan.chains()
-    if plan.model or not plan.problems:  # a model's problem is not repeated for each of its slides
+    # Slides have no chain while their model is at fault. They are opened all the same, and not blamed for it.
+    opened = list(plan.images)
+    if plan.model or not plan.problems:
+        opened = list(chains.by_image)
         problems += [f"{IMAGES}, row {plan.images[name].row}: {why}" for name, why in chains.failed.items()]
     problems += plan.repeats(chains, Digests(plan.results, writable=False))
-    opened = chains.by_image if plan.model or not plan.problems else plan.images
     incomplete: dict[tuple[str, ...], int] = {}
     with light_pool(timeout_s) as pool, Pool(1, timeout_s) as networks:
         loading = plan.model and networks.submit("trigone.workflows.map_tissue:check_model", {"model": plan.model})

@@ -68,7 +68,7 @@ def _patients_of(folder: Path) -> list[str]:
     plan = Plan(folder, download=False)
     if plan.settings.clinical and plan.problems:
         raise InputError(*plan.problems)
-    return sorted({*plan.cohort.membership.index, *(exclusion.patient for exclusion in plan.cohort.exclusions)})
+    return sorted(plan.cohort.recorded_patients)
 
 
 def _draft_settings(folder: Path, found: _Found, notes: list[str]) -> Sequence[str]:

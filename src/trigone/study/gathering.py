@@ -70,8 +70,7 @@ def _exclusions(plan: Plan, failed: Mapping[str, str], with_tissue: set[str]) ->
         if reason := row.left_out or failed.get(row.name):
             yield Exclusion(row.patient, row.name, row.modality, reason)
     listed = {row.patient for row in plan.rows if row.patient}
-    known = {*plan.cohort.membership.index, *(exclusion.patient for exclusion in plan.cohort.exclusions)}
-    for patient in sorted(listed - known):
+    for patient in sorted(listed - plan.cohort.recorded_patients):
         yield Exclusion(patient, "", "all", "Not in the clinical table")
     for patient in plan.cohort.membership.index if plan.rows else []:
         if patient not in with_tissue:

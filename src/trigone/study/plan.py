@@ -88,7 +88,7 @@ class Plan:
             raise InputError(f"[features] has {', '.join(clashes)}, which the images give too. Rename the column.")
 
     def _unmatched(self) -> Iterator[str]:
-        known = {*self.cohort.membership.index, *(exclusion.patient for exclusion in self.cohort.exclusions)}
+        known = self.cohort.recorded_patients
         by_spelling = {patient.casefold().lstrip("0"): patient for patient in sorted(known)}
         for row in self.images.values():
             if row.patient not in known:

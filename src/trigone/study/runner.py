@@ -90,12 +90,12 @@ class Runner:
 
     def run_one(self, step: Step) -> State:
         """Bring one step up to date. Any error ends the run."""
-        if step.state(self.digests).kind != "done":
-            started = self._start(step, self._pool, self._progress)
-            try:
-                self._finish(started)
-            except WorkerFault as fault:
-                raise WorkerFault(f"The {step.name} step {fault}.\n{fault.details}".strip()) from None
+        if (state := step.state(self.digests)).kind == "done":
+            return state
+        try:
+            self._finish(self._start(step, self._pool, self._progress))
+        except WorkerFault as fault:
+            raise WorkerFault(f"The {step.name} step {fault}.\n{fault.details}".strip()) from None
         return step.state(self.digests)
 
     def run_images(self, chains: Mapping[str, Chain]) -> dict[str, list[State]]:
