@@ -7,13 +7,30 @@ from typing import Annotated
 import typer
 
 from trigone import __version__
-from trigone.cli import check, demo, init, models, run, score, segment, status, train
+from trigone.cli import (
+    annotate,
+    cells,
+    check,
+    demo,
+    export,
+    init,
+    models,
+    run,
+    score,
+    segment,
+    status,
+    train,
+    train_cells,
+)
 from trigone.cli.output import fail
 from trigone.core.errors import expected
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, check.check, run.run, status.status, segment.segment, score.score):
+_ON_A_STUDY = demo.demo, init.init, check.check, run.run, status.status, export.export
+_WITHOUT_ONE = segment.segment, cells.cells, score.score, annotate.annotate
+for command in (*_ON_A_STUDY, *_WITHOUT_ONE):
     app.command()(command)
+train.app.command()(train_cells.cells)
 app.add_typer(train.app, name="train")
 app.add_typer(models.app, name="models")
 

@@ -13,9 +13,9 @@ def status(
     from trigone.study.study import Study
 
     table = Study(study).status()
-    images = table.iloc[:-1]
+    images = table[(table["patient"] != "") | (table["state"] == "excluded")]
     if len(images):
         counts = ", ".join(f"{count:,} {state}" for state, count in images["state"].value_counts().items())
         say(f"{len(images):,} image(s): {counts}.")
-    shown = table if every else table[(table["state"] != "done") | (table.index == len(images))]
+    shown = table if every else table[(table["state"] != "done") | (table.index >= len(images))]
     show_table(list(table.columns), shown.itertuples(index=False))

@@ -11,8 +11,8 @@ import pandas as pd
 from trigone.cohort.findings import Findings
 from trigone.cohort.settings import FeaturesSettings
 from trigone.cohort.table import PatientTable, read_patient_table
-from trigone.cohort.words import counted, quoted
 from trigone.core.errors import InputError
+from trigone.core.words import counted, quoted
 from trigone.io.header import find_column, fold, suggest_columns
 from trigone.io.values import AMBIGUOUS, NO_NUMBER, try_numbers
 

@@ -13,8 +13,8 @@ from trigone.cohort.roles import Roles, check_roles, read_variables
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings
 from trigone.cohort.split import read_splits
 from trigone.cohort.table import PatientTable, read_patient_table
-from trigone.cohort.words import quoted
 from trigone.core.outcome import Outcome
+from trigone.core.words import quoted
 
 
 def load_cohort(
@@ -82,7 +82,9 @@ def _record_selection(table: PatientTable, clinical: ClinicalSettings) -> None:
     for patient, reason in sorted(table.left_out.items()):
         table.findings.exclude([patient], "all", reason)
     if clinical.where:
-        conditions = " and ".join(f'"{name}" was {quoted(values, "or", 50)}' for name, values in clinical.where.items())
+        conditions = " and ".join(
+            f'"{name}" was {quoted(values, 50, last="or")}' for name, values in clinical.where.items()
+        )
         table.findings.methods.append(f"Rows of the clinical table were used where {conditions}.")
 
 

@@ -8,8 +8,9 @@ from trigone.cohort.findings import Findings
 from trigone.cohort.settings import ClinicalSettings
 from trigone.cohort.split import DEVELOPMENT, Draw, describe_splits, extend_splits, write_splits
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import key, quoted
+from trigone.cohort.words import key
 from trigone.core.outcome import Outcome
+from trigone.core.words import quoted
 
 
 def read_membership(table: PatientTable, settings: ClinicalSettings, column: pd.Series | None) -> tuple[pd.Series, str]:
@@ -22,7 +23,7 @@ def read_membership(table: PatientTable, settings: ClinicalSettings, column: pd.
     if not development:
         table.findings.problems.append(
             f'{table.source}: no patient has "{settings.development}" in "{column.name}". '
-            f"Set development in [clinical] to {quoted(cohorts, 'or')}."
+            f"Set development in [clinical] to {quoted(cohorts, last='or')}."
         )
     if others := [name for name in cohorts if name != development]:
         table.findings.methods.append(

@@ -18,8 +18,9 @@ from trigone.cohort.recognise import (
 )
 from trigone.cohort.recognise_endpoints import Draft, draft_endpoints
 from trigone.cohort.rows import identifiers
-from trigone.cohort.words import among, key, name_words, natural, quoted
+from trigone.cohort.words import among, key
 from trigone.core.errors import InputError
+from trigone.core.words import name_words, natural, quoted
 from trigone.io.table import read_sheets
 
 _OWN_FILES = ("images.csv", "splits.csv", "panel.csv")

@@ -8,7 +8,8 @@ import pandas as pd
 from trigone.cohort.endpoints import named_unit
 from trigone.cohort.recognise import distinct, is_numeric
 from trigone.cohort.status import may_be_reversed
-from trigone.cohort.words import key, listed, name_words, quoted
+from trigone.cohort.words import key
+from trigone.core.words import listed, name_words, quoted
 from trigone.io.values import try_numbers
 
 _TOPICS = {
@@ -44,7 +45,7 @@ class Draft:
         if len(columns) == 1:
             self.settings[setting] = columns[0]
             return columns[0]
-        self.open[setting] = meaning + (f": {quoted(columns, 'or')}?" if columns else "")
+        self.open[setting] = meaning + (f": {quoted(columns, last='or')}?" if columns else "")
         return None
 
 

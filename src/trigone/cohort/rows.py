@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.cohort.words import among, counted, key, keys, listed, quoted
+from trigone.cohort.words import among, key, keys
 from trigone.core.errors import InputError
+from trigone.core.words import counted, listed, quoted
 from trigone.io.values import mark_missing
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median")
@@ -28,10 +29,10 @@ def filter_rows(source: str, cells: pd.DataFrame, where: dict[str, tuple[str, ..
         found = cells[name].dropna().unique()
         if absent := [value for value in values if key(value) not in set(map(key, found))]:
             findings.problems.append(
-                f'{source}: no row has {quoted(absent, "or")} in "{name}", which holds {quoted(found) or "nothing"}. '
-                "Correct the where setting."
+                f'{source}: no row has {quoted(absent, last="or")} in "{name}", '
+                f"which holds {quoted(found) or 'nothing'}. Correct the where setting."
             )
-        reasons[reasons.isna() & ~among(cells[name], values)] = f'"{name}" is not {quoted(values, "or")}'
+        reasons[reasons.isna() & ~among(cells[name], values)] = f'"{name}" is not {quoted(values, last="or")}'
     return reasons
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.cohort.words import counted, listed
 from trigone.core.errors import InputError, refuse
+from trigone.core.words import counted, listed
 from trigone.io.table import find_column, read_cells, write_table
 
 DEVELOPMENT, VALIDATION = "development", "validation"

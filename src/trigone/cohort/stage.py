@@ -7,7 +7,8 @@ import pandas as pd
 
 from trigone.cohort.settings import StageSettings
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import counted, key, listed
+from trigone.cohort.words import key
+from trigone.core.words import counted, listed
 
 _CATEGORIES = {
     "T": ("0", "a", "is", "1", "2a", "2b", "3a", "3b", "4a", "4b"),
@@ -70,7 +71,7 @@ def _read_options(table: PatientTable, letter: str, name: str | None, assume_zer
         return [unknown] * len(table.cells)
     cells = table.text(name)
     options = {text: _options(letter, text, unknown) for text in cells.dropna().unique()}
-    examples = listed((letter + category for category in _CATEGORIES[letter]), "or", most=10)
+    examples = listed((letter + category for category in _CATEGORIES[letter]), last="or", most=10)
     wrong = cells.isin([text for text, found in options.items() if not found])
     table.complain_by_value(cells[wrong], f"Bladder cancer has {examples}; correct it or leave the cell empty.")
     return [options.get(text) or unknown for text in cells]

@@ -6,7 +6,8 @@ import pandas as pd
 
 from trigone.cohort.settings import EndpointSettings
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import among, keys, name_words, quoted
+from trigone.cohort.words import among, keys
+from trigone.core.words import name_words, quoted
 
 EVENT, NO_EVENT, COMPETING = "event", "no event", "competing"
 
@@ -53,10 +54,10 @@ def describe_status(settings: EndpointSettings) -> str:
     """The coding, as a clause for the methods."""
     if not settings.status:
         return f'the event was a date in "{settings.end}"'
-    events = quoted(settings.event_values or ["1"], "or", most=50)
+    events = quoted(settings.event_values or ["1"], last="or", most=50)
     clause = f'the event was {events} in "{settings.status}"'
     if others := settings.no_event_values or (() if settings.event_values else ("0",)):
-        clause += f", {quoted(others, 'or', most=50)} meant {'no event' if settings.label else 'censoring'}"
+        clause += f", {quoted(others, last='or', most=50)} meant {'no event' if settings.label else 'censoring'}"
     if settings.competing_values:
-        clause += f", and {quoted(settings.competing_values, 'or', most=50)} was a competing event"
+        clause += f", and {quoted(settings.competing_values, last='or', most=50)} was a competing event"
     return clause

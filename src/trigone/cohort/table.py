@@ -10,8 +10,9 @@ import pandas as pd
 from trigone.cohort.findings import Findings
 from trigone.cohort.rows import check_footnotes, check_patients, filter_rows, identifiers, one_row_each
 from trigone.cohort.settings import TableSettings
-from trigone.cohort.words import among, listed, quoted
+from trigone.cohort.words import among
 from trigone.core.errors import refuse
+from trigone.core.words import listed, quoted
 from trigone.io.header import find_column, suggest_columns
 from trigone.io.table import read_cells
 from trigone.io.values import AMBIGUOUS, Decimal, cell_problems, has_decimal_commas, mark_missing, try_numbers
@@ -119,5 +120,5 @@ def read_patient_table(
 
 def _by_request(source: str, patients: pd.Series, exclude: Mapping[str, str], findings: Findings) -> pd.Series:
     if unknown := sorted(set(exclude) - set(patients)):
-        findings.problems.append(f"{source} has no patient {quoted(unknown, 'or')}. Correct [clinical.exclude].")
+        findings.problems.append(f"{source} has no patient {quoted(unknown, last='or')}. Correct [clinical.exclude].")
     return patients.map(dict(exclude)).astype(object)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from trigone.cohort.settings import ColumnSettings
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import key, keys, name_words, natural, quoted
+from trigone.cohort.words import key, keys
+from trigone.core.words import name_words, natural, quoted
 from trigone.io.values import AMBIGUOUS, NO_NUMBER
 
 _MOST_LEVELS = 20
@@ -77,9 +78,11 @@ def _levels(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSe
     if spellings and (
         absent := [value for values in settings.levels.values() for value in values if key(value) not in spellings]
     ):
-        table.findings.notes.append(f'{table.source}: no patient has {quoted(absent, "or")} in "{cells.name}".')
+        table.findings.notes.append(f'{table.source}: no patient has {quoted(absent, last="or")} in "{cells.name}".')
     if merged:
-        groups = "; ".join(f"{level} ({quoted(values, 'or', most=50)})" for level, values in settings.levels.items())
+        groups = "; ".join(
+            f"{level} ({quoted(values, last='or', most=50)})" for level, values in settings.levels.items()
+        )
         table.findings.methods.append(f'The categories of "{name}" were grouped as {groups}.')
     labels = {each: unicodedata.normalize("NFC", alike[0]) for each, alike in spellings.items()}
     labels |= {key(level): level for level in settings.levels}
@@ -97,6 +100,6 @@ def _with_reference(table: PatientTable, name: str, levels: pd.Series, settings:
     if not first:
         table.findings.problems.append(
             f'{table.source}: "{levels.name}" has no category "{settings.reference}". '
-            f"Set reference in {_section(name)} to {quoted(order, 'or')}."
+            f"Set reference in {_section(name)} to {quoted(order, last='or')}."
         )
     return levels.cat.reorder_categories([*first, *(level for level in order if level not in first)])

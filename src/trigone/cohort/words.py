@@ -1,4 +1,4 @@
-"""How cells are compared with each other and with settings, and how lists of them are put in a sentence."""
+"""How cells are compared with each other and with settings."""
 
 import re
 import unicodedata
@@ -25,31 +25,3 @@ def keys(cells: pd.Series) -> pd.Series:
 def among(cells: pd.Series, values: Iterable[str]) -> pd.Series:
     """Whether each cell is one of `values`."""
     return keys(cells).isin({key(value) for value in values})
-
-
-def natural(text: str) -> list[str | int]:
-    """A sort key that puts "T2" before "T10"."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", text.casefold()))]
-
-
-def name_words(name: str) -> list[str]:
-    """The lower-case words and numbers of a column's name, which may be in camel case."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
-def listed(items: Iterable[object], last: str = "and", most: int = 8) -> str:
-    """Items as in "3, 4 and 9", cut short with a count after the first few."""
-    texts = [str(item) for item in items]
-    if len(texts) > most + 1:
-        return f"{', '.join(texts[:most])} and {len(texts) - most} more"
-    return f"{', '.join(texts[:-1])} {last} {texts[-1]}" if len(texts) > 1 else "".join(texts)
-
-
-def quoted(items: Iterable[object], last: str = "and", most: int = 8) -> str:
-    """`listed`, with each item in quotation marks."""
-    return listed((f'"{item}"' for item in items), last, most)
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 patient" and "2 patients"."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,6 +1,9 @@
 """What a run records about who and what was analysed."""
 
 from dataclasses import dataclass, field
+from typing import Any
+
+MODALITIES = {"he": "H&E", "mif": "mIF", "imc": "IMC"}  # by their names in settings
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ class ImageRecord:
     trained_on: str
     quality: dict[str, float] = field(default_factory=dict)  # by names that carry their unit, such as "tissue_mm2"
     flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """Sections of the report that one kind of data brings, such as thresholds on their histograms.
+
+    `function` ("module:name") is called with the page, and with `results` (the folder) and `arguments` as keywords.
+    """
+
+    function: str
+    digest: str  # changes whenever the files that it reads do
+    arguments: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

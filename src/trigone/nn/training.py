@@ -1,9 +1,11 @@
 """The one training loop."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,14 +13,17 @@ from torch import Tensor, nn
 from trigone.core.errors import ModelError
 from trigone.core.progress import Progress
 from trigone.core.threads import map_ahead
+from trigone.io.atomic import replacing
 from trigone.nn.devices import to_device
+
+_CHECKPOINT_EVERY_S = 30.0
 
 
 @dataclass(frozen=True)
 class Optimiser:
     """SGD has momentum 0.9. `annealed` warms the rate up over a tenth of the steps, then lowers it on a cosine."""
 
-    kind: Literal["sgd", "adamw"]
+    kind: Literal["sgd", "adam", "adamw"]
     learning_rate: float
     weight_decay: float
     annealed: bool = False
@@ -26,10 +31,19 @@ class Optimiser:
     def build(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
         if self.kind == "sgd":
             return torch.optim.SGD(parameters, self.learning_rate, momentum=0.9, weight_decay=self.weight_decay)
-        return torch.optim.AdamW(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True)
+        method = torch.optim.AdamW if self.kind == "adamw" else torch.optim.Adam
+        return method(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True)
 
     def rate_factor(self, step: int, steps: int) -> float:
         return min(10 * (step + 1) / steps, (1 + math.cos(math.pi * step / steps)) / 2) if self.annealed else 1.0
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Every `every` steps and at the end, `loss` is taken on data kept out of training. The best weights are kept."""
+
+    loss: Callable[[], float]
+    every: int
 
 
 def train(
@@ -40,28 +54,76 @@ def train(
     steps: int,
     optimiser: Optimiser,
     device: torch.device,
-    part_size: int,
     progress: Progress,
-) -> None:
-    """Fit `network` in place.
+    part_size: int | None = None,
+    selection: Selection | None = None,
+    checkpoint: Path | None = None,
+) -> int:
+    """Fit `network` in place, and return the step whose weights it is left with.
 
     `batch(step)` gives a step's tensors, and is called ahead in threads, so it must draw from a seed of its own.
-    `loss(*tensors)` gives their mean loss. Batches go through the network `part_size` rows at a time, to bound memory.
+    `loss(*tensors)` gives their mean loss. With `part_size`, batches go through the network that many rows at a time,
+    to bound memory. With `checkpoint`, a killed run goes on from that file to the weights that it would have reached.
     """
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     updates = optimiser.build([parameter for parameter in network.parameters() if parameter.requires_grad])
-    rates = torch.optim.lr_scheduler.LambdaLR(updates, lambda step: optimiser.rate_factor(step, steps))
+    run = _Run(network, updates, device)
+    if checkpoint and checkpoint.exists():
+        run.restore(checkpoint)
     reduced = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    progress("Training", 0, steps)
-    for step, tensors in enumerate(map_ahead(batch, range(steps), threads=4, ahead=4), 1):
+    progress("Training", run.step, steps)
+    saved = time.monotonic()
+    for tensors in map_ahead(batch, range(run.step, steps), threads=4, ahead=4):
+        updates.param_groups[0]["lr"] = optimiser.learning_rate * optimiser.rate_factor(run.step, steps)
         updates.zero_grad()
-        for part in zip(*(to_device(tensor, device).split(part_size) for tensor in tensors), strict=True):
+        whole = [to_device(tensor, device) for tensor in tensors]
+        for part in zip(*(tensor.split(part_size) for tensor in whole), strict=True) if part_size else [whole]:
             with torch.autocast("cuda", torch.bfloat16) if reduced else torch.enable_grad():
                 value = loss(*part) * len(part[0]) / len(tensors[0])
             value.backward()
         updates.step()
-        rates.step()
-        progress("Training", step, steps)
+        run.step += 1
+        if selection and (run.step % selection.every == 0 or run.step == steps):
+            run.consider(selection)
+        if checkpoint and time.monotonic() - saved >= _CHECKPOINT_EVERY_S:
+            run.save(checkpoint)
+            saved = time.monotonic()
+        progress("Training", run.step, steps)
+    if run.best:
+        network.load_state_dict(run.best["weights"])
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise ModelError("Training diverged: the weights are no longer numbers. Try another preset or seed.")
     network.eval()
+    return run.best.get("step", steps)
+
+
+class _Run:
+    """Everything that decides how training goes on."""
+
+    def __init__(self, network: nn.Module, updates: torch.optim.Optimizer, device: torch.device) -> None:
+        self.network, self.updates, self.step = network, updates, 0
+        self.best: dict[str, Any] = {}
+        self._generators: Any = torch if device.type == "cpu" else torch.get_device_module(device)
+
+    def consider(self, selection: Selection) -> None:
+        modes = {module: module.training for module in self.network.modules()}
+        self.network.eval()
+        with torch.no_grad():
+            if (loss := selection.loss()) < self.best.get("loss", math.inf):
+                weights = {name: value.clone() for name, value in self.network.state_dict().items()}
+                self.best = {"loss": loss, "step": self.step, "weights": weights}
+        for module, training in modes.items():
+            module.training = training
+
+    def save(self, path: Path) -> None:
+        state = self.network.state_dict(), self.updates.state_dict(), self._generators.get_rng_state()
+        with replacing(path) as draft, draft.open("wb") as stream:
+            torch.save((*state, self.step, self.best), stream)
+
+    def restore(self, path: Path) -> None:
+        weights, updates, random, self.step, self.best = torch.load(path, "cpu", weights_only=True)
+        self.network.load_state_dict(weights)
+        self.updates.load_state_dict(updates)
+        self._generators.set_rng_state(random)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
+from pkgutil import resolve_name
 
 from trigone import __version__
 from trigone.core.progress import Progress
-from trigone.core.records import About, Exclusion, ImageRecord
+from trigone.core.records import About, Exclusion, Exhibit, ImageRecord
 from trigone.report.document import Document
 from trigone.report.figures.canvas import style
 from trigone.report.sections.associations import add_effects
@@ -33,6 +34,7 @@ def write_page(
     about: About,
     images: Sequence[ImageRecord],
     exclusions: Sequence[Exclusion],
+    exhibits: Sequence[Exhibit],
     results: Path,
     progress: Progress,
 ) -> dict:
@@ -53,6 +55,8 @@ def write_page(
         for name, table in analysis.groupings.items():
             page.section(f"Biomarkers by {name}", "groupings")
             add_comparisons(page, name, table, "groupings", [])
+        for exhibit in exhibits:
+            resolve_name(exhibit.function)(page, results=results, **exhibit.arguments)
         add_images(page, images, exclusions)
     add_methods(page, analysis, about)
     add_checklists(page)

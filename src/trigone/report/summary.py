@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from trigone.core.records import About, ImageRecord
+from trigone.core.words import counted, listed
 from trigone.report.views import EXTREME_SD, measure, metric, pick, shown_cohorts
-from trigone.report.words import Row, counted, interval, listed, p_is, percent
+from trigone.report.words import Row, interval, p_is, percent
 from trigone.risk.analysis import Analysis
 from trigone.risk.endpoint import SELECTED, EndpointAnalysis
 
@@ -21,8 +22,12 @@ def findings(analysis: Analysis, images: Sequence[ImageRecord], about: About) ->
 
 
 def tissue_models(images: Sequence[ImageRecord]) -> Iterator[str]:
-    for (model, source), count in Counter((image.model, image.trained_on.rstrip(". ")) for image in images).items():
-        name = f"the tissue model “{model}”" if model else "a tissue model that is not named"
+    used = ((image.modality, image.model, image.trained_on.rstrip(". ")) for image in images)
+    for (modality, model, source), count in Counter(used).items():
+        if modality != "he" and not model:
+            continue  # its cells were found elsewhere, or not at all
+        kind = "tissue model" if modality == "he" else "cell model"
+        name = f"the {kind} “{model}”" if model else f"a {kind} that is not named"
         trained = f"trained on: {source}" if source else "whose training data are not recorded"
         yield f"{counted(count, 'image')} {'was' if count == 1 else 'were'} measured with {name}, {trained}."
 

@@ -1,7 +1,7 @@
 """Numbers and lists as a journal prints them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 DASH = "–"
@@ -56,17 +56,6 @@ def months(row: Row, prefix: str) -> str:
 
 def patients_and_events(row: Row, prefix: str = "") -> str:
     return f"{int(row[prefix + 'n']):,} ({int(row[prefix + 'events']):,})"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Iterable[Any], most: int = 8) -> str:
-    """Such as "a, b and c", or "a, b and 12 more"."""
-    texts = [str(name) for name in names]
-    texts = texts if len(texts) <= most else [*texts[: most - 1], f"{len(texts) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
 def percent(share: float) -> str:

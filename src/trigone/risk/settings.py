@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, FiniteFloat, StringConstraints
 
 from trigone.core.settings import Section
+from trigone.core.words import listed
 
 
 class GivenCutoff(Section):
@@ -32,20 +33,17 @@ class AnalysisSettings(Section):
     featured: tuple[str, ...] = ()  # biomarkers that get figures whatever their result
     max_featured: int = Field(default=6, ge=0, le=50)  # per endpoint; the strongest fill what `featured` leaves
 
-    def problems(self, biomarkers: Sequence[str], adjust: Sequence[str]) -> list[str]:
-        """A message for each name that is not one of the study's biomarkers or covariates."""
+    def problems(self, biomarkers: Sequence[str] | None, adjust: Sequence[str]) -> list[str]:
+        """A message for each name that is not one of the study's biomarkers or covariates, if those are known."""
         wanted = {
             "cutoffs": (self.cutoffs, biomarkers, "biomarkers"),
             "featured": (self.featured, biomarkers, "biomarkers"),
             "validation_adjust": (self.validation_adjust or (), adjust, "covariates in [clinical] adjust"),
         }
         return [
-            f'[analysis] {key} names "{name}", which is not among the {kind} ({_some(known)}). Correct or remove it.'
+            f'[analysis] {key} names "{name}", which is not among the {kind} ({listed(known or ["none"], 20)}). '
+            "Correct or remove it."
             for key, (names, known, kind) in wanted.items()
             for name in names
-            if name not in known
+            if known is not None and name not in known
         ]
-
-
-def _some(names: Sequence[str]) -> str:
-    return (", ".join(names[:20]) or "there are none") + (", …" if len(names) > 20 else "")

@@ -8,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.core.errors import InputError, refuse
+from trigone.core.records import MODALITIES
+from trigone.core.words import quoted
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import find_column, read_cells
 from trigone.io.values import cell_problems, mark_missing, try_numbers
@@ -33,6 +35,8 @@ class ImageRow:
     annotations: Path | None
     region: str
     left_out: str
+    panel: Path | None = None
+    section: str = ""
 
 
 def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
@@ -76,6 +80,8 @@ def _image(folder: Path, number: int, row: dict[str, str], mpp: float) -> ImageR
         annotations=located("annotations"),
         region=row["region"],
         left_out=left_out,
+        panel=located("panel"),
+        section=row["section"],
     )
 
 
@@ -85,9 +91,9 @@ def _problems(table: Path, rows: Sequence[ImageRow]) -> Iterator[str]:
         at = f"{table.name}, row {image.row}:"
         if not image.patient:
             yield f"{at} the patient is blank. Fill it in, or give a reason in the exclude column."
-        if image.modality != "he":
-            yield f'{at} the modality is "{image.modality}". This version measures only "he".'
-        if image.region and not (image.mask or image.annotations):
+        if image.modality not in MODALITIES:
+            yield f'{at} the modality is "{image.modality}". Write {quoted(MODALITIES, last="or")}.'
+        if image.modality == "he" and image.region and not (image.mask or image.annotations):
             yield f'{at} the region "{image.region}" needs the GeoJSON file that outlines it in the mask column.'
         if image.path == table.parent:
             yield f"{at} the path is blank. Fill it in, or remove the row."

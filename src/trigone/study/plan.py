@@ -1,6 +1,6 @@
-"""A study's files read, checked and turned into steps."""
+"""A study's files, read and checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,23 +10,23 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.load import load_cohort
 from trigone.core.errors import ImageError, InputError, ModelError
-from trigone.he.composition import DEFINITIONS, unmeasurable
-from trigone.he.model import TissueModel, find_model
-from trigone.io.tissue_map import is_tissue_map
+from trigone.core.records import MODALITIES
 from trigone.study.digests import Digests
-from trigone.study.he_steps import map_step, slide_chain
+from trigone.study.expression import Expression
 from trigone.study.images import ImageRow, read_images
-from trigone.study.runner import Chain
+from trigone.study.modality import Brief, Modality, modality_class
 from trigone.study.settings import IMAGES, RESULTS, SETTINGS, read_settings
-from trigone.study.step import SLIDE
-from trigone.workflows.he_job import SlideJob
 
 
 @dataclass(frozen=True)
-class Chains:
-    by_image: dict[str, Chain]
-    sources: dict[str, list[Path]]  # the user's files behind each chain
-    failed: dict[str, str]  # images for which no chain could be made, and why
+class Sources:
+    files: dict[str, list[Path]]  # the user's files behind each image
+    failed: dict[str, str]  # images whose files are not there, and why
+
+    def without(self, failed: Mapping[str, str]) -> "Sources":
+        return Sources(
+            {name: paths for name, paths in self.files.items() if name not in failed}, {**self.failed, **failed}
+        )
 
 
 class Plan:
@@ -37,22 +37,23 @@ class Plan:
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.rows: list[ImageRow] = []
-        self.model: TissueModel | None = None
         with self._collecting():
             if (folder / IMAGES).exists():
                 self.rows, self.notes = read_images(folder / IMAGES)
         self.images = {row.name: row for row in self.rows if not row.left_out}
-        self.maps = {name for name, row in self.images.items() if is_tissue_map(row.path)}
         self.cohort = _cohort_of({row.patient for row in self.rows if row.patient})
         with self._collecting():
             self._read_cohort(write_splits and not self.problems)
-        with self._collecting():
-            self._find_model(download)
-        self.problems += [
-            f"{IMAGES}, row {row.row}: {row.path.name} is a tissue map, which is used whole. Remove its outline."
-            for row in self.images.values()
-            if row.name in self.maps and (row.mask or row.region)
-        ]
+        self.modalities: dict[str, Modality] = {}
+        for name in (name for name in MODALITIES if any(row.modality == name for row in self.rows)):
+            with self._collecting():
+                self.modalities[name] = modality_class(name)(self._brief(name, download))
+        self.expression = Expression(folder, self.results, self.settings, self.cohort) if self.settings.rna else None
+        parts: list[Modality | Expression] = [*self.modalities.values(), *filter(None, [self.expression])]
+        for part in parts:
+            self.problems += part.problems
+            self.notes += part.notes
+        self.problems += self._misnamed()
 
     @contextmanager
     def _collecting(self) -> Iterator[None]:
@@ -60,6 +61,12 @@ class Plan:
             yield
         except (InputError, ModelError) as error:
             self.problems += error.problems if isinstance(error, InputError) else [str(error)]
+
+    def _brief(self, modality: str, download: bool) -> Brief:
+        images = {name: row for name, row in self.images.items() if row.modality == modality}
+        member = self.cohort.membership
+        development = frozenset(member.index[member == self.cohort.development])
+        return Brief(self.folder, self.results, self.results, self.settings, images, development, download)
 
     def _read_cohort(self, write_splits: bool) -> None:
         settings = self.settings
@@ -76,16 +83,11 @@ class Plan:
             write_splits=write_splits,
         )
         self.notes += [*cohort.notes, *self._unmatched()]
-        self.problems += settings.analysis.problems(
-            [*(DEFINITIONS if self.rows else ()), *cohort.features], cohort.adjust
-        )
         if self.images and not any(row.patient in cohort.membership.index for row in self.images.values()):
             raise InputError(
                 f'No patient of {IMAGES} (such as "{next(iter(self.images.values())).patient}") is in '
                 f'{settings.clinical.table} (which has "{cohort.membership.index[0]}"). Spell them alike.'
             )
-        if clashes := [name for name in cohort.features if self.rows and name in DEFINITIONS]:
-            raise InputError(f"[features] has {', '.join(clashes)}, which the images give too. Rename the column.")
 
     def _unmatched(self) -> Iterator[str]:
         known = self.cohort.recorded_patients
@@ -99,48 +101,33 @@ class Plan:
         if self.rows and (without := [each for each in self.cohort.membership.index if each not in with_images]):
             yield f"{len(without)} patient(s) of the clinical table have no image: {', '.join(without)}."
 
-    def _find_model(self, download: bool) -> None:
-        he = self.settings.he
-        if len(self.maps) == len(self.images):
+    def _misnamed(self) -> Iterator[str]:
+        """Settings that name what is not there, as far as that is known before measuring."""
+        if not self.cohort.methods:  # there is no clinical table, or it could not be read
             return
-        if he.tissue_model is not None:
-            self.model = find_model(
-                he.tissue_model, base=self.folder, tile_um=he.tile_um, roles=he.roles, download=download
-            )
-            if missing := unmeasurable(self.model.label_classes):
-                self.notes.append(f"The tissue model lacks a class, so {', '.join(missing)} will be missing.")
-        elif not self.maps or any(row.path.suffix.lower() not in (".tif", ".tiff") for row in self.images.values()):
-            raise InputError(
-                f"{SETTINGS}: slides need tissue_model under [he]. There is no default, as no open bladder model "
-                "exists: `trigone train tissue` makes one, and `trigone models list` names others."
-            )
+        known = [modality.biomarker_names for modality in self.modalities.values()]
+        measured = [name for names in known for name in names or ()]
+        yield from clashes([*measured, *self.cohort.features])
+        names = None if None in known else [*measured, *self.cohort.features]
+        yield from self.settings.analysis.problems(names, self.cohort.adjust)
 
-    def job(self, row: ImageRow) -> SlideJob:
-        return SlideJob(row.path, row.mpp, self.settings.he.tissue_mask, row.mask, row.annotations, row.region)
+    def sources(self) -> Sources:
+        sources = Sources({}, {})
+        for modality in self.modalities.values():
+            for name, row in modality.brief.images.items():
+                try:
+                    paths = modality.sources(row)
+                    if absent := [path for path in paths if not path.exists()]:
+                        raise ImageError(f"{absent[0].name} does not exist. Correct its path.")
+                    sources.files[name] = paths
+                except ImageError as error:
+                    sources.failed[name] = str(error)
+        return sources
 
-    def chains(self, device: str = "auto") -> Chains:
-        chains = Chains({}, {}, {})
-        for name, row in self.images.items():
-            folder = self.results / "images" / name
-            try:
-                if name in self.maps:
-                    chains.by_image[name] = [map_step(name, row.path, folder, stride_um=row.mpp)]
-                    chains.sources[name] = [row.path]
-                elif self.model:
-                    chains.by_image[name] = chain = slide_chain(name, self.job(row), self.model, folder, device)
-                    chains.sources[name] = list(chain[0].files[SLIDE])
-                else:
-                    raise ImageError(
-                        f"{row.path.name} is missing, damaged or no tissue map, and [he] has no tissue_model."
-                    )
-            except ImageError as error:
-                chains.failed[name] = str(error)
-        return chains
-
-    def repeats(self, chains: Chains, digests: Digests) -> Iterator[str]:
+    def repeats(self, sources: Sources, digests: Digests) -> Iterator[str]:
         """Images that are listed twice: by content where that is known, and otherwise by path."""
         first_with: dict[object, ImageRow] = {}
-        for name, paths in chains.sources.items():
+        for name, paths in sources.files.items():
             row = self.images[name]
             content = frozenset(digests.known(path) or path.resolve() for path in paths)
             outline = digests.of(row.mask) if row.mask and row.mask.is_file() else None
@@ -155,6 +142,12 @@ class Plan:
                     f"{IMAGES}, rows {other.row} and {row.row}: the same image ({other.path.name}, {row.path.name}) "
                     f"{whose}. Remove or exclude one."
                 )
+
+
+def clashes(biomarkers: list[str]) -> list[str]:
+    """A message if a name occurs twice among the study's biomarkers."""
+    twice = (names := pd.Index(biomarkers))[names.duplicated()]
+    return [f"[features] has {', '.join(twice)}, which the images give too. Rename the column."] if len(twice) else []
 
 
 def _cohort_of(patients: set[str]) -> Cohort:

@@ -18,6 +18,7 @@ from trigone.study.pool import Answer, Pool, WorkerFault
 from trigone.study.step import Key, State, Step
 
 Chain = Sequence[Step]  # each step may read what those before it wrote
+_LONGEST_TASKS = ("Classifying tiles", "Encoding patches", "Finding cells")  # these move the bar of all images
 
 
 def light_pool(timeout_s: float) -> Pool:
@@ -60,7 +61,7 @@ class _Started:
 
 
 class Runner:
-    """`timings` lists the steps that really ran."""
+    """The `Work` that runs steps. `timings` lists those that really ran."""
 
     def __init__(self, digests: Digests, pool: Pool, timeout_s: float, progress: Progress) -> None:
         self.digests, self._pool, self._timeout_s, self._progress = digests, pool, timeout_s, progress
@@ -107,7 +108,7 @@ class Runner:
 
         def shown(task: str, done: float, total: float) -> None:
             self._progress(task, done, total)
-            if task == "Classifying tiles":
+            if task in _LONGEST_TASKS and total:
                 self._progress("Images", min(ended + done / total, len(waiting) - 0.01), len(waiting))
 
         def start(name: str) -> None:
@@ -145,6 +146,8 @@ class Runner:
     def _start(self, step: Step, pool: Pool, progress: Progress) -> _Started:
         key, draft = step.key(self.digests), step.draft_folder()
         arguments = {"out": draft, **step.arguments, **step.context}
+        if step.resumes:
+            arguments["scratch"] = step.scratch_folder(key)
         return _Started(step, key, draft, pool.submit(step.function, arguments, progress))
 
     def _finish(self, started: _Started) -> None:

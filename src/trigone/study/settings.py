@@ -9,9 +9,13 @@ from pydantic import Field, ValidationError, model_validator
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings
 from trigone.core.errors import InputError, cause
 from trigone.core.settings import Section, describe_problems
+from trigone.imc.settings import ImcSettings
+from trigone.mif.settings import MifSettings
+from trigone.risk.model_settings import ModelSettings
 from trigone.risk.settings import AnalysisSettings
+from trigone.rna.settings import RnaSettings
 
-SETTINGS, IMAGES, RESULTS = "study.toml", "images.csv", "results"
+SETTINGS, IMAGES, RESULTS, EDITS = "study.toml", "images.csv", "results", "edits"
 
 
 class HeSettings(Section):
@@ -30,6 +34,10 @@ class StudySettings(Section):
     endpoints: dict[str, EndpointSettings] = Field(default_factory=dict)
     features: FeaturesSettings | None = None
     he: HeSettings = HeSettings()
+    mif: MifSettings = MifSettings()
+    imc: ImcSettings = ImcSettings()
+    rna: RnaSettings | None = None
+    models: dict[str, ModelSettings] = Field(default_factory=dict)
     analysis: AnalysisSettings = AnalysisSettings()
 
     @model_validator(mode="after")

@@ -47,6 +47,7 @@ class Step:
     arguments: Mapping[str, Any]
     context: Mapping[str, Any] = field(default_factory=dict)
     runs_network: bool = False  # such a step takes the whole machine or device
+    resumes: bool = False  # it is also given `scratch`, a folder that outlives a kill while the key stays the same
 
     def key(self, digests: Digests) -> Key:
         contents = {role: sorted(map(digests.of, paths)) for role, paths in self.files.items()}
@@ -73,9 +74,16 @@ class Step:
 
     def draft_folder(self) -> Path:
         """A new, empty `out`. Whatever killed runs left is cleared away."""
-        self._clear_drafts()
+        self._clear("draft")
         (draft := self.folder / f".{self.name}.draft.{os.getpid()}").mkdir(parents=True)
         return draft
+
+    def scratch_folder(self, key: Key) -> Path:
+        """What a killed run with the same key left, or a new folder."""
+        scratch = self.folder / f".{self.name}.scratch.{fingerprint(key)}"
+        self._clear("scratch", but=scratch)
+        scratch.mkdir(exist_ok=True)
+        return scratch
 
     def commit(self, draft: Path, key: Key, summary: dict[str, Any]) -> None:
         """Put the draft's files in place. The manifest goes first and returns last, so a kill leaves no false one."""
@@ -89,19 +97,21 @@ class Step:
         for name in files:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(self.folder / name)
-        self._clear_drafts()
+        self._clear("draft")
         write_text(
             self._manifest, json.dumps({"format": FORMAT, "key": key, "outputs": outputs, "summary": summary}, indent=1)
         )
+        self._clear("scratch")
 
     def record_failure(self, key: Key, reason: str) -> None:
         """Keep the reason for `status`. The next run tries again, and earlier results stay on disk, unused."""
-        self._clear_drafts()
+        self._clear("draft")
         write_text(self._failure, json.dumps({"format": FORMAT, "key": key, "reason": reason}, indent=1))
 
-    def _clear_drafts(self) -> None:
-        for draft in self.folder.glob(f".{self.name}.draft.*"):
-            shutil.rmtree(draft, ignore_errors=True)
+    def _clear(self, kind: str, but: Path | None = None) -> None:
+        for folder in self.folder.glob(f".{self.name}.{kind}.*"):
+            if folder != but:
+                shutil.rmtree(folder, ignore_errors=True)
 
     @property
     def _manifest(self) -> Path:
@@ -136,6 +146,8 @@ def _plain(value: Any) -> Any:
         return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.compare}
     if hasattr(value, "model_dump"):
         return value.model_dump()
+    if isinstance(value, set | frozenset):
+        return sorted(value)
     if hasattr(value, "to_csv"):
         kinds = [value.dtype] if value.ndim == 1 else value.dtypes
         return [value.to_csv(lineterminator="\n"), [list(getattr(kind, "categories", ())) for kind in kinds]]

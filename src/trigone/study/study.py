@@ -11,13 +11,15 @@ from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.io.table import write_table
 from trigone.study.checking import Checked, check_plan
 from trigone.study.digests import Digests
-from trigone.study.gathering import gather
+from trigone.study.gathering import Gathered, failures, gather, measure, report_step
+from trigone.study.looking import Looker, WaitingError
 from trigone.study.loose_slides import write_exclusions
+from trigone.study.modality import Work
 from trigone.study.plan import Plan
 from trigone.study.run_record import record_run
-from trigone.study.runner import chain_states, running_in
+from trigone.study.runner import running_in
 from trigone.study.settings import RESULTS, SETTINGS, read_settings
-from trigone.study.step import State
+from trigone.study.step import State, Step
 
 
 @dataclass(frozen=True)
@@ -62,48 +64,56 @@ class Study:
         with running_in(self.path / RESULTS, timeout_s, progress) as runner:
             plan = Plan(self.path, write_splits=True)
             refuse(plan.problems)
-            chains = plan.chains(device)
-            for name, why in runner.hash_files(chains.sources).items():
-                chains.failed[name] = why
-                del chains.by_image[name], chains.sources[name]
-            refuse(plan.repeats(chains, runner.digests))
-            gathered = gather(plan, runner.run_images(chains.by_image) | _as_states(chains.failed))
+            sources = plan.sources()
+            sources = sources.without(runner.hash_files(sources.files))
+            refuse(plan.repeats(sources, runner.digests))
+            measured = {name: measure(plan, name, sources, runner, device) for name in plan.modalities}
+            gathered = gather(plan, sources, measured)
             write_table(gathered.biomarkers.reset_index(), plan.results / "biomarkers.csv")
             write_exclusions(gathered.exclusions, plan.results)
-            findings = runner.run_one(gathered.report).summary["findings"]
+            report = _towards_report(plan, gathered, runner, device)
+            write_exclusions(report.arguments["exclusions"], plan.results)
+            findings = tuple(runner.run_one(report).summary["findings"])
             record_run(plan, began, device, runner.timings)
-        report = plan.results / "report.html"
-        return Ran(
-            report, gathered.biomarkers, tuple(findings), gathered.failed, tuple(plan.notes), len(runner.timings)
-        )
+        notes = (*plan.notes, *(note for part in measured.values() for note in part.notes))
+        page = plan.results / "report.html"
+        return Ran(page, gathered.biomarkers, findings, gathered.failed, notes, len(runner.timings))
 
     def status(self) -> pd.DataFrame:
-        """A row for each image and one for the report, with columns `item`, `patient`, `state` and `why`.
+        """A row for each image, then for each step on the cohort, with columns `item`, `patient`, `state` and `why`.
 
-        A state is done, to do, stale, failed or excluded. It writes nothing, and hashes no slide.
+        A state is done, to do, stale, failed or excluded. The last row is the report's. It writes nothing, and hashes
+        no slide.
         """
         plan = Plan(self.path, download=False)
         refuse(plan.problems)
-        digests, chains = Digests(plan.results, writable=False), plan.chains()
-        states = {name: chain_states(chain, digests) for name, chain in chains.by_image.items()} | _as_states(
-            chains.failed
-        )
+        looker, sources = Looker(Digests(plan.results, writable=False)), plan.sources()
+        measured, waits = {}, []
+        for name in plan.modalities:
+            try:
+                measured[name] = measure(plan, name, sources, looker, "auto")
+            except WaitingError as reason:
+                waits.append(str(reason))
+        try:
+            if waits:
+                raise WaitingError("; ".join(waits))
+            report = _towards_report(plan, gather(plan, sources, measured), looker, "auto").state(looker.digests)
+        except WaitingError as reason:
+            report = State("stale" if (plan.results / "report.html").exists() else "to do", str(reason))
+        images = looker.images | {name: State("failed", why) for name, why in failures(sources, measured).items()}
         rows = [
-            (row.name, row.patient, *(("excluded", row.left_out) if row.left_out else _told(states[row.name][-1])))
+            (row.name, row.patient, *(("excluded", row.left_out) if row.left_out else _told(images.get(row.name))))
             for row in plan.rows
         ]
-        if waiting := sum(found[-1].kind in ("to do", "stale") for found in states.values()):
-            report = State(
-                "stale" if (plan.results / "report.html").exists() else "to do", f"waits for {waiting} image(s)"
-            )
-        else:
-            report = gather(plan, states).report.state(digests)
-        return pd.DataFrame([*rows, ("report", "", *_told(report))], columns=["item", "patient", "state", "why"])
+        rows += [(name, "", *_told(state)) for name, state in {**looker.steps, "report": report}.items()]
+        return pd.DataFrame(rows, columns=["item", "patient", "state", "why"])
 
 
-def _as_states(failed: dict[str, str]) -> dict[str, list[State]]:
-    return {name: [State("failed", why)] for name, why in failed.items()}
+def _towards_report(plan: Plan, gathered: Gathered, work: Work, device: str) -> Step:
+    """Do what lies between measuring and the report, and return the report's step."""
+    exhibits, exclusions = plan.expression.analyse(work, gathered.biomarkers, {}) if plan.expression else ([], [])
+    return report_step(plan, gathered, exhibits, [*gathered.exclusions, *exclusions])
 
 
-def _told(state: State) -> tuple[str, str]:
-    return state.kind, state.why
+def _told(state: State | None) -> tuple[str, str]:
+    return (state.kind, state.why) if state else ("to do", "not run yet")

@@ -11,7 +11,7 @@ from PIL import Image
 from trigone.core.progress import Progress
 from trigone.core.tissue import EMPTY, NON_ROI, class_colours
 from trigone.core.tissue_map import UNREADABLE, TissueMap
-from trigone.he.composition import Composition
+from trigone.he.composition import Composition, unmeasurable
 from trigone.he.regions import class_areas
 from trigone.io.geojson import Shape, write_shapes
 from trigone.io.table import write_table
@@ -61,6 +61,7 @@ def _draw(tissue_map: TissueMap, composition: Composition, name: str, thumbnail:
     return draw_overview(tissue_map, pixels, title=name, shares=shares, notes=notes)
 
 
-def check_map(*, progress: Progress, path: Path, stride_um: float | None) -> tuple[str, ...]:
-    """The map's classes; or raise what reading it would."""
-    return read_tissue_map(path, stride_um=stride_um).classes
+def check_map(*, progress: Progress, path: Path, stride_um: float | None) -> list[str]:
+    """Notes on the map; or raise what reading it would."""
+    missing = unmeasurable(read_tissue_map(path, stride_um=stride_um).classes)
+    return [f"are tissue maps that lack a class, so {', '.join(missing)} will be missing"] if missing else []

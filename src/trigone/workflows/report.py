@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from trigone.cohort.cohort import Cohort
 from trigone.core.progress import Progress
-from trigone.core.records import About, Exclusion, ImageRecord
+from trigone.core.records import About, Exclusion, Exhibit, ImageRecord
 from trigone.report.page import write_page
 from trigone.risk.analysis import analyse
 from trigone.risk.settings import AnalysisSettings
@@ -25,6 +25,7 @@ def write_report(
     exclusions: Sequence[Exclusion],
     settings: AnalysisSettings,
     about: About,
+    exhibits: Sequence[Exhibit] = (),
 ) -> dict:
     """Write `report.html`, `tables/` and `figures/` into `out`. The same inputs give the same bytes.
 
@@ -34,5 +35,12 @@ def write_report(
     with threadpool_limits(1):  # sums then round alike on any number of cores, and these are too small to share
         analysis = analyse(cohort, biomarkers, settings, seed=about.seed, progress=progress)
     return write_page(
-        out, analysis, about=about, images=images, exclusions=exclusions, results=results, progress=progress
+        out,
+        analysis,
+        about=about,
+        images=images,
+        exclusions=exclusions,
+        exhibits=exhibits,
+        results=results,
+        progress=progress,
     )

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from trigone.core.records import Exclusion, ImageRecord
+from trigone.core.records import MODALITIES, Exclusion, ImageRecord
+from trigone.core.words import counted
 from trigone.report.document import Document
 from trigone.report.figures.flow import Stage, flow_figure
 from trigone.report.views import pick
-from trigone.report.words import counted, when
+from trigone.report.words import when
 from trigone.risk.analysis import Analysis
 from trigone.risk.patients import cohort_names
-
-_MODALITIES = {"he": "H&E", "mif": "mIF", "imc": "IMC"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str,
     yield _Step("Included", len(member), cohorts if len(cohorts) <= 6 else [*cohorts[:5], "and other cohorts"])
     for name in sorted({*reasons, *(image.modality for image in images)} - analysis.cohort.outcomes.keys()):
         lost, own = reasons.get(name, Counter()), sum(i.modality == name and i.patient in member.index for i in images)
-        title = f"With a usable {_MODALITIES[name]} image" if name in _MODALITIES else f"With {name}"
+        title = f"With a usable {MODALITIES[name]} image" if name in MODALITIES else f"With {name}"
         yield _Step(title, len(member) - lost.total(), when(own, f"{counted(own, 'image')} measured"), lost)
     for endpoint in analysis.endpoints:
         rows = [row for row in pick(endpoint.tables["outcomes"]) if row["role"] != "pooled"]

@@ -24,7 +24,7 @@ def add_images(page: Document, images: Sequence[ImageRecord], exclusions: Sequen
     flagged = sum(bool(image.flags) for image in images)
     page.text(*tissue_models(images), f"Flagged for a look: {flagged:,}. Failed or left out: {len(failed):,}.")
     if images:
-        warning = "A tissue model can be wrong on tissue unlike its training data."
+        warning = "A model can be wrong on tissue unlike its training data."
         page.text(warning, "Check the overviews before relying on a biomarker.", style="caution")
         _quality(page, images)
     if flags := Counter(flag for image in images for flag in image.flags).most_common():

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from trigone import __version__
 from trigone.core.records import About
+from trigone.core.words import counted, listed
 from trigone.report.document import Document
-from trigone.report.words import counted, listed, percent, when
+from trigone.report.words import percent, when
 from trigone.risk.analysis import Analysis
 from trigone.risk.groups import SEARCHED
 from trigone.risk.prognosis import FOLDS

@@ -1,5 +1,6 @@
 """One endpoint's prediction model: its terms, performance, nomogram, calibration and net benefit."""
 
+from trigone.core.words import listed
 from trigone.report import views
 from trigone.report.document import Document
 from trigone.report.figures.forest import MOST_LINES, Line, forest_figure
@@ -7,7 +8,7 @@ from trigone.report.figures.nomogram import nomogram_figure
 from trigone.report.figures.scores import calibration_figure, decision_figure
 from trigone.report.sections.discrimination import marked, scores_table, with_footnote
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, pick, shown_cohorts
-from trigone.report.words import Row, interval, listed, number, p_value, patients_and_events, sentences, when
+from trigone.report.words import Row, interval, number, p_value, patients_and_events, sentences, when
 from trigone.risk.endpoint import EndpointAnalysis
 from trigone.risk.performance import AS_MEASURED
 from trigone.risk.prognosis import FOLDS

@@ -1,0 +1,1 @@
+"""Segmenting and measuring cells, for mIF and IMC alike."""

@@ -1,0 +1,3 @@
+def annotate() -> None:
+    """Help with labelling for a tissue model."""
+    raise NotImplementedError

@@ -1,0 +1,3 @@
+def export() -> None:
+    """Write a study in the formats of other tools."""
+    raise NotImplementedError

@@ -1,0 +1,3 @@
+def cells() -> None:
+    """Train a model of nuclei."""
+    raise NotImplementedError

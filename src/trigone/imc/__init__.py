@@ -1,0 +1,1 @@
+"""Imaging mass cytometry."""
