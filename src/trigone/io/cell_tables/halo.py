@@ -1,0 +1,38 @@
+"""What a HALO export says only indirectly: its dyes' names and its pixel size."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.arrays import Floats
+from trigone.io.cell_tables.layouts import bare, without_dye
+
+_FEWEST_AREAS, _TOLERANCE_PX = 8, 0.02
+_FILL = (0.5, 0.9)  # of its box by the typical cell; an ellipse fills 0.785 or less
+
+
+def analysis_inputs(sample: pd.DataFrame) -> dict[str, str]:
+    """The settings that HALO repeats in every row."""
+    column = next((name for name in sample if bare(name) == "analysisinputs"), None)
+    text = str(sample[column].iloc[0]) if column and len(sample) else ""
+    return dict(entry.split(":", 1) for entry in text.split(";") if ":" in entry)
+
+
+def dye_names(inputs: dict[str, str]) -> dict[str, str]:
+    """The names that the user gave, by the `bare` form of "Dye 3"."""
+    return {bare(key): without_dye(name) for key, name in inputs.items() if re.fullmatch(r"Dye \d+", key) and name}
+
+
+def pixel_um(areas_um2: Floats, boxes_px2: Floats, inputs: dict[str, str]) -> float | None:
+    """The pixel size of which every cell's area is a whole multiple, if there is one that fits the cells' boxes."""
+    areas = np.unique(areas_um2[areas_um2 > 0])[:200]
+    if len(areas) < _FEWEST_AREAS or inputs.get("Image Zoom", "1") != "1":  # zoomed, areas are in other pixels
+        return None
+    typical = np.nanmedian(areas_um2 / boxes_px2)
+    fewest, most = (areas[0] * fill / typical for fill in _FILL)
+    for pixels in range(max(int(fewest), 1), int(most) + 1):
+        counts = areas / areas[0] * pixels
+        if (abs(counts - counts.round()) < _TOLERANCE_PX).all():
+            return round(float(np.sqrt(areas.sum() / counts.round().sum())), 5)
+    return None

@@ -1,0 +1,1 @@
+"""Images of many channels, read block by block."""
