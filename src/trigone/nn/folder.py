@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,16 +21,21 @@ class ModelFolder:
 
     path: Path
     name: str = field(compare=False)
+    weights_file: str = field(default=WEIGHTS, compare=False)
+
+    @property
+    def weights(self) -> Path:
+        return self.path / self.weights_file
 
     def read_config(self) -> dict[str, Any]:
         """The configuration, once both files are known to be there and whole."""
         from safetensors import SafetensorError, safe_open
 
-        for file in (CONFIG, WEIGHTS):
+        for file in (CONFIG, self.weights_file):
             if not (self.path / file).is_file():
                 raise ModelError(f"The model {self.name} has no {file}. A model folder holds {CONFIG} and {WEIGHTS}.")
         try:
-            with safe_open(self.path / WEIGHTS, "numpy"):
+            with safe_open(self.weights, "numpy") if self.weights_file == WEIGHTS else nullcontext():
                 return dict(json.loads((self.path / CONFIG).read_bytes()))
         except (SafetensorError, ValueError, TypeError, OSError) as error:
             file = WEIGHTS if isinstance(error, SafetensorError) else CONFIG
@@ -40,31 +47,48 @@ def without_telemetry() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
-def from_hub(reference: str, *, download: bool = True) -> ModelFolder:
-    """The local copy of `hf:owner/name[@commit]`, named with its commit.
+def from_hub(reference: str, *, download: bool = True, weights: Sequence[str] = (WEIGHTS,)) -> ModelFolder:
+    """The local copy of `hf:owner/name[@commit]`, named with its commit, with the first of `weights` that it has.
 
     A copy that is already here is never refreshed, so a model does not change under a study.
     """
     without_telemetry()
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import GatedRepoError
 
     if not (match := re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([\w.-]+))?", reference)):
         raise ModelError(f'"{reference}" is not of the form hf:owner/name or hf:owner/name@commit.')
     repository, revision = match.groups()
     try:
-        for file in (CONFIG, WEIGHTS):
-            found = try_to_load_from_cache(repository, file, revision=revision)
-            if not isinstance(found, str):
-                if not download:
-                    raise ModelError(f"The model {reference} is not downloaded yet. `trigone check` downloads it.")
-                found = hf_hub_download(repository, file, revision=revision)
-            folder = Path(found).parent
-            revision = folder.name
+        for choices in ((CONFIG,), weights):
+            if not (found := _hub_file(repository, revision, choices, download)):
+                raise ModelError(f"The model {reference} is not downloaded yet. `trigone check` downloads it.")
+            revision = found.parent.name
     except ModelError:
         raise
+    except GatedRepoError as error:
+        raise ModelError(
+            f"The model {repository} is gated, and this machine has no access to it. Sign in at "
+            f"https://huggingface.co/{repository} and accept its terms; once access is granted, run `hf auth login` "
+            "or set HF_TOKEN to a token that may read gated models."
+        ) from error
     except Exception as error:  # the client's errors for no network, no such model and no access share no base
         raise ModelError(
             f"The model {reference} could not be downloaded ({cause(error)}). Check its name and the network; on an "
-            "offline machine, use a folder made elsewhere with `trigone models fetch`."
+            "offline machine, use a folder made elsewhere with `trigone models fetch` or `hf download`."
         ) from error
-    return ModelFolder(folder, f"{HUB_PREFIX}{repository}@{revision}")
+    return ModelFolder(found.parent, f"{HUB_PREFIX}{repository}@{revision}", found.name)
+
+
+def _hub_file(repository: str, revision: str | None, choices: Sequence[str], download: bool) -> Path | None:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    for file in choices:
+        if isinstance(found := try_to_load_from_cache(repository, file, revision=revision), str):
+            return Path(found)
+    if not download:
+        return None
+    for file in choices[:-1]:
+        with suppress(RemoteEntryNotFoundError):
+            return Path(hf_hub_download(repository, file, revision=revision))
+    return Path(hf_hub_download(repository, choices[-1], revision=revision))

@@ -1,5 +1,6 @@
 """timm networks: building, loading, saving, and the scaling of their input."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -46,17 +47,33 @@ def build_network(architecture: str, input_px: int, *, pretrained: bool = False,
 
 
 def load_network(folder: ModelFolder, architecture: str, input_px: int, **arguments: Any) -> nn.Module:
-    """The folder's network, ready to predict. Its configuration cannot make Trigone fetch or unpickle anything."""
+    """The folder's network, ready to predict. Its configuration cannot make Trigone fetch or run anything."""
     arguments = {key: value for key, value in arguments.items() if key not in _ARGUMENTS_THAT_FETCH}
     network = build_network(architecture, input_px, **arguments)
+    weights = _read_weights(folder)
+    # Some published weights keep an older layout, which the architecture's module converts as timm loads them.
+    convert = getattr(sys.modules[type(network).__module__], "checkpoint_filter_fn", None)
     try:
-        network.load_state_dict(load_file(folder.path / WEIGHTS))
+        is_older = weights.keys() != network.state_dict().keys()
+        network.load_state_dict(convert(weights, network) if convert and is_older else weights)
     except Exception as error:
         raise ModelError(
             f"The weights of the model {folder.name} do not fit the {architecture} that its config.json describes "
             f"({cause(error)}). Correct config.json."
         ) from error
     return network.eval()
+
+
+def _read_weights(folder: ModelFolder) -> dict[str, Tensor]:
+    if folder.weights_file == WEIGHTS:
+        return load_file(folder.weights)
+    try:
+        return dict(torch.load(folder.weights, "cpu", weights_only=True, mmap=True))
+    except Exception as error:  # torch's own message advises loading it unsafely
+        raise ModelError(
+            f"The {folder.weights_file} of the model {folder.name} is damaged, or holds more than weights. "
+            "Download it again."
+        ) from error
 
 
 def save_weights(network: nn.Module, folder: Path) -> None:

@@ -26,13 +26,13 @@ class Windows:
     step_px: int
     step: int
     size: int
+    origin_px: tuple[float, float] = (0, 0)  # the first window's corner, x and y, in level 0
 
     def shape_within(self, slide: Slide) -> tuple[int, int]:
         """The rows and columns of windows that lie wholly inside the slide."""
         size_px = self.size * self.step_px / self.step
-        rows, columns = (
-            max(int((side - size_px) // self.step_px) + 1, 0) for side in (slide.height_px, slide.width_px)
-        )
+        room_px = np.subtract((slide.width_px, slide.height_px), self.origin_px)
+        columns, rows = (max(int((side - size_px) // self.step_px) + 1, 0) for side in room_px)
         return rows, columns
 
 
@@ -45,6 +45,12 @@ class Block:
     pixels: Pixels
     ready: Mask  # wanted and readable
     damaged: Mask  # wanted, but touching a chunk that could not be decoded; its pixels are white
+
+    @property
+    def place(self) -> tuple[slice, slice]:
+        """Its rows and columns among all the windows."""
+        rows, columns = self.ready.shape
+        return slice(self.row, self.row + rows), slice(self.column, self.column + columns)
 
 
 def read_blocks(
@@ -62,18 +68,35 @@ def read_blocks(
         yield block
 
 
+def read_salvaging(slide: Slide, windows: Windows, wanted: Mask, progress: Progress = silent) -> Iterator[Block]:
+    """`read_blocks`, and then from level 0 the windows that were damaged.
+
+    One damaged chunk of a coarse level would otherwise hide millimetres of tissue.
+    """
+    missing = wanted
+    for pyramid in (True, False):
+        asked, missing = missing, np.zeros_like(wanted)
+        for block in read_blocks(slide, windows, asked, progress, pyramid=pyramid):
+            missing[block.place] = block.damaged
+            yield block
+        if not missing.any():
+            break
+
+
 class _Span:
     """One block's reach along one axis: its windows, its pixels as decoded, and the chunks under each window."""
 
-    def __init__(self, first: int, count: int, windows: Windows, downsample: float, chunk: int, side: int) -> None:
+    def __init__(
+        self, first: int, count: int, windows: Windows, origin_px: float, downsample: float, chunk: int, side: int
+    ) -> None:
         self.windows = slice(first, first + count)
         self.chunk, self.side = chunk, side
         step = windows.step_px / downsample
-        starts = np.arange(first, first + count)[:, None] * step
+        starts = np.arange(first, first + count)[:, None] * step + origin_px / downsample
         stops = starts + windows.size * step / windows.step
         self.start, self.stop = round(starts[0, 0]), max(round(stops[-1, 0]), round(starts[0, 0]) + 1)
         self.length = (count - 1) * windows.step + windows.size
-        self.chunks = np.arange(self.start // chunk, -(-min(self.stop, side) // chunk))
+        self.chunks = np.arange(max(self.start, 0) // chunk, -(-min(self.stop, side) // chunk))
         edges = self.chunks * chunk
         self.touches = ((starts < edges + chunk) & (stops > edges)).astype(np.float32)
         reach = 0 if self.stop - self.start == self.length else _KERNEL_PX
@@ -96,12 +119,12 @@ class _Reader:
         downsample = level.downsample * shrink
         count = max(1, min(round(_BLOCK_PX * downsample / windows.step_px), _BLOCK_PX // windows.step))
 
-        def spans(total: int, chunk: int, side: int) -> list[_Span]:
-            layout = windows, downsample, chunk // shrink, -(-side // shrink)
+        def spans(total: int, origin_px: float, chunk: int, side: int) -> list[_Span]:
+            layout = windows, origin_px, downsample, chunk // shrink, -(-side // shrink)
             return [_Span(first, min(count, total - first), *layout) for first in range(0, total, count)]
 
-        down = spans(wanted.shape[0], level.chunk_height, level.height)
-        across = spans(wanted.shape[1], level.chunk_width, level.width)
+        down = spans(wanted.shape[0], windows.origin_px[1], level.chunk_height, level.height)
+        across = spans(wanted.shape[1], windows.origin_px[0], level.chunk_width, level.width)
         self.places = [(y, x) for y in down for x in across if wanted[y.windows, x.windows].any()]
         # A chunk under several blocks is kept until the last of them has taken it.
         self._users = Counter(chunk for place in self.places for chunk in self._chunks_under(*place))

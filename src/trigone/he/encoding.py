@@ -1,0 +1,79 @@
+"""From chosen patches of a slide to their features."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+import torch
+from torch import Tensor
+
+from trigone.core.arrays import Floats, Integers, Mask, Pixels
+from trigone.core.bag import FeatureBag
+from trigone.core.errors import ImageError
+from trigone.core.progress import Progress, silent
+from trigone.he.patches import Patching
+from trigone.he.stain import normalise_stains
+from trigone.he.tiling import Tiling
+from trigone.io.slides.blocks import read_salvaging
+from trigone.io.slides.slide import Slide
+from trigone.nn.devices import to_device
+from trigone.nn.encoding import LoadedEncoder
+
+_GLASS = 240
+
+
+def encode(
+    slide: Slide,
+    tiling: Tiling,
+    cells: Integers,
+    encoder: LoadedEncoder,
+    patching: Patching,
+    *,
+    area: shapely.Geometry | None = None,
+    progress: Progress = silent,
+) -> tuple[FeatureBag, Mask, int]:
+    """The bag of the tiles at `cells` (row, column), which of them could be read, and how many were normalised.
+
+    The bag keeps their order. Pixels outside `area` become glass, since they may be another patient's core.
+    """
+    xy_um, device = cells[:, ::-1] * tiling.stride_um, encoder.predictor.device
+    order: list[int] = []
+    normalised: list[bool] = []
+
+    def stacks() -> Iterator[Tensor]:
+        for indices, pixels in _read(slide, tiling, cells):
+            order.extend(indices)
+            if area is not None:
+                _blank_outside(area, pixels, xy_um[indices], tiling.tile_um)
+            stack = to_device(torch.from_numpy(pixels), device)
+            if patching.stain:
+                stack, changed = normalise_stains(stack)
+                normalised.extend(changed.tolist())
+            yield stack
+
+    encoder.predictor.expect(len(cells))
+    progress("Encoding patches", 0, len(cells))
+    features = encoder(stacks(), lambda done: progress("Encoding patches", done, len(cells)))
+    if not order:
+        raise ImageError(f"{slide.path.name} is damaged: none of its top patches can be decoded. Copy it again.")
+    read = np.isin(np.arange(len(cells)), order)
+    bag = FeatureBag(features[np.argsort(order)], xy_um[read], tiling.tile_um, f"{encoder.identity}, {patching}")
+    return bag, read, sum(normalised)
+
+
+def _read(slide: Slide, tiling: Tiling, cells: Integers) -> Iterator[tuple[Integers, Pixels]]:
+    """Block by block, the readable tiles' indices into `cells`, and their pixels."""
+    size, step = tiling.windows.size, tiling.windows.step
+    indices = np.full(tiling.shape, -1)
+    indices[*cells.T] = np.arange(len(cells))
+    for block in read_salvaging(slide, tiling.windows, indices >= 0):
+        if tiles := [block.pixels[y : y + size, x : x + size] for y, x in np.argwhere(block.ready) * step]:
+            yield indices[block.place][block.ready], np.stack(tiles)
+
+
+def _blank_outside(area: shapely.Geometry, patches: Pixels, xy_um: Floats, side_um: float) -> None:
+    shapely.prepare(area)
+    centres_um = (np.arange(patches.shape[1]) + 0.5) * side_um / patches.shape[1]
+    for patch, (x, y) in zip(patches, xy_um, strict=True):
+        if not area.contains(shapely.box(x, y, x + side_um, y + side_um)):
+            patch[~shapely.intersects_xy(area, x + centres_um, y + centres_um[:, None])] = _GLASS

@@ -1,0 +1,134 @@
+"""Patch encoders: finding one by name, hub reference or folder. Nothing here imports torch."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
+
+from trigone.core.errors import ModelError
+from trigone.core.settings import describe_problems
+from trigone.core.words import listed
+from trigone.nn.folder import CONFIG, HUB_PREFIX, WEIGHTS, ModelFolder, from_hub
+
+_WEIGHT_FILES = WEIGHTS, "pytorch_model.bin"  # UNI and Prov-GigaPath are published only as the second
+_NAMES_WITHIN_BYTES = 1 << 20  # both kinds of file begin with their tensors' names
+
+
+@dataclass(frozen=True)
+class Published:
+    """An encoder that timm cannot build, or does not use as its authors do, from its configuration alone."""
+
+    repository: str
+    architecture: str
+    sign: str  # text in its configuration or among its tensors' names that the plain architecture lacks
+    gated: bool
+
+
+PUBLISHED = {
+    "uni": Published("MahmoodLab/UNI", "vit_large_patch16_224", "ls1.gamma", True),
+    "virchow": Published("paige-ai/Virchow", "vit_huge_patch14_224", "ls1.gamma", True),
+    "gigapath": Published("prov-gigapath/prov-gigapath", "vit_giant_patch14_dinov2", '"patch_size": 16', True),
+    "ctranspath": Published(
+        "1aurent/swin_tiny_patch4_window7_224.CTransPath", "swin_tiny_patch4_window7_224", "embed.proj.6.weight", False
+    ),
+}
+
+
+class _Input(BaseModel):
+    input_size: tuple[Literal[3], Annotated[int, Field(ge=16, le=2048)], int] = (3, 224, 224)
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
+
+
+class EncoderConfig(BaseModel):
+    """What Trigone uses of a `config.json` in timm's hub layout."""
+
+    model_config = ConfigDict(protected_namespaces=())
+    architecture: str
+    num_classes: int = Field(
+        0, validation_alias=AliasChoices("num_classes", AliasPath("pretrained_cfg", "num_classes"))
+    )
+    model_args: dict[str, Any] = {}
+    pretrained_cfg: _Input
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """An encoder's folder and checked configuration. It holds no network, so it is cheap to pass around."""
+
+    folder: ModelFolder
+    config: EncoderConfig
+    family: str  # a name in `PUBLISHED`, or "" for a network that timm builds as it is
+    gated: bool = field(compare=False)  # its weights may not be passed on, or it is not known that they may
+
+    @property
+    def name(self) -> str:
+        """What outputs call it: a folder's name, or a hub reference pinned to its commit."""
+        return self.folder.name
+
+    @property
+    def weights(self) -> Path:
+        return self.folder.weights
+
+    @property
+    def input_px(self) -> int:
+        return self.config.pretrained_cfg.input_size[1]
+
+    @property
+    def read_px(self) -> int:
+        """The width to which a patch is resized. The network sees its central `input_px`."""
+        return self.input_px * 256 // 224 if self.family == "gigapath" else self.input_px
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Everything that a copy needs, by name. A folder of these is the same encoder."""
+        return {CONFIG: self.folder.path / CONFIG, self.weights.name: self.weights}
+
+
+def find_encoder(reference: str, *, base: Path = Path(), download: bool = True) -> Encoder:
+    """The encoder in a folder (relative to `base`), at `hf:owner/name[@commit]`, in `PUBLISHED`, or of a timm name."""
+    repository = ""
+    if reference and (path := (base / Path(reference).expanduser()).resolve()).is_dir():
+        file = next((file for file in _WEIGHT_FILES if (path / file).is_file()), WEIGHTS)
+        folder = ModelFolder(path, path.name, file)
+    else:
+        folder = from_hub(_hub_reference(reference), download=download, weights=_WEIGHT_FILES)
+        repository = folder.name.removeprefix(HUB_PREFIX).partition("@")[0].lower()
+    try:
+        config = EncoderConfig.model_validate(folder.read_config())
+    except ValidationError as error:
+        raise ModelError(
+            f"The encoder {folder.name} has no {CONFIG} in timm's layout: {'; '.join(describe_problems(error))}."
+        ) from error
+    family = _family(repository, folder, config)
+    gated = PUBLISHED[family].gated if family else bool(repository) and not repository.startswith("timm/")
+    if folder.weights_file != WEIGHTS and not (family or gated):  # it would be copied into risk models
+        raise ModelError(f"The encoder {folder.name} has only pickled weights. Save them as {WEIGHTS}.")
+    return Encoder(folder, config, family, gated)
+
+
+def _hub_reference(reference: str) -> str:
+    if reference.startswith(HUB_PREFIX):
+        return reference
+    if known := PUBLISHED.get(reference.lower()):
+        return HUB_PREFIX + known.repository
+    if re.fullmatch(r"\w+\.[\w-]+", reference):
+        return f"{HUB_PREFIX}timm/{reference}"
+    raise ModelError(
+        f'The encoder "{reference}" is not a folder, an hf:owner/name, one of {listed(PUBLISHED)}, or a timm name '
+        "with the tag of its weights, such as resnet18.a1_in1k."
+    )
+
+
+def _family(repository: str, folder: ModelFolder, config: EncoderConfig) -> str:
+    """A copy is known by its content, since people name their downloads as they like."""
+    with folder.weights.open("rb") as stream:
+        text = json.dumps(config.model_args).encode() + stream.read(_NAMES_WITHIN_BYTES)
+    for name, known in PUBLISHED.items():
+        is_copy = config.architecture == known.architecture and known.sign.encode() in text
+        if is_copy or repository == known.repository.lower():
+            return name
+    return ""

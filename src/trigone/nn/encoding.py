@@ -1,0 +1,91 @@
+"""An encoder's network, built as its authors build it and loaded onto a device."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+import xxhash
+from timm.layers import SwiGLUPacked, to_2tuple
+from torch import Tensor, nn
+
+from trigone.core.arrays import Floats
+from trigone.core.errors import ModelError
+from trigone.nn.devices import choose_device
+from trigone.nn.encoders import Encoder
+from trigone.nn.inference import Predictor
+from trigone.nn.networks import Scaled, load_network
+
+
+class _ConvolutionStem(nn.Module):
+    """CTransPath's replacement for Swin's patch embedding. The published weights fix its layers' names."""
+
+    def __init__(self, img_size: Any, embed_dim: int, **_: Any) -> None:
+        super().__init__()
+        self.grid_size = tuple(side // 4 for side in to_2tuple(img_size))
+        layers: list[nn.Module] = []
+        for before, after in ((3, embed_dim // 8), (embed_dim // 8, embed_dim // 4)):
+            layers += [nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
+        self.proj = nn.Sequential(*layers, nn.Conv2d(embed_dim // 4, embed_dim, 1))
+        self.norm = nn.LayerNorm(embed_dim)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(self.proj(x).permute(0, 2, 3, 1))
+
+
+class _ClassAndMean(nn.Module):
+    """Virchow's features: the class token, joined to the mean of the image's tokens."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    def forward(self, x: Tensor) -> Tensor:
+        tokens = self.transformer.forward_features(x)
+        return torch.cat([tokens[:, 0], tokens[:, self.transformer.num_prefix_tokens :].mean(1)], 1)
+
+
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "uni": {"init_values": 1e-5},
+    "virchow": {"init_values": 1e-5, "mlp_ratio": 5.3375, "mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU},
+    "gigapath": {"img_size": 224, "patch_size": 16},
+    "ctranspath": {"embed_layer": _ConvolutionStem},
+}
+
+
+def feature_network(encoder: Encoder) -> nn.Module:
+    """The encoder without any classifier: from scaled images to a row of features each."""
+    config = encoder.config
+    arguments = _ARGUMENTS.get(encoder.family, {}) | config.model_args | {"num_classes": config.num_classes}
+    network: Any = load_network(encoder.folder, config.architecture, encoder.input_px, **arguments)
+    network.reset_classifier(0)
+    return _ClassAndMean(network) if encoder.family == "virchow" else network
+
+
+class LoadedEncoder:
+    """Gives the features of patches that are `read_px` wide.
+
+    `identity` comes from the weights' content and the configuration, so a copy of an encoder has the original's.
+    """
+
+    def __init__(self, encoder: Encoder, device: str = "auto") -> None:
+        self.encoder, scaling = encoder, encoder.config.pretrained_cfg
+        place = choose_device(device)
+        self.predictor = Predictor(Scaled(feature_network(encoder), scaling.mean, scaling.std), encoder.input_px, place)
+        settings = json.dumps(encoder.config.model_dump(), sort_keys=True).encode()
+        with encoder.weights.open("rb") as stream:
+            digest = hashlib.file_digest(stream, lambda: xxhash.xxh3_64(settings))  # type: ignore[arg-type,return-value]
+        self.identity = f"{encoder.config.architecture} with weights {digest.hexdigest()}"
+
+    def __call__(self, patches: Iterable[Tensor], advance: Callable[[int], None] = lambda done: None) -> Floats:
+        """Features with a row for each patch. `patches` are stacks on the predictor's device."""
+        margin = (self.encoder.read_px - self.encoder.input_px) // 2
+        centre = slice(margin, margin + self.encoder.input_px)
+        features = self.predictor((stack[:, centre, centre] for stack in patches), advance)
+        if features.ndim != 2:
+            raise ModelError(f"The encoder {self.encoder.name} does not pool. Set global_pool in its model_args.")
+        if not features.isfinite().all():
+            advice = "Its weights are damaged." if self.predictor.device.type == "cpu" else "Try --device cpu."
+            raise ModelError(f"The encoder {self.encoder.name} gives values that are not numbers. {advice}")
+        return features.numpy()
