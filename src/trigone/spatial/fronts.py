@@ -1,0 +1,62 @@
+"""The tumour core and the invasive front, as areas."""
+
+import numpy as np
+import shapely
+
+from trigone.core.arrays import Floats
+from trigone.spatial.windows import areas_of, estimate_window, pieces_of
+
+SMALLEST_TUMOUR_UM2 = 10_000
+_SATELLITE_SHARE = 0.1  # of the largest mass; a smaller one lies beyond the main tumour's border
+_THINNEST_RIM_UM = 100  # of other tissue beside the tumour, for there to be a front
+
+
+def tumour_mass(nest_xy_um: Floats, gap_um: float, front_um: float) -> shapely.Geometry:
+    """The main tumour, from the cells of its nests: those within `gap_um` of each other make one mass.
+
+    Enclosed stroma belongs to it, unless there is more than a circle of radius `front_um`. It is empty without tumour.
+    """
+    masses = [
+        shapely.Polygon(piece.exterior, [hole for hole in piece.interiors if _area(hole) > np.pi * front_um**2])
+        for piece in pieces_of(estimate_window(nest_xy_um, gap_um))
+    ]
+    least = max(SMALLEST_TUMOUR_UM2, _SATELLITE_SHARE * max((mass.area for mass in masses), default=0))
+    return shapely.union_all([mass for mass in masses if mass.area >= least])
+
+
+def _area(ring: shapely.LinearRing) -> float:
+    return shapely.Polygon(ring).area
+
+
+def front_regions(
+    tissue: shapely.Geometry, tumour: shapely.Geometry, excluded: shapely.Geometry, front_um: float
+) -> dict[str, shapely.Geometry]:
+    """`core`, `front_in` and `front_out`, which do not overlap, lie in `tissue` and avoid what is `excluded`.
+
+    The front is within `front_um` of where the tumour borders other tissue, and never leaves that piece of tissue.
+    There is none where the tumour meets glass or an excluded area.
+    """
+    usable = tissue.difference(excluded)
+    bands = [_band(piece, tumour, excluded, front_um) for piece in pieces_of(tissue) if piece.intersects(tumour)]
+    front = areas_of(shapely.union_all(bands).difference(excluded))
+    return {
+        "core": areas_of(areas_of(usable.intersection(tumour)).difference(front)),
+        "front_in": areas_of(front.intersection(tumour)),
+        "front_out": areas_of(front.difference(tumour)),
+    }
+
+
+def _band(
+    piece: shapely.Polygon, tumour: shapely.Geometry, excluded: shapely.Geometry, front_um: float
+) -> shapely.Geometry:
+    beside = piece.difference(tumour).difference(excluded)
+    # Shrinking and growing again removes thin rims. It grows a little further, to reach the tumour's rough border.
+    thick = beside.buffer(-_THINNEST_RIM_UM / 2).buffer(_THINNEST_RIM_UM / 2 + 5)
+    border = shapely.line_merge(tumour.boundary.intersection(thick).intersection(piece))
+    # GEOS is slow to widen a long, rough line by much, so each stretch is widened on its own.
+    stretches = [
+        shapely.LineString(points[start : start + 33])
+        for points in map(shapely.get_coordinates, shapely.get_parts(border))
+        for start in range(0, len(points) - 1, 32)
+    ]
+    return areas_of(shapely.union_all(shapely.buffer(stretches, front_um, quad_segs=16)).intersection(piece))
