@@ -18,15 +18,21 @@ LARGEST_FILE_MB = 500
 
 @dataclass(frozen=True)
 class Shape:
-    """A valid area in micrometres, with its QuPath classification and name, each "" if it has none."""
+    """A valid geometry in micrometres, with its QuPath classification and name, each "" if it has none."""
 
     area: shapely.Geometry
     label: str = ""
     name: str = ""
+    locked: bool = True  # QuPath does not let a locked shape be moved or reshaped
 
 
 def read_shapes(path: str | Path, frame: PixelFrame) -> list[Shape]:
     """The areas in any kind of QuPath export. Holes stay holes, and outlines that cross themselves are mended."""
+    return [found for found in read_annotations(path, frame) if found.area.area > 0]
+
+
+def read_annotations(path: str | Path, frame: PixelFrame) -> list[Shape]:
+    """`read_shapes`, with the points and lines too."""
     path = Path(path)
     try:
         if path.stat().st_size > LARGEST_FILE_MB * 1e6:
@@ -44,7 +50,7 @@ def read_shapes(path: str | Path, frame: PixelFrame) -> list[Shape]:
         shapely.errors.ShapelyError,
     ) as e:
         raise ImageError(f"{path.name} cannot be read as GeoJSON ({cause(e)}). Export it from QuPath again.") from e
-    return [found for found in shapes if found.area.area > 0]
+    return [found for found in shapes if not found.area.is_empty]
 
 
 def _with_children(features: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -70,6 +76,7 @@ def _shape(feature: dict[str, Any], frame: PixelFrame) -> Shape:
         shapely.transform(area, lambda xy: (xy + frame.origin_px) * frame.mpp),
         str(label),
         str(properties.get("name") or ""),
+        properties.get("isLocked") is True,
     )
 
 
@@ -80,15 +87,15 @@ def write_shapes(
     colours: Mapping[str, tuple[int, int, int]],
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """Write classified annotations. QuPath fails to load a classification that has no colour."""
+    """Write annotations. QuPath fails to load a classification that has no colour."""
     features = [
         {
             "type": "Feature",
             "geometry": mapping(shapely.transform(each.area, lambda xy: (xy / frame.mpp - frame.origin_px).round(2))),
             "properties": {
                 "objectType": "annotation",
-                "classification": {"name": each.label, "color": colours[each.label]},
-                "isLocked": True,
+                **({"classification": {"name": each.label, "color": colours[each.label]}} if each.label else {}),
+                "isLocked": each.locked,
                 **({"name": each.name} if each.name else {}),
                 **({"metadata": metadata} if metadata else {}),
             },

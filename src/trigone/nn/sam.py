@@ -1,0 +1,73 @@
+"""The Segment Anything Model (Kirillov et al. 2023): masks from a point or a box."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from trigone.core.arrays import Floats, Pixels
+from trigone.core.errors import ModelError, cause
+from trigone.nn.devices import choose_device
+from trigone.nn.folder import HUB_PREFIX, ModelFolder, from_hub, without_telemetry
+from trigone.nn.networks import Scaled
+
+_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Sam:
+    """`reference` is `hf:owner/name[@commit]`, or a folder, in transformers' layout."""
+
+    def __init__(self, reference: str | Path, device: str = "auto") -> None:
+        if not find_spec("transformers"):
+            raise ModelError("Outlining needs transformers. Install Trigone's `sam` extra: pip install 'trigone[sam]'.")
+        self._device, folder = choose_device(device), _find(str(reference))
+        self.name, self._network = folder.name, _load(folder).to(self._device)
+        self._encoder = Scaled(self._network.vision_encoder, _MEAN, _STD).to(self._device)
+        self.input_px: int = self._network.config.vision_config.image_size
+
+    @torch.no_grad()
+    def embed(self, pixels: Pixels) -> Tensor:
+        """The slow half, done once for a picture `input_px` square."""
+        return self._encoder(torch.from_numpy(pixels)[None].to(self._device))[0]
+
+    @torch.no_grad()
+    def masks(self, embedding: Tensor, prompt_px: Sequence[float]) -> Floats:
+        """For a point (x, y) or a box (left, top, right, bottom), masks as logits, the surest first.
+
+        A point may mean a part, a thing or a group, and gets three. A box gets one.
+        """
+        prompt = torch.tensor([[prompt_px]], dtype=torch.float32, device=self._device) - 0.5  # SAM adds a half
+        is_point = len(prompt_px) == 2
+        given = {"input_points": prompt[None]} if is_point else {"input_boxes": prompt}
+        found = self._network(image_embeddings=embedding, multimask_output=is_point, **given)
+        logits = torch.nn.functional.interpolate(found.pred_masks[0], self.input_px, mode="bilinear")[0]
+        return logits[found.iou_scores[0, 0].argsort(descending=True)].cpu().numpy()
+
+
+def _find(reference: str) -> ModelFolder:
+    if (path := Path(reference).expanduser().resolve()).is_dir():
+        return ModelFolder(path, path.name)
+    if not reference.startswith(HUB_PREFIX):
+        raise ModelError(f'The SAM model "{reference}" is not a folder or an hf:owner/name.')
+    return from_hub(reference)
+
+
+def _load(folder: ModelFolder) -> Any:
+    if (kind := folder.read_config().get("model_type")) != "sam":
+        raise ModelError(f'The model {folder.name} is not SAM: its model_type is {kind}, not "sam". Name another.')
+    without_telemetry()
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        network, report = transformers.SamModel.from_pretrained(
+            folder.path, use_safetensors=True, local_files_only=True, output_loading_info=True, dtype=torch.float32
+        )
+    except Exception as error:
+        raise ModelError(f"The model {folder.name} could not be loaded ({cause(error)}). Copy it again.") from error
+    if report["missing_keys"]:  # transformers would fill them at random
+        raise ModelError(f"The model {folder.name} lacks some of SAM's weights. Copy it again.")
+    return network

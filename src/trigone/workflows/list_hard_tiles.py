@@ -1,0 +1,62 @@
+"""From slides and a tissue model to the tiles to label next."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import shapely
+
+from trigone.core.progress import Progress, silent
+from trigone.core.tissue import class_names
+from trigone.he.examples import exclusive_areas
+from trigone.he.hard_tiles import hard_tiles
+from trigone.he.model import TissueModel
+from trigone.he.tiling import Tiling
+from trigone.io.geojson import Shape, read_shapes
+from trigone.io.slides.slide import Slide
+from trigone.io.table import write_table
+from trigone.io.tissue_map import read_tissue_map
+from trigone.workflows.he_job import MAP, SlideJob
+from trigone.workflows.labelling import Labelled, SlideToLabel, label_slides
+from trigone.workflows.map_tissue import map_tissue
+from trigone.workflows.read_examples import _NOT_A_TISSUE
+
+
+def list_hard_tiles(
+    slides: Sequence[SlideToLabel],
+    out: Path,
+    model: TissueModel,
+    *,
+    count: int = 50,
+    roles: Mapping[str, str] | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Labelled:
+    """Write each slide's hardest tiles into a new folder, as QuPath squares and as a table.
+
+    A wrong tile has its annotation's class. An unsure one has none, so training passes over it until it is given one.
+    """
+
+    def find(slide: Slide, source: SlideToLabel, path: Path) -> tuple[list[Shape], dict[str, int]]:
+        drawn = read_shapes(source.annotations, slide.frame) if source.annotations else []
+        drawn = [shape for shape in drawn if shape.label.lower() not in _NOT_A_TISSUE]
+        names = class_names([shape.label for shape in drawn], roles)
+        areas = exclusive_areas([(name, shape.area) for name, shape in zip(names, drawn, strict=True)])
+        with TemporaryDirectory(dir=path.parent.parent) as scratch:
+            job = SlideJob(source.path, source.mpp)
+            map_tissue(out=Path(scratch), progress=progress, job=job, model=model, device=device)
+            tissue_map = read_tissue_map(Path(scratch) / MAP)
+        tiling = Tiling.of(slide, model.tile_um, model.input_px)
+        tiles = hard_tiles(tissue_map, tiling, areas, count)
+        write_table(tiles, path.with_suffix(".tiles.csv"))
+        squares = [
+            Shape(
+                shapely.box(tile.x_um, tile.y_um, tile.x_um + tiling.tile_um, tile.y_um + tiling.tile_um),
+                tile.label,
+                f"taken for {tile.predicted}" if tile.label else f"{tile.predicted} or {tile.runner_up}?",
+            )
+            for tile in tiles.itertuples()
+        ]
+        return squares, {why: int((tiles["why"] == why).sum()) for why in ("wrong", "unsure")}
+
+    return label_slides(slides, out, find, model=model.folder.name, progress=progress)
