@@ -1,0 +1,54 @@
+"""Running a cell model's network over images of any size, one to a core."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from trigone.cells.model import CellModel
+from trigone.cells.network import UNet, load_unet
+from trigone.core.arrays import Floats
+from trigone.core.threads import cores, map_ahead
+from trigone.nn.devices import choose_device
+from trigone.nn.fusion import fused
+from trigone.nn.inference import _for_inference
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Runner:
+    """A network made ready for a device. It stays in float32, since a GPU is rarely what limits one so small."""
+
+    def __init__(self, network: UNet, device: torch.device) -> None:
+        example = torch.rand(1, network.inputs, 64, 64, generator=torch.Generator().manual_seed(0))
+        network = network.cpu().eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with torch.no_grad():
+            self._network = fused(network, example, for_cpu=device.type == "cpu").to(device)
+        self._device = device
+
+    def __call__(self, image: Floats) -> Floats:
+        """The maps (map, y, x) of an input (channel, y, x)."""
+        _, height, width = image.shape
+        padded = np.pad(image, [(0, 0), (0, -height % 8), (0, -width % 8)])
+        batch = torch.from_numpy(padded)[None].to(self._device, memory_format=torch.channels_last)
+        with torch.no_grad():
+            return self._network(batch)[0, :, :height, :width].cpu().numpy()
+
+
+def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work`, which may call a `Runner`, of each item."""
+    with _for_inference():
+        return list(map_ahead(work, items, cores(), 2 * cores()))
+
+
+def runner_of(model: CellModel, device: str) -> Runner:
+    """Loading takes longer than segmenting a small image, so the last few models are kept."""
+    return _loaded(model, model.weights.stat().st_mtime_ns, choose_device(device))
+
+
+@lru_cache(maxsize=4)
+def _loaded(model: CellModel, modified: int, device: torch.device) -> Runner:
+    return Runner(load_unet(model), device)
