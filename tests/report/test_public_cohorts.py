@@ -9,7 +9,7 @@ import pytest
 
 from trigone.cohort.load import load_cohort
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings
-from trigone.risk.prognosis import stratified_folds
+from trigone.risk.folds import stratified_folds
 
 STAGES = {"I-II": ["Stage I", "Stage II"], "III": "Stage III", "IV": "Stage IV"}
 OS = {"time": {"time": "OS.time", "unit": "days", "event": "OS"}}

@@ -1,6 +1,7 @@
 """What commands print. Users' text is never read as markup or as a terminal's control codes."""
 
 import re
+import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,14 @@ def _labelled(label: str, colour: str, text: str) -> None:
 
 def note(text: str) -> None:
     _labelled("Note:", "yellow", text)
+
+
+def brief_notes(notes: Sequence[str]) -> None:
+    brief = [textwrap.shorten(line, 200, placeholder=" …") for line in notes[:10]]
+    for line in brief:
+        note(line)
+    if brief != list(notes):
+        note("`trigone check` gives every note in full.")
 
 
 def fail(text: str) -> None:

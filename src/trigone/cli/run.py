@@ -1,9 +1,7 @@
-import textwrap
-
 import typer
 
 from trigone.cli.options import Device, StudyFolder, Timeout
-from trigone.cli.output import fail, note, progress_bars, say
+from trigone.cli.output import brief_notes, fail, progress_bars, say
 from trigone.core.progress import TIMEOUT_S
 
 
@@ -13,11 +11,7 @@ def run(study: StudyFolder, device: Device = "auto", timeout: Timeout = TIMEOUT_
 
     with progress_bars() as progress:
         ran = Study(study).run(device=device, timeout_s=timeout, progress=progress)
-    brief = [textwrap.shorten(line, 200, placeholder=" …") for line in ran.notes[:10]]
-    for line in brief:
-        note(line)
-    if brief != list(ran.notes):
-        note("`trigone check` gives every note in full.")
+    brief_notes(ran.notes)
     for image, reason in ran.failed.items():
         fail(f"{image} is excluded: {reason}")
     for line in ran.findings:

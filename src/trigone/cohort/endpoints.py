@@ -1,5 +1,7 @@
 """An endpoint's columns as an outcome, in months."""
 
+from typing import Any
+
 import pandas as pd
 
 from trigone.cohort.settings import EndpointSettings, Unit
@@ -99,6 +101,10 @@ def _times(table: PatientTable, name: str, unit: Unit, cells: pd.Series) -> pd.S
     times = table.numbers(cells, whole=unit == "days")
     if unit == "days" and named is None and times.max() <= 240:
         table.findings.notes.append(f'{table.source}: "{cells.name}" is at most {times.max():g}. Is it really in days?')
+    return in_months(times, unit)
+
+
+def in_months(times: Any, unit: str | None) -> Any:
     return times / _DAYS_A_MONTH if unit == "days" else times * 12 if unit == "years" else times
 
 

@@ -59,7 +59,7 @@ def split_development(
     whole = development == DEVELOPMENT and len(inside) == len(membership)
     describe_splits(splits.loc[inside], draw, "Patients" if whole else f'Patients of "{development}"', findings)
     findings.refuse()
-    if save_to and len(splits) > len(recorded):
+    if save_to:
         write_splits(save_to, splits)
     name = str if whole else lambda part: f"{development} ({part})"
     parts = splits.loc[inside, "cohort"].map(name).reindex(membership.index)

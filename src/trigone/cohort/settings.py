@@ -1,4 +1,4 @@
-"""The `[clinical]`, `[endpoints.*]` and `[features]` sections of `study.toml`. `docs/clinical.md` explains each key."""
+"""The `[clinical]`, `[endpoints.*]`, `[features]` and `[validation]` sections of `study.toml`."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -179,6 +179,13 @@ class EndpointSettings(Section):
     def _without(self, kind: str, names: str) -> None:
         if given := [name for name in names.split() if getattr(self, name)]:
             raise ValueError(f"{listed(given)} cannot be used with {kind}; remove one or the other")
+
+
+class ValidationSettings(Section):
+    """`[validation]`: the folds in which risk models are cross-validated."""
+
+    folds: int = Field(default=5, ge=2, le=20)
+    repeats: int | None = Field(default=None, ge=1, le=100)
 
 
 class FeaturesSettings(TableSettings):

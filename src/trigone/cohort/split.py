@@ -1,9 +1,12 @@
 """The seeded, stratified split into development and validation patients, which `splits.csv` keeps."""
 
 import hashlib
+import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from trigone.cohort.findings import Findings
@@ -13,6 +16,7 @@ from trigone.io.table import find_column, read_cells, write_table
 
 DEVELOPMENT, VALIDATION = "development", "validation"
 _COLUMNS = ["patient", "cohort", "drawn"]
+_FOLD = re.compile(r"fold[ _]?(\d{1,3})?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,19 +34,27 @@ class Draw:
         )
 
 
+def fold_column(repeat: int) -> str:
+    return "fold" if repeat == 1 else f"fold_{repeat}"
+
+
 def read_splits(path: Path) -> pd.DataFrame:
-    """The recorded `cohort` of each patient and how it was `drawn`; no rows if there is no file."""
+    """Each recorded patient's `cohort`, how it was `drawn`, and their folds; no rows if there is no file."""
     if not path.exists():
         return pd.DataFrame(columns=_COLUMNS, dtype=object).set_index("patient")
-    cells = read_cells(path, expect=_COLUMNS, missing=False)
-    cells = cells.rename(columns={find_column(cells.columns, name): name for name in _COLUMNS})
-    if not {"patient", "cohort"} <= set(cells.columns):
+    cells = read_cells(path, expect=[*_COLUMNS, fold_column(1)], missing=False)
+    names = {find_column(cells.columns, name): name for name in _COLUMNS}
+    names |= {name: fold_column(int(found[1] or 1)) for name in cells if (found := _FOLD.fullmatch(name))}
+    cells = cells.rename(columns=names)
+    if "patient" not in cells or not {"cohort", fold_column(1)} & set(cells) or cells.columns.has_duplicates:
         raise InputError(
-            f'{path.name} needs the columns "patient" and "cohort". Restore it, or delete it to draw again.'
+            f'{path.name} needs the column "patient", and one "cohort" or "fold". Restore it, or delete it to draw '
+            "again."
         )
-    cells = cells.reindex(columns=_COLUMNS).astype(object)
-    cells["cohort"] = cells["cohort"].map(str.lower, na_action="ignore")
-    wrong = cells["patient"].isna() | cells["patient"].duplicated() | ~cells["cohort"].isin([DEVELOPMENT, VALIDATION])
+    allowed = [DEVELOPMENT, VALIDATION, *[np.nan] * (fold_column(1) in cells)]
+    cells = cells.reindex(columns=list(dict.fromkeys([*_COLUMNS, *cells]))).astype(object)
+    cells["cohort"] = cells["cohort"].map(str.lower, na_action="ignore").astype(object)
+    wrong = cells["patient"].isna() | cells["patient"].duplicated() | ~cells["cohort"].isin(allowed)
     refuse(
         f'{path.name}, row {row}: a patient must appear once, with the cohort "{DEVELOPMENT}" or "{VALIDATION}". '
         "Correct the row."
@@ -52,8 +64,15 @@ def read_splits(path: Path) -> pd.DataFrame:
 
 
 def write_splits(path: Path, splits: pd.DataFrame) -> None:
-    """Record the assignments."""
-    write_table(splits.rename_axis("patient").reset_index(), path)
+    """Add the assignments that the file lacks. None that it has is changed."""
+    recorded = read_splits(path)
+    patients, columns = (
+        own.append(new.difference(own, sort=False)) for own, new in zip(recorded.axes, splits.axes, strict=True)
+    )
+    before, after = (table.reindex(index=patients, columns=columns).astype(object) for table in (recorded, splits))
+    if (before.isna() & after.notna()).any(axis=None):
+        merged = before.where(before.notna(), after).dropna(axis="columns", how="all")
+        write_table(merged.rename_axis("patient").reset_index(), path)
 
 
 def extend_splits(recorded: pd.DataFrame, strata: pd.Series, draw: Draw) -> pd.DataFrame:
@@ -62,6 +81,7 @@ def extend_splits(recorded: pd.DataFrame, strata: pd.Series, draw: Draw) -> pd.D
     Patients are ranked by a hash of the seed and their identifier, so neither the order of rows nor a library's
     version changes the result. Rounding is carried from one stratum to the next, which keeps the total exact.
     """
+    recorded = recorded.loc[recorded["cohort"].notna(), _COLUMNS[1:]]
     before = recorded["cohort"].to_dict()
     new: dict[str, str] = {}
     seen = 0
@@ -70,7 +90,7 @@ def extend_splits(recorded: pd.DataFrame, strata: pd.Series, draw: Draw) -> pd.D
         quota = _rounded(draw.share * (seen + len(patients))) - _rounded(draw.share * seen)
         seen += len(patients)
         places = quota - sum(before.get(patient) == DEVELOPMENT for patient in patients)
-        waiting = sorted((patient for patient in patients if patient not in before), key=lambda name: _rank(draw, name))
+        waiting = sorted((patient for patient in patients if patient not in before), key=partial(rank, draw.seed))
         new |= {patient: DEVELOPMENT if place < places else VALIDATION for place, patient in enumerate(waiting)}
     added = pd.DataFrame({"cohort": pd.Series(new, dtype=object).sort_index(), "drawn": str(draw)}, dtype=object)
     return pd.concat([recorded, added]) if new else recorded
@@ -98,5 +118,6 @@ def _rounded(number: float) -> int:
     return int(number + 0.5 + 1e-9)
 
 
-def _rank(draw: Draw, patient: str) -> bytes:
-    return hashlib.sha256(f"{draw.seed} {patient}".encode()).digest()
+def rank(seed: int | str, patient: str) -> bytes:
+    """A place in a random order that does not depend on the other patients."""
+    return hashlib.sha256(f"{seed} {patient}".encode()).digest()

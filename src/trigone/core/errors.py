@@ -28,6 +28,10 @@ class ModelError(TrigoneError):
     """A model cannot be found, loaded or run. No image is to blame, so a run stops."""
 
 
+class TooFewError(TrigoneError):
+    """A risk model has too little to learn from. The report says so, and the run goes on."""
+
+
 class ResourceError(TrigoneError):
     """The machine ran out of memory or disk, or the folder is in use. A run stops and excludes nobody."""
 

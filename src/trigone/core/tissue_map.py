@@ -37,6 +37,7 @@ class TissueMap:
     model: str = "unnamed"
     trained_on: str = "unrecorded data"
     frame: PixelFrame | None = None
+    weights: str = ""  # a digest of the model's, where that is known
 
     def __post_init__(self) -> None:
         shape = self.probabilities.shape

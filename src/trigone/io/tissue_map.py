@@ -26,6 +26,7 @@ def write_tissue_map(tissue_map: TissueMap, path: str | Path) -> None:
         "tile_um": tissue_map.tile_um,
         "model": tissue_map.model,
         "trained_on": tissue_map.trained_on,
+        "weights": tissue_map.weights,
         "frame": tissue_map.frame and asdict(tissue_map.frame),
     }
     metadata = {
@@ -90,5 +91,5 @@ def _parse(tiff: tifffile.TiffFile, stride_um: float | None) -> TissueMap:
         stride_um=stride_um,
         tile_um=record.get("tile_um", stride_um),
         frame=frame and PixelFrame(frame["mpp"], tuple(frame["size_px"]), tuple(frame["origin_px"])),
-        **{key: record[key] for key in ("model", "trained_on") if key in record},
+        **{key: record[key] for key in ("model", "trained_on", "weights") if key in record},
     )

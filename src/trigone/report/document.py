@@ -4,12 +4,13 @@ import base64
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.figure import Figure
 
 from trigone.io.atomic import write_text
@@ -33,10 +34,10 @@ class Section:
 
 @dataclass(frozen=True)
 class Link:
-    """Text that points to a section."""
+    """Text that points to a section, as "#anchor", or to a page beside this one."""
 
     text: str
-    anchor: str
+    address: str
 
     def __str__(self) -> str:
         return self.text
@@ -110,11 +111,13 @@ class Document:
         self.tick()
 
     def write(self, **front: Any) -> None:
-        environment = Environment(
-            loader=PackageLoader("trigone.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-        )
-        page = environment.get_template("page.html").render(sections=self.sections, **front)
-        write_text(self.out / "report.html", page)
+        write_text(self.out / "report.html", template("page.html").render(sections=self.sections, **front))
+
+
+@cache
+def template(name: str) -> Template:
+    loader = PackageLoader("trigone.report")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True).get_template(name)
 
 
 def _length(cells: Sequence[str]) -> int:

@@ -1,8 +1,6 @@
 """A tissue model's card and score sheet, in Markdown."""
 
 import math
-import re
-from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,6 +10,7 @@ from trigone.he.examples import Examples
 from trigone.he.model import TissueConfig, TissueModel
 from trigone.he.recipes import Recipe
 from trigone.he.scoring import Scores
+from trigone.report import markdown
 
 _FEW_GROUPS = 5
 
@@ -20,7 +19,7 @@ def model_card(config: TissueConfig, examples: Examples, recipe: Recipe, *, step
     """The card. `scores` is its section on held-out tiles."""
     input_px = config.pretrained_cfg.input_size[1]
     start = f"timm's `{recipe.architecture}` weights" if recipe.pretrained else "random weights"
-    rare = [_text(name) for name in recipe.rare if name in examples.classes]
+    rare = [markdown.text(name) for name in recipe.rare if name in examples.classes]
     sampling = f"Tiles of {', '.join(rare)} were drawn three times as often." if rare else ""
     missing = unmeasurable(examples.classes)
     limits = [
@@ -35,9 +34,9 @@ A `{config.architecture}` that classifies H&E tiles of {examples.tile_um:g} µm,
 
 ## Training data
 
-Trained on {_text(examples.origin)}.
+Trained on {markdown.text(examples.origin)}.
 
-{_table(["Class", "Tiles"], zip(examples.classes, np.bincount(examples.labels), strict=True))}
+{markdown.table(["Class", "Tiles"], zip(examples.classes, np.bincount(examples.labels), strict=True))}
 
 ## Training
 
@@ -57,7 +56,8 @@ Preset `{recipe.name}`, seed {seed}: from {start}, {steps:,} steps of {recipe.ba
 
 def score_sheet(model: TissueModel, scores: str) -> str:
     """The page for a finished model's scores on other tiles."""
-    return f"# Scores\n\nThe model is {_text(model)}. Trigone cannot tell if it saw these slides then.\n\n{scores}\n"
+    about = f"The model is {markdown.text(model)}. Trigone cannot tell if it saw these slides then."
+    return f"# Scores\n\n{about}\n\n{scores}\n"
 
 
 def score_section(scores: Scores, how: str, *, slides_known: bool) -> str:
@@ -75,18 +75,18 @@ def score_section(scores: Scores, how: str, *, slides_known: bool) -> str:
         for name, row in scores.classes.iterrows()
     ]
     confusion = [(name, *(f"{round(count, 1):g}" for count in row)) for name, row in scores.confusion.iterrows()]
-    return f"""{_text(how)}
+    return f"""{markdown.text(how)}
 
 Balanced accuracy: **{scores.balanced_accuracy:.1%}**{spread}.
 
-{_table(["Class", "Tiles", "Slides or patients", "ROC AUC (95% interval)", "Recall"], rows)}
+{markdown.table(["Class", "Tiles", "Slides or patients", "ROC AUC (95% interval)", "Recall"], rows)}
 
 An AUC sets one class against the rest. Its interval is DeLong's over tiles (Newcombe's at an AUC of 1), widened to a \
 bootstrap's over slides or patients where those are known.
 
 Confusion matrix, in tiles: true classes are rows and predicted ones are columns.
 
-{_table(["", *scores.confusion.columns], confusion)}"""
+{markdown.table(["", *scores.confusion.columns], confusion)}"""
 
 
 def caution(scores: Scores, *, slides_known: bool) -> str:
@@ -100,11 +100,3 @@ def caution(scores: Scores, *, slides_known: bool) -> str:
 
 def _interval(row: pd.Series) -> str:
     return "too few tiles" if math.isnan(row["auc"]) else f"{row['auc']:.3f} ({row['low']:.3f} to {row['high']:.3f})"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in (header, ["---"] * len(header), *rows))
-
-
-def _text(value: object) -> str:
-    return re.sub(r"([\\`*\[\]<>|])", r"\\\1", " ".join(str(value).split()))

@@ -10,6 +10,8 @@ from trigone.core.progress import Progress
 from trigone.core.records import About, Exclusion, Exhibit, ImageRecord
 from trigone.report.document import Document
 from trigone.report.figures.canvas import style
+from trigone.report.fit import Fit
+from trigone.report.model_summary import model_findings
 from trigone.report.sections.associations import add_effects
 from trigone.report.sections.checklists import add_checklists
 from trigone.report.sections.comparisons import add_comparisons
@@ -20,6 +22,7 @@ from trigone.report.sections.images import add_images
 from trigone.report.sections.methods import add_methods
 from trigone.report.sections.patients import add_biomarkers, add_patients, characteristics_table
 from trigone.report.sections.prediction import add_model
+from trigone.report.sections.risk_models import add_models
 from trigone.report.sections.subgroups import add_subgroups
 from trigone.report.summary import findings
 from trigone.report.views import shown_cohorts
@@ -34,24 +37,27 @@ def write_page(
     about: About,
     images: Sequence[ImageRecord],
     exclusions: Sequence[Exclusion],
-    exhibits: Sequence[Exhibit],
+    fits: Sequence[Fit] = (),
+    exhibits: Sequence[Exhibit] = (),
     results: Path,
     progress: Progress,
 ) -> dict:
     """Write `report.html`, `tables/` and `figures/` into `out`. Returns the findings, and the files' names."""
     tables, done = analysis.tables(), count(1)
     total = len(tables) + sum(9 + len(e.featured) for e in analysis.endpoints) + min(len(images), MOST_PICTURES) + 9
+    total += 8 * len(fits)
     page = Document(out, lambda: progress("Report", min(next(done), total - 1), total))
     for name, table in tables.items():
         page.csv(name, table)
     page.section("Summary", "summary")
-    for paragraph in (paragraphs := findings(analysis, images, about)):
+    for paragraph in (paragraphs := findings(analysis, images, about) + model_findings(analysis.models, fits)):
         page.add("finding", lead=paragraph[0], rest=paragraph[1:])
     with style():
         add_patients(page, analysis, images, exclusions)
         add_biomarkers(page, analysis, about)
         for endpoint in analysis.endpoints:
             _add_endpoint(page, endpoint)
+        add_models(page, analysis, fits)
         for name, table in analysis.groupings.items():
             page.section(f"Biomarkers by {name}", "groupings")
             add_comparisons(page, name, table, "groupings", [])

@@ -14,8 +14,8 @@ from trigone.core.arrays import Pixels
 from trigone.core.tissue import class_colours
 from trigone.core.tissue_map import TissueMap
 
-_PANEL_PX, _GAP_PX, _LINE_PX, _LEGEND_PX = 560, 16, 24, 230
-_INK, _FRAME, _UNREADABLE = (30, 30, 30), (190, 190, 190), (0, 0, 0)
+PANEL_PX, _GAP_PX, _LINE_PX, _LEGEND_PX = 560, 16, 24, 230
+INK, _FRAME, _UNREADABLE = (30, 30, 30), (190, 190, 190), (0, 0, 0)
 
 
 def draw_overview(
@@ -24,7 +24,7 @@ def draw_overview(
     """`thumbnail` spans the whole slide. `shares` gives classes' shares of the tissue, and `notes` go underneath."""
     labels = tissue_map.labels
     extent_um = _extent_um(tissue_map)
-    um_per_px = max(extent_um) / _PANEL_PX
+    um_per_px = max(extent_um) / PANEL_PX
     width, height = (max(1, round(side / um_per_px)) for side in extent_um)
     colours = class_colours(tissue_map.classes)
     panels = (
@@ -42,15 +42,15 @@ def draw_overview(
     bottom = top + max(height + 44, (len(legend) + 1) * _LINE_PX + _GAP_PX)
     page = Image.new("RGB", (page_width, bottom + 20 * len(lines) + _GAP_PX), "white")
     draw = ImageDraw.Draw(page)
-    draw.text((_GAP_PX, _GAP_PX), title, _INK, _font(20))
+    draw.text((_GAP_PX, _GAP_PX), title, INK, font(20))
     for index, panel in enumerate(panels):
         x = _GAP_PX + index * (width + _GAP_PX)
         page.paste(panel, (x, top))
         draw.rectangle((x - 1, top - 1, x + width, top + height), outline=_FRAME)
     _draw_legend(draw, legend, legend_x, top)
-    _draw_scale_bar(draw, _GAP_PX, top + height + 16, um_per_px)
+    draw_scale_bar(draw, _GAP_PX, top + height + 16, um_per_px)
     for index, line in enumerate(lines):
-        draw.text((_GAP_PX, bottom + 20 * index), line, _INK, _font(14))
+        draw.text((_GAP_PX, bottom + 20 * index), line, INK, font(14))
     return page
 
 
@@ -71,25 +71,23 @@ def _segmentation(
 def _draw_legend(
     draw: ImageDraw.ImageDraw, entries: Sequence[tuple[str, tuple[int, int, int]]], x: int, y: int
 ) -> None:
-    draw.text((x, y), "Class, share of tissue", _INK, _font(14))
+    draw.text((x, y), "Class, share of tissue", INK, font(14))
     for row, (text, colour) in enumerate(entries, 1):
         draw.rectangle((x, y + row * _LINE_PX, x + 17, y + row * _LINE_PX + 17), colour, _FRAME)
-        draw.text((x + 26, y + row * _LINE_PX), text, _INK, _font(15))
+        draw.text((x + 26, y + row * _LINE_PX), text, INK, font(15))
 
 
-def _draw_scale_bar(draw: ImageDraw.ImageDraw, x: int, y: int, um_per_px: float) -> None:
-    longest_um = _PANEL_PX / 4 * um_per_px
+def draw_scale_bar(draw: ImageDraw.ImageDraw, x: int, y: int, um_per_px: float) -> None:
+    longest_um = PANEL_PX / 4 * um_per_px
     decade = 10 ** math.floor(math.log10(longest_um))
     length_um = max(step * decade for step in (1, 2, 5) if step * decade <= longest_um)
     end = x + round(length_um / um_per_px)
-    draw.rectangle((x, y, end - 1, y + 5), _INK)
-    draw.text(
-        (end + 8, y - 6), f"{length_um / 1000:g} mm" if length_um >= 1000 else f"{length_um:g} µm", _INK, _font(15)
-    )
+    draw.rectangle((x, y, end - 1, y + 5), INK)
+    draw.text((end + 8, y - 6), f"{length_um / 1000:g} mm" if length_um >= 1000 else f"{length_um:g} µm", INK, font(15))
 
 
 @cache
-def _font(size_px: int) -> ImageFont.FreeTypeFont:
+def font(size_px: int) -> ImageFont.FreeTypeFont:
     """The typeface of the other figures, found without the cost of importing matplotlib."""
     package = Path(getattr(find_spec("matplotlib"), "origin", "")).parent
     return ImageFont.truetype(

@@ -22,10 +22,10 @@ def findings(analysis: Analysis, images: Sequence[ImageRecord], about: About) ->
 
 
 def tissue_models(images: Sequence[ImageRecord]) -> Iterator[str]:
-    used = ((image.modality, image.model, image.trained_on.rstrip(". ")) for image in images)
+    # Without a model's name, cells or patch features were made elsewhere.
+    named = [image for image in images if image.model or (image.modality == "he" and "patches" not in image.quality)]
+    used = ((image.modality, image.model, image.trained_on.rstrip(". ")) for image in named)
     for (modality, model, source), count in Counter(used).items():
-        if modality != "he" and not model:
-            continue  # its cells were found elsewhere, or not at all
         kind = "tissue model" if modality == "he" else "cell model"
         name = f"the {kind} “{model}”" if model else f"a {kind} that is not named"
         trained = f"trained on: {source}" if source else "whose training data are not recorded"

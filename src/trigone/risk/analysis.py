@@ -1,6 +1,6 @@
 """The analysis of a whole study: every biomarker against every endpoint and grouping."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -15,6 +15,9 @@ from trigone.risk.comparisons import compare, contrasts
 from trigone.risk.describe import characteristics
 from trigone.risk.effects import Scale
 from trigone.risk.endpoint import Analyst, EndpointAnalysis
+from trigone.risk.model_settings import CLINICAL
+from trigone.risk.models.assessment import Assessor, ModelAnalysis, lined_up
+from trigone.risk.models.predictions import Predictions
 from trigone.risk.patients import by_cohort, cohort_names
 from trigone.risk.settings import AnalysisSettings
 from trigone.risk.tables import Rows, joined
@@ -33,19 +36,27 @@ class Analysis:
     described: dict[str, pd.DataFrame]
     endpoints: list[EndpointAnalysis]
     groupings: dict[str, pd.DataFrame]
+    models: list[ModelAnalysis]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table by name, with all endpoints together. `performance` is always there."""
         groupings = [{"groupings": table} for table in self.groupings.values()]
-        tables = joined([self.described, *(endpoint.tables for endpoint in self.endpoints), *groupings])
+        models = [model.named_tables() for model in self.models]
+        tables = joined([self.described, *(endpoint.tables for endpoint in self.endpoints), *groupings, *models])
         tables["performance"] = tables.get("performance", pd.DataFrame()).reindex(columns=performance.COLUMNS)
         return tables
 
 
 def analyse(
-    cohort: Cohort, biomarkers: pd.DataFrame, settings: AnalysisSettings, *, seed: int = 0, progress: Progress = silent
+    cohort: Cohort,
+    biomarkers: pd.DataFrame,
+    settings: AnalysisSettings,
+    *,
+    models: Sequence[Predictions] = (),
+    seed: int = 0,
+    progress: Progress = silent,
 ) -> Analysis:
-    """Analyse `biomarkers`, which has a row per patient and NaN where a value is missing."""
+    """Analyse `biomarkers`, which has a row per patient and NaN where a value is missing, and `models`."""
     biomarkers = biomarkers.reindex(cohort.membership.index).astype(float)
     refuse([*settings.problems(list(biomarkers), cohort.adjust), *_infinite(biomarkers)])
     markers = biomarkers.dropna(axis="columns", how="all")
@@ -55,19 +66,43 @@ def analyse(
     cohorts = {name: by_cohort(cohort, outcome, markers, used) for name, outcome in cohort.outcomes.items()}
     closer_look = 4 * min(len(scales), max(used.max_featured, len(used.featured))) + 2
     total = sum(map(len, cohorts.values())) * (len(scales) + closer_look) + len(cohort.groupings) * len(scales) + 1
+    total += len(models) * len(members) * (len(scales) + 1)
     done = count(1)
 
     def tick() -> None:
         progress("Statistics", min(next(done), total - 1), total)
 
-    endpoints = [Analyst(name, parts, cohort, scales, used, seed, tick).run() for name, parts in cohorts.items()]
+    endpoints = [
+        Analyst(name, parts, cohort, scales, used, seed, tick, _clinical_name(models)).run()
+        for name, parts in cohorts.items()
+    ]
     groupings = {name: _grouping(cohort, name, markers, scales, members, used, tick) for name in cohort.groupings}
     described = _described(cohort.clinical.reindex(markers.index), markers, members, tick)
+    assessed = assess_models(models, cohort, markers, used, tick)
     progress("Statistics", total, total)
     unmeasured = [name for name in biomarkers if name not in scales]
     return Analysis(
-        cohort, used, scales, unmeasured, described, endpoints, {k: v for k, v in groupings.items() if len(v)}
+        cohort, used, scales, unmeasured, described, endpoints, {k: v for k, v in groupings.items() if len(v)}, assessed
     )
+
+
+def assess_models(
+    models: Sequence[Predictions],
+    cohort: Cohort,
+    biomarkers: pd.DataFrame,
+    settings: AnalysisSettings,
+    tick: Callable[[], None] = lambda: None,
+) -> list[ModelAnalysis]:
+    """Each model against its endpoint, the clinical model and `biomarkers`."""
+    markers = biomarkers.dropna(axis="columns", how="all")
+    scales = {name: Scale.of(values, values) for name, values in markers.items()} if models else {}
+    shared = cohort, markers, scales, _clinical_name(models), tick
+    return [Assessor(lined_up(model, cohort, settings), *shared).run() for model in models]
+
+
+def _clinical_name(models: Sequence[Predictions]) -> str:
+    """That of the built-in clinical model, which makes way for one of the user's."""
+    return CLINICAL + " (built in)" * any(model.name == CLINICAL for model in models)
 
 
 def _infinite(biomarkers: pd.DataFrame) -> list[str]:

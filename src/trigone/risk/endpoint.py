@@ -11,15 +11,15 @@ from trigone.cohort.cohort import Cohort
 from trigone.risk import describe
 from trigone.risk.comparisons import compare
 from trigone.risk.effects import Scale, effects, subgroup_effects, subgroups_of, terms
+from trigone.risk.folds import stratified_folds
 from trigone.risk.groups import Cutoff, choose_cutoff, group_effect
+from trigone.risk.model_settings import CLINICAL
 from trigone.risk.patients import Patients
-from trigone.risk.performance import Horizon, Scored, added_value, auc_over_time, of_marker, performance
-from trigone.risk.prognosis import Prognosis, stratified_folds
+from trigone.risk.performance import OUT_OF_FOLD, Horizon, Scored, added_value, auc_over_time, of_marker, performance
+from trigone.risk.prognosis import Prognosis
 from trigone.risk.settings import AnalysisSettings
 from trigone.risk.tables import Rows
 
-CLINICAL = "clinical"
-OUT_OF_FOLD = "out of fold"
 SELECTED = "out of fold, but optimistic: these outcomes chose the biomarker"
 
 
@@ -67,6 +67,7 @@ class Analyst:
     settings: AnalysisSettings
     seed: int
     tick: Callable[[], None]
+    clinical: str  # the name of the clinical model
 
     def __post_init__(self) -> None:
         self.development, self.rows = self.cohorts[0], Rows(endpoint=self.name)
@@ -152,7 +153,7 @@ class Analyst:
 
     def _model(self, marker: str | None, basis: str, lead: bool) -> None:
         """The clinical model, with `marker` if there is one. The `lead` model is also drawn."""
-        name = CLINICAL if marker is None else f"{CLINICAL} + {marker}" if self.study.adjust else f"{marker} model"
+        name = self.clinical if marker is None else f"{CLINICAL} + {marker}" if self.study.adjust else f"{marker} model"
         home, horizons = self.development, self.result.horizons
         rows = np.ones(len(home.ids), dtype=bool) if marker is None else ~np.isnan(home.markers[marker])
         model, scores = self._predictions(marker, rows, basis, horizons)
@@ -166,7 +167,7 @@ class Analyst:
             if rivals:
                 self.rows.add("added_value", [added_value(scored, rivals[i])], biomarker=marker, cohort=cohort)
             if lead:
-                self._usefulness({name: scored, **({CLINICAL: rivals[i]} if rivals else {})})
+                usefulness(self.rows, self.result, {name: scored, **({self.clinical: rivals[i]} if rivals else {})})
             self.tick()
 
     def _predictions(
@@ -194,13 +195,15 @@ class Analyst:
             self.rows.add("nomogram", marks, model=name)
             result.model, result.model_note = name, model.note
 
-    def _usefulness(self, models: Mapping[str, Scored]) -> None:
-        """Calibration of the first of `models`, and decision curves of all in the patients whom it scores."""
-        (name, lead), *_ = models.items()
-        cohort, rows = lead.patients.cohort, ~np.isnan(lead.score)
-        for horizon in self.result.horizons:
-            self.rows.add("calibration", lead.where(rows).curve(stats.calibration, horizon), model=name, cohort=cohort)
-        for horizon in self.result.main_horizons:
-            for name, scored in models.items():
-                curve = scored.where(rows).curve(stats.decision_curve, horizon)
-                self.rows.add("decision_curves", curve, model=name, cohort=cohort)
+
+def usefulness(rows: Rows, result: EndpointAnalysis, models: Mapping[str, Scored]) -> None:
+    """Calibration of the first of `models`, and decision curves of all in the patients whom they all score."""
+    (name, lead), *_ = models.items()
+    cohort, usable = lead.patients.cohort, {name: scored for name, scored in models.items() if not scored.note}
+    for horizon in result.horizons:
+        rows.add("calibration", lead.known().curve(stats.calibration, horizon), model=name, cohort=cohort)
+    shared = ~np.isnan(sum((scored.score for scored in usable.values()), lead.score))
+    for horizon in result.main_horizons:
+        for name, scored in usable.items():
+            curve = scored.where(shared).curve(stats.decision_curve, horizon)
+            rows.add("decision_curves", curve, model=name, cohort=cohort)

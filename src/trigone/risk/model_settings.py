@@ -1,9 +1,144 @@
-"""A `[models.NAME]` section of `study.toml`."""
+"""The `[models.NAME]` sections of `study.toml`. `docs/models.md` explains each key."""
 
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, FiniteFloat, SerializeAsAny
+
+from trigone.cohort.settings import Texts
+from trigone.core.records import MODALITIES
 from trigone.core.settings import Section
+from trigone.core.words import quoted
+
+CLINICAL, FEATURES = "clinical", "features"
+SOURCES = (*MODALITIES, FEATURES, CLINICAL)  # as an input, such a name never means a model
+MACRO = "macro features"  # UniVisionNet's macro network among its upstream models; no user's model can be so named
+Positive = Annotated[FiniteFloat, Field(gt=0)]
 
 
 class ModelSettings(Section):
+    """What every kind has."""
+
+    implementation: ClassVar[str]  # "module:class" within `risk.kinds`
+    modality: ClassVar[str | None] = None  # the one whose images a network takes, in place of tables
+    supplies: ClassVar[tuple[str, ...]] = ()  # of that modality; a patient needs the first
+    yes_or_no: ClassVar[bool] = False  # whether a time to event needs a horizon
+    costly: ClassVar[bool] = True
+
     kind: str
     endpoint: str
-    inputs: tuple[str, ...] = ()
+    inputs: Texts = ()
+    columns: Texts = ()
+    preset: Literal["quick", "paper"] = "quick"
+    horizon: Positive | None = None  # in the endpoint's unit
+
+    @property
+    def title(self) -> str:
+        """What the model is, with its preset, for wherever its figures are given."""
+        raise NotImplementedError
+
+    def supply(self, kind: str) -> str:
+        """The name under which the modality offers this model's supply of that kind."""
+        return kind
+
+    @property
+    def upstream(self) -> tuple[str, ...]:
+        """The inputs that are other models."""
+        return tuple(name for name in self.inputs if name not in SOURCES)
+
+
+class CoxSettings(ModelSettings):
+    implementation = "linear:Linear"
+    costly = False
+
+    penalty: Literal["elastic-net", "lasso", "ridge", "none"] = "elastic-net"
+    strength: Positive | None = None  # glmnet's λ; otherwise it is tuned
+
+    @property
+    def title(self) -> str:
+        name = f"{'logistic' if self.yes_or_no else 'Cox'} regression"
+        return f"unpenalised {name}" if self.penalty == "none" else f"{self.penalty} {name}"
+
+
+class LogisticSettings(CoxSettings):
+    yes_or_no = True
+
+
+class MacroVisionSettings(ModelSettings):
+    implementation = "macrovision:MacroVision"
+    modality = "he"
+    supplies: ClassVar[tuple[str, ...]] = ("maps",)
+
+    epochs: int | None = Field(default=None, ge=1, le=10_000)
+
+    @property
+    def title(self) -> str:
+        return f"MacroVisionNet, {self.preset} preset"
+
+
+HEADS = {
+    "transmil": "TransMIL",
+    "attmil": "AttMIL",
+    "patch-gcn": "Patch-GCN",
+    "perceiver": "Perceiver",
+    "multi-perceiver": "Multi-perceiver",
+}
+
+
+class UniVisionSettings(MacroVisionSettings):
+    implementation = "univision:UniVision"
+    supplies = ("bags", "maps")
+
+    head: Literal["transmil", "attmil", "patch-gcn", "perceiver", "multi-perceiver"] = "transmil"
+    encoder: str | None = None  # otherwise the preset's
+    patches: int = Field(default=200, ge=1, le=4096)
+    patch_um: float = Field(default=512.0, ge=16, le=4096)
+    stain: bool = True
+    macro: bool = True
+
+    @property
+    def encoder_reference(self) -> str:
+        return self.encoder or {"paper": "uni", "quick": "resnet18.a1_in1k"}[self.preset]
+
+    def supply(self, kind: str) -> str:
+        return f"bags {self.encoder_reference} {self.patches} {self.patch_um} {self.stain}" if kind == "bags" else kind
+
+    @property
+    def title(self) -> str:
+        return f"UniVisionNet with {HEADS[self.head]}, {self.preset} preset"
+
+
+class ImcMilSettings(ModelSettings):
+    implementation = "imc_mil:ImcMil"
+    modality = "imc"
+    supplies = ("images",)
+    yes_or_no = True
+
+    channels: Texts = ()  # otherwise all of the panel's
+    backbone: str | None = None  # a ResNet-18's weights, for the paper preset
+    epochs: int | None = Field(default=None, ge=1, le=10_000)  # of the second stage
+    min_patches: int | None = Field(default=None, ge=1)  # in a training bag
+
+    @property
+    def title(self) -> str:
+        return f"IMC-GA-MIL, {self.preset} preset"
+
+
+KINDS: dict[str, type[ModelSettings]] = {
+    "cox": CoxSettings,
+    "logistic": LogisticSettings,
+    "macrovision": MacroVisionSettings,
+    "univision": UniVisionSettings,
+    "imc-mil": ImcMilSettings,
+}
+
+
+def settings_of(section: Any) -> ModelSettings:
+    """A section as the settings of its kind."""
+    if isinstance(section, ModelSettings):
+        return section
+    if not isinstance(section, dict) or str(section.get("kind")) not in KINDS:
+        raise ValueError(f"kind must be {quoted(KINDS, last='or')}")
+    return KINDS[section["kind"]].model_validate(section)
+
+
+AnyModelSettings = SerializeAsAny[Annotated[ModelSettings, BeforeValidator(settings_of)]]

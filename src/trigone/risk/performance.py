@@ -25,7 +25,7 @@ COLUMNS = [
     "basis",
     "note",
 ]
-AS_MEASURED = "as measured"
+AS_MEASURED, OUT_OF_FOLD = "as measured", "out of fold"
 Horizon = float | None
 """Months; None for the whole of follow-up, and for a yes/no outcome."""
 
@@ -101,12 +101,12 @@ def auc_over_time(scored: Scored, until: float) -> Iterator[dict]:
             yield {"horizon": horizon, **cells(scored.discrimination(horizon))}
 
 
-def added_value(combined: Scored, clinical: Scored) -> dict:
+def added_value(combined: Scored, clinical: Scored, horizon: Horizon = None) -> dict:
     """The change in C-index or AUC from the clinical model, in the patients whom both can score."""
     both = ~np.isnan(combined.score + clinical.score)
-    new, old = combined.where(both).discrimination(), clinical.where(both).discrimination()
+    new, old = combined.where(both).discrimination(horizon), clinical.where(both).discrimination(horizon)
     change = stats.difference(new, old)
-    row = {"metric": "auc" if combined.patients.time is None else "c_index"}
+    row = {"metric": "auc" if combined.patients.time is None or horizon else "c_index"}
     counts = {"n": new.n, "events": new.events, "basis": combined.basis, "note": change.note}
     return {
         **row,

@@ -1,23 +1,23 @@
 """A regression on the clinical covariates and at most one biomarker: out of fold at home, frozen elsewhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from trigone import stats
+from trigone.risk.folds import splits
 from trigone.risk.patients import Columns, Patients
 from trigone.risk.performance import Horizon, Scored
 from trigone.stats.estimate import NAN
 
-FOLDS = 5
 _FLAT = "\0flat"  # a constant covariate, under a name that no column has
-_RISKS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+MARKED_RISKS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
-def stratified_folds(event: np.ndarray, seed: int) -> np.ndarray:
-    """Each patient's fold, with events and non-events dealt out evenly."""
-    order = np.lexsort((np.random.default_rng(seed).permutation(len(event)), event))
-    return np.argsort(order) % FOLDS
+def risk_scale(horizon: Horizon) -> str:
+    """The name of a nomogram's scale of probabilities."""
+    return f"Risk by {horizon:g} months" if horizon else "Risk of the event"
 
 
 class Prognosis:
@@ -56,11 +56,20 @@ class Prognosis:
         risks = {horizon: self._risk(table, horizon) for horizon in horizons}
         return Scored(patients, self.fit.linear_predictor(table), "validation", risks, note=self.note)
 
-    def out_of_fold(self, fold: np.ndarray, horizons: Sequence[Horizon], basis: str) -> Scored:
-        """Each training patient's prediction by the model refitted without their fold."""
+    def out_of_fold(
+        self,
+        fold: np.ndarray,
+        horizons: Sequence[Horizon],
+        basis: str,
+        within: Callable[[Any, Patients], Patients] = lambda fold, training: training,
+    ) -> Scored:
+        """Each training patient's prediction by the model refitted without their fold.
+
+        `within` gives a fold's training patients their own values of a marker that was itself fitted.
+        """
         score, risks, note = np.full(len(fold), NAN), {h: np.full(len(fold), NAN) for h in horizons}, self.note
-        for held in (fold == number for number in np.unique(fold)):
-            model = Prognosis(self.training.where(~held), self.covariates, self.marker)
+        for name, rest, held in splits(fold):
+            model = Prognosis(within(name, self.training.where(rest)), self.covariates, self.marker)
             part = model.frozen(self.training.where(held), horizons)
             score[held], note = part.score, note or (part.note and f"{part.note} in a training fold")
             for horizon in horizons:
@@ -90,7 +99,7 @@ class Prognosis:
         ]
         most = sum(max(axis.points) for axis in scales.axes)
         for horizon in horizons:
-            name = f"Risk by {horizon:g} months" if horizon else "Risk of the event"
-            marks = zip(_RISKS, scales.total_points(_RISKS, horizon or np.inf).tolist(), strict=True)
+            name = risk_scale(horizon)
+            marks = zip(MARKED_RISKS, scales.total_points(MARKED_RISKS, horizon or np.inf).tolist(), strict=True)
             rows += [{"kind": "risk", "scale": name, "value": v, "points": at} for v, at in marks if 0 <= at <= most]
         return rows, ""

@@ -1,7 +1,8 @@
 """Cox regression, as R's `coxph`, `cox.zph` and `survfit`."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -117,11 +118,15 @@ def absolute_risk(own: Cox, competing: Cox, table: Table, horizon: float) -> np.
     grid = grid[grid <= horizon]
     grid = grid[::-1][:: -(-len(grid) // 500)][::-1]
     steps = [np.diff(model.cumulative_hazard(grid), prepend=0) for model in (own, competing)]
-    first, second = own.relative_risk(table), competing.relative_risk(table)
-    risk, free = np.zeros(len(first)), np.ones(len(first))
-    for own_step, competing_step in zip(*steps, strict=True):
-        hazard = own_step * first + competing_step * second
-        leaving = free * -np.expm1(-hazard)
-        risk += leaving * own_step * first / np.maximum(hazard, 1e-300)
-        free -= leaving
+    (risk,) = deque(incidence(np.array(steps), [own.relative_risk(table), competing.relative_risk(table)]), 1)
     return risk
+
+
+def incidence(steps: np.ndarray, relative_risks: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """Each patient's probability of the first cause after each step. `steps` has a row of hazards per cause."""
+    risk, free = np.zeros(len(relative_risks[0])), np.ones(len(relative_risks[0]))
+    for step in steps.T:
+        hazard = step @ relative_risks
+        leaving = free * -np.expm1(-hazard)
+        yield (risk := risk + leaving * step[0] * relative_risks[0] / np.maximum(hazard, 1e-300))
+        free = free - leaving

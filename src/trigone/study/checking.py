@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from trigone.core.errors import ImageError, InputError, ModelError
 from trigone.core.progress import Progress
 from trigone.study.digests import Digests
+from trigone.study.models import time_estimates
 from trigone.study.plan import Plan
 from trigone.study.pool import Pool, WorkerFault
 from trigone.study.runner import failure_reason, light_pool
@@ -29,6 +30,7 @@ def check_plan(plan: Plan, timeout_s: float, progress: Progress) -> Checked:
     problems += plan.repeats(sources, Digests(plan.results, writable=False))
     others = [call for modality in plan.modalities.values() for call in modality.loading()]
     others += plan.expression.checks() if plan.expression else []
+    others += [] if problems else time_estimates(plan)
     remarks: Counter[str] = Counter()
     with light_pool(timeout_s) as pool, Pool(1, timeout_s) as networks:
         loading = [networks.submit(*call) for call in others]

@@ -10,7 +10,9 @@ from trigone.core.errors import refuse
 from trigone.core.records import MODALITIES, About, Exclusion, Exhibit
 from trigone.study.modality import Measured, Work
 from trigone.study.plan import Plan, Sources, clashes
+from trigone.study.runner import Runner
 from trigone.study.step import Step
+from trigone.workflows.model_job import ModelRecord
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,17 @@ class Gathered:
     biomarkers: pd.DataFrame  # indexed by patient, including those whom only `images.csv` knows
     exclusions: list[Exclusion]
     failed: dict[str, str]  # the reason, by image
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for part in self.measured.values() for note in part.notes]
+
+
+def measure_all(plan: Plan, runner: Runner, device: str) -> Gathered:
+    sources = plan.sources()
+    sources = sources.without(runner.hash_files(sources.files))
+    refuse(plan.repeats(sources, runner.digests))
+    return gather(plan, sources, {name: measure(plan, name, sources, runner, device) for name in plan.modalities})
 
 
 def measure(plan: Plan, modality: str, sources: Sources, work: Work, device: str) -> Measured:
@@ -55,18 +68,30 @@ def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Me
             yield Exclusion(patient, "", modality, f"No {'usable ' * (patient in listed)}{MODALITIES[modality]} image")
 
 
-def report_step(plan: Plan, gathered: Gathered, exhibits: Sequence[Exhibit], exclusions: Sequence[Exclusion]) -> Step:
-    """`exhibits` follow those of the modalities."""
+def about_of(plan: Plan, gathered: Gathered) -> About:
     settings, parts = plan.settings, gathered.measured.values()
     methods = tuple(paragraph for part in parts for paragraph in part.methods)
     definitions = {name: meaning for part in parts for name, meaning in part.definitions.items()}
+    return About(settings.title, settings.seed, settings.simulated, methods, definitions)
+
+
+def report_step(
+    plan: Plan,
+    gathered: Gathered,
+    models: Sequence[ModelRecord],
+    exhibits: Sequence[Exhibit],
+    exclusions: Sequence[Exclusion],
+) -> Step:
+    """`exhibits` follow those of the modalities."""
+    settings, parts = plan.settings, gathered.measured.values()
     arguments = {
         "cohort": plan.cohort,
         "biomarkers": gathered.biomarkers.loc[plan.cohort.membership.index],
         "images": [image for part in parts for image in part.images],
         "exclusions": exclusions,
         "settings": settings.analysis,
-        "about": About(settings.title, settings.seed, settings.simulated, methods, definitions),
+        "about": about_of(plan, gathered),
+        "models": models,
         "exhibits": [*(exhibit for part in parts for exhibit in part.exhibits), *exhibits],
         "results": plan.results,
     }

@@ -1,55 +1,60 @@
-"""The H&E images of a study: slides, and tissue maps made elsewhere."""
+"""The H&E images of a study: slides, and tissue maps and feature files made elsewhere."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import tomlkit
 
-from trigone.core.errors import ImageError, ModelError
+from trigone.core.errors import ImageError, ModelError, refuse
 from trigone.core.records import ImageRecord
 from trigone.he.composition import DEFINITIONS, unmeasurable
-from trigone.he.model import TissueModel, find_model
+from trigone.he.model import TissueModel
+from trigone.io.feature_files import is_feature_file
 from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_files
 from trigone.io.tissue_map import is_tissue_map
 from trigone.nn.folder import CONFIG, WEIGHTS
+from trigone.risk.model_settings import ModelSettings
 from trigone.study import he_steps
+from trigone.study.digests import Digests
+from trigone.study.he_models import Encoding, carry, find_encodings, find_tissue_model
 from trigone.study.images import ImageRow
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
 from trigone.study.settings import IMAGES, SETTINGS
-from trigone.study.step import Step, fingerprint
+from trigone.study.step import State, Step, fingerprint
 from trigone.workflows.he_job import MAP, OVERVIEW, SlideJob
 
 
 class He(Modality):
-    biomarker_names = tuple(DEFINITIONS)
-
     def __init__(self, brief: Brief) -> None:
         super().__init__(brief)
-        self.settings = brief.settings.he
         self.maps = {name for name, row in brief.images.items() if is_tissue_map(row.path)}
+        self.bags = {name for name, row in brief.images.items() if is_feature_file(row.path)}
+        self.biomarker_names = () if self.bags and self.bags == brief.images.keys() else tuple(DEFINITIONS)
+        self.tissue_mask = brief.frozen.record["tissue_mask"] if brief.frozen else brief.settings.he.tissue_mask
         self.model: TissueModel | None = None
+        self.encodings: dict[str, Encoding] = {}
         try:
-            self._find_model()
+            self._find_models()
         except ModelError as error:
             self.problems.append(str(error))
         self.problems += [
-            f"{IMAGES}, row {row.row}: {row.path.name} is a tissue map, which is used whole. Remove its outline."
+            f"{IMAGES}, row {row.row}: {row.path.name} is not a slide, so is used whole. Remove its outline."
             for row in brief.images.values()
-            if row.name in self.maps and (row.mask or row.region)
+            if (row.name in self.maps or row.name in self.bags) and (row.mask or row.region)
         ]
 
-    def _find_model(self) -> None:
-        he, brief = self.settings, self.brief
-        if len(self.maps) == len(brief.images):
+    def _find_models(self) -> None:
+        slides = [row for row in self.brief.images.values() if row.name not in self.maps and row.name not in self.bags]
+        if not slides:
             return
-        if he.tissue_model is not None:
-            self.model = find_model(
-                he.tissue_model, base=brief.folder, tile_um=he.tile_um, roles=he.roles, download=brief.download
-            )
+        self.model = find_tissue_model(self.brief)
+        if self.model:
             if missing := unmeasurable(self.model.label_classes):
                 self.notes.append(f"The tissue model lacks a class, so {', '.join(missing)} will be missing.")
-        elif not self.maps or any(row.path.suffix.lower() not in (".tif", ".tiff") for row in brief.images.values()):
+            self.encodings = find_encodings(self.brief)
+        elif not self.maps or any(row.path.suffix.lower() not in (".tif", ".tiff") for row in slides):
             raise ModelError(
                 f"{SETTINGS}: slides need tissue_model under [he]. There is no default, as no open bladder model "
                 "exists: `trigone train tissue` makes one, and `trigone models list` names others."
@@ -64,7 +69,8 @@ class He(Modality):
                 slides.append(path)
                 claimed.update(slide_files(path))  # one row stands for all the files of a slide
         real = [path for path in slides if path.suffix.lower() not in PICTURE_SUFFIXES]
-        rows = [{"path": path.relative_to(folder).as_posix()} for path in slides]
+        bags = [] if real else [path for path in files if path.suffix.lower() == ".h5"]
+        rows = [{"path": path.relative_to(folder).as_posix()} for path in (*slides, *bags)]
         models = [path.parent for path in files if path.name == WEIGHTS and _is_tissue_model(path.parent)]
         if len(models) == 1:
             name = tomlkit.string(models[0].relative_to(folder).as_posix()).as_string()
@@ -77,62 +83,92 @@ class He(Modality):
         )
 
     def _job(self, row: ImageRow) -> SlideJob:
-        return SlideJob(row.path, row.mpp, self.settings.tissue_mask, row.mask, row.annotations, row.region)
+        return SlideJob(row.path, row.mpp, self.tissue_mask, row.mask, row.annotations, row.region)
 
     def sources(self, row: ImageRow) -> list[Path]:
-        if row.name in self.maps:
+        if row.name in self.maps or row.name in self.bags:
             return [row.path]
         if not (self.model or self.problems):
             raise ImageError(f"{row.path.name} is missing, damaged or no tissue map, and [he] has no tissue_model.")
         return slide_files(row.path)
 
     def opening(self, row: ImageRow) -> Call:
+        if row.name in self.bags:
+            return "trigone.workflows.measure_bag:check_bag", {"path": row.path, "mpp": row.mpp}
         if row.name in self.maps:
             return "trigone.workflows.measure_map:check_map", {"path": row.path, "stride_um": row.mpp}
         return "trigone.workflows.map_tissue:check_slide", {"job": self._job(row), "model": self.model}
 
-    def loading(self) -> Iterable[Call]:
-        return [("trigone.workflows.map_tissue:check_model", {"model": self.model})] if self.model else []
+    def loading(self) -> Iterator[Call]:
+        if self.model:
+            yield "trigone.workflows.map_tissue:check_model", {"model": self.model}
+        for encoding in self.encodings.values():
+            yield "trigone.workflows.encode_patches:check_encoder", {"encoder": encoding.encoder}
 
-    def _chain(self, row: ImageRow, device: str) -> list[Step]:
-        folder = self.brief.results / "images" / row.name
+    def _folder(self, name: str) -> Path:
+        return self.brief.results / "images" / name
+
+    def _chain(self, row: ImageRow, device: str, digests: Digests) -> list[Step]:
+        folder, job = self._folder(row.name), self._job(row)
+        if row.name in self.bags:
+            return [he_steps.bag_step(row.path, row.mpp, folder)]
         if row.name in self.maps or not self.model:
             return [he_steps.map_step(row.name, row.path, folder, stride_um=row.mpp)]
-        return he_steps.slide_chain(row.name, self._job(row), self.model, folder, device)
+        encoding = [he_steps.encoding_step(job, each, folder, device) for each in self.encodings.values()]
+        return [*he_steps.slide_chain(row.name, job, self.model, folder, device, digests), *encoding]
 
     def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
-        states = work.run_images({name: self._chain(row, device) for name, row in images.items()})
+        states = work.run_images({name: self._chain(row, device, work.digests) for name, row in images.items()})
         failed = {name: states[name][-1].why for name in images if states[name][-1].kind != "done"}
         summaries = {name: he_steps.summary_of(states[name]) for name in images if name not in failed}
+        mapped = {name: summary for name, summary in summaries.items() if name not in self.bags}
+        if self.brief.frozen:
+            refuse(he_steps.unlike(mapped, self.brief.frozen.record["maps"]))
         by_patient: dict[str, list[dict]] = {}
-        for name, summary in summaries.items():
+        for name, summary in mapped.items():
             by_patient.setdefault(images[name].patient, []).append(summary)
         pooled = {patient: he_steps.pooled(found) for patient, found in by_patient.items()}
-        values = {patient: each.biomarkers for patient, each in pooled.items() if each.tissue_cells}
-        records = [
-            ImageRecord(
-                name,
-                images[name].patient,
-                "he",
-                picture=f"images/{name}/{OVERVIEW}",
-                digest=fingerprint([state.digest for state in states[name]]),
-                **{key: summary[key] for key in ("model", "trained_on", "quality", "flags")},
-            )
-            for name, summary in summaries.items()
-        ]
+        values: dict[str, Any] = {images[name].patient: {} for name in summaries if name in self.bags}
+        values |= {patient: each.biomarkers for patient, each in pooled.items() if each.tissue_cells}
         outlines = any(row.mask or row.annotations for row in images.values())
-        maps = {
-            name: images[name].path if name in self.maps else self.brief.results / "images" / name / MAP
-            for name in summaries
-        }
-        return Measured(
-            pd.DataFrame(list(values.values()), list(values), list(DEFINITIONS), float),
-            failed,
-            records,
-            he_steps.methods(self.model, tissue_mask=self.settings.tissue_mask, outlines=outlines, maps=len(self.maps)),
-            dict(DEFINITIONS),
-            supplies={"maps": maps},
+        methods = he_steps.methods(
+            self.model,
+            tissue_mask=self.tissue_mask,
+            outlines=outlines,
+            maps=len(self.maps),
+            encodings=self.encodings.values(),
         )
+        ways = {fingerprint(summary["made"]): summary["made"] for summary in mapped.values()}
+        return Measured(
+            pd.DataFrame(list(values.values()), list(values), list(self.biomarker_names or ()), float),
+            failed,
+            [_record(images[name], summary, states[name]) for name, summary in summaries.items()],
+            methods if self.biomarker_names else [],
+            dict(DEFINITIONS),
+            supplies=self._supplies(images, summaries),
+            record={"tissue_mask": self.tissue_mask, "maps": [ways[key] for key in sorted(ways)]},
+        )
+
+    def _supplies(self, images: Mapping[str, ImageRow], summaries: Mapping[str, dict]) -> dict[str, dict[str, Path]]:
+        with_tissue = [name for name, summary in summaries.items() if summary["quality"].get("tissue_mm2")]
+        supplies = {"maps": {n: images[n].path if n in self.maps else self._folder(n) / MAP for n in with_tissue}}
+        for supply in {model.supply("bags") for model in self.brief.settings.models.values()}:
+            supplies[supply] = {name: images[name].path for name in summaries if name in self.bags}
+            if encoding := self.encodings.get(supply):
+                supplies[supply] |= {n: self._folder(n) / encoding.file for n in with_tissue if n not in self.maps}
+        return supplies
+
+    def carried(
+        self, measured: Measured, parts: Sequence[ModelSettings], digests: Digests
+    ) -> tuple[dict[str, Any], dict[str, Path]]:
+        record, files = carry(self.model, self.encodings, parts, digests)
+        return measured.record | record, files
+
+
+def _record(row: ImageRow, summary: dict[str, Any], states: Iterable[State]) -> ImageRecord:
+    digest, about = fingerprint([state.digest for state in states]), ("model", "trained_on", "quality", "flags")
+    picture = f"images/{row.name}/{OVERVIEW}"
+    return ImageRecord(row.name, row.patient, "he", picture, digest, **{key: summary[key] for key in about})
 
 
 def _is_tissue_model(folder: Path) -> bool:

@@ -1,22 +1,29 @@
 """The steps that measure an H&E image, and the pooling of their summaries."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from trigone.core.words import listed
 from trigone.he.composition import SQUARE_UM, Composition
 from trigone.he.model import TissueModel
 from trigone.io.slides.formats import slide_files
+from trigone.study.digests import Digests
+from trigone.study.he_models import Encoding
 from trigone.study.step import SLIDE, State, Step
 from trigone.workflows.he_job import MAP, THUMBNAIL, SlideJob
 
 
-def slide_chain(name: str, job: SlideJob, model: TissueModel, folder: Path, device: str) -> list[Step]:
+def slide_chain(
+    name: str, job: SlideJob, model: TissueModel, folder: Path, device: str, digests: Digests
+) -> list[Step]:
     """Segment a slide, then measure its map. They are apart so that a change to the second reruns no network."""
     outlines = [path for path in (job.mask, job.annotations) if path]
     files = {SLIDE: slide_files(job.path), "weights": [model.weights], "outline": outlines}
     arguments, function = {"job": job, "model": model}, "trigone.workflows.map_tissue:map_tissue"
-    segment = Step("tissue_map", 1, function, folder, files, arguments, {"device": device}, runs_network=True)
+    context = {"device": device, "weights": digests.of(model.weights)}
+    segment = Step("tissue_map", 1, function, folder, files, arguments, context, runs_network=True)
     return [segment, map_step(name, folder / MAP, folder, thumbnail=folder / THUMBNAIL)]
 
 
@@ -25,21 +32,63 @@ def map_step(
 ) -> Step:
     files = {"tissue map": [path], "picture": [thumbnail] if thumbnail else []}
     arguments = {"name": name, "path": path, "stride_um": stride_um, "thumbnail": thumbnail}
-    return Step("biomarkers", 1, "trigone.workflows.measure_map:measure_map", folder, files, arguments)
+    return Step("biomarkers", 2, "trigone.workflows.measure_map:measure_map", folder, files, arguments)
+
+
+def encoding_step(job: SlideJob, encoding: Encoding, folder: Path, device: str) -> Step:
+    outlines = [path for path in (job.mask, job.annotations) if path]
+    files = {SLIDE: slide_files(job.path), "tissue map": [folder / MAP], "outline": outlines}
+    arguments = {"job": job, "tissue_map": folder / MAP, **vars(encoding)}
+    files["weights"], function = [encoding.encoder.weights], "trigone.workflows.encode_patches:encode_patches"
+    return Step(Path(encoding.file).stem, 1, function, folder, files, arguments, {"device": device}, runs_network=True)
+
+
+def bag_step(path: Path, mpp: float | None, folder: Path) -> Step:
+    function = "trigone.workflows.measure_bag:measure_bag"
+    return Step("feature_file", 1, function, folder, {SLIDE: [path]}, {"path": path, "mpp": mpp})
 
 
 def summary_of(states: Sequence[State]) -> dict[str, Any]:
-    """The last step's summary, with the quality and flags of the whole chain."""
+    """The summaries of a chain as one."""
     quality = {key: value for state in reversed(states) for key, value in state.summary["quality"].items()}
-    flags = tuple(flag for state in states for flag in state.summary["flags"])
-    return states[-1].summary | {"quality": quality, "flags": flags}
+    flags = tuple(dict.fromkeys(flag for state in states for flag in state.summary["flags"]))
+    return {key: value for state in states for key, value in state.summary.items()} | {
+        "quality": quality,
+        "flags": flags,
+    }
+
+
+def unlike(summaries: Mapping[str, dict[str, Any]], training: Sequence[dict[str, Any]]) -> Iterator[str]:
+    """A problem for each kind of tissue map that was not made as any of a risk model's `training` maps was."""
+
+    def alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
+        keys = ["classes", *(["weights"] if one["weights"] and other["weights"] else ["model", "trained_on"])]
+        return all(one[k] == other[k] for k in keys) and math.isclose(
+            one["stride_um"], other["stride_um"], rel_tol=0.05
+        )
+
+    def described(made: dict[str, Any]) -> str:
+        weights = f", weights {made['weights'][:8]}" * bool(made["weights"])
+        return f'the tissue model "{made["model"]}" ({made["stride_um"]:.0f} µm; {listed(made["classes"])}{weights})'
+
+    others: dict[str, list[str]] = {}
+    for name, summary in summaries.items():
+        if training and not any(alike(summary["made"], made) for made in training):
+            others.setdefault(described(summary["made"]), []).append(name)
+    for way, names in others.items():
+        yield (
+            f"{listed(names, 3)} came from {way}. The risk model was trained on maps from {described(training[0])}. "
+            "Measure the slides in the same way."
+        )
 
 
 def pooled(summaries: Sequence[dict[str, Any]]) -> Composition:
     return Composition.pooled([Composition(**summary["composition"]) for summary in summaries])
 
 
-def methods(model: TissueModel | None, *, tissue_mask: bool, outlines: bool, maps: int) -> list[str]:
+def methods(
+    model: TissueModel | None, *, tissue_mask: bool, outlines: bool, maps: int, encodings: Iterable[Encoding]
+) -> list[str]:
     """How the H&E biomarkers were measured, for the report."""
     paragraphs = []
     if model:
@@ -58,4 +107,9 @@ def methods(model: TissueModel | None, *, tissue_mask: bool, outlines: bool, map
         f"squares of about {SQUARE_UM} µm, pooled over each patient's slides. A biomarker that needs a class absent "
         "from the tissue model is missing."
     )
+    for each in encodings:
+        paragraphs.append(
+            f"Up to {each.patching.count} patches of {each.patching.patch_um:g} µm with the highest tumour probability "
+            f"were {'normalised by the method of Macenko and ' * each.patching.stain}encoded by {each.encoder.name}."
+        )
     return paragraphs

@@ -27,8 +27,7 @@ class Looker:
         return states
 
     def run_one(self, step: Step) -> State:
-        name = f"model {step.folder.name}" if step.name == "model" else step.name
-        self.steps[name] = state = step.state(self.digests)
+        self.steps[step.name] = state = step.state(self.digests)
         if state.kind != "done":
-            raise WaitingError(f"waits for {name}")
+            raise WaitingError(f"waits for {step.name}")
         return state

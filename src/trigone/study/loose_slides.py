@@ -49,7 +49,8 @@ def segment_slides(
         for name, path in named.items():
             mask = outline / f"{name}.geojson" if outline and outline.is_dir() else outline
             try:
-                chains[name] = slide_chain(name, SlideJob(path, mpp, tissue_mask, mask), model, out / name, device)
+                job = SlideJob(path, mpp, tissue_mask, mask)
+                chains[name] = slide_chain(name, job, model, out / name, device, runner.digests)
             except ImageError as error:
                 failed[name] = str(error)
         failed |= runner.hash_files({name: chain[0].files[SLIDE] for name, chain in chains.items()})

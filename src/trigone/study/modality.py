@@ -10,6 +10,8 @@ from typing import Any, Protocol
 import pandas as pd
 
 from trigone.core.records import Exhibit, ImageRecord
+from trigone.risk.model_settings import ModelSettings
+from trigone.study.digests import Digests
 from trigone.study.images import ImageRow
 from trigone.study.settings import StudySettings
 from trigone.study.step import State, Step
@@ -20,6 +22,8 @@ Call = tuple[str, dict[str, Any]]
 
 class Work(Protocol):
     """Brings steps up to date. Under `status` nothing runs: a call raises where a run would have to work."""
+
+    digests: Digests
 
     def run_images(self, chains: Mapping[str, Sequence[Step]]) -> dict[str, list[State]]:
         """Each image's states, of which the last is done or failed."""
@@ -117,6 +121,12 @@ class Modality(ABC):
     @abstractmethod
     def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
         """Measure `images`, which are those of the brief whose files can be read. Only steps may write or work long."""
+
+    def carried(
+        self, measured: Measured, parts: Sequence[ModelSettings], digests: Digests
+    ) -> tuple[dict[str, Any], dict[str, Path]]:
+        """The record and the references that a frozen model made of `parts` needs."""
+        return measured.record, measured.references
 
 
 def modality_class(name: str) -> type[Modality]:

@@ -1,6 +1,6 @@
 """A study's files, read and checked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +8,17 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.cohort.cohort import Cohort
+from trigone.cohort.folds import assign_folds
 from trigone.cohort.load import load_cohort
 from trigone.core.errors import ImageError, InputError, ModelError
 from trigone.core.records import MODALITIES
+from trigone.risk.model_settings import CLINICAL, FEATURES
 from trigone.study.digests import Digests
 from trigone.study.expression import Expression
 from trigone.study.images import ImageRow, read_images
-from trigone.study.modality import Brief, Modality, modality_class
-from trigone.study.settings import IMAGES, RESULTS, SETTINGS, read_settings
+from trigone.study.modality import Brief, Frozen, Modality, modality_class
+from trigone.study.model_checks import model_problems
+from trigone.study.settings import IMAGES, RESULTS, SETTINGS, StudySettings, read_settings
 
 
 @dataclass(frozen=True)
@@ -29,17 +32,30 @@ class Sources:
         )
 
 
+@dataclass(frozen=True)
+class NewPatients:
+    """A study as a frozen model sees it: with its settings, only its modalities, and its own folder of results."""
+
+    settings: StudySettings
+    frozen: Mapping[str, Frozen]  # by modality
+    folder: Path
+
+
 class Plan:
     """Reading goes on past a fault, so that `problems` lists them all. With any, nothing may be run."""
 
-    def __init__(self, folder: Path, *, write_splits: bool = False, download: bool = True) -> None:
-        self.folder, self.results, self.settings = folder, folder / RESULTS, read_settings(folder)
+    def __init__(
+        self, folder: Path, *, write_splits: bool = False, download: bool = True, new: NewPatients | None = None
+    ) -> None:
+        self.folder, self.results, self._new = folder, folder / RESULTS, new
+        self.settings = new.settings if new else read_settings(folder)
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.rows: list[ImageRow] = []
         with self._collecting():
             if (folder / IMAGES).exists():
                 self.rows, self.notes = read_images(folder / IMAGES)
+        self.rows = [row for row in self.rows if not new or row.modality in new.frozen]
         self.images = {row.name: row for row in self.rows if not row.left_out}
         self.cohort = _cohort_of({row.patient for row in self.rows if row.patient})
         with self._collecting():
@@ -54,6 +70,10 @@ class Plan:
             self.problems += part.problems
             self.notes += part.notes
         self.problems += self._misnamed()
+        self.folds: pd.DataFrame | None = None  # by development patient and repeat, where there are models
+        with self._collecting():
+            if self.settings.models and not (new or self.problems):
+                self._assign_folds(write_splits)
 
     @contextmanager
     def _collecting(self) -> Iterator[None]:
@@ -64,6 +84,17 @@ class Plan:
 
     def _brief(self, modality: str, download: bool) -> Brief:
         images = {name: row for name, row in self.images.items() if row.modality == modality}
+        if new := self._new:
+            return Brief(
+                self.folder,
+                self.results,
+                new.folder,
+                self.settings,
+                images,
+                frozenset(),
+                download,
+                new.frozen[modality],
+            )
         member = self.cohort.membership
         development = frozenset(member.index[member == self.cohort.development])
         return Brief(self.folder, self.results, self.results, self.settings, images, development, download)
@@ -110,6 +141,23 @@ class Plan:
         yield from clashes([*measured, *self.cohort.features])
         names = None if None in known else [*measured, *self.cohort.features]
         yield from self.settings.analysis.problems(names, self.cohort.adjust)
+        if not self._new:
+            tables: dict[str, Sequence[str]] = {FEATURES: list(self.cohort.features), CLINICAL: self.cohort.adjust}
+            columns = dict(zip(self.modalities, known, strict=True)) | {k: v for k, v in tables.items() if v}
+            yield from model_problems(self.settings, self.cohort, columns)
+
+    def _assign_folds(self, write: bool) -> None:
+        models = self.settings.models.values()
+        self.folds, notes = assign_folds(
+            self.folder / "splits.csv",
+            self.cohort,
+            list(dict.fromkeys(model.endpoint for model in models)),
+            self.settings.validation,
+            repeats=1 if all(model.costly for model in models) else 3,
+            seed=self.settings.seed,
+            write=write,
+        )
+        self.notes += notes
 
     def sources(self) -> Sources:
         sources = Sources({}, {})

@@ -146,8 +146,6 @@ class Runner:
     def _start(self, step: Step, pool: Pool, progress: Progress) -> _Started:
         key, draft = step.key(self.digests), step.draft_folder()
         arguments = {"out": draft, **step.arguments, **step.context}
-        if step.resumes:
-            arguments["scratch"] = step.scratch_folder(key)
         return _Started(step, key, draft, pool.submit(step.function, arguments, progress))
 
     def _finish(self, started: _Started) -> None:

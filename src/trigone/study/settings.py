@@ -6,12 +6,12 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings
+from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings, ValidationSettings
 from trigone.core.errors import InputError, cause
 from trigone.core.settings import Section, describe_problems
 from trigone.imc.settings import ImcSettings
 from trigone.mif.settings import MifSettings
-from trigone.risk.model_settings import ModelSettings
+from trigone.risk.model_settings import AnyModelSettings
 from trigone.risk.settings import AnalysisSettings
 from trigone.rna.settings import RnaSettings
 
@@ -37,13 +37,14 @@ class StudySettings(Section):
     mif: MifSettings = MifSettings()
     imc: ImcSettings = ImcSettings()
     rna: RnaSettings | None = None
-    models: dict[str, ModelSettings] = Field(default_factory=dict)
+    models: dict[str, AnyModelSettings] = Field(default_factory=dict)
+    validation: ValidationSettings = ValidationSettings()
     analysis: AnalysisSettings = AnalysisSettings()
 
     @model_validator(mode="after")
     def _has_patients(self) -> Self:
-        if self.clinical is None and (self.endpoints or self.features):
-            raise ValueError("[endpoints] and [features] need a [clinical] section with table and patient")
+        if self.clinical is None and (self.endpoints or self.features or self.models or self.rna):
+            raise ValueError("[endpoints], [features], [models] and [rna] need a [clinical] section")
         return self
 
 

@@ -47,7 +47,6 @@ class Step:
     arguments: Mapping[str, Any]
     context: Mapping[str, Any] = field(default_factory=dict)
     runs_network: bool = False  # such a step takes the whole machine or device
-    resumes: bool = False  # it is also given `scratch`, a folder that outlives a kill while the key stays the same
 
     def key(self, digests: Digests) -> Key:
         contents = {role: sorted(map(digests.of, paths)) for role, paths in self.files.items()}
@@ -74,16 +73,9 @@ class Step:
 
     def draft_folder(self) -> Path:
         """A new, empty `out`. Whatever killed runs left is cleared away."""
-        self._clear("draft")
+        self._clear_drafts()
         (draft := self.folder / f".{self.name}.draft.{os.getpid()}").mkdir(parents=True)
         return draft
-
-    def scratch_folder(self, key: Key) -> Path:
-        """What a killed run with the same key left, or a new folder."""
-        scratch = self.folder / f".{self.name}.scratch.{fingerprint(key)}"
-        self._clear("scratch", but=scratch)
-        scratch.mkdir(exist_ok=True)
-        return scratch
 
     def commit(self, draft: Path, key: Key, summary: dict[str, Any]) -> None:
         """Put the draft's files in place. The manifest goes first and returns last, so a kill leaves no false one."""
@@ -97,21 +89,19 @@ class Step:
         for name in files:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(self.folder / name)
-        self._clear("draft")
+        self._clear_drafts()
         write_text(
             self._manifest, json.dumps({"format": FORMAT, "key": key, "outputs": outputs, "summary": summary}, indent=1)
         )
-        self._clear("scratch")
 
     def record_failure(self, key: Key, reason: str) -> None:
         """Keep the reason for `status`. The next run tries again, and earlier results stay on disk, unused."""
-        self._clear("draft")
+        self._clear_drafts()
         write_text(self._failure, json.dumps({"format": FORMAT, "key": key, "reason": reason}, indent=1))
 
-    def _clear(self, kind: str, but: Path | None = None) -> None:
-        for folder in self.folder.glob(f".{self.name}.{kind}.*"):
-            if folder != but:
-                shutil.rmtree(folder, ignore_errors=True)
+    def _clear_drafts(self) -> None:
+        for draft in self.folder.glob(f".{self.name}.draft.*"):
+            shutil.rmtree(draft, ignore_errors=True)
 
     @property
     def _manifest(self) -> Path:

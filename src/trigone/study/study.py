@@ -9,13 +9,16 @@ import pandas as pd
 from trigone.core.errors import InputError, refuse
 from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.io.table import write_table
+from trigone.risk.models.groups import groups_of
 from trigone.study.checking import Checked, check_plan
 from trigone.study.digests import Digests
-from trigone.study.gathering import Gathered, failures, gather, measure, report_step
+from trigone.study.gathering import Gathered, failures, gather, measure, measure_all, report_step
 from trigone.study.looking import Looker, WaitingError
 from trigone.study.loose_slides import write_exclusions
 from trigone.study.modality import Work
+from trigone.study.models import Modelled, fit_models, write_predictions
 from trigone.study.plan import Plan
+from trigone.study.predicting import Predicted, predict
 from trigone.study.run_record import record_run
 from trigone.study.runner import running_in
 from trigone.study.settings import RESULTS, SETTINGS, read_settings
@@ -64,20 +67,23 @@ class Study:
         with running_in(self.path / RESULTS, timeout_s, progress) as runner:
             plan = Plan(self.path, write_splits=True)
             refuse(plan.problems)
-            sources = plan.sources()
-            sources = sources.without(runner.hash_files(sources.files))
-            refuse(plan.repeats(sources, runner.digests))
-            measured = {name: measure(plan, name, sources, runner, device) for name in plan.modalities}
-            gathered = gather(plan, sources, measured)
+            gathered = measure_all(plan, runner, device)
             write_table(gathered.biomarkers.reset_index(), plan.results / "biomarkers.csv")
             write_exclusions(gathered.exclusions, plan.results)
-            report = _towards_report(plan, gathered, runner, device)
+            write_predictions(plan, modelled := fit_models(plan, gathered, runner, device))
+            report = _report_step(plan, gathered, modelled, runner)
             write_exclusions(report.arguments["exclusions"], plan.results)
             findings = tuple(runner.run_one(report).summary["findings"])
             record_run(plan, began, device, runner.timings)
-        notes = (*plan.notes, *(note for part in measured.values() for note in part.notes))
+        notes = (*plan.notes, *gathered.notes)
         page = plan.results / "report.html"
         return Ran(page, gathered.biomarkers, findings, gathered.failed, notes, len(runner.timings))
+
+    def predict(
+        self, model: str | Path, *, device: str = "auto", timeout_s: float = TIMEOUT_S, progress: Progress = silent
+    ) -> Predicted:
+        """Measure the patients as the frozen `model` was measured, predict them, and validate it on their outcomes."""
+        return predict(self.path, Path(model).resolve(), device, timeout_s, progress)
 
     def status(self) -> pd.DataFrame:
         """A row for each image, then for each step on the cohort, with columns `item`, `patient`, `state` and `why`.
@@ -97,7 +103,10 @@ class Study:
         try:
             if waits:
                 raise WaitingError("; ".join(waits))
-            report = _towards_report(plan, gather(plan, sources, measured), looker, "auto").state(looker.digests)
+            gathered = gather(plan, sources, measured)
+            report = _report_step(plan, gathered, fit_models(plan, gathered, looker, "auto"), looker).state(
+                looker.digests
+            )
         except WaitingError as reason:
             report = State("stale" if (plan.results / "report.html").exists() else "to do", str(reason))
         images = looker.images | {name: State("failed", why) for name, why in failures(sources, measured).items()}
@@ -109,10 +118,12 @@ class Study:
         return pd.DataFrame(rows, columns=["item", "patient", "state", "why"])
 
 
-def _towards_report(plan: Plan, gathered: Gathered, work: Work, device: str) -> Step:
-    """Do what lies between measuring and the report, and return the report's step."""
-    exhibits, exclusions = plan.expression.analyse(work, gathered.biomarkers, {}) if plan.expression else ([], [])
-    return report_step(plan, gathered, exhibits, [*gathered.exclusions, *exclusions])
+def _report_step(plan: Plan, gathered: Gathered, modelled: Modelled, work: Work) -> Step:
+    """Analyse gene expression, which needs the models' groups, and return the report's step."""
+    groups = {name: groups_of(table) for name, table in modelled.predictions.items()}
+    exhibits, exclusions = plan.expression.analyse(work, gathered.biomarkers, groups) if plan.expression else ([], [])
+    exclusions = [*gathered.exclusions, *modelled.exclusions, *exclusions]
+    return report_step(plan, gathered, modelled.records, exhibits, exclusions)
 
 
 def _told(state: State | None) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """From a slide's file to a tissue map's file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,9 @@ _THUMBNAIL_PX = 700
 _loaded: list[tuple[Any, "Classifier"]] = []  # a worker keeps its last model from slide to slide
 
 
-def map_tissue(*, out: Path, progress: Progress, job: SlideJob, model: TissueModel, device: str) -> dict[str, Any]:
+def map_tissue(
+    *, out: Path, progress: Progress, job: SlideJob, model: TissueModel, device: str, weights: str = ""
+) -> dict[str, Any]:
     """Write the slide's tissue map and thumbnail into `out`, and return what is known of its quality."""
     with open_slide(job.path, mpp=job.mpp) as slide:
         tiling = Tiling.of(slide, model.tile_um, model.input_px)
@@ -39,7 +42,7 @@ def map_tissue(*, out: Path, progress: Progress, job: SlideJob, model: TissueMod
         tissue_map = segment(slide, classifier, chosen=chosen, progress=progress)
     if (tissue_map.labels[chosen] == UNREADABLE).all():
         raise ImageError(f"{job.path.name} is damaged: none of its tissue can be decoded. Copy it again.")
-    write_tissue_map(tissue_map, out / MAP)
+    write_tissue_map(replace(tissue_map, weights=weights), out / MAP)
     damaged = len(slide.damaged_chunks)
     flags = [f"{damaged} stored tile(s) could not be decoded"] * bool(damaged)
     if slide.mpp > 1.25 * model.tile_um / model.input_px:

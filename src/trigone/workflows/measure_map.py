@@ -47,7 +47,9 @@ def measure_map(
         shapes = [Shape(area, label) for label, area in class_areas(tissue_map).items()]
         write_shapes(shapes, out / GEOJSON, tissue_map.frame, colours, source)
     _draw(tissue_map, composition, name, thumbnail).save(out / OVERVIEW, compress_level=3)
-    return {"composition": asdict(composition), "quality": quality, "flags": composition.flags, **source}
+    made = {"classes": sorted(tissue_map.classes), "stride_um": tissue_map.stride_um, "weights": tissue_map.weights}
+    summary = {"composition": asdict(composition), "quality": quality, "flags": composition.flags}
+    return summary | source | {"made": made | source}
 
 
 def _draw(tissue_map: TissueMap, composition: Composition, name: str, thumbnail: Path | None) -> Image.Image:

@@ -9,9 +9,12 @@ from threadpoolctl import threadpool_limits
 from trigone.cohort.cohort import Cohort
 from trigone.core.progress import Progress
 from trigone.core.records import About, Exclusion, Exhibit, ImageRecord
+from trigone.report.fit import Fit
 from trigone.report.page import write_page
 from trigone.risk.analysis import analyse
+from trigone.risk.models.predictions import Predictions
 from trigone.risk.settings import AnalysisSettings
+from trigone.workflows.model_job import PREDICTIONS, REFERENCES, VARIANTS, ModelRecord, read_predictions
 
 
 def write_report(
@@ -25,6 +28,7 @@ def write_report(
     exclusions: Sequence[Exclusion],
     settings: AnalysisSettings,
     about: About,
+    models: Sequence[ModelRecord] = (),
     exhibits: Sequence[Exhibit] = (),
 ) -> dict:
     """Write `report.html`, `tables/` and `figures/` into `out`. The same inputs give the same bytes.
@@ -32,15 +36,40 @@ def write_report(
     `biomarkers` is indexed by patient, and each image's picture is under `results`. Returns the summary's sentences
     as "findings", and the names of the "tables" and "figures".
     """
+    predictions = [
+        _predictions(model, results / "fitted" / model.name) for model in models if not model.summary["note"]
+    ]
     with threadpool_limits(1):  # sums then round alike on any number of cores, and these are too small to share
-        analysis = analyse(cohort, biomarkers, settings, seed=about.seed, progress=progress)
+        analysis = analyse(cohort, biomarkers, settings, models=predictions, seed=about.seed, progress=progress)
+    fits = [_fit(model, results / "fitted" / model.name) for model in models]
     return write_page(
         out,
         analysis,
         about=about,
-        images=images,
-        exclusions=exclusions,
-        exhibits=exhibits,
         results=results,
         progress=progress,
+        images=images,
+        exclusions=exclusions,
+        fits=fits,
+        exhibits=exhibits,
+    )
+
+
+def _predictions(model: ModelRecord, folder: Path) -> Predictions:
+    table, training = read_predictions(folder / PREDICTIONS), read_predictions(folder / REFERENCES)
+    variants = read_predictions(folder / VARIANTS) if (folder / VARIANTS).exists() else pd.DataFrame()
+    return Predictions(model.name, model.settings, model.horizon_months, table, model.uses_clinical, training, variants)
+
+
+def _fit(model: ModelRecord, folder: Path) -> Fit:
+    summary = model.summary
+    tables = {name: pd.DataFrame(rows) for name, rows in summary.get("tables", {}).items()}
+    return Fit(
+        model.name,
+        model.settings,
+        summary["note"],
+        summary.get("methods", ""),
+        tables,
+        summary.get("pictures", []),
+        folder,
     )

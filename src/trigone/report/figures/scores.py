@@ -98,5 +98,6 @@ def _panels(
 
 
 def _directed(rows: pd.DataFrame, cohorts: int) -> str:
+    """A model's risk has no direction to state."""
     name = short(rows["biomarker"].iloc[0], 34 if cohorts in (1, 2, 4) else 18)
-    return f"{'Low' if rows['direction'].iloc[0] == 'lower' else 'High'} {name}"
+    return f"{'Low' if rows['direction'].iloc[0] == 'lower' else 'High'} {name}" if "direction" in rows else name

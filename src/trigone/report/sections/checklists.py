@@ -35,7 +35,7 @@ def _named(sections: Sequence[Section]) -> Iterator[tuple[Link, Section]]:
             if titles.count(section.title) > 1
             else section.title
         )
-        yield Link(name, section.anchor), section
+        yield Link(name, f"#{section.anchor}"), section
 
 
 def _answer(item: dict, evidence: Sequence[tuple[Link, Section]]) -> list[str | Link]:

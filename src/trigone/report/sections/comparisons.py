@@ -23,10 +23,10 @@ def add_comparisons(page: Document, name: str, table: pd.DataFrame, csv: str, fe
             *when("Fisher" in set(table["test"]), "A two-valued biomarker shows the share with its higher value."),
         )
         page.figure(medians_figure(table, markers, cohorts), f"{name} medians", f"Biomarkers by {name}{which}.", note)
-    _table(page, name, table, csv, ranked)
+    comparisons_table(page, name, table, csv, ranked)
 
 
-def _table(page: Document, name: str, table: pd.DataFrame, csv: str, ranked: list[str]) -> None:
+def comparisons_table(page: Document, name: str, table: pd.DataFrame, csv: str, ranked: list[str]) -> None:
     cohorts, levels = table["cohort"].nunique() > 1, table["group"].nunique() > 1
 
     def cells(row: Row) -> list[str]:

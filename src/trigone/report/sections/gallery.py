@@ -30,7 +30,7 @@ def add_gallery(page: Document, images: Sequence[ImageRecord], results: Path, in
     )
     cards = []
     with ThreadPoolExecutor(4) as threads:  # Pillow decodes without the interpreter's lock
-        pictures = threads.map(lambda image: _thumbnail(results / image.picture, pixels), shown)
+        pictures = threads.map(lambda image: thumbnail_of(results / image.picture, pixels), shown)
         for image, picture in zip(shown, pictures, strict=True):
             flags = [*image.flags, *when(image.patient not in included, "Not analysed")]
             flags += when(not picture["source"], "The overview cannot be read")
@@ -44,7 +44,7 @@ def _caption(image: ImageRecord) -> str:
     return ", ".join([*when(image.patient not in image.image, f"patient {image.patient}"), *area])
 
 
-def _thumbnail(path: Path, pixels: int) -> dict[str, Any]:
+def thumbnail_of(path: Path, pixels: int) -> dict[str, Any]:
     try:
         with Image.open(path) as whole:
             picture = whole.convert("RGB")

@@ -9,7 +9,7 @@ from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, s
 from trigone.report.words import DASH, Row, interval, number, p_is, p_value, patients_and_events, sentences, when
 from trigone.risk.endpoint import EndpointAnalysis
 
-_BANDS = "Bands are pointwise 95% intervals, and ticks mark censoring."
+BANDS = "Bands are pointwise 95% intervals, and ticks mark censoring."
 _OPTIMISTIC = (
     "† Optimistic: these patients' outcomes chose the cut-off. That row's p is corrected for the search, "
     "but its ratios and intervals are not."
@@ -22,7 +22,7 @@ def add_overall_curve(page: Document, endpoint: EndpointAnalysis) -> None:
     if any(curve.n for curve in curves.values()):
         named = curves if len(curves) > 1 else {"All": next(iter(curves.values()))}
         figure = survival_figure({"All patients": named}, views.curve_axis(endpoint), {})
-        page.figure(figure, f"{endpoint.name} survival", f"{views.curve_kind(endpoint)} of {endpoint.name}.", _BANDS)
+        page.figure(figure, f"{endpoint.name} survival", f"{views.curve_kind(endpoint)} of {endpoint.name}.", BANDS)
 
 
 def add_groups(page: Document, endpoint: EndpointAnalysis) -> None:
@@ -64,16 +64,16 @@ def _curves(page: Document, endpoint: EndpointAnalysis, marker: str, rows: list[
         return
     titled = {f"{marker}: {row['cohort']}" if cohort_column(endpoint) else marker: row for row in rows}
     curves = {title: endpoint.curves[marker][row["cohort"]] for title, row in titled.items()}
-    figure = survival_figure(curves, views.curve_axis(endpoint), {t: _caption(row) for t, row in titled.items()})
+    figure = survival_figure(curves, views.curve_axis(endpoint), {t: caption(row) for t, row in titled.items()})
     note = sentences(
-        f"High is ≥ {number(rows[0]['threshold'], 4)} ({rows[0]['method']}). HR is for high against low. {_BANDS}",
+        f"High is ≥ {number(rows[0]['threshold'], 4)} ({rows[0]['method']}). HR is for high against low. {BANDS}",
         *when(rows[0]["optimistic"], "The search for a cut-off exaggerates the gap in the cohort where it was made."),
     )
     title = f"{views.curve_kind(endpoint)} of {endpoint.name} by {marker}."
     page.figure(figure, f"{endpoint.name} survival {marker}", title, note)
 
 
-def _caption(row: Row) -> str:
+def caption(row: Row) -> str:
     ratio = "not estimable" if row["note"] else interval(row, "ratio") + (", optimistic" if row["optimistic"] else "")
     test = when(row["p"] >= 0, p_is(row["p"], "Corrected p" if row["optimistic"] else "Log-rank p"))
     return "\n".join([f"HR {ratio}", *test])

@@ -8,8 +8,8 @@ from trigone.core.words import counted, listed
 from trigone.report.document import Document
 from trigone.report.words import percent, when
 from trigone.risk.analysis import Analysis
+from trigone.risk.folds import FOLDS
 from trigone.risk.groups import SEARCHED
-from trigone.risk.prognosis import FOLDS
 
 
 def add_methods(page: Document, analysis: Analysis, about: About) -> None:
@@ -25,8 +25,11 @@ def add_methods(page: Document, analysis: Analysis, about: About) -> None:
     study = _Study(analysis)
     for paragraph in (study.outcomes(), study.effects(), study.groups(), study.scores(), study.models(about.seed)):
         page.text(*paragraph)
+    page.text(*study.risk_models())
+    outside = "Outside the risk models, no" if analysis.models else "No"
     page.text(
-        "Intervals are 95% and tests are two-sided. No missing value was imputed: each analysis uses the patients who",
+        f"Intervals are 95% and tests are two-sided. {outside} missing value was imputed: each analysis uses the",
+        "patients who",
         f"have its variables. An effect is called not estimable with fewer than {analysis.settings.min_events} events,",
         f"with no more events than terms, or under separation. Analyses were run with Trigone {__version__}.",
     )
@@ -128,3 +131,16 @@ class _Study:
         if "calibration" in self.tables:
             yield "Calibration compares predicted with observed risk in thirds of patients. Net benefit is the share of"
             yield "true positives less that of false positives times the odds of the threshold."
+
+    def risk_models(self) -> Iterator[str]:
+        if not self.analysis.models:
+            return
+        yield "Risk models were cross-validated in the development cohort, in the folds of patients in splits.csv."
+        yield "Imputation, scaling, tuning, the choice of an epoch, the cut-off and the calibration were all repeated"
+        yield "within each training part. A model that is another's input was cross-fitted within each training part."
+        yield "Risks are in standard deviations of the training patients' scores, so a metric is taken over all folds"
+        yield "together, and then averaged over repeats; its interval takes the fitted models as fixed. Ratios and"
+        yield "curves use each patient's mean risk and commonest group. Probabilities come from a regression on risk"
+        yield "whose slope was fitted to training patients who had no part in their own scores. Validation cohorts got"
+        yield "the model that was fitted to the whole development cohort, with its cut-off. The clinical model beside"
+        yield "it is an unpenalised regression on the covariates, in the same patients and folds."

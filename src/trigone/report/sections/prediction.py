@@ -10,8 +10,8 @@ from trigone.report.sections.discrimination import marked, scores_table, with_fo
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, pick, shown_cohorts
 from trigone.report.words import Row, interval, number, p_value, patients_and_events, sentences, when
 from trigone.risk.endpoint import EndpointAnalysis
+from trigone.risk.folds import FOLDS
 from trigone.risk.performance import AS_MEASURED
-from trigone.risk.prognosis import FOLDS
 
 
 def add_model(page: Document, endpoint: EndpointAnalysis) -> None:

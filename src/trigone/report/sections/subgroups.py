@@ -35,14 +35,14 @@ def add_subgroups(page: Document, endpoint: EndpointAnalysis) -> None:
 def _forest(page: Document, endpoint: EndpointAnalysis, marker: str, rows: list[Row]) -> None:
     cohorts = shown_cohorts(endpoint, 2)
     variables = grouped((row for row in rows if row["biomarker"] == marker and row["cohort"] in cohorts), "variable")
-    if lines := [line for name, found in variables.items() for line in _levels(name, found, cohorts)]:
+    if lines := [line for name, found in variables.items() for line in level_lines(name, found, cohorts)]:
         titles = [f"{marker}: {cohort}" for cohort in cohorts] if len(cohorts) > 1 else [marker]
         title = f"The effect of {marker} on {endpoint.name} within subgroups."
         note = sentences(_NOTE, *when(len(lines) > MOST_LINES, "The table has the rest."))
         page.figure(forest_figure(lines, titles, endpoint.timed), f"{endpoint.name} subgroups {marker}", title, note)
 
 
-def _levels(variable: str, rows: list[Row], cohorts: list[str]) -> Iterator[Line]:
+def level_lines(variable: str, rows: list[Row], cohorts: list[str]) -> Iterator[Line]:
     tests = {row["cohort"]: p_is(row["interaction_p"], "interaction p") for row in rows if row["interaction_p"] >= 0}
     yield Line(variable, remarks=[tests.get(cohort, "") for cohort in cohorts])
     for level, found in grouped(rows, "level").items():

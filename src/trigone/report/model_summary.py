@@ -1,0 +1,64 @@
+"""What each risk model achieved, in plain sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from trigone.core.words import counted
+from trigone.report.fit import Fit
+from trigone.report.views import measure, pick, shown_cohorts
+from trigone.report.words import Row, interval
+from trigone.risk.models.assessment import ModelAnalysis
+
+_CI = "95% CI "
+_FEW_EVENTS = 30
+
+
+def model_findings(models: Sequence[ModelAnalysis], fits: Sequence[Fit]) -> list[list[str]]:
+    assessed = {model.model: model for model in models}
+    return [
+        [f"The model “{fit.name}” is {fit.note}."] if fit.note else list(model_sentences(assessed[fit.name]))
+        for fit in fits
+    ]
+
+
+def main_metric(model: ModelAnalysis) -> str:
+    if model.own_horizon:
+        return f"AUC at {model.own_horizon:g} months"
+    return "C-index" if model.timed else "AUC"
+
+
+def main_rows(model: ModelAnalysis) -> list[Row]:
+    """The main metric in each cohort that is shown and has patients."""
+    rows = [row for row in pick(model.tables.get("performance")) if row["metric"] != "brier"]
+    rows = [r for r in rows if (r["horizon"] == model.own_horizon if model.own_horizon else not r["horizon"] > 0)]
+    return [row for row in rows if row["cohort"] in shown_cohorts(model)]
+
+
+def model_sentences(model: ModelAnalysis) -> Iterator[str]:
+    who = f"For {model.name}, the model “{model.model}” ({model.predictions.settings.title})"
+    if not (rows := main_rows(model)):
+        yield f"{who} scored nobody whose outcome is known."
+    for i, row in enumerate(rows):
+        where = "out of fold" if row["basis"] != "validation" else f"in cohort {row['cohort']}"
+        size = f"{counted(row['n'], 'patient')}, {counted(row['events'], 'event')}"
+        value = interval(row, decimals=3, lead=_CI)
+        verb = "was" if row["estimate"] >= 0 else "is"
+        yield f"{f'{who}: its' if not i else 'Its'} {main_metric(model)} {where} {verb} {value}; {size}."
+    if rows:
+        yield from _against_clinical(model, rows[-1]["cohort"])
+        if all(row["basis"] != "validation" for row in rows):
+            yield "It has no external validation."
+        if rows[0]["events"] < _FEW_EVENTS:
+            yield f"With only {counted(rows[0]['events'], 'event')}, these estimates are unstable."
+
+
+def _against_clinical(model: ModelAnalysis, cohort: str) -> Iterator[str]:
+    for row in pick(model.tables.get("added_value"), cohort=cohort):
+        if row["change"] >= -1:
+            change, own = interval(row, "change", decimals=3, lead=_CI), row["scored"] == model.model
+            base = f"There the clinical model had {row['clinical_estimate']:.3f}, and this model"
+            yield (
+                f"{base} differed by {change}." if own else f"Adding it to the clinical model changed that by {change}."
+            )
+    for row in pick(model.tables.get("effects"), cohort=cohort, adjustment="adjusted"):
+        if not (row["note"] or model.predictions.uses_clinical):
+            yield f"Its adjusted {measure(model)} there was {interval(row, 'ratio', lead=_CI)} per standard deviation."

@@ -1,0 +1,142 @@
+"""One risk model against outcomes: discrimination, groups, effects and usefulness."""
+
+from trigone.report import views
+from trigone.report.document import Document
+from trigone.report.figures.forest import Line, forest_figure
+from trigone.report.figures.scores import calibration_figure, decision_figure, roc_figure
+from trigone.report.figures.survival import survival_figure
+from trigone.report.model_summary import main_metric
+from trigone.report.sections.comparisons import comparisons_table
+from trigone.report.sections.discrimination import scores_table
+from trigone.report.sections.groups import BANDS, caption
+from trigone.report.sections.subgroups import level_lines
+from trigone.report.views import grouped, in_cohorts
+from trigone.report.words import interval, p_value, patients_and_events, sentences, when
+from trigone.risk.models.assessment import ModelAnalysis
+from trigone.risk.models.rivals import RISK
+
+_METRICS = {"ppv": "Positive predictive value", "npv": "Negative predictive value", "f1": "F1", "pr_auc": "PR AUC"}
+
+
+def add_assessment(page: Document, model: ModelAnalysis) -> None:
+    if not (rows := in_cohorts(model, "performance")):
+        return
+    note = sentences(*_basis(model), "The file also has Brier scores.")
+    scores_table(page, model, f"Performance of “{model.model}” for {model.name}.", "Model", rows, note)
+    for add in (_added_value, _classification, _variants, _groups, _effects, _curves, _biomarkers):
+        add(page, model)
+
+
+def _basis(model: ModelAnalysis) -> list[str]:
+    return when(len(model.cohorts[0].ids), "Development figures are out of fold.")
+
+
+def _cohorts(model: ModelAnalysis, most: int = views.MOST_COHORTS) -> list[str]:
+    sizes = {patients.cohort: len(patients.ids) for patients in model.cohorts if len(patients.ids)}
+    return views.largest(sizes, most)
+
+
+def _added_value(page: Document, model: ModelAnalysis) -> None:
+    if rows := in_cohorts(model, "added_value"):
+
+        def cells(row: views.Row) -> list[str]:
+            both = [interval(row, prefix=prefix, decimals=3) for prefix in ("clinical_", "combined_")]
+            return [row["cohort"], patients_and_events(row), *both, interval(row, "change", decimals=3)]
+
+        columns = ["n (events)", f"Clinical {main_metric(model)}", "This model", "Change (95% CI)"]
+        note = "Both models of a row have the same folds, and only the patients whom both can score."
+        title, groups = f"“{model.model}” beside the clinical model.", views.labelled(grouped(rows, "scored"), cells)
+        page.table(title, ["Model", "Cohort"], columns, groups, csv="model_added_value", note=note)
+
+
+def _classification(page: Document, model: ModelAnalysis) -> None:
+    if rows := in_cohorts(model, "classification"):
+        groups = grouped(rows, "metric").items()
+        lines = [[[_METRICS.get(name, name.capitalize()), *map(interval, found)]] for name, found in groups]
+        note = "The event is the positive class, and high risk is the call. Intervals are over patients."
+        columns = list(grouped(rows, "cohort"))
+        page.table(f"Calls of “{model.model}”.", ["Metric"], columns, lines, csv="model_classification", note=note)
+
+
+def _variants(page: Document, model: ModelAnalysis) -> None:
+    if rows := in_cohorts(model, "variants"):
+
+        def cells(row: views.Row) -> list[str]:
+            return [row["cohort"], interval(row, prefix="variant_", decimals=3), interval(row, "change", decimals=3)]
+
+        ranked = [row["variant"] for row in sorted(rows, key=lambda row: (row["basis"], row["change"]))]
+        groups = views.labelled(grouped(rows, "variant", list(dict.fromkeys(ranked))), cells)
+        title, columns = f"“{model.model}” with one thing changed.", [main_metric(model), "Change (95% CI)"]
+        note = sentences(*_basis(model), "Intervals are not corrected for the number of rows.")
+        page.table(title, ["Variant", "Cohort"], columns, groups, csv="model_variants", note=note)
+
+
+def _groups(page: Document, model: ModelAnalysis) -> None:
+    rows, ratio = in_cohorts(model, "risk_groups"), views.abbreviation(model)
+    lines = [
+        [
+            row["cohort"],
+            *(patients_and_events(row, f"{group}_group_") for group in ("low", "high")),
+            interval(row, "ratio"),
+            p_value(row["p"]),
+            *when(model.adjust, interval(row, "ratio", "adjusted_")),
+        ]
+        for row in rows
+    ]
+    columns = [
+        "Low: n (events)",
+        "High: n (events)",
+        f"{ratio} (95% CI)",
+        "p",
+        *when(model.adjust, f"Adjusted {ratio}"),
+    ]
+    note = "Each patient's cut-off was chosen without them, so nothing here needs correcting for that search."
+    title = f"High against low risk by “{model.model}”."
+    page.table(title, ["Cohort"], columns, [[line] for line in lines], csv="model_risk_groups", note=note)
+    if model.timed:
+        curves = {row["cohort"]: model.curves[RISK][row["cohort"]] for row in rows}
+        notes = {row["cohort"]: caption({**row, "optimistic": False}) for row in rows}
+        title = f"{views.curve_kind(model)} of {model.name} by the groups of “{model.model}”."
+        page.figure(survival_figure(curves, views.curve_axis(model), notes), f"{model.model} groups", title, BANDS)
+
+
+def _effects(page: Document, model: ModelAnalysis) -> None:
+    cohorts, lines = _cohorts(model, 2), []
+    for adjustment, rows in grouped(in_cohorts(model, "effects"), "adjustment").items():
+        by_cohort = {row["cohort"]: row for row in rows}
+        lines.append(Line(adjustment.capitalize(), [by_cohort.get(cohort) for cohort in cohorts]))
+    subgroups = [row for row in in_cohorts(model, "subgroups") if row["cohort"] in cohorts]
+    lines += [
+        line for name, rows in grouped(subgroups, "variable").items() for line in level_lines(name, rows, cohorts)
+    ]
+    title = f"{views.measure(model).capitalize()}s per standard deviation of the risk of “{model.model}”."
+    note = sentences(
+        *when(
+            model.predictions.uses_clinical, "The model holds the covariates, so adjusting leaves what the rest adds."
+        ),
+        *when(subgroups, "Subgroups are unadjusted and exploratory."),
+        "tables/model_effects.csv has every cohort, and the patients lost to missing covariates.",
+    )
+    page.figure(forest_figure(lines, cohorts, model.timed), f"{model.model} effects", title, note)
+
+
+def _curves(page: Document, model: ModelAnalysis) -> None:
+    name, cohorts, tables, by = model.model, _cohorts(model), model.tables, views.by_when(model)
+    if in_cohorts(model, "roc"):
+        figure = roc_figure(tables["roc"].assign(biomarker=name), cohorts)
+        page.figure(figure, f"{name} model roc", f"ROC curves of “{name}”{by}.", sentences(*_basis(model)))
+    if in_cohorts(model, "calibration"):
+        note = sentences("Patients are in thirds by predicted risk; bars are 95% intervals.", *_basis(model))
+        figure = calibration_figure(tables["calibration"], cohorts)
+        page.figure(figure, f"{name} model calibration", f"Calibration of “{name}”.", note)
+    if in_cohorts(model, "decision_curves"):
+        note = sentences("A model helps at thresholds where it lies above the other strategies.", *_basis(model))
+        figure = decision_figure(tables["decision_curves"].assign(model=lambda table: table["scored"]), cohorts)
+        page.figure(figure, f"{name} model decision curves", f"Decision curves of “{name}”{by}.", note)
+
+
+def _biomarkers(page: Document, model: ModelAnalysis) -> None:
+    if (table := model.tables.get("comparisons")) is not None:
+        table = table[table["cohort"].isin(_cohorts(model))]
+        first = table[table["cohort"] == table["cohort"].iloc[0]].sort_values("p", kind="stable")
+        comparisons_table(page, f"the groups of “{model.model}”", table, "model_comparisons", list(first["biomarker"]))

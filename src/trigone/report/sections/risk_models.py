@@ -1,0 +1,127 @@
+"""The study's risk models: side by side, and then each with what was fitted."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from trigone.core.records import MODALITIES
+from trigone.core.words import counted, listed
+from trigone.report.document import Document
+from trigone.report.figures.nomogram import nomogram_figure
+from trigone.report.fit import Fit
+from trigone.report.model_summary import main_metric, main_rows
+from trigone.report.sections.gallery import thumbnail_of
+from trigone.report.sections.model_scores import add_assessment
+from trigone.report.views import pick
+from trigone.report.words import DASH, interval, number, patients_and_events, sentences, when
+from trigone.risk.analysis import Analysis
+from trigone.risk.model_settings import UniVisionSettings
+from trigone.risk.models.assessment import ModelAnalysis
+from trigone.risk.models.rivals import RISK
+
+
+def add_models(page: Document, analysis: Analysis, fits: Sequence[Fit]) -> None:
+    assessed = {model.model: model for model in analysis.models}
+    if len(assessed) > 1:
+        _comparison(page, analysis.models)
+    for name in dict.fromkeys(name for fit in fits for name in fit.tables if name != "nomogram"):
+        tables = {fit.name: fit.tables[name] for fit in fits if name in fit.tables}
+        page.csv(f"model_{name}", pd.concat(tables, names=["model"]).reset_index(level=0))
+    for fit in fits:
+        page.section(f"Model: {fit.name}", *when(not fit.note, "model", "discrimination"))
+        if fit.note:
+            page.text(f"This model is {fit.note}.", style="caution")
+            continue
+        model = assessed[fit.name]
+        page.text(*_described(fit, model), fit.methods)
+        add_assessment(page, model)
+        _coefficients(page, fit)
+        _nomogram(page, fit, model)
+        _overlays(page, fit)
+
+
+def _inputs(model: ModelAnalysis) -> str:
+    settings = model.predictions.settings
+    if isinstance(settings, UniVisionSettings):
+        return f"H&E patches by {settings.encoder}" if settings.encoder else "H&E patches"
+    return f"{MODALITIES[settings.modality]} images" if settings.modality else listed(settings.inputs, 20)
+
+
+def _comparison(page: Document, models: Sequence[ModelAnalysis]) -> None:
+    rows, groups = [], []
+    for model in models:
+        changes = {row["cohort"]: row for row in pick(model.tables.get("added_value"), scored=model.model)}
+        about = {"model": model.model, "method": model.predictions.settings.title, "inputs": _inputs(model)}
+        lines: list[list[str]] = []
+        groups.append(lines)
+        for row in main_rows(model):
+            change = changes.get(row["cohort"], {})
+            rows.append(about | dict(row) | {f"change_{key}": change.get(key) for key in ("change", "low", "high")})
+            labels = [model.model, f"{about['method']}, on {about['inputs']}"] if not lines else ["", ""]
+            versus = interval(change, "change", decimals=3) if change else DASH
+            scores = patients_and_events(row), interval(row, decimals=3), versus
+            lines.append([*labels, f"{model.name}, {main_metric(model)}", row["cohort"], *scores])
+    page.section("Risk models", "model")
+    page.csv("models", pd.DataFrame(rows).rename(columns={"change_change": "change"}))
+    note = (
+        "Development figures are out of fold. Picking the best of several models by them makes its figure optimistic."
+    )
+    labels, columns = ["Model", "Method", "Measure", "Cohort"], ["n (events)", "Estimate (95% CI)", "Against clinical"]
+    page.table("The models side by side.", labels, columns, groups, csv="models", note=note, open_rows=60)
+
+
+def _described(fit: Fit, model: ModelAnalysis) -> list[str]:
+    table, horizon = model.predictions.table.dropna(subset="fold"), model.predictions.horizon_months
+    target = f"whether the event of {model.name} comes within {horizon:g} months" if horizon else model.name
+    folds, repeats = table.groupby("repeat")["fold"].nunique().max(), table["repeat"].nunique()
+    return [
+        f"{fit.settings.title[0].upper()}{fit.settings.title[1:]}, on {_inputs(model)}. It predicts {target}.",
+        f"In development it was assessed in {folds} folds, with {counted(repeats, 'repeat')}.",
+        *when(horizon, "Competing events count as no event, and patients were weighted for loss to follow-up."),
+        f"The frozen model is in models/{fit.name}.",
+    ]
+
+
+def _coefficients(page: Document, fit: Fit) -> None:
+    if (table := fit.tables.get("coefficients")) is None:
+        return
+    used = table[table["coef"] != 0].sort_values("per_sd", key=abs, ascending=False)
+    rows = [[(row["term"], number(row["coef"], 4), number(row["per_sd"], 3))] for row in pick(used)]
+    note = sentences(
+        f"{len(used):,} of {counted(len(table), 'term')} are not zero.",
+        "Penalised coefficients are shrunk and have no valid p-values; the adjusted effects above have them.",
+    )
+    title, columns = f"The final model “{fit.name}”.", ["Coefficient per unit", "Per standard deviation"]
+    page.table(title, ["Term"], columns, rows, csv="model_coefficients", note=note, open_rows=12)
+
+
+def _nomogram(page: Document, fit: Fit, model: ModelAnalysis) -> None:
+    """Of the model's own variables if it is a short sum; or else of its risk, with the covariates if that can be."""
+    table = fit.tables["nomogram"]
+    if RISK in set(table["scale"]):
+        table = model.tables.get("nomogram", table)
+    page.csv(f"nomogram_{fit.name}", table)
+    note = "Read each variable's points from the top ruler, add them, and read the risk under the total."
+    page.figure(nomogram_figure(table), f"{fit.name} nomogram", f"Nomogram for {model.name} by “{fit.name}”.", note)
+
+
+def _overlays(page: Document, fit: Fit) -> None:
+    if not fit.pictures:
+        return
+    kind = fit.pictures[0]["overlay"]
+    page.section(kind.capitalize(), level=3)
+    page.text(
+        "The patients with the highest and the lowest risks, each drawn by a model that did not see them.",
+        f"{kind.capitalize()} shows where the model looks, not whether that tissue raises or lowers the risk.",
+        f"Every image's values are in fitted/{fit.name}/overlays.",
+        style="note",
+    )
+    for key, pixels, what in (("picture", 900, ""), ("patches", 1056, ": the most attended patches, in order")):
+        cards = [
+            {"image": each["image"], "caption": f"risk {number(each['risk'])}{what}", "flags": ""}
+            | thumbnail_of(fit.folder / each[key], pixels)
+            for each in fit.pictures
+            if each[key]
+        ]
+        if cards:
+            page.add("gallery", cards=cards, columns=2)

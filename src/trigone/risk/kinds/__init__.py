@@ -1,0 +1,1 @@
+"""The kinds of model. Each subclasses `risk.models.kind.Model`."""

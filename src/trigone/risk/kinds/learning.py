@@ -1,0 +1,137 @@
+"""What the networks share: their losses, the choice of an epoch on an inner fold, and their stored weights."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from trigone.nn.devices import choose_device, to_device
+from trigone.nn.training import Optimiser, Selection, train
+from trigone.risk.models.kind import Arrays, Job
+from trigone.risk.models.target import Target
+
+Network = TypeVar("Network", bound=nn.Module)
+Batch = Callable[[np.ndarray, np.random.Generator | None], Sequence[Tensor]]
+"""From rows of the target to a network's arguments. It augments when it is given a generator."""
+_SELECTIONS = 30
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`step_range` bounds the steps that `epochs` come to, so that a cohort of any size takes about as long."""
+
+    batch: int
+    epochs: int
+    optimiser: Optimiser
+    step_range: tuple[int, float] = (1, math.inf)
+
+    def steps(self, patients: int) -> int:
+        least, most = self.step_range
+        return int(min(max(self.epochs * max(round(patients / self.batch), 1), least), most))
+
+    def with_epochs(self, epochs: int | None) -> "Schedule":
+        return Schedule(self.batch, epochs, self.optimiser) if epochs else self
+
+
+def selecting(job: Job) -> np.ndarray:
+    """The inner fold that chooses the epoch. Networks fitted to one training part keep the same patients out."""
+    folds = np.unique(job.folds)
+    return job.folds == folds[np.searchsorted(folds, job.seed % 3) % len(folds)]
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Within this, a network is built and trained alike on every run on one machine."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    before = torch.are_deterministic_algorithms_enabled()
+    with torch.random.fork_rng([]), torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
+        torch.manual_seed(seed)
+        torch._C._set_deterministic_algorithms(True, warn_only=True)  # the public setter imports the whole compiler
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        try:
+            yield
+        finally:
+            torch._C._set_deterministic_algorithms(before)
+
+
+def learn(
+    network: nn.Module,
+    batch: Batch,
+    target: Target,
+    schedule: Schedule,
+    job: Job,
+    *,
+    score: Callable[..., Tensor],
+    penalty: Callable[[], Tensor | float] = lambda: 0.0,
+) -> np.ndarray:
+    """Train `network`, of which `score(*batch(...))` gives each patient's score. Returns who was kept out."""
+    device, held = choose_device(job.device), selecting(job)
+    event, weight = target.labels()
+    rows = np.flatnonzero(~held & (weight > 0))
+    second = weight if target.time is None or target.yes_or_no else target.time
+    outcome = torch.tensor(np.stack([event, second], axis=1), dtype=torch.float32)
+    loss, held_loss = (_yes_or_no if target.yes_or_no else cox_loss), target.where(held).loss()
+    per_epoch, steps = max(round(len(rows) / schedule.batch), 1), schedule.steps(len(rows))
+
+    def draw(step: int) -> list[Tensor]:
+        order = np.random.default_rng([job.seed, step // per_epoch]).permutation(rows)
+        chosen = np.array_split(order, per_epoch)[step % per_epoch]
+        return [outcome[chosen], *batch(chosen, np.random.default_rng([job.seed, 1, step]))]
+
+    def held_out() -> float:
+        parts = np.array_split(np.flatnonzero(held), math.ceil(held.sum() / schedule.batch))
+        scores = [score(*(to_device(tensor, device) for tensor in batch(part, None))) for part in parts]
+        return held_loss(torch.cat(scores).cpu().double().numpy())[0]
+
+    selects = not target.where(held).shortage(1)
+    train(
+        network,
+        batch=draw,
+        loss=lambda outcome, *tensors: loss(score(*tensors).float(), *outcome.T) + penalty(),
+        steps=steps,
+        optimiser=schedule.optimiser,
+        device=device,
+        progress=job.progress,
+        selection=Selection(held_out, max(per_epoch, steps // _SELECTIONS)) if selects else None,
+        checkpoint=job.scratch and job.scratch / "network.checkpoint",
+    )
+    return held
+
+
+def cox_loss(score: Tensor, event: Tensor, months: Tensor) -> Tensor:
+    """The negative log partial likelihood of a batch per event, with Breslow's method for ties."""
+    at_risk = score.expand(len(score), -1).masked_fill(months[None] < months[:, None], -torch.inf)
+    return ((at_risk.logsumexp(1) - score) * event).sum() / event.sum().clamp(min=1)
+
+
+def _yes_or_no(score: Tensor, event: Tensor, weight: Tensor) -> Tensor:
+    return nn.functional.binary_cross_entropy_with_logits(score, event, weight)
+
+
+def weights_of(network: nn.Module) -> Arrays:
+    return {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
+
+
+def loaded(network: Network, arrays: Arrays, device: str) -> Network:
+    """`network` with stored weights, ready to predict."""
+    network.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
+    return network.to(choose_device(device)).eval().requires_grad_(False)
+
+
+def step_seconds(network: nn.Module, tensors: Sequence[Tensor], device: str) -> float:
+    """How long one pass forward and back takes here, once warm."""
+    chosen = choose_device(device)
+    network, tensors, times = network.to(chosen), [tensor.to(chosen) for tensor in tensors], []
+    for _ in range(3):
+        began = time.perf_counter()
+        network(*tensors).sum().backward()
+        float(next(network.parameters()).detach().sum())  # waits for a GPU
+        times.append(time.perf_counter() - began)
+    return min(times)

@@ -1,0 +1,130 @@
+"""The `cox` and `logistic` kinds: penalised regression on any per-patient values."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.errors import TooFewError
+from trigone.risk.folds import splits
+from trigone.risk.model_settings import CLINICAL, CoxSettings
+from trigone.risk.models.coding import Coding
+from trigone.risk.models.inputs import Inputs
+from trigone.risk.models.kind import Explanation, Job, Model, Reference
+from trigone.risk.models.target import Target
+from trigone.stats.estimate import not_estimable
+from trigone.stats.penalised import elastic_net
+
+_LASSO_SHARE = {"lasso": 1.0, "elastic-net": 0.5, "ridge": 0.0, "none": 0.0}
+_PATIENCE = 3  # strengths tried past the best
+
+
+class Linear(Model):
+    settings: CoxSettings
+
+    @classmethod
+    def fit(cls, settings: CoxSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+        table = inputs.table(target.ids)
+        if not (coding := Coding.of(table)).variables:
+            raise TooFewError(not_estimable("no input varies among the training patients"))
+        x = coding(table)
+        few = [name for source in (CLINICAL, *settings.upstream) for name in inputs.tables.get(source, ())]
+        spared = np.isin(coding.variables, few)
+        spared &= not spared.all()
+        if settings.penalty == "none":
+            coef, strength = _unpenalised(x, target), 0.0
+            reference = Reference(x @ coef, np.zeros(len(x), bool))
+        else:
+            coef, strength, score = _tuned(settings, x, spared, target, job)
+            reference = Reference(score, np.ones(len(x), bool))
+        numbers = table[[name for name in dict.fromkeys(coding.variables) if name not in coding.categories]]
+        config = {"coding": asdict(coding), "strength": strength, "spared": bool(spared.any())}
+        config["ranges"] = {name: [float(values.min()), float(values.max())] for name, values in numbers.items()}
+        return cls(settings, config, {"coef": coef}), reference
+
+    @cached_property
+    def _coding(self) -> Coding:
+        return Coding(**self.config["coding"])
+
+    def predict(self, inputs: Inputs, ids: np.ndarray) -> np.ndarray:
+        return (self._coding(inputs.table(ids)) * self.arrays["coef"]).sum(axis=1)
+
+    def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
+        parts = pd.DataFrame(self._coding(inputs.table(ids)) * self.arrays["coef"], ids, self._coding.variables)
+        return Explanation(parts.loc[:, self.arrays["coef"] != 0].T.groupby(level=0, sort=False).sum().T)
+
+    def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
+        return inputs.table(ids)[list(self.effects())]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        coding, coef = self._coding, self.arrays["coef"]
+        columns = {"term": coding.terms, "coef": coef / coding.spread, "centre": coding.centre, "per_sd": coef}
+        return {"coefficients": pd.DataFrame(columns)}
+
+    def effects(self) -> dict[str, pd.Series]:
+        coding, effects = self._coding, {}
+        terms = pd.DataFrame({"level": coding.levels, "coef": self.arrays["coef"] / coding.spread, "at": coding.centre})
+        for name, own in terms.groupby(np.array(coding.variables), sort=False):
+            if own["coef"].any():
+                ends = self.config["ranges"].get(name)
+                parts = [own["coef"].iloc[0] * end for end in ends] if ends else [0, *own["coef"]]
+                effects[name] = pd.Series(parts, ends or coding.categories[name], float) - own["coef"] @ own["at"]
+        return effects
+
+    def methods(self) -> str:
+        sentences = ["Inputs were standardised, and a missing value was replaced by the training mean."]
+        if self.settings.penalty != "none":
+            how = "was set in advance" if self.settings.strength else "minimised the deviance in inner cross-validation"
+            sentences.append(f"The penalty {how}; the final model has λ = {self.config['strength']:.3g}.")
+        if self.config["spared"]:
+            sentences.append("Clinical variables and other models' risks had only a weak ridge penalty, λ = 1/n.")
+        return " ".join(sentences)
+
+
+def _unpenalised(x: np.ndarray, target: Target) -> np.ndarray:
+    if shortage := target.shortage(x.shape[1] + 1):
+        raise TooFewError(f"{shortage} for {x.shape[1]} unpenalised terms")
+    coef = elastic_net(target.loss(), x, *np.zeros((2, x.shape[1])))
+    if np.ptp(x @ coef) > 40:
+        raise TooFewError(not_estimable("the inputs separate the outcomes, so the model needs a penalty"))
+    return coef
+
+
+def _tuned(
+    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, target: Target, job: Job
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """The coefficients at the best strength, that strength, and each patient's score from the inner fold without them.
+
+    A fold's deviance is that of all patients less that of its training part (Verweij and van Houwelingen, 1993).
+    """
+    parts = [(rest, held, target.where(rest).loss()) for _, rest, held in splits(job.folds)]
+    paths = [_path(settings, x[rest], spared, target.where(rest)) for rest, _, _ in parts]
+    whole = target.loss()
+    tried: list[tuple[float, np.ndarray, float, np.ndarray]] = []
+    for (coef, strength), *inner in zip(_path(settings, x, spared, target), *paths, strict=True):
+        deviance, score = 0.0, np.empty(len(x))
+        for (rest, held, loss), (inner_coef, _) in zip(parts, inner, strict=True):
+            predictor = x @ inner_coef
+            deviance += whole(predictor)[0] - loss(predictor[rest])[0]
+            score[held] = predictor[held]
+        tried.append((deviance, coef, strength, score))
+        job.progress("Tuning", len(tried), -1)
+        if len(tried) - (best := int(np.argmin([each[0] for each in tried]))) > _PATIENCE:
+            break
+    return tried[best][1:]
+
+
+def _path(
+    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, target: Target
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Coefficients as the penalty weakens, from just under the strength that would leave no penalised term."""
+    loss, share, weak = target.loss(), _LASSO_SHARE[settings.penalty], spared / len(x)
+    coef = elastic_net(loss, x, np.where(spared, 0, 1e9), weak)
+    strongest = max(float(abs(loss(x @ coef)[1] @ x)[~spared].max()) / len(x), 1e-6) / max(share, 0.01)
+    falling = 0.85 * strongest * np.geomspace(1, 0.004 if share else 1e-4, 18)
+    for strength in [settings.strength] if settings.strength else falling.tolist():
+        coef = elastic_net(loss, x, strength * share * ~spared, strength * (1 - share) * ~spared + weak, coef)
+        yield coef, strength

@@ -1,0 +1,1 @@
+"""The framework that every kind of model shares: inputs, fitting, cross-validation, calibration and storage."""

@@ -1,0 +1,61 @@
+"""A table of inputs as numbers, by rules that the training patients fix."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from trigone.cohort.words import key, keys
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Each term is centred and scaled. A missing value, or a level that training did not have, is the mean.
+
+    A category has a term for every level but the first. A term that is the same in every training patient is left out.
+    """
+
+    variables: list[str]  # by term
+    levels: list[str | None]  # by term; None for a number
+    centre: list[float]
+    spread: list[float]
+    categories: dict[str, list[str]]  # the levels that training had, by variable
+
+    @classmethod
+    def of(cls, training: pd.DataFrame) -> Self:
+        categories = {
+            str(name): [str(level) for level in training[name].cat.remove_unused_categories().cat.categories]
+            for name in training.select_dtypes("category")
+        }
+        none: list[Any] = [None, None]
+        terms = [(name, level) for name in training for level in categories.get(name, none)[1:]]
+        values = pd.DataFrame(_values(training, terms, categories))
+        centre, spread = values.mean().to_numpy(), values.std(ddof=0).to_numpy()
+        kept = np.flatnonzero(spread > 1e-12 * abs(centre))
+        variables, levels = [terms[i][0] for i in kept], [terms[i][1] for i in kept]
+        return cls(variables, levels, centre[kept].tolist(), spread[kept].tolist(), categories)
+
+    @property
+    def terms(self) -> list[str]:
+        return [name if level is None else f"{name}={level}" for name, level in self._pairs]
+
+    @property
+    def _pairs(self) -> list[tuple[str, str | None]]:
+        return list(zip(self.variables, self.levels, strict=True))
+
+    def __call__(self, table: pd.DataFrame) -> np.ndarray:
+        """A row per patient and a column per term."""
+        return np.nan_to_num((_values(table, self._pairs, self.categories) - self.centre) / self.spread)
+
+
+def _values(table: pd.DataFrame, terms: list[tuple[str, str | None]], categories: dict[str, list[str]]) -> np.ndarray:
+    values = np.empty((len(table), len(terms)))
+    numeric = [i for i, (_, level) in enumerate(terms) if level is None]
+    values[:, numeric] = table.reindex(columns=[terms[i][0] for i in numeric]).to_numpy(float)
+    for name, levels in categories.items():
+        found = keys(table[name].astype(object))
+        seen = found.isin([key(level) for level in levels])
+        for i, level in ((i, level) for i, (variable, level) in enumerate(terms) if variable == name):
+            values[:, i] = np.where(seen, found == key(str(level)), np.nan)
+    return values

@@ -1,0 +1,45 @@
+"""A model's predictions, lined up with a cohort's patients."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from trigone.risk.model_settings import ModelSettings
+from trigone.risk.models.calibration import probability_column
+from trigone.risk.models.repeated import Repeated
+from trigone.risk.patients import Patients
+from trigone.risk.performance import OUT_OF_FOLD, Horizon, Scored
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`table` has the columns of `predictions.csv`. Patients outside the development cohort have one row."""
+
+    name: str
+    settings: ModelSettings
+    horizon_months: float | None
+    table: pd.DataFrame
+    uses_clinical: bool = False  # here or upstream
+    training: pd.DataFrame = field(default_factory=pd.DataFrame)  # patient, repeat, fold, risk within each fit
+    variants: pd.DataFrame = field(default_factory=pd.DataFrame)  # patient, repeat, and a risk per altered model
+
+    def repeats(self, patients: Patients, table: pd.DataFrame | None = None) -> list[pd.DataFrame]:
+        """For each repeat, a row per patient; NaN for those whom the model did not score."""
+        table = self.table if table is None else table
+        own = table[table["patient"].isin(patients.ids)]
+        parts = [rows for _, rows in own.groupby("repeat", sort=False, dropna=False)] or [own]
+        return [rows.set_index("patient").reindex(patients.ids) for rows in parts]
+
+    def scored(self, patients: Patients, horizons: list[Horizon], variant: str | None = None) -> Repeated:
+        basis = OUT_OF_FOLD if patients.role == "development" else "validation"
+        columns = {} if variant else {h: name for h in horizons if (name := probability_column(h)) in self.table}
+        parts = [
+            Scored(
+                patients,
+                rows[variant or "risk"].to_numpy(float),
+                basis,
+                {horizon: rows[name].to_numpy(float) for horizon, name in columns.items()},
+            )
+            for rows in self.repeats(patients, self.variants if variant else None)
+        ]
+        return Repeated.of(parts)

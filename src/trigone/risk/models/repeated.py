@@ -1,0 +1,50 @@
+"""Scores of the same patients from each repeat of a cross-validation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from trigone import stats
+from trigone.risk.performance import Horizon, Scored
+from trigone.stats.estimate import Estimate, score
+
+
+@dataclass(frozen=True)
+class Repeated(Scored):
+    """A metric is the mean of the repeats' own, each over all folds together. `score` and `risks` are means too.
+
+    A metric of the mean score would be that of an ensemble, which flatters one model. Its interval averages each
+    patient's influence over the repeats, so repeating does not narrow it as more patients would.
+    """
+
+    parts: Sequence[Scored] = ()
+
+    @classmethod
+    def of(cls, parts: Sequence[Scored]) -> Self:
+        first, note = parts[0], next((part.note for part in parts if part.note), "")
+        risks = {horizon: np.mean([part.risks[horizon] for part in parts], axis=0) for horizon in first.risks}
+        mean = np.mean([part.score for part in parts], axis=0)
+        return cls(first.patients, mean, first.basis, risks, note=note, parts=parts)
+
+    def where(self, rows: np.ndarray) -> "Repeated":
+        return Repeated.of([part.where(rows) for part in self.parts])
+
+    def discrimination(self, horizon: Horizon = None) -> Estimate:
+        parts = [replace(part, risks={}, fold=None, note=self.note) for part in self.parts]
+        return _mean([part.discrimination(horizon) for part in parts])
+
+    def apply(self, statistic: Callable[..., Any], horizon: Horizon) -> Any:
+        if statistic is stats.brier:
+            return _mean([part.apply(statistic, horizon) for part in self.parts])
+        return Scored.apply(replace(self, risks={}) if statistic is stats.roc else self, statistic, horizon)
+
+
+def _mean(estimates: Sequence[Estimate]) -> Estimate:
+    if failed := [each for each in estimates if each.influence is None or each.n != estimates[0].n]:
+        return failed[0]
+    if len({each.estimate for each in estimates}) == 1 and estimates[0].note:  # such as Newcombe's interval at 1
+        return estimates[0]
+    influence = np.mean([np.asarray(each.influence) for each in estimates], axis=0)
+    return score(float(np.mean([each.estimate for each in estimates])), influence, estimates[0].events)

@@ -1,0 +1,37 @@
+"""The clinical model, alone and with a model's risk, on exactly that model's patients and folds."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from trigone.risk.models.predictions import Predictions
+from trigone.risk.models.repeated import Repeated
+from trigone.risk.patients import Patients
+from trigone.risk.performance import OUT_OF_FOLD, Horizon
+from trigone.risk.prognosis import Prognosis
+
+RISK = "Risk score"
+
+
+def rival(
+    predictions: Predictions, cohorts: list[Patients], horizons: list[Horizon], *, with_risk: bool
+) -> tuple[Prognosis, list[Repeated]]:
+    """The regression on the whole development cohort, and its scores in each of `cohorts`.
+
+    Within a fold it learns from the risks that the fold's own model gave its training patients. Out-of-fold risks of
+    the other folds would not do, since the models behind them saw this fold's outcomes.
+    """
+    home, marker, parts = cohorts[0], RISK if with_risk else None, []
+    for rows in predictions.repeats(home):
+        model = Prognosis(replace(home, markers={RISK: rows["risk"].to_numpy(float)}), home.adjust, marker)
+        within = partial(_as_trained, predictions.training, rows["repeat"].iloc[0])
+        parts.append(model.out_of_fold(np.asarray(rows["fold"], str), horizons, OUT_OF_FOLD, within))
+    final = Prognosis(home, home.adjust, marker)
+    return final, [Repeated.of(parts), *(Repeated.of([final.frozen(patients, horizons)]) for patients in cohorts[1:])]
+
+
+def _as_trained(risks: pd.DataFrame, repeat: str, fold: str, training: Patients) -> Patients:
+    own = risks[(risks["repeat"] == repeat) & (risks["fold"] == fold)].set_index("patient")["risk"]
+    return replace(training, markers={RISK: own.reindex(training.ids).to_numpy(float)})

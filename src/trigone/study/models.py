@@ -1,0 +1,180 @@
+"""The steps that fit a study's risk models."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from trigone import __version__
+from trigone.cohort.roles import Roles
+from trigone.cohort.settings import ColumnSettings
+from trigone.core.errors import refuse
+from trigone.core.records import Exclusion
+from trigone.io.table import write_table
+from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, ModelSettings, UniVisionSettings
+from trigone.risk.models.frozen import Origin
+from trigone.risk.models.recipe import Recipe
+from trigone.risk.models.target import Target
+from trigone.study.gathering import Gathered
+from trigone.study.modality import Call, Work
+from trigone.study.model_checks import horizon_months, matching, model_problems
+from trigone.study.model_inputs import input_files, input_tables
+from trigone.study.plan import Plan
+from trigone.study.step import Step, fingerprint
+from trigone.workflows.model_job import FITS, PREDICTION_COLUMNS, PREDICTIONS, Given, ModelRecord, read_predictions
+
+_METHOD = 1  # raise it whenever the same inputs would give another fit
+
+
+@dataclass(frozen=True)
+class Modelled:
+    records: list[ModelRecord]
+    predictions: dict[str, pd.DataFrame]  # by model, of those that could be fitted
+    exclusions: list[Exclusion]
+    keys: set[str]  # of every recipe in use
+
+
+def fit_models(plan: Plan, gathered: Gathered, work: Work, device: str) -> Modelled:
+    """Bring every model up to date, each after those that it takes as inputs."""
+    book = _Book(plan, gathered, work)
+    refuse(
+        model_problems(
+            plan.settings,
+            plan.cohort,
+            {name: list(t) for name, t in book.tables.items() if len(t.columns) or name in gathered.measured},
+        )
+    )
+    recipes = {name: r for model in plan.settings.models for name, r in book.recipe(model).lineage().items()}
+    states = {name: work.run_one(book.step(r, device)) for name, r in recipes.items() if name in plan.settings.models}
+    done = Modelled([], {}, [], {recipe.key for recipe in recipes.values()})
+    for name in plan.settings.models:
+        recipe, state = recipes[name], states[name]
+        about = recipe.settings, recipe.horizon_months, recipe.uses_clinical
+        done.records.append(ModelRecord(name, *about, state.digest, state.summary))
+        if not state.summary["note"]:
+            done.predictions[name] = table = read_predictions(plan.results / "fitted" / name / PREDICTIONS)
+            without = plan.cohort.membership.index.difference(table["patient"])
+            done.exclusions.extend(Exclusion(patient, "", f"model {name}", "None of its inputs") for patient in without)
+    return done
+
+
+def write_predictions(plan: Plan, modelled: Modelled) -> None:
+    """Write `predictions.csv`, and clear away the fits of recipes that are no longer in use."""
+    if modelled.records or (plan.results / PREDICTIONS).exists():
+        tables = list(modelled.predictions.values()) or [pd.DataFrame(columns=PREDICTION_COLUMNS)]
+        write_table(pd.concat(tables), plan.results / PREDICTIONS)
+    for folder in (plan.results / FITS).glob("*/"):
+        if folder.name not in modelled.keys:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def time_estimates(plan: Plan) -> Iterator[Call]:
+    """For `check`. A model that feeds another is also fitted without each pair of folds."""
+    models, folds = plan.settings.models, plan.folds
+    for name, model in models.items():
+        if model.costly and folds is not None:
+            count, feeds = folds[1].nunique(), any(name in other.upstream for other in models.values())
+            fits = 1 + _repeats(plan, [model]) * (count + feeds * count * (count - 1) // 2)
+            parts = [model, *filter(None, [_macro_settings(model)])]
+            patients = len({row.patient for row in plan.images.values()} & set(folds.index)) or len(folds)
+            yield (
+                "trigone.workflows.fit_model:estimate_time",
+                {"name": name, "parts": parts, "patients": patients, "fits": fits},
+            )
+
+
+def _repeats(plan: Plan, parts: Sequence[ModelSettings]) -> int:
+    assert plan.folds is not None
+    once = any(part.costly for part in parts) and not plan.settings.validation.repeats
+    return 1 if once else len(plan.folds.columns)
+
+
+def _macro_settings(model: ModelSettings) -> MacroVisionSettings | None:
+    if isinstance(model, UniVisionSettings) and model.macro:
+        return MacroVisionSettings(
+            kind="macrovision", endpoint=model.endpoint, preset=model.preset, horizon=model.horizon
+        )
+    return None
+
+
+class _Book:
+    """Each model's recipe and inputs."""
+
+    def __init__(self, plan: Plan, gathered: Gathered, work: Work) -> None:
+        self.plan, self.gathered, self.digests = plan, gathered, work.digests
+        self.tables = input_tables(plan, gathered, list(plan.cohort.adjust))
+        self.given: dict[str, Given] = {}
+        self._recipes: dict[str, Recipe] = {}
+
+    def recipe(self, name: str, model: ModelSettings | None = None) -> Recipe:
+        if name in self._recipes:
+            return self._recipes[name]
+        plan, model = self.plan, model or self.plan.settings.models[name]
+        tables = {
+            source: self.tables[source] for source in model.inputs if source in self.tables and not model.modality
+        }
+        tables = {
+            source: table[matching(list(table), model.columns) or list(table)] for source, table in tables.items()
+        }
+        self.given[name] = given = Given(tables, input_files(plan, self.gathered, model, self.digests))
+        upstream = {other: self.recipe(other) for other in model.upstream}
+        if (macro := _macro_settings(model)) and given.files["maps"]:
+            upstream[MACRO] = self.recipe(f"{name}.macro", macro)
+        recipe = Recipe(
+            name, model, plan.cohort.outcomes[model.endpoint], horizon_months(model, plan.settings), upstream
+        )
+        self._recipes[name] = replace(recipe, key=self._key(recipe, given))
+        return self._recipes[name]
+
+    def _key(self, recipe: Recipe, given: Given) -> str:
+        """Of the development cohort alone, and not of the name: validation patients or a new name refit nothing."""
+        member, analysis = self.plan.cohort.membership, self.plan.settings.analysis
+        home = member.index[member == self.plan.cohort.development]
+        outcome = [None if v is None else v.tolist() for v in vars(Target.of(recipe.outcome, home)).values()]
+        settings = recipe.settings.model_dump(exclude={"inputs", "columns"}), recipe.horizon_months
+        rules = analysis.model_dump(include={"cutoff", "min_group_fraction", "horizons_months", "min_events"})
+        upstream = {role: each.key for role, each in recipe.upstream.items()}
+        return fingerprint([_METHOD, settings, rules, outcome, given.of(home), upstream])
+
+    def step(self, recipe: Recipe, device: str) -> Step:
+        plan, lineage = self.plan, recipe.lineage()
+        assert plan.folds is not None
+        parts = [each.settings for each in lineage.values()]
+        used = {name for part in parts for name in (*part.inputs, part.modality)}
+        carried = {
+            name: modality.carried(self.gathered.measured[name], parts, self.digests)
+            for name, modality in plan.modalities.items()
+            if name in used
+        }
+        references = {f"{name}/{file}": path for name, (_, files) in carried.items() for file, path in files.items()}
+        arguments = {
+            "recipe": recipe,
+            "given": {name: self.given[name] for name in lineage},
+            "cohort": plan.cohort,
+            "folds": plan.folds.iloc[:, : _repeats(plan, parts)],
+            "analysis": plan.settings.analysis,
+            "seed": plan.settings.seed,
+            "origin": self._origin(recipe, {name: record for name, (record, _) in carried.items()}),
+            "references": references,
+            "results": plan.results,
+        }
+        files = {"references": list(references.values())}
+        function = "trigone.workflows.fit_model:fit_model"
+        return Step(f"model {recipe.name}", __version__, function, plan.results, files, arguments, {"device": device})
+
+    def _origin(self, recipe: Recipe, measuring: dict[str, dict]) -> Origin:
+        settings, cohort = self.plan.settings, self.plan.cohort
+        assert settings.clinical
+        roles, variables = Roles(settings.clinical), dict[str, ColumnSettings]()
+        for name in (name for part in recipe.lineage() for name in self.given[part].tables.get(CLINICAL, ())):
+            categorical = isinstance(cohort.clinical[name].dtype, pd.CategoricalDtype)
+            variables[name] = roles.column(name).model_copy(update={"reference": None, "categorical": categorical})
+        return Origin(
+            key=recipe.key,
+            study=settings.title,
+            simulated=settings.simulated,
+            measuring=measuring,
+            variables=variables,
+            tnm=settings.clinical.tnm if any(roles.source(name) is None for name in variables) else None,
+        )

@@ -1,0 +1,141 @@
+"""`trigone predict`: a frozen model on the patients of a study."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from trigone import __version__
+from trigone.cohort.cohort import Cohort
+from trigone.core.errors import InputError, refuse
+from trigone.core.outcome import Survival
+from trigone.core.progress import Progress
+from trigone.core.records import MODALITIES, Exclusion
+from trigone.core.words import quoted
+from trigone.io.header import find_column
+from trigone.nn.folder import CONFIG, WEIGHTS
+from trigone.risk.model_settings import CLINICAL, FEATURES
+from trigone.risk.models.frozen import MEASURING, FrozenConfig, read_config
+from trigone.study.gathering import Gathered, about_of, measure_all
+from trigone.study.loose_slides import write_exclusions
+from trigone.study.modality import Frozen
+from trigone.study.model_inputs import input_files, input_tables
+from trigone.study.plan import NewPatients, Plan
+from trigone.study.runner import Runner, running_in
+from trigone.study.settings import IMAGES, RESULTS, SETTINGS, StudySettings, read_settings
+from trigone.study.step import Step
+from trigone.workflows.model_job import PREDICTIONS, Given, read_predictions
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """What a frozen model gave. `folder` has a page for each patient, and `report.html`."""
+
+    folder: Path
+    predictions: pd.DataFrame
+    findings: tuple[str, ...]
+    failed: dict[str, str]  # the reason, by image
+    notes: tuple[str, ...]
+
+
+def predict(folder: Path, model: Path, device: str, timeout_s: float, progress: Progress) -> Predicted:
+    config = read_config(model)
+    own = StudySettings() if (folder / IMAGES).is_file() and not (folder / SETTINGS).exists() else read_settings(folder)
+    out = folder / RESULTS / "predicted" / Path(config.name).name
+    frozen = {name: Frozen(record, model / MEASURING / name) for name, record in config.measuring.items()}
+    with running_in(folder / RESULTS, timeout_s, progress) as runner:
+        plan = Plan(folder, new=NewPatients(_settings_for(config, own), frozen, out))
+        refuse(plan.problems)
+        gathered = measure_all(plan, runner, device)
+        cohort, notes = _validation_cohort(plan, config)
+        arguments = {
+            "model": model,
+            "given": _given(plan, gathered, config, runner),
+            "cohort": cohort,
+            "biomarkers": gathered.biomarkers.loc[cohort.membership.index],
+            "images": [image for part in gathered.measured.values() for image in part.images],
+            "analysis": plan.settings.analysis,
+            "about": replace(about_of(plan, gathered), simulated=plan.settings.simulated or config.simulated),
+            "results": plan.results,
+        }
+        files = {"model": [model / CONFIG, model / WEIGHTS]}
+        step = Step(
+            "predict", __version__, "trigone.workflows.predict:predict", out, files, arguments, {"device": device}
+        )
+        findings = tuple(runner.run_one(step).summary["findings"])
+        table = read_predictions(out / PREDICTIONS)
+        without = cohort.membership.index.difference(table["patient"])
+        lost = [Exclusion(patient, "", f"model {config.name}", "None of its inputs") for patient in without]
+        write_exclusions([*gathered.exclusions, *lost], out)
+    notes += [f"{quoted(without)} had none of the model's inputs, so got no prediction."] * bool(lost)
+    return Predicted(out, table, findings, gathered.failed, (*plan.notes, *gathered.notes, *notes))
+
+
+def _settings_for(config: FrozenConfig, own: StudySettings) -> StudySettings:
+    """The study's settings with the model's in place of its own models, and the clinical variables that it takes."""
+    clinical = own.clinical
+    if config.variables and not clinical:
+        raise InputError(f"The model takes {quoted(config.variables)} from a clinical table. Name one in {SETTINGS}.")
+    if clinical:
+        inherited = {name: each for name, each in config.variables.items() if not find_column(clinical.columns, name)}
+        update = {"columns": inherited | clinical.columns, "describe": (*clinical.describe, *config.variables)}
+        clinical = clinical.model_copy(update=update | {"tnm": clinical.tnm or config.tnm})
+    return own.model_copy(
+        update={
+            "clinical": clinical,
+            "endpoints": {name: each for name, each in own.endpoints.items() if name == config.endpoint},
+            "models": {name: part.settings for name, part in config.parts.items()},
+            "analysis": own.analysis.model_copy(update={"featured": (), "cutoffs": {}}),
+            "rna": None,
+        }
+    )
+
+
+def _validation_cohort(plan: Plan, config: FrozenConfig) -> tuple[Cohort, list[str]]:
+    """Every patient is for validation, but those whom this very study trained the model on have no outcome."""
+    cohort, notes = plan.cohort, []
+    member, outcome = cohort.membership, cohort.outcomes.get(config.endpoint)
+    if outcome is not None and isinstance(outcome, Survival) != config.timed:
+        kind = "a time to event" if config.timed else "yes or no"
+        raise InputError(f"The model's endpoint {config.endpoint} is {kind}, and [endpoints.{config.endpoint}] is not.")
+    if outcome is None and plan.settings.clinical:
+        notes.append(f"The study has no [endpoints.{config.endpoint}], so the model was not validated.")
+    renamed = member.mask(member.isin(["development", "all"]), "external")
+    trained = member.index[member.index.isin(_training_patients(plan, config))]
+    renamed[trained] = "training"
+    outcomes = {} if outcome is None else {config.endpoint: outcome}
+    if len(trained) and outcome is not None:
+        notes.append(
+            f"The model was trained on {len(trained):,} of these patients, who are left out of its validation."
+        )
+        kept = {name: None if v is None else v.drop(trained, errors="ignore") for name, v in vars(outcome).items()}
+        outcomes[config.endpoint] = type(outcome)(**kept)
+    return replace(cohort, membership=renamed, development="training", outcomes=outcomes), notes
+
+
+def _training_patients(plan: Plan, config: FrozenConfig) -> set[str]:
+    """A frozen model names nobody, so this is known only in the study that made it."""
+    made_here, table = plan.results / "models" / config.name, plan.results / "fitted" / config.name / PREDICTIONS
+    if not (table.exists() and (made_here / CONFIG).exists()):
+        return set()
+    if (here := read_config(made_here)).key != config.key and here.study != config.study:
+        return set()
+    return set(read_predictions(table).dropna(subset="fold")["patient"])
+
+
+def _given(plan: Plan, gathered: Gathered, config: FrozenConfig, runner: Runner) -> dict[str, Given]:
+    spelled = {find_column(plan.cohort.clinical.columns, name) or name: name for name in config.variables}
+    tables = input_tables(plan, gathered, list(spelled))
+    tables[CLINICAL] = tables[CLINICAL].rename(columns=spelled)
+    given, problems = {}, []
+    for name, part in config.parts.items():
+        for source, columns in part.columns.items():
+            present = source in gathered.measured or source in (FEATURES, CLINICAL)
+            if present and (absent := [column for column in columns if column not in tables[source]]):
+                where = "[features]" if source == FEATURES else f"The measuring of {MODALITIES.get(source, source)}"
+                problems.append(f"{where} does not give {quoted(absent)}, which the model takes.")
+        empty = pd.DataFrame(index=plan.cohort.membership.index)
+        own = {source: tables.get(source, empty).reindex(columns=columns) for source, columns in part.columns.items()}
+        given[name] = Given(own, input_files(plan, gathered, part.settings, runner.digests))
+    refuse(dict.fromkeys(problems))
+    return given
