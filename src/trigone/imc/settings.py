@@ -1,7 +1,68 @@
-"""The `[imc]` section of `study.toml`."""
+"""The `[imc]` section of `study.toml`. `docs/imc.md` describes each key."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
 
 from trigone.core.settings import Section
 
 
+class ClusterSettings(Section):
+    cofactor: float = Field(default=1.0, gt=0, allow_inf_nan=False)
+    batch: Literal["patient", "none"] = "patient"
+    auto_merge: bool = False
+    sample_cells: int = Field(default=50_000, ge=100, le=200_000)
+    neighbours: int = Field(default=20, ge=2, le=100)
+    resolution: float = Field(default=1.0, gt=0, le=20)
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.sample_cells * self.neighbours**2 > 2e8:  # about the number of edges
+            raise ValueError("sample_cells times the square of neighbours is over 200 million; lower one of them")
+        return self
+
+
+class NeighbourhoodSettings(Section):
+    count: int = Field(default=10, ge=2, le=50)
+    neighbours: int = Field(default=20, ge=1, le=200)
+    by: Literal["expression", "types"] | None = None  # None: by types only where cell tables give them
+    context_neighbours: int = Field(default=40, ge=1, le=500)
+    context_share: float = Field(default=0.9, gt=0, le=1)
+    context_patients: int = Field(default=3, ge=1)
+    context_cells: int = Field(default=100, ge=1)
+    present_cells: int = Field(default=10, ge=1)
+
+
+class InteractionSettings(Section):
+    graph: Literal["nearest", "radius", "delaunay", "expansion", "borders"] = "nearest"
+    neighbours: int = Field(default=20, ge=1, le=200)
+    reach_um: float | None = Field(default=None, gt=0, le=200)
+    method: Literal["classic", "histocat", "patch"] = "classic"
+    patch_size: int = Field(default=3, ge=1)
+    permutations: int = Field(default=1000, ge=1, le=100_000)
+    level: float = Field(default=0.01, gt=0, lt=0.5)
+    directions: Literal["either", "both"] = "either"
+    prevalence: float = Field(default=0.6, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        if self.reach_um is None and self.graph in ("radius", "expansion", "borders"):
+            raise ValueError(f'the graph "{self.graph}" needs reach_um')
+        if 1 / (self.permutations + 1) >= self.level:
+            raise ValueError(f"{self.permutations} permutations can never give a p under {self.level:g}; ask for more")
+        return self
+
+
 class ImcSettings(Section):
-    pass
+    panel: str = "panel.csv"
+    mpp: float | None = Field(default=None, ge=0.1, le=10)  # for files that state none
+    hot_pixels: PositiveFloat | Literal[False] = 50.0
+    spillover: str | None = None
+    cells: bool | None = None  # None: unless every model is an imc-mil
+    cell_model: str | None = None
+    grow_um: float = Field(default=3.0, ge=0, le=20)
+    umap: bool = True
+    within_tumour: bool = True
+    clusters: ClusterSettings = ClusterSettings()
+    neighbourhoods: NeighbourhoodSettings = NeighbourhoodSettings()
+    interactions: InteractionSettings = InteractionSettings()

@@ -1,20 +1,156 @@
-"""The imc images of a study."""
+"""The IMC images of a study: acquisitions, with or without masks, and cell tables made elsewhere."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from trigone.core.errors import InputError
+import pandas as pd
+
+from trigone.core.errors import ImageError, InputError
+from trigone.core.records import ImageRecord
+from trigone.core.words import listed
+from trigone.imc.markers import squeezed, with_role
+from trigone.io.imc import steinbock
+from trigone.io.imc.annotation import read_annotation
+from trigone.io.imc.formats import txt_files_of
+from trigone.io.imc.panel import Channel, Panel, read_panel
+from trigone.study import imc_words
 from trigone.study.images import ImageRow
-from trigone.study.modality import Call, Draft, Measured, Modality, Work
+from trigone.study.imc_annotation import annotation_path
+from trigone.study.imc_cohort import SingleCells, maps_cells
+from trigone.study.imc_drafting import draft_imc
+from trigone.study.imc_method import NETWORK, TABLE, find_method
+from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
+from trigone.study.settings import SETTINGS
+from trigone.study.step import SLIDE, State, Step, fingerprint
+from trigone.workflows.imc_job import CHANNELS, IMAGE, MASK, NUCLEI, OVERVIEW, ImcJob
+
+_EXTRACT, _CELLS = "trigone.workflows.imc_extract", "trigone.workflows.imc_cells"
 
 
 class Imc(Modality):
+    def __init__(self, brief: Brief) -> None:
+        super().__init__(brief)
+        self.method = method = find_method(brief)
+        self._panel_at, self._about = cache(read_panel), cache(steinbock.read_about)
+        if not method.cells:
+            self.biomarker_names = ()
+            return
+        if not brief.frozen and (path := annotation_path(brief.folder)).exists():
+            try:
+                read_annotation(path)
+            except InputError as error:
+                self.problems += error.problems
+        origins = {*method.origins.values()}
+        if TABLE in origins and (graph := method.settings.interactions.graph) in ("expansion", "borders"):
+            self.problems.append(f'{SETTINGS}: the graph "{graph}" needs masks, which cell tables lack. Use "radius".')
+        if method.settings.umap and not maps_cells(method.settings) and origins != {TABLE}:
+            self.notes.append("The UMAP is left out, as it needs umap-learn: pip install 'trigone[imc]'.")
+
     @classmethod
     def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
-        return Draft()
+        return draft_imc(folder, files)
+
+    def _is_table(self, row: ImageRow) -> bool:
+        return self.method.origins[row.name] == TABLE
+
+    def _job(self, row: ImageRow) -> ImcJob:
+        method = self.method
+        try:
+            own = self._panel_at(row.panel) if row.panel else method.local_panel
+        except InputError as error:
+            raise ImageError(" ".join(error.problems)) from error
+        own = Panel(tuple(Channel(each.channel, each.name, each.keep) for each in own.rows))  # all that extraction uses
+        home = steinbock.folder_of(row.path)
+        fallback = (home and steinbock.pixel_size(self._about(home).get(row.path.name, {}))) or method.settings.mpp
+        nuclear, membrane = (with_role(method.panel, role) for role in ("nuclear", "membrane"))
+        return ImcJob(row.path, row.region, row.mpp, fallback, own, method.panel.markers, nuclear, membrane)
+
+    def _table(self, row: ImageRow) -> dict[str, Any]:
+        return {"path": row.path, "region": row.region, "mpp": self.method.settings.mpp if row.mpp is None else row.mpp}
+
+    def sources(self, row: ImageRow) -> list[Path]:
+        if self._is_table(row):
+            if not self.method.cells:
+                raise ImageError(f"{row.path.name} is a cell table, and the imc-mil model needs the image's pixels.")
+            return [row.path]
+        self._job(row)
+        return [row.path, *txt_files_of(row.path, row.region), *filter(None, [self.method.cells and row.mask])]
 
     def opening(self, row: ImageRow) -> Call:
-        raise InputError("This version does not measure imc images.")
+        if self._is_table(row):
+            return f"{_CELLS}:check_table", self._table(row)
+        return f"{_EXTRACT}:check_image", {"job": self._job(row), "mask": row.mask if self.method.cells else None}
+
+    def loading(self) -> Iterable[Call]:
+        return [(f"{_CELLS}:check_model", {"model": self.method.model})] if self.method.model else []
+
+    def _chain(self, row: ImageRow, device: str) -> Iterator[Step]:
+        method, folder = self.method, self.brief.results / "images" / row.name
+        if self._is_table(row):
+            table = {"name": row.name, **self._table(row), "markers": method.panel.markers}
+            yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]}, table)
+            return
+        job, image, files = self._job(row), folder / IMAGE, {SLIDE: [row.path, *txt_files_of(row.path, row.region)]}
+        cleaning = {"job": job, "hot_pixels": method.settings.hot_pixels, "spillover": method.spillover}
+        yield Step("image", 1, f"{_EXTRACT}:extract_image", folder, files, cleaning)
+        if not method.cells:
+            return
+        mask, common = row.mask or folder / NUCLEI, {"name": row.name, "image": image}
+        if method.model and not row.mask:
+            files, function = {"pixels": [image], "weights": [method.model.weights]}, f"{_CELLS}:find_nuclei"
+            finding = common | {"nuclear": job.nuclear, "model": method.model}
+            yield Step("nuclei", 1, function, folder, files, finding, {"device": device}, runs_network=True)
+        growing = {"mask": mask, "membrane": job.membrane, "grow_um": 0 if row.mask else method.settings.grow_um}
+        yield Step(
+            "cells", 1, f"{_CELLS}:measure_cells", folder, {"pixels": [image], "labels": [mask]}, common | growing
+        )
 
     def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
-        raise InputError("This version does not measure imc images.")
+        method, brief = self.method, self.brief
+        states = work.run_images({name: list(self._chain(row, device)) for name, row in images.items()})
+        cells = SingleCells(work, brief, method, {name: images[name] for name in sorted(images)}, states)
+        if method.cells:
+            cells.analyse()
+        used = cells.usable
+        pixels = {name: brief.results / "images" / name for name, row in used.items() if not self._is_table(row)}
+        supplies = {"images": {name: folder / IMAGE for name, folder in pixels.items()}}
+        if method.cells:
+            supplies |= {"masks": {name: folder / MASK for name, folder in pixels.items()}, "cells": cells.tables}
+        patients = sorted({row.patient for row in used.values()})
+        return Measured(
+            pd.DataFrame(cells.biomarkers, patients, dtype=float),
+            cells.failed,
+            [self._image_record(row, states[name]) for name, row in images.items() if name in used],
+            imc_words.methods(method, [method.origins[name] for name in used], cells.record),
+            cells.definitions,
+            cells.exhibits,
+            supplies,
+            method.record(list(used)) | cells.record,
+            method.references() | cells.references,
+            [*self._relabelled({name: states[name][0] for name in pixels}), *cells.notes],
+        )
+
+    def _image_record(self, row: ImageRow, states: Sequence[State]) -> ImageRecord:
+        method, brief = self.method, self.brief
+        folder = Path(os.path.relpath(brief.derived, brief.results)) if method.cells else Path()
+        model = method.model if method.origins[row.name] == NETWORK else None
+        return ImageRecord(
+            row.name,
+            row.patient,
+            "imc",
+            (folder / "images" / row.name / (OVERVIEW if method.cells else CHANNELS)).as_posix(),
+            fingerprint([state.digest for state in states]),
+            *((model.name, model.trained_on) if model else ("", "")),
+            {key: value for state in states for key, value in state.summary.get("quality", {}).items()},
+            tuple(flag for state in states for flag in state.summary.get("flags", ())),
+        )
+
+    def _relabelled(self, extracted: Mapping[str, State]) -> Iterator[str]:
+        """A note on each marker whose channel the instrument's files do not all call the same."""
+        for place, marker in enumerate(self.method.panel.markers):
+            labels = {squeezed(label): label for each in extracted.values() if (label := each.summary["labels"][place])}
+            if len(labels) > 1:
+                yield f"The channel of {marker} is labelled {listed(labels.values())} in different images. Check it."

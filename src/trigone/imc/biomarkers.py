@@ -1,0 +1,114 @@
+"""From what was counted in each image to each patient's biomarkers (Tables 5 to 9 of the IMC paper)."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple, Self
+
+from trigone.core.words import natural
+from trigone.imc.settings import ImcSettings
+from trigone.io.imc.annotation import WITHIN_TUMOUR, Annotation
+
+Pair = tuple[str, str]
+
+
+class Biomarker(NamedTuple):
+    name: str
+    value: float
+    definition: str
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One patient's cells, over all their images."""
+
+    types: Counter[str]
+    neighbourhoods: Counter[str]
+    contexts: Counter[str]
+    calls: Sequence[Mapping[str, Mapping[str, int]]]  # for each image, from one of its types to another
+    doubtful: Collection[str] = ()  # types that a dead marker defines
+
+    @classmethod
+    def pooled(cls, summaries: Sequence[Mapping[str, Any]], doubtful: Collection[str] = ()) -> Self:
+        types, neighbourhoods, contexts = (
+            sum((Counter(summary[key]) for summary in summaries), Counter[str]())
+            for key in ("types", "neighbourhoods", "contexts")
+        )
+        return cls(types, neighbourhoods, contexts, [summary["calls"] for summary in summaries], doubtful)
+
+    def contact(self, pair: Pair, directions: str) -> float:
+        """1 if at least half of the images with both types call them attracted, else 0; NaN if no image has both."""
+        (a, b), enough = pair, any if directions == "either" else all
+        found = [enough((each[a][b] == 1, each[b][a] == 1)) for each in self.calls if a in each and b in each]
+        return float(2 * sum(found) >= len(found)) if found and not {a, b} & {*self.doubtful} else math.nan
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The spatial features that are common enough among development patients to be biomarkers."""
+
+    neighbourhoods: int
+    contexts: list[str]
+    contacts: list[Pair]
+
+    @classmethod
+    def of(cls, patients: Sequence[Counts], annotation: Annotation, neighbourhoods: int, settings: ImcSettings) -> Self:
+        cells = sum((patient.contexts for patient in patients), Counter[str]())
+        having = Counter(context for patient in patients for context in patient.contexts)
+        near, tests = settings.neighbourhoods, settings.interactions
+        contexts = [c for c in cells if having[c] >= near.context_patients and cells[c] >= near.context_cells]
+        contacts = [
+            pair
+            for pair in combinations_with_replacement(annotation.of("tumour", "immune", "stromal"), 2)
+            if (seen := sum(patient.contact(pair, tests.directions) == 1 for patient in patients))
+            and seen / len(patients) >= tests.prevalence
+        ]
+        return cls(neighbourhoods, sorted(contexts, key=natural), contacts)
+
+
+def biomarkers(counts: Counts, annotation: Annotation, selection: Selection, settings: ImcSettings) -> list[Biomarker]:
+    """One patient's. Every patient has the same names, in the same order."""
+    least = settings.neighbourhoods.present_cells
+    found = list(indices(counts, annotation.with_within_tumour() if settings.within_tumour else annotation))
+    for kind, meaning, names, cells in (
+        ("CN", "cellular neighbourhood", map(str, range(1, selection.neighbourhoods + 1)), counts.neighbourhoods),
+        ("SC", "spatial context", selection.contexts, counts.contexts),
+    ):
+        words = f"1 if the patient has at least {least} cells in the {meaning}"
+        found += [
+            Biomarker(f"IMC {kind}{name}", float(cells[name] >= least), f"{words} {name}, else 0.") for name in names
+        ]
+    for a, b in selection.contacts:
+        words = f"1 if {a} and {b} are neighbours more often than chance in at least half the images with both, else 0."
+        found.append(
+            Biomarker(f"IMC contact {a} & {b}", counts.contact((a, b), settings.interactions.directions), words)
+        )
+    return found
+
+
+def indices(counts: Counts, annotation: Annotation) -> Iterator[Biomarker]:
+    """The logits of the II, TT and IT indices. A compartment's only type has no share of it to give."""
+    immune, tumour = annotation.of("immune"), annotation.of("tumour")
+
+    def cells(names: Sequence[str]) -> float:
+        """NaN where a dead marker hides them."""
+        lineages = {*names} - {WITHIN_TUMOUR}
+        return math.nan if lineages and lineages <= {*counts.doubtful} else sum(counts.types[name] for name in names)
+
+    def logit(name: str, whole: Sequence[str]) -> float:
+        own, total = cells([name]), cells(whole)
+        if not total > 0 or (name == WITHIN_TUMOUR and math.isnan(cells(tumour))):
+            return math.nan
+        return math.log((own + 0.5) / (total - own * (name in whole) + 0.5))
+
+    for index, whole, words in (("II", immune, "immune"), ("TT", tumour, "tumour")):
+        for name in whole if len(whole) > 1 else ():
+            yield Biomarker(
+                f"IMC {index} {name}", logit(name, whole), f"Logit of ({name} + 0.5) / (all {words} cells + 1)."
+            )
+    for name in annotation.of("immune", "stromal") if tumour else ():
+        yield Biomarker(
+            f"IMC IT {name}", logit(name, tumour), f"Logit of ({name} + 0.5) / ({name} + all tumour cells + 1)."
+        )

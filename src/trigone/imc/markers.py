@@ -1,0 +1,82 @@
+"""Recognising markers, however a lab spells them, and their parts in segmentation and clustering."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from trigone.io.imc.panel import Channel, Panel
+from trigone.io.imc.stack import METAL_TAG
+
+_SPELLINGS = {
+    "nuclear": r"dna\d?|(ir)?19[13](ir)?|iridium\d*|dapi\d*|hoechst\d*|h?h3|(total)?histone?h?3(antibody\d)?|dsdna",
+    "keratin": r"(pan)?(cyto)?ker(atin)?s?\d*|(pan)?(ck|krt)\d*|e?cadherin|ecad|cdh1?|epcam",
+    "cd8": r"cd8a",
+    "cd3": r"cd3[ed]",
+    "cd20": r"cd19|cd79a",
+    "cd38": r"cd138",
+    "cd15": r"cd66b|mpo",
+    "cd163": r"cd204|cd206",
+    "cd31": r"vwf|cd34",
+    "sma": r"(a|α|alpha)?sma|acta2|(a|α|alpha)?smoothmuscleactin",
+    "vimentin": r"vim",
+    "hladr": r"hladr.*|mhcii",
+    "ki67": r"mki67",
+}
+_ON_MEMBRANES = {"keratin", "cd45", "cd3", "cd4", "cd8", "cd20", "cd14", "cd68", "cd15", "cd31", "vimentin", "sma"}
+
+
+def squeezed(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def kind_of(name: str) -> str:
+    """One spelling for markers that tell the same, such as "keratin" for PanCK and E-cadherin."""
+    text = squeezed(marker_in(name) or name)
+    return next((kind for kind, pattern in _SPELLINGS.items() if re.fullmatch(pattern, text)), text)
+
+
+def marker_in(label: str) -> str:
+    """A channel's label without its metal and lot, such as "CD3" of "170Er_CD3". It is "" if nothing else is there."""
+    text = METAL_TAG.sub("", re.sub(r"(_\d+)?\(\(\d+\)\)", " ", label)).replace("()", "").strip(" _-")
+    return "" if re.fullmatch(r"\d{2,3}([A-Z][a-z]?|ArAr|BCKG)", text) else text
+
+
+def drafted_panel(channels: Sequence[str], labels: Sequence[str]) -> Panel:
+    """An acquisition's panel. Channels without a marker are not kept, and names that repeat are numbered."""
+    names = [
+        marker_in(label) or ("DNA" if kind_of(channel) == "nuclear" else "")
+        for channel, label in zip(channels, labels, strict=True)
+    ]
+    keys, rows = [squeezed(name) for name in names], []
+    for place, (channel, name, key) in enumerate(zip(channels, names, keys, strict=True)):
+        number = f" {keys[: place + 1].count(key)}" if name and keys.count(key) > 1 else ""
+        rows.append(Channel(channel, f"{name}{number}" or channel, bool(name) or not any(names)))
+    return with_roles(Panel(tuple(rows)))
+
+
+def with_roles(panel: Panel) -> Panel:
+    """The panel, with nuclear and membrane channels recognised by name if it marks none."""
+    if any(row.role for row in panel.rows):
+        return panel
+    kinds = (kind_of(row.name) if row.keep else "" for row in panel.rows)
+    roles = ("nuclear" if kind == "nuclear" else "membrane" if kind in _ON_MEMBRANES else "" for kind in kinds)
+    return Panel(tuple(replace(row, role=role) for row, role in zip(panel.rows, roles, strict=True)))
+
+
+def with_role(panel: Panel, role: str) -> tuple[str, ...]:
+    return tuple(row.name for row in panel.kept if row.role == role)
+
+
+def clustered(panel: Panel) -> tuple[str, ...]:
+    """The markers that define cell types: by default, all but the nuclear stains."""
+    chosen = ((row.name, kind_of(row.name) != "nuclear" if row.cluster is None else row.cluster) for row in panel.kept)
+    return tuple(name for name, used in chosen if used)
+
+
+def mostly_live(markers: Sequence[str], images: Sequence[Collection[str]]) -> list[str]:
+    """`markers`, less those most often dead, until four in five `images` (each its live markers) have all the rest."""
+    kept = list(markers)
+    while 5 * sum({*kept} <= {*live} for live in images) < 4 * len(images):
+        kept.remove(min(kept, key=lambda marker: sum(marker in live for live in images)))
+    return kept

@@ -1,0 +1,168 @@
+"""Batch correction by mutual nearest neighbours, as batchelor's fastMNN does it (Haghverdi et al. 2018)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from trigone.core.arrays import Floats, Integers
+from trigone.core.progress import Progress, silent
+from trigone.imc.nearest import nearest
+
+NEIGHBOURS, MOST_DIMENSIONS, _BANDWIDTH = 20, 50, 3
+_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Projection:
+    centre: Floats
+    rotation: Floats  # (marker, axis)
+
+    def __call__(self, values: Floats) -> Floats:
+        return (_unit_length(values) - self.centre) @ self.rotation
+
+
+@dataclass(frozen=True)
+class Merge:
+    left: tuple[int, ...]  # batches
+    right: tuple[int, ...]
+    pairs: int
+    batch_size: float  # how much of the pairs' differences is one shared shift, from 0 to 1
+    lost_variance: Floats  # the share of each batch's
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """Scores are for clustering and maps only. They are no measure of expression."""
+
+    scores: list[Floats]  # by batch
+    projection: Projection
+    vectors: Floats  # the directions of the batch effects, which were flattened in this order
+    merges: list[Merge]
+
+    @property
+    def lost_variance(self) -> Floats:
+        """The share of each batch's variance that all merges together removed."""
+        return 1 - np.prod([np.ones(len(self.scores)), *(1 - merge.lost_variance for merge in self.merges)], axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    batches: tuple[int, ...]
+    scores: Floats
+    vectors: tuple[Floats, ...] = ()
+
+
+def fast_mnn(batches: Sequence[Floats], *, auto_merge: bool = False, progress: Progress = silent) -> Corrected:
+    """Merge batches of (cell, marker) in their order; or with `auto_merge`, those with most mutual pairs first."""
+    projection = _principal_axes(batches)
+    groups = [_Group((place,), projection(batch)) for place, batch in enumerate(batches)]
+    sizes, merges = np.array([len(batch) for batch in batches]), []
+    counted: dict[tuple[tuple[int, ...], ...], int] = {}
+
+    def count_pairs(couple: tuple[_Group, _Group]) -> int:
+        if (key := tuple(group.batches for group in couple)) not in counted:
+            counted[key] = len(_mutual_pairs(*_aligned(*couple))[0])
+            progress("Correcting batches", len(merges) + 0.5, len(batches))
+        return counted[key]
+
+    while len(groups) > 1:
+        couples = (couple[::-1] for couple in combinations(groups, 2))
+        left, right = max(couples, key=count_pairs) if auto_merge else groups[:2]
+        merged, merge = _merge(left, right, sizes)
+        rest = [group for group in groups if group not in (left, right)]
+        groups = [*rest, merged] if auto_merge else [merged, *rest]
+        merges.append(merge)
+        progress("Correcting batches", len(merges), len(batches) - 1)
+    parts = _by_batch(whole := groups[0], whole.scores, sizes)
+    vectors = np.reshape(whole.vectors, (-1, whole.scores.shape[1]))
+    return Corrected([parts[place] for place in range(len(batches))], projection, vectors, merges)
+
+
+def correct_onto(reference: Floats, vectors: Floats, scores: Floats, paired: Integers) -> Floats:
+    """Move one more batch's `scores` onto corrected ones, which stay as they are. Only its `paired` rows seek pairs."""
+    scores = _flattened(scores, vectors)
+    anchors, shifts = _shifts(reference, scores[paired], _mutual_pairs(reference, scores[paired]))
+    return scores + _smoothed(scores[paired][anchors], shifts, scores)
+
+
+def _unit_length(values: Floats) -> Floats:
+    return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-8)
+
+
+def _principal_axes(batches: Sequence[Floats]) -> Projection:
+    """Every batch weighs the same, whatever its size."""
+    scaled = [_unit_length(batch) for batch in batches]
+    centre = np.mean([batch.mean(axis=0, dtype=float) for batch in scaled], axis=0)
+    spread = np.sum([(batch - centre).T @ (batch - centre) / len(batch) for batch in scaled], axis=0)
+    rotation = np.linalg.eigh(spread)[1][:, ::-1][:, :MOST_DIMENSIONS]
+    return Projection(centre.astype(scaled[0].dtype), rotation.astype(scaled[0].dtype))
+
+
+def _merge(left: _Group, right: _Group, sizes: Integers) -> tuple[_Group, Merge]:
+    fixed, moving = _aligned(left, right)
+    pairs = _mutual_pairs(fixed, moving)
+    shifts = _shifts(fixed, moving, pairs)[1]
+    vector = shifts.mean(axis=0)
+    size = np.linalg.norm(vector) / max(np.sqrt((shifts**2).sum(axis=1).mean()), 1e-300)
+    fixed, moving = _flattened(fixed, [vector]), _flattened(moving, [vector])
+    before = _variances(left, left.scores, sizes) + _variances(right, right.scores, sizes)
+    after = _variances(left, fixed, sizes) + _variances(right, moving, sizes)
+    lost = 1 - np.divide(after, before, out=np.ones(len(sizes)), where=before > 0)
+    anchors, shifts = _shifts(fixed, moving, pairs)
+    scores = np.vstack([fixed, moving + _smoothed(moving[anchors], shifts, moving)])
+    merged = _Group(left.batches + right.batches, scores, (*left.vectors, *right.vectors, vector))
+    return merged, Merge(left.batches, right.batches, len(pairs[0]), float(size), lost)
+
+
+def _by_batch(group: _Group, scores: Floats, sizes: Integers) -> dict[int, Floats]:
+    return dict(zip(group.batches, np.split(scores, sizes[list(group.batches)].cumsum()[:-1]), strict=True))
+
+
+def _variances(group: _Group, scores: Floats, sizes: Integers) -> Floats:
+    """Each batch's, summed over the axes; 0 for those outside the group."""
+    parts = _by_batch(group, scores, sizes)
+    return np.array([parts[batch].var(axis=0).sum() if batch in parts else 0 for batch in range(len(sizes))], float)
+
+
+def _aligned(left: _Group, right: _Group) -> tuple[Floats, Floats]:
+    return _flattened(left.scores, right.vectors), _flattened(right.scores, left.vectors)
+
+
+def _flattened(scores: Floats, vectors: Sequence[Floats] | Floats) -> Floats:
+    """`scores` with no spread left along each vector in turn."""
+    if not len(vectors):
+        return scores
+    squash = np.eye(scores.shape[1], dtype=scores.dtype)
+    for unit in _unit_length(np.asarray(vectors)):
+        squash -= np.outer(squash @ unit, unit)
+    centre = scores.mean(axis=0, dtype=float).astype(scores.dtype)
+    return (scores - centre) @ squash + centre
+
+
+def _mutual_pairs(left: Floats, right: Floats) -> tuple[Integers, Integers]:
+    """Rows of `left` and of `right` that are among each other's nearest, in the order of the latter."""
+    partners = nearest(left, right, NEIGHBOURS)
+    sought, place = np.unique(partners, return_inverse=True)
+    theirs = nearest(right, left[sought], NEIGHBOURS)[place.reshape(partners.shape)]
+    rows, ranks = np.nonzero((theirs == np.arange(len(right))[:, None, None]).any(axis=2))
+    return partners[rows, ranks], rows
+
+
+def _shifts(left: Floats, right: Floats, pairs: tuple[Integers, Integers]) -> tuple[Integers, Floats]:
+    """The rows of `right` that have a pair, and the way from each to the mean of its partners."""
+    anchors, starts, counts = np.unique(pairs[1], return_index=True, return_counts=True)
+    return anchors, np.add.reduceat(left[pairs[0]], starts) / counts[:, None].astype(left.dtype) - right[anchors]
+
+
+def _smoothed(anchors: Floats, shifts: Floats, scores: Floats) -> Floats:
+    """For each cell, the tricube-weighted mean of its nearest anchors' shifts."""
+    near, moves = nearest(anchors, scores, NEIGHBOURS), np.empty_like(scores)
+    for start in range(0, len(scores), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        distance = np.linalg.norm(anchors[near[rows]] - scores[rows, None], axis=2)
+        width = np.maximum(_BANDWIDTH * distance[:, [(near.shape[1] - 1) // 2]], 1e-8)
+        weights = (1 - np.minimum(distance / width, 1) ** 3) ** 3
+        moves[rows] = np.einsum("ck,ckd->cd", weights / weights.sum(axis=1, keepdims=True), shifts[near[rows]])
+    return moves

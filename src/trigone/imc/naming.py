@@ -1,0 +1,84 @@
+"""A first name and compartment for each cluster, from its markers or from the name that a cell table gave it."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trigone.imc.markers import kind_of, squeezed
+
+_EXPRESSED, _ENOUGH = 0.5, 0.3
+
+
+class _Lineage(NamedTuple):
+    name: str
+    compartment: str
+    markers: tuple[str, ...]  # the panel must have the first
+    weight: float = 1.0  # a broad lineage gives way to a narrow one
+
+
+_LINEAGES = (
+    _Lineage("Tumour cells", "tumour", ("keratin",), 1.2),
+    _Lineage("Regulatory T cells", "immune", ("foxp3", "cd3"), 1.15),
+    _Lineage("CD8 T cells", "immune", ("cd8", "cd3")),
+    _Lineage("CD4 T cells", "immune", ("cd4", "cd3")),
+    _Lineage("T cells", "immune", ("cd3",), 0.7),
+    _Lineage("B cells", "immune", ("cd20",)),
+    _Lineage("Plasma cells", "immune", ("cd38",), 0.9),
+    _Lineage("NK cells", "immune", ("cd56", "cd45"), 0.9),
+    _Lineage("Granulocytes", "immune", ("cd15",)),
+    _Lineage("M2 macrophages", "immune", ("cd163", "cd68"), 1.05),
+    _Lineage("Macrophages", "immune", ("cd68",), 0.9),
+    _Lineage("Dendritic cells", "immune", ("cd11c", "hladr"), 0.85),
+    _Lineage("Myeloid cells", "immune", ("cd11b",), 0.8),
+    _Lineage("Myeloid cells", "immune", ("cd14",), 0.75),
+    _Lineage("Immune cells", "immune", ("cd45",), 0.6),
+    _Lineage("Endothelial cells", "stromal", ("cd31",)),
+    _Lineage("SMA+ stromal cells", "stromal", ("sma",)),
+    _Lineage("Fibroblasts", "stromal", ("vimentin",), 0.75),
+)
+_STATES = ("ki67", "gata3", "pdl1", "hladr")  # these tell tumour clusters apart
+_IN_NAMES = {
+    "undefined": r"^(non|not|un|other(cells?)?$)",
+    "immune": r"immun|lympho(?!vasc)|leuko|macro|mono|neutro|granulo|myelo|mdsc|dendrit|plasma|mast|eosino|treg"
+    r"|[bt]cells?$|^(b|t[hc]?\d*|[cpm]?dc\d?|mac|ictc)(cells?)?$|^nk|^cd(3|4|8a?|11[bc]|14|15|20|45|56|68|163)(?!\d)",
+    "stromal": r"fibro|^caf|mesench|endoth|strom|sma(?!ll)|muscle|vessel|vascul|pericy|myoep",
+    "tumour": r"tumou?r|cancer|carcinoma|malignan|epithel|urothel|keratin|^(pan)?ck",
+}
+
+
+def marker_levels(means: pd.DataFrame, spread: pd.Series) -> pd.DataFrame:
+    """Each cluster's mean from 0, the lowest cluster's, to 1, the highest's.
+
+    A marker whose clusters differ by less than twice its `spread` within them stays lower, so noise names nothing.
+    """
+    low = means.min()
+    return (means - low) / np.maximum(np.maximum(means.max() - low, 2 * spread), 1e-12)
+
+
+def defining_markers(levels: pd.Series) -> list[str]:
+    """The markers that a cluster expresses, highest first."""
+    return list(levels[levels >= _EXPRESSED].sort_values(ascending=False, kind="stable").index)
+
+
+def proposal(levels: pd.Series) -> tuple[str, str]:
+    """The name and compartment of the lineage that a cluster's `marker_levels` fit best."""
+    by_kind = levels.groupby(kind_of).max()
+
+    def fit(lineage: _Lineage) -> float:
+        found = by_kind.reindex(lineage.markers)
+        return lineage.weight * found.mean() if found.iloc[0] >= _ENOUGH else 0.0
+
+    if not fit(best := max(_LINEAGES, key=fit)):
+        return "Undefined", "undefined"
+    states: Sequence[str] = {"Tumour cells": _STATES, "Immune cells": _STATES[:1]}.get(best.name, ())
+    state = next((marker for marker in defining_markers(levels) if kind_of(marker) in states), None)
+    return f"{state}+ {best.name.lower()}" if state else best.name, best.compartment
+
+
+def compartment_named(name: str) -> str:
+    """The compartment that a cell type's name suggests."""
+    text = squeezed(name)
+    return next((compartment for compartment, words in _IN_NAMES.items() if re.search(words, text)), "undefined")

@@ -1,0 +1,66 @@
+"""Cleaning an acquisition's pixels, and judging its staining."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from trigone.core.arrays import Floats
+
+_RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+_CHUNK_PIXELS, _PRECISION = 4096, 1e-6
+
+
+def filter_hot_pixels(plane: Floats, threshold: float) -> Floats:
+    """A pixel more than `threshold` above the largest of the eight around it takes that value, as in steinbock."""
+    largest = cv2.dilate(np.fmax(plane, np.float32(0)), _RING)  # what was never acquired counts as 0
+    return np.where(plane - largest > threshold, largest, plane)
+
+
+def compensate(planes: Floats, channels: Sequence[str], spillover: pd.DataFrame) -> None:
+    """Undo spillover in place, by non-negative least squares for each pixel, as CATALYST does."""
+    matrix = spillover.reindex(index=channels, columns=channels).fillna(0).to_numpy(float, copy=True)
+    np.fill_diagonal(matrix, 1)
+    linked = np.flatnonzero((matrix != 0).sum(axis=0) + (matrix != 0).sum(axis=1) > 2)
+    if not len(linked):
+        return
+    matrix = matrix[np.ix_(linked, linked)]
+    low, high = np.linalg.eigvalsh(gram := matrix @ matrix.T)[[0, -1]]
+    # Projected gradient descent at its best step. The matrix is near the identity, so a dozen rounds are enough.
+    step, rate = 2 / (low + high), max((high - low) / (high + low), _PRECISION)
+    keep, push = (np.eye(len(gram)) - step * gram).astype(np.float32), (step * matrix).astype(np.float32)
+    flat = planes.reshape(len(planes), -1)
+    for start in range(0, flat.shape[1], _CHUNK_PIXELS):
+        true = flat[linked, start : start + _CHUNK_PIXELS]
+        pushed = push @ true
+        for _ in range(int(np.ceil(np.log(_PRECISION) / np.log(rate)))):
+            true = np.maximum(keep @ true + pushed, 0)
+        flat[linked, start : start + _CHUNK_PIXELS] = true
+
+
+def is_dead(plane: Floats) -> bool:
+    """Whether a channel has one value wherever it was acquired. A live detector always counts some noise."""
+    return not np.fmax.reduce(plane, axis=None) > np.fmin.reduce(plane, axis=None)
+
+
+def blend(planes: Floats, mpp: float, *, smooth_um: float = 0.0) -> Floats:
+    """The mean of some channels, each scaled by its own bright pixels so that none drowns the others. NaN becomes 0."""
+    total = np.zeros(planes.shape[1:], np.float32)
+    for plane in planes:
+        known: Floats = np.fmax(plane, np.float32(0))
+        if smooth_um:
+            known = cv2.GaussianBlur(known, (0, 0), smooth_um / mpp)
+        if len(lit := known[known > 0]):
+            total += np.minimum(known / np.quantile(lit[:: len(lit) // 50_000 + 1], 0.995), 1)
+    return total / max(len(planes), 1)
+
+
+def nuclear_clarity(nuclear: Floats, mpp: float) -> float:
+    """The correlation of a nuclear stain with itself 1 µm away: near 0 for noise, and near 1 for clear nuclei."""
+    if (factor := round(1 / mpp)) > 1:  # finer pixels count fewer ions each
+        height, width = (side // factor for side in nuclear.shape)
+        nuclear = nuclear[: height * factor, : width * factor].reshape(height, factor, width, factor).sum(axis=(1, 3))
+    pairs = np.stack([nuclear[:, :-1].ravel(), nuclear[:, 1:].ravel()])
+    pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+    return float(np.corrcoef(pairs)[0, 1]) if pairs.size and np.ptp(pairs, axis=1).all() else 0.0

@@ -1,0 +1,1 @@
+"""Imaging mass cytometry: the instrument's files, panels, and steinbock's folders."""

@@ -1,0 +1,82 @@
+"""The annotation file: each cluster's name and compartment."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError, refuse
+from trigone.core.words import natural, quoted
+from trigone.io.table import find_column, read_cells
+
+COMPARTMENTS = ("tumour", "immune", "stromal", "undefined")
+WITHIN_TUMOUR = "Immune cells within tumour"
+_REQUIRED = ("cluster", "name", "compartment")
+_OPTIONAL = ("proposed_name", "proposed_compartment", "clustering")
+_SPELLINGS = {"tumor": "tumour", "stroma": "stromal"}
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """Clusters that share a name are one cell type."""
+
+    names: dict[str, str]  # by cluster
+    compartments: dict[str, str]  # by name
+
+    @property
+    def types(self) -> list[str]:
+        """The names, by compartment and then by alphabet."""
+        return sorted(self.compartments, key=lambda name: (COMPARTMENTS.index(self.compartments[name]), natural(name)))
+
+    def of(self, *compartments: str) -> list[str]:
+        return [name for name in self.types if self.compartments[name] in compartments]
+
+    def with_within_tumour(self) -> "Annotation":
+        """With the type that position defines, if there are the compartments for it."""
+        possible = self.of("tumour") and self.of("immune")
+        return Annotation(self.names, self.compartments | {WITHIN_TUMOUR: "immune"}) if possible else self
+
+
+@dataclass(frozen=True)
+class AnnotationFile:
+    annotation: Annotation
+    clusterings: frozenset[str]  # the marks of the clusters that its rows were drafted for
+    edited: bool
+
+
+def read_annotation(path: Path) -> AnnotationFile:
+    """One `InputError` lists every problem."""
+    cells = read_cells(path, expect=_REQUIRED, missing=False)
+    found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
+    if absent := [name for name in _REQUIRED if found[name] is None]:
+        raise InputError(f"{path.name} has no column {quoted(absent)}. Restore it, or delete the file for a new draft.")
+    table = pd.DataFrame({name: cells[column] if column else None for name, column in found.items()}, dtype=object)
+    table = table.where(table.notna(), "")
+    table["compartment"] = [_SPELLINGS.get(text.casefold(), text.casefold()) for text in table["compartment"]]
+    spelled = {WITHIN_TUMOUR.casefold(): WITHIN_TUMOUR}
+    table["name"] = [spelled.setdefault(name.casefold(), name) for name in map(_single_spaced, table["name"])]
+    refuse(_problems(path.name, table))
+    names, compartments = (dict(zip(table[a], table[b], strict=True)) for a, b in (_REQUIRED[:2], _REQUIRED[1:]))
+    edited = (table["name"] != table["proposed_name"]) | (table["compartment"] != table["proposed_compartment"])
+    clusterings = frozenset(mark.casefold() for mark in table["clustering"])
+    return AnnotationFile(Annotation(names, compartments), clusterings, bool(edited.any()))
+
+
+def _single_spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _problems(file: str, table: pd.DataFrame) -> Iterator[str]:
+    rows_of: dict[str, object] = {}
+    compartments = {WITHIN_TUMOUR: "immune"}
+    for number, row in table.to_dict("index").items():
+        at, name, compartment = f"{file}, row {number}:", row["name"], row["compartment"]
+        if (other := rows_of.setdefault(row["cluster"], number)) != number:
+            yield f'{at} row {other} has the cluster "{row["cluster"]}" too. Remove one.'
+        if not name:
+            yield f"{at} the name is blank. Give one; clusters that share a name are merged."
+        elif compartment not in COMPARTMENTS:
+            yield f'{at} the compartment is "{compartment}". Write {quoted(COMPARTMENTS, last="or")}.'
+        elif compartments.setdefault(name, compartment) != compartment:
+            yield f'{at} "{name}" is {compartment} here and {compartments[name]} elsewhere. Choose one for it.'

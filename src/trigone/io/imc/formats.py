@@ -1,0 +1,159 @@
+"""Finding and reading one acquisition in an MCD, TXT, zip or TIFF file."""
+
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trigone.core.errors import ImageError, cause
+from trigone.core.words import quoted
+from trigone.io.imc.acquisition import Acquisition, Planes
+from trigone.io.imc.mcd import mcd_acquisitions
+from trigone.io.imc.members import Member, in_zip, on_disk
+from trigone.io.imc.stack import TIFF_SUFFIXES, stack_acquisition
+from trigone.io.imc.txt import is_imc_txt, txt_acquisition
+
+DAMAGE = (ValueError, IndexError, EOFError, RuntimeError, OSError, struct.error, zipfile.BadZipFile, zlib.error)
+_TXT_ENDING = re.compile(r"_(?:(.*)_)?(\d+)")
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A region, with its places in order of preference: the MCD file, then its TXT file."""
+
+    places: tuple[Acquisition, ...]
+    damage: str = ""  # why its MCD file is not among them
+
+    @property
+    def first(self) -> Acquisition:
+        return self.places[0]
+
+
+@dataclass(frozen=True)
+class Raw:
+    acquisition: Acquisition
+    planes: Planes
+    acquired: float  # the share of the pixels
+    recovered: bool  # whether a TXT file stood in for a damaged acquisition
+
+
+def list_regions(path: Path) -> list[Listed]:
+    """Every region of a file. If an MCD file has lost its index, those are the ones with a TXT file beside it."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix in TIFF_SUFFIXES:
+            return [Listed((stack_acquisition(path),))]
+        if suffix == ".txt":
+            return [Listed((txt_acquisition(on_disk(path)),))]
+        if suffix == ".mcd":
+            return _regions_of_mcd(on_disk(path), [on_disk(each) for each in txt_files_of(path)])
+        if suffix == ".zip":
+            return list(_regions_of_zip(in_zip(path)))
+    except DAMAGE as error:
+        raise ImageError(f"{path.name} is damaged or cut short ({cause(error)}). Copy it again.") from error
+    raise ImageError(f"{path.name} is no MCD, TXT, zip or TIFF file, and no cell table.")
+
+
+def owner(txt_stem: str, mcd_stems: Sequence[str]) -> str | None:
+    """The stem of the MCD file to which a TXT file belongs: the longest that its name extends by a number."""
+    fitting = [stem for stem in mcd_stems if txt_stem.startswith(stem) and _TXT_ENDING.fullmatch(txt_stem, len(stem))]
+    return max(fitting, key=len, default=None)
+
+
+def txt_files_of(mcd: Path, region: str = "") -> list[Path]:
+    """The TXT files beside an MCD file that are its own; of those, any that are named for `region`."""
+    beside = sorted(mcd.parent.iterdir()) if mcd.suffix.lower() == ".mcd" and mcd.parent.is_dir() else []
+    stems = [path.stem for path in beside if path.suffix.lower() == ".mcd"]
+    own = [path for path in beside if path.suffix.lower() == ".txt" and owner(path.stem, stems) == mcd.stem]
+    return [path for path in own if region in map(str, _named_for(path.stem, mcd.stem).values())] or own
+
+
+def _named_for(txt_stem: str, mcd_stem: str) -> dict[str, Any]:
+    description, number = _TXT_ENDING.findall(txt_stem[len(mcd_stem) :])[0]
+    return {"name": f"{mcd_stem}_{int(number):03d}", "number": int(number), "description": description}
+
+
+def _regions_of_mcd(mcd: Member, txts: Sequence[Member]) -> list[Listed]:
+    spares: dict[int, list[Acquisition]] = {}
+    for txt in txts:
+        with suppress(ValueError):  # a spare that is damaged is no spare
+            names = _named_for(txt.file.stem, mcd.file.stem)
+            spare = replace(txt_acquisition(txt), **names)
+            spares.setdefault(names["number"], []).append(spare)
+    sole = {number: (found[0],) for number, found in spares.items() if len(found) == 1}
+    try:
+        return [Listed((each, *sole.get(each.number or 0, ()))) for each in mcd_acquisitions(mcd)]
+    except ValueError as error:
+        if not sole:
+            raise
+        return [Listed(sole[number], f"{mcd.file.name} is damaged ({cause(error)})") for number in sorted(sole)]
+
+
+def _regions_of_zip(members: Sequence[Member]) -> Iterator[Listed]:
+    stems = [each.file.stem for each in members if each.suffix == ".mcd"]
+    owners = {each: owner(each.file.stem, stems) for each in members if each.suffix == ".txt"}
+    for member in members:
+        if member.suffix == ".mcd":
+            yield from _regions_of_mcd(member, [txt for txt, stem in owners.items() if stem == member.file.stem])
+        elif owners[member] is None and is_imc_txt(member):
+            yield Listed((txt_acquisition(member),))
+
+
+def region_names(regions: Sequence[Listed]) -> list[str]:
+    """What picks out each of a file's regions: its description, unless that is blank, shared or a bare number.
+
+    A number could be taken for a patient's.
+    """
+    if len(regions) == 1 and regions[0].first.number is None:
+        return [""]
+    descriptions = [each.first.description.strip() for each in regions]
+    return [
+        text if text and not text.isdecimal() and descriptions.count(text) == 1 else each.first.name
+        for text, each in zip(descriptions, regions, strict=True)
+    ]
+
+
+def find_region(path: Path, region: str) -> Listed:
+    """`region` is an acquisition's description, its name in steinbock or its number; or blank if there is only one."""
+    regions = list_regions(path)
+    found = [each for each in regions if not region or region in (each.first.description.strip(), each.first.name)]
+    if not found and region.isdecimal():
+        found = [each for each in regions if each.first.number == int(region)]
+    if len(found) == 1:
+        return found[0]
+    if not regions:
+        raise ImageError(f"{path.name} holds no IMC acquisition.")
+    if not found and regions[0].damage:
+        raise ImageError(f'{regions[0].damage}, and no TXT file has the region "{region}". Copy it again.')
+    named = f' called "{region}"' * bool(region)
+    choices = quoted(region_names(regions), last="or") if len(regions) > 1 else "nothing"
+    raise ImageError(f"{path.name} has {len(found)} acquisitions{named}. In the region column, write {choices}.")
+
+
+def read_region(path: Path, region: str) -> Raw:
+    """The fullest copy of an acquisition. Its TXT file is read only if the MCD file's is damaged or incomplete."""
+    listed, best, fault = find_region(path, region), None, ""
+    for place in listed.places:
+        try:
+            planes = place.read()
+        except DAMAGE as error:
+            fault = fault or f"is damaged ({cause(error)}). Copy it again."
+            continue
+        pixels = int((~np.isnan(planes).all(axis=0)).sum())
+        if pixels > (best[0] if best else 0):
+            best = pixels, place, planes
+        if pixels == planes[0].size > 0:
+            break
+    if best is None:
+        what = f'The acquisition "{region}" of {path.name}' if region else path.name
+        raise ImageError(f"{what} {fault or 'was planned but never acquired. Exclude it.'}")
+    pixels, place, planes = best
+    recovered = place is not listed.first or bool(listed.damage)
+    return Raw(replace(place, mpp=listed.first.mpp), planes, pixels / planes[0].size, recovered)

@@ -1,0 +1,55 @@
+"""The map of a tissue microarray: a table that says whose each core is."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from trigone.core.errors import InputError
+from trigone.core.words import name_words
+from trigone.io.table import find_column, read_cells
+
+_COLUMNS = {
+    "core": ("core", "core id", "roi", "roi id", "acquisition", "region", "position"),
+    "patient": ("patient", "patient id", "case", "case id"),
+    "file": ("file", "slide", "mcd", "tma"),
+}
+
+
+@dataclass(frozen=True)
+class Core:
+    core: str
+    patient: str
+    file: str  # blank where the map is for any file
+
+    def is_in(self, files: Collection[str]) -> bool:
+        """Whether the map puts the core in one of `files`, by its whole name or some of its words."""
+        wanted = f" {_loose(_without_suffix(self.file))} "
+        return not self.file or any(wanted in f" {_loose(_without_suffix(file))} " for file in files)
+
+    def is_called(self, names: Collection[str]) -> bool:
+        """Case, separators and leading zeros do not count."""
+        return _loose(self.core) in map(_loose, names)
+
+
+def read_map(path: Path) -> tuple[list[Core], bool]:
+    """The cores, and whether the table holds little else. A table without columns for core and patient has none."""
+    try:
+        cells = read_cells(path, expect=[names[0] for names in _COLUMNS.values()], missing=False).fillna("")
+    except InputError:
+        return [], False
+    core, patient, file = (
+        next(filter(None, (find_column(cells.columns, name) for name in names)), None) for names in _COLUMNS.values()
+    )
+    if not (core and patient):
+        return [], False
+    rows = (Core(row[core], row[patient], row[file] if file else "") for row in cells.to_dict("records"))
+    return [row for row in rows if row.core and row.patient], len(cells.columns) <= 2 + bool(file)
+
+
+def _without_suffix(file: str) -> str:
+    return re.sub(r"\.(mcd|txt|zip|tiff?)$", "", file, flags=re.IGNORECASE)
+
+
+def _loose(text: str) -> str:
+    return " ".join(word.lstrip("0") or "0" for word in name_words(text.casefold()))

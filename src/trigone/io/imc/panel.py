@@ -1,0 +1,97 @@
+"""The panel: which marker is on which channel, in steinbock's layout or the older one of the IMC pipeline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError, refuse
+from trigone.io.header import fold
+from trigone.io.imc.stack import METAL_TAG, metal_in
+from trigone.io.table import find_column, read_cells
+
+_COLUMNS = {
+    "channel": ("channel", "Metal Tag"),
+    "name": ("name", "Target"),
+    "keep": ("keep", "full"),
+    "deepcell": ("deepcell",),
+    "cellpose": ("cellpose",),
+    "cluster": ("cluster",),
+}
+_SWITCHES = {"1": True, "true": True, "yes": True, "y": True, "0": False, "false": False, "no": False, "n": False}
+_ROLES = {"": "", "0": "", "1": "nuclear", "2": "membrane"}
+
+
+@dataclass(frozen=True)
+class Channel:
+    channel: str
+    name: str
+    keep: bool = True
+    role: str = ""  # in segmentation: "nuclear", "membrane" or ""
+    cluster: bool | None = None  # None leaves it to Trigone
+
+
+@dataclass(frozen=True)
+class Panel:
+    rows: tuple[Channel, ...]
+
+    @property
+    def kept(self) -> tuple[Channel, ...]:
+        return tuple(row for row in self.rows if row.keep)
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return tuple(row.name for row in self.kept)
+
+
+def read_panel(path: Path) -> Panel:
+    """One `InputError` lists every problem. A channel without a name is called by its metal."""
+    cells = read_cells(path, expect=[name for names in _COLUMNS.values() for name in names], missing=False)
+    found = {key: _first_column(cells, names) for key, names in _COLUMNS.items()}
+    if not (found["channel"] and found["name"]):
+        raise InputError(f'{path.name} needs the columns "channel" and "name". `trigone init` drafts a panel.')
+    table = pd.DataFrame({key: cells[name] if name else None for key, name in found.items()}, dtype=object)
+    table = table.where(table.notna(), "")
+    table["channel"] = [metal_in(text) if METAL_TAG.fullmatch(text) else text for text in table["channel"]]
+    table["name"] = table["name"].where(table["name"] != "", table["channel"])
+    for key in ("keep", "deepcell", "cellpose", "cluster"):
+        table[key] = table[key].str.casefold().str.replace(r"[.,]0+$|^(na|nan|n/a)$", "", regex=True)
+    role = "deepcell" if (table["deepcell"] != "").any() else "cellpose"
+    table["keep"] = table["keep"] if found["keep"] else "1"
+    refuse(_problems(path.name, table, role))
+    rows = (
+        Channel(row["channel"], row["name"], _SWITCHES[row["keep"]], _ROLES[row[role]], _SWITCHES.get(row["cluster"]))
+        for row in table.to_dict("records")
+    )
+    if not (panel := Panel(tuple(rows))).kept:
+        raise InputError(f"{path.name} keeps no channel. Write 1 in the keep column for each marker.")
+    return panel
+
+
+def _first_column(cells: pd.DataFrame, names: tuple[str, ...]) -> str | None:
+    return next(filter(None, (find_column(cells.columns, name) for name in names)), None)
+
+
+def _problems(file: str, table: pd.DataFrame, role: str) -> Iterator[str]:
+    first_with: dict[tuple[str, str], object] = {}
+    for number, row in table.to_dict("index").items():
+        at = f"{file}, row {number}:"
+        if not row["channel"]:
+            yield f"{at} the channel is blank. Give its metal, such as Ir191."
+            continue
+        for key in ("channel", "name") if _SWITCHES.get(row["keep"]) else ("channel",):
+            if (other := first_with.setdefault((key, fold(row[key])), number)) != number:
+                yield f'{at} row {other} has the {key} "{row[key]}" too. Give each its own.'
+        for key in ("keep", "cluster") if row["cluster"] else ("keep",):
+            if row[key] not in _SWITCHES:
+                yield f'{at} {key} is "{row[key]}". Write 1 or 0.'
+        if row[role] not in _ROLES:
+            yield f'{at} {role} is "{row[role]}". Write 1 for a nuclear channel, 2 for a membrane channel, or nothing.'
+
+
+def panel_table(panel: Panel) -> pd.DataFrame:
+    """The panel in steinbock's layout."""
+    groups = {"nuclear": "1", "membrane": "2", "": ""}
+    rows = [(row.channel, row.name, int(row.keep), groups[row.role]) for row in panel.rows]
+    return pd.DataFrame(rows, columns=["channel", "name", "keep", "deepcell"])

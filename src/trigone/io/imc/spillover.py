@@ -1,0 +1,35 @@
+"""A spillover matrix, as CATALYST writes it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.errors import InputError
+from trigone.io.imc.stack import metal_in
+from trigone.io.table import parse_numbers, read_cells
+from trigone.io.values import Decimal
+
+
+def read_spillover(path: Path) -> pd.DataFrame:
+    """The share of each row's metal that each column's channel receives. Both are named as "Ir191"."""
+    cells = read_cells(path)
+    rows, columns = ([metal_in(str(name)) for name in names] for names in (cells.iloc[:, 0], cells.columns[1:]))
+    if not all(names and all(names) and len(set(names)) == len(names) for names in (rows, columns)):
+        raise InputError(f"{path.name}: the first row and the first column must name each metal once, as in Nd142Di.")
+    mark = _mark(cells)
+    values = [parse_numbers(cells[name], source=path.name, decimal=mark) for name in cells.columns[1:]]
+    matrix = pd.DataFrame(np.nan_to_num(np.column_stack(values)), rows, columns)
+    for metal, shares in matrix.iterrows():
+        spill = shares.drop(metal, errors="ignore")
+        if shares.get(metal, 1) != 1 or (spill < 0).any() or spill.sum() >= 1:
+            raise InputError(
+                f"{path.name}: the row {metal} must have 1 for its own channel, and for the others shares that are not "
+                "negative and sum to less than 1. Divide percentages by 100."
+            )
+    return matrix
+
+
+def _mark(cells: pd.DataFrame) -> Decimal:
+    """No share reaches a thousand, so a comma is the decimal mark."""
+    return "," if any("," in str(cell) for cell in cells.to_numpy().ravel()) else "."

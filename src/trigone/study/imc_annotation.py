@@ -1,0 +1,55 @@
+"""Drafting the annotation file, and deciding whether the one that is there fits today's clusters."""
+
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError
+from trigone.core.words import quoted
+from trigone.io.imc.annotation import Annotation, read_annotation
+from trigone.study.modality import Brief, Work
+from trigone.study.settings import EDITS
+from trigone.study.step import Step
+
+GIVEN = "given"  # the clustering of types that came with cell tables
+
+
+def annotation_path(study: Path) -> Path:
+    return study / EDITS / "imc_clusters.csv"
+
+
+def settle_annotation(work: Work, brief: Brief, clusters: pd.DataFrame, clustering: str) -> Annotation:
+    """The user's names for `clusters`, which has the proposed `name` and `compartment` of each `cluster`.
+
+    A draft that nobody changed is replaced when the clusters change. One that was edited stays, and stops the run.
+    """
+    path = annotation_path(brief.folder)
+    proposed = {f"proposed_{key}": clusters[key] for key in ("name", "compartment")}
+    draft = clusters.assign(**proposed, clustering=clustering)
+    if not path.exists():
+        _write(work, brief, draft, path)
+    found = read_annotation(path)
+    same = found.clusterings == {clustering} or (clustering == GIVEN and found.clusterings <= {"", GIVEN})
+    lacking = [cluster for cluster in clusters["cluster"] if cluster not in found.annotation.names]
+    if same and lacking and (found.edited or clustering != GIVEN):
+        raise InputError(f"{EDITS}/{path.name} has no row for the cluster {quoted(lacking)}. Add one with a name.")
+    if not same and found.edited:
+        if not (new := path.with_stem(f"{path.stem}_{clustering}")).exists():
+            _write(work, brief, draft, new)
+        raise InputError(
+            f"{EDITS}/{path.name} was edited for other clusters: the images, patients or settings behind them have "
+            f"changed. It is untouched. Name the new clusters in {EDITS}/{new.name}, and put that file in its place."
+        )
+    if lacking or not same:
+        _write(work, brief, draft, path)
+        found = read_annotation(path)
+    names = {cluster: found.annotation.names[cluster] for cluster in clusters["cluster"]}
+    return Annotation(names, {name: found.annotation.compartments[name] for name in names.values()})
+
+
+def _write(work: Work, brief: Brief, table: pd.DataFrame, path: Path) -> None:
+    arguments = {"table": table, "path": path, "wanted": f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"}
+    function = "trigone.workflows.imc_annotation:write_draft"
+    work.run_one(Step("imc_annotation", 1, function, brief.results / "cohort", {}, arguments))

@@ -1,0 +1,141 @@
+"""How a study's IMC images are measured: by its own settings, or by a frozen model's record."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trigone.cells.model import CellModel, find_cell_model
+from trigone.core.errors import InputError, ModelError, refuse
+from trigone.core.words import listed
+from trigone.imc.markers import squeezed, with_role, with_roles
+from trigone.imc.settings import ImcSettings
+from trigone.io.cell_tables.formats import has_table_suffix, is_cell_table
+from trigone.io.imc.members import on_disk
+from trigone.io.imc.panel import Channel, Panel, read_panel
+from trigone.io.imc.spillover import read_spillover
+from trigone.io.imc.txt import is_imc_txt
+from trigone.nn.folder import CONFIG, WEIGHTS
+from trigone.study.images import ImageRow
+from trigone.study.modality import Brief, Frozen
+from trigone.study.settings import SETTINGS
+
+FORMAT = 1
+TABLE, GIVEN_MASK, NETWORK = (
+    "a cell table",
+    "a given mask",
+    "Trigone's segmentation",
+)  # where an image's cells come from
+_SPILLOVER, _CELL_MODEL = "imc_spillover.csv", "imc_cell_model"
+_LOCAL = {"panel", "mpp", "spillover", "cell_model", "cells", "umap"}  # paths, and what changes no biomarker
+
+
+@dataclass(frozen=True)
+class Method:
+    settings: ImcSettings
+    seed: int
+    cells: bool  # whether cells are found and typed, or images only extracted
+    origins: dict[str, str]  # of each image's cells
+    panel: Panel  # the markers that every image must have; empty for cell tables without one
+    local_panel: Panel  # where those are in an image that names no panel of its own
+    spillover_file: Path | None
+    spillover: pd.DataFrame | None
+    model: CellModel | None
+
+    def record(self, images: Sequence[str]) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "settings": self.settings.model_dump(exclude=_LOCAL),
+            "seed": self.seed,
+            "cells": self.cells,
+            "origins": sorted({self.origins[name] for name in images}),
+            "panel": [asdict(row) for row in self.panel.kept],
+            "spillover": self.spillover is not None,
+        }
+
+    def references(self) -> dict[str, Path]:
+        files = {_SPILLOVER: self.spillover_file} if self.spillover_file else {}
+        if self.model:
+            files |= {f"{_CELL_MODEL}/{name}": self.model.folder.path / name for name in (CONFIG, WEIGHTS)}
+        return files
+
+
+def find_method(brief: Brief) -> Method:
+    """Raises an `InputError` or a `ModelError` where nothing could be measured."""
+    settings, kinds = brief.settings.imc, {model.kind for model in brief.settings.models.values()}
+    origins = {name: _origin(row) for name, row in brief.images.items()}
+    local = _local_panel(brief, has_pixels=any(origin != TABLE for origin in origins.values()))
+    if brief.frozen:
+        return _frozen_method(brief, brief.frozen, origins, local)
+    cells = kinds != {"imc-mil"} if settings.cells is None else settings.cells
+    spillover, panel, model = brief.folder / settings.spillover if settings.spillover else None, with_roles(local), None
+    if cells and NETWORK in origins.values():
+        if not with_role(panel, "nuclear"):
+            raise InputError(
+                f"{settings.panel} keeps no nuclear channel, so cells cannot be found. Write 1 for each in a column "
+                '"deepcell", and 2 for membrane channels; or give masks.'
+            )
+        model = find_cell_model(settings.cell_model, base=brief.folder)
+    matrix = read_spillover(spillover) if spillover else None
+    if matrix is not None and panel.rows and not {row.channel for row in panel.rows} & {*matrix.index}:
+        raise InputError(f"{settings.spillover} has none of the metals of {settings.panel}. Name channels as Ir191.")
+    return Method(settings, brief.settings.seed, cells, origins, panel, local, spillover, matrix, model)
+
+
+def _origin(row: ImageRow) -> str:
+    path = row.path
+    if path.suffix.lower() == ".txt":
+        is_table = is_cell_table(path) and not is_imc_txt(on_disk(path))
+    else:
+        is_table = has_table_suffix(path)
+    return TABLE if is_table else GIVEN_MASK if row.mask else NETWORK
+
+
+def _local_panel(brief: Brief, *, has_pixels: bool) -> Panel:
+    settings, rows = brief.settings.imc, brief.images.values()
+    path, named = brief.folder / settings.panel, "panel" in settings.model_fields_set
+    if not (has_pixels or named):
+        return Panel(())
+    if not named and all(row.panel for row in rows):
+        path = next(row.panel for row in rows if row.panel)
+    if not path.is_file():
+        raise InputError(
+            f"The IMC images need a panel, and {settings.panel} does not exist. `trigone init` drafts one."
+        )
+    return read_panel(path)
+
+
+def _frozen_method(brief: Brief, frozen: Frozen, origins: dict[str, str], local: Panel) -> Method:
+    record, own = frozen.record, brief.settings.imc
+    if record["format"] > FORMAT:
+        raise ModelError("A later Trigone measured this model's IMC images. Upgrade Trigone.")
+    settings = ImcSettings.model_validate(record["settings"] | {"mpp": own.mpp, "umap": False})
+    panel = Panel(tuple(Channel(**row) for row in record["panel"]))
+    spillover = frozen.folder / _SPILLOVER if record["spillover"] else None
+    matrix = read_spillover(spillover) if spillover else None
+    model = find_cell_model(frozen.folder / _CELL_MODEL) if record["cells"] and NETWORK in record["origins"] else None
+    method = Method(settings, record["seed"], record["cells"], origins, panel, local, spillover, matrix, model)
+    refuse(_differences(brief, record, method))
+    return method
+
+
+def _differences(brief: Brief, record: dict[str, Any], method: Method) -> Iterator[str]:
+    own = brief.settings.imc
+    for key, value in own.model_dump(exclude=_LOCAL, exclude_unset=True).items():
+        recorded = record["settings"][key]
+        if recorded != (recorded | value if isinstance(value, dict) else value):
+            yield f"{SETTINGS}: [imc] {key} differs from the model's, which is {recorded}. Remove it."
+    if own.spillover and not read_spillover(brief.folder / own.spillover).equals(method.spillover):
+        yield f"{SETTINGS}: [imc] spillover differs from the model's. Remove it."
+    ours, theirs = ({squeezed(name): name for name in each.markers} for each in (method.local_panel, method.panel))
+    if ours and theirs and ours.keys() != theirs.keys():
+        lacks, adds = (listed(a[key] for key in a if key not in b) for a, b in ((theirs, ours), (ours, theirs)))
+        faults = [f"lacks {lacks}"] * bool(lacks) + [f"also keeps {adds}"] * bool(adds)
+        yield f"{own.panel} is not the model's panel: it {' and '.join(faults)}. The model needs the same markers."
+    if method.cells and (others := sorted({*method.origins.values()} - {*record["origins"]})):
+        yield (
+            f"The model's IMC cells came from {listed(record['origins'], last='or')}, and these would come from "
+            f"{listed(others, last='or')}. Give new images in the same form."
+        )

@@ -1,0 +1,117 @@
+"""From an extracted IMC image, or a table made elsewhere, to measured cells."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trigone import cells
+from trigone.cells.measure import intensities, shapes
+from trigone.cells.model import CellModel
+from trigone.core.arrays import Integers
+from trigone.core.cell_table import CellTable
+from trigone.core.errors import ImageError
+from trigone.core.progress import Progress
+from trigone.core.words import listed
+from trigone.imc import pixels
+from trigone.imc.markers import squeezed
+from trigone.io.cell_tables.formats import read_cell_table
+from trigone.io.h5ad import write_cells
+from trigone.io.imc.stack import read_mask, write_mask
+from trigone.io.imc_image import ImcImage, read_imc_image
+from trigone.workflows.imc_job import MASK, MEASURED, NUCLEI, UNTYPED
+
+NO_CLARITY, FEW_CELLS = 0.1, 100
+_MEMBRANE_SMOOTH_UM = 1.0
+
+
+def find_nuclei(
+    *, out: Path, progress: Progress, name: str, image: Path, nuclear: tuple[str, ...], model: CellModel, device: str
+) -> dict[str, Any]:
+    stains = read_imc_image(image, nuclear)
+    live = stains.pixels[~np.isnan(stains.pixels).all(axis=(1, 2))]
+    if (clarity := pixels.nuclear_clarity(plane := live.sum(axis=0), stains.mpp)) < NO_CLARITY:
+        raise ImageError(
+            f"{name} shows no nuclei in {listed(nuclear)}: the stain's clarity is {clarity:.2f}, which is noise. "
+            "Exclude it, or give a mask."
+        )
+    progress("Finding cells", 0, 1)
+    write_mask(cells.segment(plane, mpp=stains.mpp, model=model, device=device), out / NUCLEI)
+    return {"quality": {}, "flags": []}
+
+
+def check_model(*, progress: Progress, model: CellModel) -> None:
+    """Raise what running the model would."""
+    cells.segment(np.eye(32, dtype=np.float32), mpp=1.0, model=model, device="cpu")
+
+
+def measure_cells(
+    *, out: Path, progress: Progress, name: str, image: Path, mask: Path, membrane: tuple[str, ...], grow_um: float
+) -> dict[str, Any]:
+    """Write the mask and the cells. `mask` holds nuclei, to grow by up to `grow_um`, or with 0 whole cells."""
+    whole, labels = read_imc_image(image), read_mask(mask)
+    if labels.shape != whole.pixels.shape[1:]:
+        own, wanted = (f"{width} by {height}" for height, width in (labels.shape, whole.pixels.shape[1:]))
+        raise ImageError(f"The mask {mask.name} is {own} pixels, but {name} is {wanted}. Give the image's own mask.")
+    gaps = np.isnan(whole.pixels)
+    if grow_um:
+        from trigone.imc.whole_cells import whole_cells
+
+        stains = whole.pixels[np.isin(whole.channels, membrane) & ~gaps.all(axis=(1, 2))]
+        borders = pixels.blend(stains, whole.mpp, smooth_um=_MEMBRANE_SMOOTH_UM)
+        labels = whole_cells(labels, borders, mpp=whole.mpp, grow_um=grow_um)
+    labels = np.where(gaps.all(axis=0), 0, labels)
+    write_mask(labels, out / MASK)
+    return _written(name, _table(whole, labels), out)
+
+
+def _table(image: ImcImage, labels: Integers) -> CellTable:
+    shape, mpp = shapes(labels).rename_axis("cell"), image.mpp
+    columns = {
+        "x_um": (shape["centroid-1"] + 0.5) * mpp,  # from the image's corner, not its first pixel's centre
+        "y_um": (shape["centroid-0"] + 0.5) * mpp,
+        "area_um2": shape["area"] * mpp**2,
+        "major_axis_um": shape["axis_major_length"] * mpp,
+        "minor_axis_um": shape["axis_minor_length"] * mpp,
+        "eccentricity": shape["eccentricity"],
+    }
+    means = pd.DataFrame(intensities(image.pixels, labels), shape.index, list(image.channels))
+    return CellTable(pd.DataFrame(columns), means, {"mpp": mpp})
+
+
+def import_cells(
+    *, out: Path, progress: Progress, name: str, path: Path, region: str, mpp: float | None, markers: Sequence[str]
+) -> dict[str, Any]:
+    """Write a table's cells, with their types as `cluster`. Its markers take the spelling of the study's, if any."""
+    table, spelled = read_cell_table(path, region=region, mpp=mpp), {squeezed(marker): marker for marker in markers}
+    found = table.cells.filter(["x_um", "y_um", "area_um2"])
+    if "type" in table.cells:
+        given = table.cells["type"].astype(object)
+        found["cluster"] = given.where(given.notna() & (given != ""), UNTYPED)
+    values = table.intensities.rename(columns=lambda name: spelled.get(squeezed(name), name))
+    if values.columns.has_duplicates:
+        raise ImageError(f"{path.name} has several columns for {listed(values.columns[values.columns.duplicated()])}.")
+    values = values.loc[:, np.isfinite(values).all() & (values.nunique() > 1)]
+    return _written(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out)
+
+
+def check_table(*, progress: Progress, path: Path, region: str, mpp: float | None) -> None:
+    read_cell_table(path, region=region, mpp=mpp)
+
+
+def _written(name: str, table: CellTable, out: Path) -> dict[str, Any]:
+    if (count := len(table.cells)) < 2:
+        raise ImageError(f"{name} has {('no cell', 'only one cell')[count]}, so nothing has a neighbour. Exclude it.")
+    write_cells(table, out / MEASURED)
+    quality: dict[str, float] = {"cells": count}
+    if "area_um2" in table.cells and table.cells["area_um2"].notna().any():
+        quality["median_cell_area_um2"] = float(table.cells["area_um2"].median())
+    given = table.cells["cluster"].value_counts().sort_index().to_dict() if "cluster" in table.cells else None
+    return {
+        "quality": quality,
+        "flags": [f"Fewer than {FEW_CELLS} cells"] * (count < FEW_CELLS),
+        "markers": list(table.intensities.columns[table.intensities.notna().all()]),
+        "given": given,
+    }
