@@ -1,0 +1,56 @@
+"""The names of genes as files spell them, and those that a spreadsheet has spoiled."""
+
+import re
+
+import pandas as pd
+
+from trigone.core.errors import InputError
+from trigone.core.words import counted, quoted
+from trigone.io.header import fold
+from trigone.io.values import at_row
+
+ENSEMBL = r"(ENS[A-Z]*G\d+)(?:\.\d+)?(?:_PAR_Y)?"
+SYMBOL_COLUMNS = ("symbol", "genesymbol", "hugosymbol", "hgncsymbol", "genename", "externalgenename")
+_DATE = re.compile(
+    r"\d\d?[-/ .] ?[^\W\d_]{3,5}\.?([-/ ]\d{2,4})?"  # 1-Mar
+    r"|(Feb|Mar|Apr|Sep|Oct|Nov|Dec)[- ]\d\d?(,? \d{4})?"  # Sep-02
+    r"|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}( .*)?|\d\d?月\d\d?日"
+)
+_DAY_NUMBER = re.compile(r"(3[6-9]|4\d)\d{3}")  # how a spreadsheet stores the dates of 1998 to 2036
+
+
+def refuse_dates(source: str, names: pd.Series) -> None:
+    """Raise if any of `names`, which are indexed by row, is a date. 1-Mar was MARC1 or MARCH1, so none is repaired."""
+    spoiled = names.str.fullmatch(_DATE)
+    if names.str.isdecimal().mean() < 0.05:  # otherwise they are Entrez identifiers
+        spoiled |= names.str.fullmatch(_DAY_NUMBER)
+    if len(dates := names[spoiled]):
+        raise InputError(
+            f"{at_row(source, dates.index[0])}: Excel has turned {counted(len(dates), 'gene name')} into dates "
+            f"({quoted(dates, 3)}), as it does with SEPT2 and MARCH1. Use the file as it was before Excel saved it, "
+            "or import the names as text."
+        )
+
+
+def split_names(source: str, labels: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Each row's identifier and its symbol, which is empty where unknown, from the text columns of a matrix.
+
+    The identifier is Ensembl's without its version, or else the symbol, or else what the first column holds.
+    """
+    nothing = pd.Series("", labels.index, dtype=object)
+    ensembl = next((labels[name] for name in labels if _mostly(labels[name], f".*{ENSEMBL}.*")), nothing)
+    named = [name for name in labels if fold(name) in SYMBOL_COLUMNS]
+    worded = (labels[name] for name in (*named, *labels))
+    symbols = next((cells for cells in worded if not _mostly(cells, rf"{ENSEMBL}|\d+")), nothing)
+    refuse_dates(source, symbols)
+    # As in "ENSG00000141510.18|TP53" and "TP53|7157", with "?" for no symbol.
+    symbols = symbols.str.replace(rf"[|_:]?{ENSEMBL}[|_:]?|^\?.*|\|\d+$", "", regex=True)
+    ids = ensembl.str.extract(ENSEMBL, expand=False).where(lambda found: found.notna(), symbols)
+    for _, cells in labels.items():
+        ids = ids.where(ids != "", cells)
+    return ids, symbols
+
+
+def _mostly(cells: pd.Series, pattern: str) -> bool:
+    filled = cells[cells != ""].head(500)
+    return bool(filled.empty or filled.str.fullmatch(pattern).mean() > 0.5)

@@ -1,0 +1,101 @@
+"""Gene sets in GMT files, and the small lists that go with a signature."""
+
+import gzip
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError, cause
+from trigone.core.words import name_words
+from trigone.io.gene_names import SYMBOL_COLUMNS, refuse_dates
+from trigone.io.grid import read_grids
+from trigone.io.header import fold
+from trigone.io.table import read_cells
+from trigone.io.values import parse_numbers
+
+ONTOLOGIES = {"bp": "Biological process", "cc": "Cellular component", "mf": "Molecular function"}
+_PREFIXES = {f"GO{letters.upper()}_": title for letters, title in ONTOLOGIES.items()}  # MSigDB's
+_IDENTIFIERS = re.compile(r".*id|ensembl.*|entrez.*|gene")
+
+
+@dataclass(frozen=True)
+class GeneSet:
+    term: str
+    description: str
+    genes: tuple[str, ...]
+
+
+def read_gmt(path: Path | str) -> dict[str, list[GeneSet]]:
+    """The sets of a GMT file, which may be gzipped, by ontology. That is told by the terms' names or by the file's."""
+    path, found = Path(path), dict[str, dict[str, GeneSet]]()
+    own = _title(path.name)
+    for number, line in enumerate(_lines(path), 1):
+        term, *rest = (cell.strip(' "') for cell in line.split("\t"))
+        if not term or term.startswith("#"):
+            continue
+        if not rest:
+            raise InputError(
+                f"{path.name}, row {number}: there is no tab. A row of a GMT file has a name, a description and "
+                "the genes, with tabs between them."
+            )
+        sets = found.setdefault(_PREFIXES.get(term[:5], own), {})
+        genes = tuple(gene.partition(",")[0] for gene in rest[1:] if gene)  # Enrichr adds ",1.0"
+        sets[term] = GeneSet(term, _description(term, rest[0]), (*(sets[term].genes if term in sets else ()), *genes))
+    if not any(each.genes for sets in found.values() for each in sets.values()):
+        raise InputError(f"{path.name} holds no gene set. Download it again.")
+    return {title: list(sets.values()) for title, sets in found.items()}
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
+            return stream.read().splitlines()
+    except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
+        raise InputError(f"{path.name} cannot be read as UTF-8 text ({cause(error)}). Download it again.") from error
+
+
+def _title(file: str) -> str:
+    words = name_words(file)
+    known = (title for letters, title in ONTOLOGIES.items() if letters in words or fold(title) in "".join(words))
+    return next(known, file.removesuffix(".gz").removesuffix(".gmt"))
+
+
+def _description(term: str, given: str) -> str:
+    if given and given.lower() != "na" and "://" not in given:
+        return given
+    return term[5:].replace("_", " ").lower() if term[:5] in _PREFIXES else term
+
+
+def read_gene_list(path: Path) -> list[str]:
+    """The first cell of each row."""
+    refuse_dates(path.name, names := _columns(path)[0])
+    return list(names)
+
+
+def read_scaling(path: Path) -> pd.Series:
+    """Each cell type's mRNA content, from rows that hold a name and a number. There may be a header."""
+    cells = _columns(path)
+    cells = cells[cells[1].str.contains(r"\d") | (cells.index != cells.index[0])]
+    numbers = parse_numbers(cells[1].rename("mRNA content"), source=path.name)
+    return numbers.set_axis(list(cells[0]))
+
+
+def _columns(path: Path) -> pd.DataFrame:
+    """The first two columns of a table without a header, indexed by row."""
+    grid = max(read_grids(path).values(), key=len, default=[])
+    if not (rows := {number: [*row, ""][:2] for number, row in enumerate(grid, 1) if row and row[0]}):
+        raise InputError(f"{path.name} has nothing in its first column. Download it again.")
+    return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
+
+
+def read_symbols(path: Path) -> dict[str, str]:
+    """The symbol of each identifier, from a table with a column of symbols and any columns of identifiers."""
+    table = read_cells(path, missing=False)
+    if not (column := next((name for name in table if fold(name) in SYMBOL_COLUMNS), None)):
+        raise InputError(f'{path.name} has no column "symbol". Give that name to the column of gene symbols.')
+    refuse_dates(path.name, table[column].dropna())
+    pairs = (table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(fold(name)))
+    return {str(key).partition(".")[0]: symbol for pair in pairs for key, symbol in pair.to_numpy()[::-1]}

@@ -1,0 +1,175 @@
+"""A matrix with a row for each gene: counts, TPM, or a signature of cell types."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.errors import InputError, cause
+from trigone.core.progress import Progress, silent
+from trigone.io.gene_names import SYMBOL_COLUMNS, split_names
+from trigone.io.grid import WORKBOOKS, Grid, read_grids
+from trigone.io.header import column_names, fold
+from trigone.io.values import Decimal, at_row, has_decimal_commas, try_numbers
+
+LIMIT_VALUES = 100_000_000
+_PROBE_ROWS, _CHUNK_VALUES = 60, 2_000_000
+_NAMING = re.compile(rf"{'|'.join(SYMBOL_COLUMNS)}|(ensembl|entrez)(gene)?(id)?|gene(id)?|name|description")
+_ANNOTATION = re.compile(r"chr(om(osome)?)?|start|end|strand|(gene|effective)?length|(gene)?(bio)?type|transcriptid.*")
+_SUMMARY = r"__.*|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?total|sum)"  # rows that are no gene
+_NUMERIC = re.compile(r"[-+]?[\d., ]*\d([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`values` is indexed by gene identifiers, which are all different. `symbols` has each one's symbol, or ""."""
+
+    values: pd.DataFrame
+    symbols: pd.Series
+    repeated: int = 0  # rows that were added to an earlier row of the same gene
+
+    def of(self, samples: pd.Series) -> "Matrix":
+        """The columns that `samples` lists, named by its index."""
+        return replace(self, values=self.values[list(samples)].set_axis(samples.index, axis="columns"))
+
+
+@dataclass(frozen=True)
+class _Layout:
+    header: int  # its index among the rows
+    names: list[str]  # of every column
+    labels: list[int]  # the columns that name genes
+    values: list[int]
+    decimal: Decimal | None
+
+
+def read_matrix(path: Path | str, *, average_repeats: bool = False, progress: Progress = silent) -> Matrix:
+    """Genes down and samples across, from CSV, TSV (either may be gzipped) or a workbook's largest sheet.
+
+    Rows of one gene are added up, or averaged. Annotation columns and the counters' summary rows are passed over.
+    """
+    path, labels, blocks = Path(path), [], []
+    try:
+        layout, chunks = _open(path)
+        for chunk in chunks:
+            chunk.index += layout.header + 2
+            blocks.append(_numbers(path.name, chunk := _filled(chunk, layout), layout))
+            labels.append(chunk[layout.labels].fillna("").astype(object).map(str.strip))
+            progress(f"Reading {path.name}", size := sum(block.size for block in blocks), -1)
+            if size > LIMIT_VALUES:
+                raise InputError(f"{path.name} has over {LIMIT_VALUES:,} values, the limit. Keep this study's samples.")
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Correct the path.") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    except (OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError) as error:
+        raise InputError(f"{path.name} cannot be read ({cause(error)}). Export it again.") from error
+    named = pd.concat(labels).rename(columns=layout.names.__getitem__)
+    values = pd.DataFrame(np.concatenate(blocks), columns=[layout.names[place] for place in layout.values], copy=False)
+    return gene_matrix(path.name, named, values, average_repeats)
+
+
+def gene_matrix(source: str, labels: pd.DataFrame, values: pd.DataFrame, average_repeats: bool = False) -> Matrix:
+    """`values` with one row for each gene that `labels`, which is indexed by the file's rows, names."""
+    ids, symbols = split_names(source, labels)
+    if (ids == "").any():
+        raise InputError(f"{at_row(source, (ids == '').idxmax())}: the gene has no name. Name it or remove the row.")
+    values.index = symbols.index = genes = pd.Index(ids, name="gene", dtype=object)
+    if not (again := genes.duplicated()).any():
+        return Matrix(values, symbols)
+    repeats, values = values[genes.duplicated(keep=False)].groupby(level=0), values[~again].copy(deep=False)
+    merged = repeats.mean() if average_repeats else repeats.sum()
+    values.loc[merged.index] = merged
+    return Matrix(values, symbols[~again], int(again.sum()))
+
+
+def _open(path: Path) -> tuple[_Layout, Iterator[pd.DataFrame]]:
+    """The layout, and the rows under the header in chunks, with columns numbered."""
+    if path.suffix.lower() in (*WORKBOOKS, ".zip"):
+        grid = max(read_grids(path).values(), key=len, default=[])
+        layout = _layout(path.name, grid[:_PROBE_ROWS])
+        cells = pd.DataFrame(grid[layout.header + 1 :], dtype=object).reindex(columns=range(len(layout.names)))
+        return layout, iter([cells.where(cells != "")])
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
+        lines = list(islice(stream, _PROBE_ROWS))
+    separator = next((mark for mark in "\t;, " if 2 * sum(mark in line for line in lines) > _count(lines)), ",")
+    grid = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+    layout = _layout(path.name, grid)
+    return layout, _chunks(path, separator, layout)
+
+
+def _count(lines: list[str]) -> int:
+    return sum(bool(line.strip()) for line in lines)
+
+
+def _chunks(path: Path, separator: str, layout: _Layout) -> Iterator[pd.DataFrame]:
+    with pd.read_csv(
+        path,
+        sep=separator,
+        skiprows=layout.header + 1,
+        names=range(len(layout.names)),
+        dtype=dict.fromkeys(layout.labels, object),
+        decimal=layout.decimal or ".",
+        keep_default_na=False,  # NA and NAN are also genes
+        na_values=[""],
+        skip_blank_lines=False,  # so that rows keep their numbers
+        skipinitialspace=True,
+        low_memory=False,
+        chunksize=_CHUNK_VALUES // len(layout.names) + 1,
+    ) as reader:
+        yield from reader
+
+
+def _layout(source: str, grid: Grid) -> _Layout:
+    """The header is the first row that is nearly as full as the fullest. Its names may all be numbers."""
+    filled = [0 if row and row[0].startswith("# ") else sum(map(bool, row)) for row in grid]
+    header = next((index for index, count in enumerate(filled) if count >= max(0.6 * max(filled), 2)), len(grid))
+    if not (body := [row for row in grid[header + 1 :] if sum(map(bool, row)) > 1]):
+        raise InputError(f"{source} holds no matrix. It needs a header, then a row for each gene with its values.")
+    width, names = max(map(len, [grid[header], *body])), grid[header]
+    if len(names) == width - 1 and all(row[-1] and len(row) == width for row in body):
+        names = ["", *names]  # R leaves out the corner
+    names = names + [""] * (width - len(names))
+    cells = pd.DataFrame(body, dtype=object).reindex(columns=range(width), fill_value="")
+    used = [place for place in range(width) if names[place] or cells[place].any()]
+    rest = [place for place in used[1:] if not _ANNOTATION.fullmatch(fold(names[place]))]
+    labels = [used[0], *(place for place in rest if _NAMING.fullmatch(fold(names[place])) or _worded(cells[place]))]
+    if not (values := [place for place in rest if place not in labels]):
+        raise InputError(f"{source} has no column of numbers. It needs genes down and samples across.")
+    if unnamed := [place + 1 for place in values if not names[place]]:
+        raise InputError(f"{at_row(source, header + 1)}: column {unnamed[0]} has no name. Name its sample.")
+    return _Layout(header, column_names(names), labels, values, "," if has_decimal_commas(cells[values]) else None)
+
+
+def _worded(cells: pd.Series) -> bool:
+    """Whether a column holds different words. One that says NA throughout is a sample without values."""
+    return cells.nunique() > 2 and not any(_NUMERIC.fullmatch(cell) for cell in cells if cell)
+
+
+def _filled(chunk: pd.DataFrame, layout: _Layout) -> pd.DataFrame:
+    summary = chunk[layout.labels[0]].astype(str).str.fullmatch(_SUMMARY)
+    return chunk[chunk[layout.values].notna().any(axis="columns") & ~summary]
+
+
+def _numbers(source: str, chunk: pd.DataFrame, layout: _Layout) -> np.ndarray:
+    cells = chunk[layout.values]
+    worded = {
+        place: try_numbers(cells[place].map(lambda cell: str(cell).strip()), decimal=layout.decimal)[0]
+        for place, kind in cells.dtypes.items()
+        if kind.kind not in "fiu"
+    }
+    values = (pd.DataFrame({**dict(cells.items()), **worded}) if worded else cells).to_numpy(float)
+    if not (sound := np.isfinite(values)).all():
+        row, column = np.argwhere(~sound)[0]
+        found = "empty" if pd.isna(cell := cells.iloc[row, column]) else f'"{cell}"'
+        raise InputError(
+            f'{at_row(source, cells.index[row])}: "{layout.names[layout.values[column]]}" is {found}. Every cell '
+            "needs a number, with no thousands separator. Correct it, or remove the gene or the sample."
+        )
+    return values

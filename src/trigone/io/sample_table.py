@@ -1,0 +1,34 @@
+"""The table that says whose each sequenced sample is: the user's own, or the GDC's sample sheet."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import refuse
+from trigone.io.header import find_column, suggest_columns
+from trigone.io.table import read_cells
+
+_NAMES = {
+    "sample": ("sample", "Sample ID", "Sample name"),
+    "patient": ("patient", "Patient ID", "Case ID"),
+    "type": ("type", "Sample Type", "Tissue Type", "tissue"),
+    "descriptor": ("Tumor Descriptor",),  # newer GDC sheets say here whether a tumour is primary
+    "preservation": ("preservation", "Preservation Method"),
+    "batch": ("batch",),
+    "file": ("File Name",),
+}
+
+
+def read_samples(path: Path) -> pd.DataFrame:
+    """`sample`, `patient`, `type`, `batch` and `file` as text, and `fixed` (in formalin), indexed by row."""
+    cells = read_cells(path, expect=[*_NAMES["sample"], *_NAMES["patient"]], missing=False).fillna("")
+    found = {key: next(filter(None, (find_column(cells, name) for name in names)), "") for key, names in _NAMES.items()}
+    refuse(
+        f'{path.name} has no column "{key}". {suggest_columns(cells, key)}'
+        for key in ("sample", "patient")
+        if not found[key]
+    )
+    table = pd.DataFrame({key: cells[name] if name else "" for key, name in found.items()}, dtype=object)
+    table["type"] = (table["type"] + " " + table.pop("descriptor")).str.strip()
+    table["fixed"] = table.pop("preservation").str.upper() == "FFPE"
+    return table[table["sample"] != ""].drop_duplicates()

@@ -1,0 +1,52 @@
+"""Telling counts and TPM from what is often given in their place."""
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.errors import InputError
+
+MILLION = 1e6
+_LOG_CEILING = 30  # 2^30 is more than any gene's reads
+
+
+def check_counts(counts: pd.DataFrame, source: str = "The matrix", *, estimated: bool = False) -> None:
+    """Raise unless `counts` looks like raw counts. Only `estimated` ones, as of Salmon or RSEM, may be fractional."""
+    values, advice = counts.to_numpy(float), "Differential expression needs raw read counts"
+    check_linear(counts, source, f"{advice}.")
+    totals = values.sum(axis=0)
+    if np.allclose(totals[totals > 0], MILLION, rtol=0.02):
+        raise InputError(
+            f"{source}: every sample adds up to a million, so these are normalised values (TPM or CPM). {advice}; "
+            "TPM belongs under `tpm`."
+        )
+    if not estimated and (fractional := values != np.rint(values)).any():
+        raise InputError(
+            f"{source}: {_cell(counts, fractional)}, which is no whole number, so these look like normalised values "
+            f"(such as FPKM or DESeq2's). {advice}. For the estimated counts of Salmon, kallisto or RSEM, set "
+            "estimated_counts = true."
+        )
+
+
+def check_tpm(tpm: pd.DataFrame, source: str = "The matrix") -> None:
+    """Raise if `tpm` is on a log scale, or holds counts."""
+    advice = "Deconvolution needs TPM on the linear scale."
+    check_linear(tpm, source, advice)
+    values = tpm.to_numpy(float)
+    if np.median(values.sum(axis=0)) > 1.5 * MILLION and np.array_equal(values, np.rint(values)):
+        raise InputError(f"{source}: these are read counts, since they are whole and add up to millions. {advice}")
+
+
+def check_linear(table: pd.DataFrame, source: str, advice: str) -> None:
+    """Raise if `table` has gaps, or looks like logarithms or z-scores."""
+    values = table.to_numpy(float)
+    if not (sound := np.isfinite(values)).all():
+        raise InputError(f"{source}: {_cell(table, ~sound)}. Every cell needs a number.")
+    if (negative := values < 0).any():
+        raise InputError(f"{source}: {_cell(table, negative)}, so these are log-scale or centred values. {advice}")
+    if (highest := values.max(initial=0)) < _LOG_CEILING:
+        raise InputError(f"{source}: the highest value is {highest:.4g}, so these are log-scale values. {advice}")
+
+
+def _cell(table: pd.DataFrame, marked: np.ndarray) -> str:
+    row, column = np.unravel_index(marked.argmax(), marked.shape)
+    return f'{table.index[row]} is {table.iloc[row, column]:.10g} in "{table.columns[column]}"'
