@@ -44,13 +44,27 @@ def crop(example: Outlined, diameter_px: float, random: Generator) -> tuple[Floa
 
 
 def nothing(random: Generator) -> tuple[Floats, Integers]:
-    """Glass, as it looks once its own noise and shading have been stretched to the brightness of nuclei."""
-    noise = random.standard_normal(_SHAPE, np.float32)
-    if random.random() < 0.6:
-        noise = cv2.GaussianBlur(noise, (0, 0), log_uniform(random, 0.4, 1.6))
-    shading = smooth_noise(random, _SHAPE, random.uniform(50, 150)) * random.uniform(0, 0.4)
-    light = random.uniform(0.1, 1) + shading + noise * (log_uniform(random, 0.03, 0.4) / noise.std())
-    return light, np.zeros(_SHAPE, np.int32)
+    """Bare stroma; or glass, once its own noise and shading have been stretched to the brightness of nuclei."""
+    labels = np.zeros(_SHAPE, np.int32)
+    if random.random() < 0.4:
+        return _autofluorescence(random), labels
+    noise = cv2.GaussianBlur(random.standard_normal(_SHAPE, np.float32), (0, 0), log_uniform(random, 0.3, 3.5))
+    shading = smooth_noise(random, _SHAPE, random.uniform(50, 150)) * random.uniform(0, 0.3)
+    return random.uniform(0.3, 1) + shading + noise * (log_uniform(random, 0.05, 0.55) / noise.std()), labels
+
+
+def _autofluorescence(random: Generator) -> Floats:
+    """Stroma's dim glow: mottled at several scales, often drawn out into fibres, and torn by clefts."""
+    grains = np.array([2.5, 6, 14, 35]) * log_uniform(random, 0.7, 1.5)
+    fields = np.stack([smooth_noise(random, _SHAPE, grain) for grain in grains])
+    if random.random() < 0.5:
+        drawn = cv2.getRotationMatrix2D((CROP_PX / 2,) * 2, random.uniform(0, 180), 1) * [[0.4], [1]]
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        fields = np.stack([cv2.warpAffine(each, drawn, _SHAPE, None, flags, cv2.BORDER_REFLECT) for each in fields])
+    glow = np.maximum(1 + np.tensordot(random.uniform(0, [0.15, 0.25, 0.35, 0.5]), fields, 1), 0)
+    if random.random() < 0.5:
+        glow *= np.clip((fields[3] + 0.4 * fields[2] + random.uniform(0, 1.2)) * random.uniform(1, 5), 0, 1)
+    return (glow * random.uniform(0.03, 0.3)).astype(np.float32)
 
 
 def as_counts(light: Floats, counts: float, random: Generator) -> Floats:
@@ -68,7 +82,7 @@ def degraded(light: Floats, labels: Integers, diameter_px: float, random: Genera
         part = np.s_[random.integers(CROP_PX // 2, CROP_PX) :]
         where = (part, np.s_[:]) if random.random() < 0.5 else (np.s_[:], part)
         light[where], labels[where] = 0, 0
-    gain = log_uniform(random, 0.15, 4) if random.random() < 0.2 else math.exp(random.normal(0, 0.2))
+    gain = log_uniform(random, 0.25, 4) if random.random() < 0.15 else math.exp(random.normal(0, 0.2))
     return light * np.float32(gain), labels
 
 
@@ -79,9 +93,8 @@ def _relit(light: Floats, labels: Integers, random: Generator) -> Floats:
     if random.random() < 0.25:  # clumped chromatin
         texture = smooth_noise(random, _SHAPE, random.uniform(1.5, 4)) * random.uniform(0, 0.3)
         light *= np.exp(texture * (labels > 0))
-    if random.random() < 0.35:  # autofluorescence
-        haze = random.uniform(0, 0.3) * np.exp(0.4 * smooth_noise(random, _SHAPE, log_uniform(random, 8, 60)))
-        light = 0.85 * light + haze
+    if random.random() < 0.4:
+        light = light + _autofluorescence(random) * np.clip(1 - light, 0, 1)
     if random.random() < 0.1:
         light = np.minimum(light, random.uniform(0.9, 1.8))
     return light.astype(np.float32)
@@ -90,12 +103,14 @@ def _relit(light: Floats, labels: Integers, random: Generator) -> Floats:
 def _recorded(light: Floats, diameter_px: float, random: Generator) -> Floats:
     if random.random() < 0.2:
         light = cv2.GaussianBlur(light, (0, 0), random.uniform(0.4, 1.2) * diameter_px / WORKING_DIAMETER_PX)
-    if (kind := random.random()) > 0.45:
-        return light + random.standard_normal(_SHAPE, np.float32) * np.float32(log_uniform(random, 0.002, 0.08))
+    if (kind := random.random()) > 0.42:
+        light = light + random.standard_normal(_SHAPE, np.float32) * np.float32(log_uniform(random, 0.002, 0.08))
+        step = np.float32(random.uniform(0.02, 0.1))  # a dim 8-bit image has few levels
+        return np.rint(light / step) * step if kind > 0.9 else light
     recorded_px = random.uniform(5.5, 10) if random.random() < 0.65 else random.uniform(10, 20)
     side = min(round(CROP_PX * recorded_px / diameter_px), 3 * CROP_PX)
     light = resampled(light, (side, side))
-    if kind < 0.25:
+    if kind < 0.24:
         light = as_counts(light, log_uniform(random, 80, 2500) / recorded_px**2, random)
     else:
         light = light + random.standard_normal(light.shape, np.float32) * np.float32(log_uniform(random, 0.005, 0.25))

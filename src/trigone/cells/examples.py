@@ -12,10 +12,14 @@ from trigone.core.arrays import Floats, Integers
 
 @dataclass(frozen=True, eq=False)
 class Outlined:
-    """A nuclear image and its labels: 0 for background, and -1 where nobody looked for nuclei."""
+    """A nuclear image and its labels: 0 for background, and -1 where nobody looked for nuclei.
+
+    `delimited` is False where nothing but the outlines themselves says where their author looked.
+    """
 
     image: Floats
     labels: Integers
+    delimited: bool = True
 
     @cached_property
     def diameter_px(self) -> float:

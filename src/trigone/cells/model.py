@@ -20,7 +20,7 @@ class CellConfig(Section):
 
     format: Literal[1] = 1
     kind: Kind
-    widths: tuple[_Width, _Width, _Width] = (24, 48, 64)
+    widths: tuple[_Width, _Width, _Width] = (24, 48, 80)
     trained_on: str = "unrecorded data"
     channels: tuple[str, ...] = ()
     bright: tuple[PositiveFloat, ...] = ()

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TypeVar
 
-import numpy as np
 import torch
+from torch import nn
 
 from trigone.cells.model import CellModel
-from trigone.cells.network import UNet, load_unet
+from trigone.cells.network import load_cell_network
 from trigone.core.arrays import Floats
 from trigone.core.threads import cores, map_ahead
 from trigone.nn.devices import choose_device
@@ -22,8 +22,9 @@ Result = TypeVar("Result")
 class Runner:
     """A network made ready for a device. It stays in float32, since a GPU is rarely what limits one so small."""
 
-    def __init__(self, network: UNet, device: torch.device) -> None:
-        example = torch.rand(1, network.inputs, 64, 64, generator=torch.Generator().manual_seed(0))
+    def __init__(self, network: nn.Module, device: torch.device) -> None:
+        channels = next(network.parameters()).shape[1]
+        example = torch.rand(1, channels, 64, 64, generator=torch.Generator().manual_seed(0))
         network = network.cpu().eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         with torch.no_grad():
             self._network = fused(network, example, for_cpu=device.type == "cpu").to(device)
@@ -31,11 +32,9 @@ class Runner:
 
     def __call__(self, image: Floats) -> Floats:
         """The maps (map, y, x) of an input (channel, y, x)."""
-        _, height, width = image.shape
-        padded = np.pad(image, [(0, 0), (0, -height % 8), (0, -width % 8)])
-        batch = torch.from_numpy(padded)[None].to(self._device, memory_format=torch.channels_last)
+        batch = torch.from_numpy(image)[None].to(self._device, memory_format=torch.channels_last)
         with torch.no_grad():
-            return self._network(batch)[0, :, :height, :width].cpu().numpy()
+            return self._network(batch)[0].cpu().numpy()
 
 
 def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -51,4 +50,4 @@ def runner_of(model: CellModel, device: str) -> Runner:
 
 @lru_cache(maxsize=4)
 def _loaded(model: CellModel, modified: int, device: torch.device) -> Runner:
-    return Runner(load_unet(model), device)
+    return Runner(load_cell_network(model), device)

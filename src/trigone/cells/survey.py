@@ -109,7 +109,7 @@ def _probe(patches: list[Floats], guess: Survey, run: Runner) -> Survey | None:
     scale = WORKING_DIAMETER_PX / guess.diameter_px
 
     def look(patch: Floats) -> Floats:
-        height, width = (max(round(side * scale), 1) for side in patch.shape)
+        height, width = (8 * max(round(side * scale / 8), 1) for side in patch.shape)
         maps = run(compressed(resampled(guess.levels.light(patch), (height, width)))[None])
         smooth = resampled(cv2.blur(patch, (3, 3)) if np.isfinite(patch).all() else patch, (height, width))
         return np.stack([smooth, maps[FOREGROUND], maps[LOG_SIZE]])[:, np.isfinite(smooth)]

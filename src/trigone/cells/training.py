@@ -6,24 +6,25 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from trigone.cells.augmentation import crop, degraded, log_uniform, nothing
 from trigone.cells.examples import Outlined
 from trigone.cells.levels import OFFSET_UNIT_PX, WORKING_DIAMETER_PX, compressed
-from trigone.cells.network import DOWN, FOREGROUND, LOG_SIZE, PROXIMITY, RIGHT, UNet
+from trigone.cells.network import DOWN, FOREGROUND, LOG_SIZE, PROXIMITY, RIGHT
 from trigone.core.arrays import Floats, Integers
 from trigone.core.progress import Progress
 from trigone.nn.training import Optimiser, train
 
+FINE_TUNING_RATE = 1e-3
 _BATCH = 8
-_GLASS_SHARE = 0.03
+_EMPTY_SHARE = 0.06
 _ANY_SIZE_SHARE = 0.12  # of crops far from the working size, from which the network learns to say how far
 
 
 def fit_nuclei(
-    network: UNet,
+    network: nn.Module,
     examples: Sequence[Outlined],
     weights: Sequence[float],
     *,
@@ -68,7 +69,7 @@ def _training_crop(example: Outlined, random: Generator) -> tuple[Floats, Floats
     """The network's input, the maps wanted of it, and how much each pixel counts for outlines and for size."""
     any_size = random.random() < _ANY_SIZE_SHARE
     diameter_px = log_uniform(random, 3, 45) if any_size else WORKING_DIAMETER_PX * math.exp(random.normal(0, 0.17))
-    light, labels = nothing(random) if random.random() < _GLASS_SHARE else crop(example, diameter_px, random)
+    light, labels = nothing(random) if random.random() < _EMPTY_SHARE else crop(example, diameter_px, random)
     light, labels = degraded(light, labels, diameter_px, random)
     counts = np.stack([(labels >= 0) * (0.3 if any_size else 1), (labels > 0) * (2 if any_size else 0.5)])
     return compressed(light)[None], wanted_maps(labels), counts.astype(np.float32)

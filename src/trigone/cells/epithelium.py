@@ -1,0 +1,82 @@
+"""Epithelium from a trained model: a network's coarse map, refined by a random forest, and the two averaged.
+
+Nothing here strides or resamples, so a pixel's probability does not depend on where a block starts.
+"""
+
+from functools import lru_cache
+from itertools import product
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+from safetensors.numpy import load_file
+from scipy.special import expit
+
+from trigone.cells.model import CellConfig, CellModel
+from trigone.cells.network import FOREST_PREFIX
+from trigone.cells.running import Runner, on_each_core, runner_of
+from trigone.core.arrays import Floats
+from trigone.core.blocks import Block, blocks
+from trigone.core.errors import ImageError
+from trigone.core.words import quoted
+from trigone.stats.trees import Trees
+
+EPITHELIUM_MARGIN_UM = 60.0  # a block with this much around it gives what the whole image does
+STEP_UM = 2.0  # between the pixels that the network reads
+COARSEST_MPP = 3.0
+_SMOOTHING_UM = 1.0, 3.0  # of the network's input, and of the forest's further view
+_SURE = 0.01  # within this of 0 or 1 the network needs no refining
+_PART_PX = 1024
+
+
+def epithelium_probability(channels: ArrayLike, mpp: float, model: CellModel, device: str = "auto") -> Floats:
+    """The probability (y, x) of epithelium, from raw values (channel, y, x) in the order of `model.channels`."""
+    raw = np.asarray(channels)
+    if raw.ndim != 3 or len(raw) != len(model.channels):
+        raise ImageError(f"The model {model.name} reads {quoted(model.channels)}, not an array of shape {raw.shape}.")
+    check_resolution(mpp, "The image")
+    run, forest = runner_of(model, device), _forest(model, model.weights.stat().st_mtime_ns)
+    probability = np.empty(raw.shape[1:], np.float32)
+
+    def fill(part: Block) -> None:
+        views = forest_views(brightness(raw[:, *part.outer], model.config), mpp, run)[:, *part.inner_of_outer]
+        unsure = np.abs(views[0] - 0.5) < 0.5 - _SURE
+        refined = views[0].copy()
+        refined[unsure] = forest.probability(views[:, unsure].T)
+        probability[part.inner] = (views[0] + refined) / 2
+
+    on_each_core(fill, blocks(probability.shape, _PART_PX, int(EPITHELIUM_MARGIN_UM / mpp)))
+    return probability
+
+
+def check_resolution(mpp: float, name: str) -> None:
+    if not 0 < mpp <= COARSEST_MPP:
+        raise ImageError(f"{name} has pixels of {mpp:g} µm. An epithelium model needs {COARSEST_MPP:g} µm or finer.")
+
+
+def brightness(raw: Floats, config: CellConfig) -> Floats:
+    """Each channel as a share of what the model counts as bright. That is fixed, so a negative slide stays dark."""
+    return np.nan_to_num(np.asarray(raw, np.float32) / np.float32(config.bright)[:, None, None], posinf=0, neginf=0)
+
+
+def smoothed(planes: Floats, mpp: float, sigma_um: float = _SMOOTHING_UM[0]) -> Floats:
+    return np.stack([cv2.GaussianBlur(plane, (0, 0), sigma_um / mpp) for plane in planes])
+
+
+def network_input(smooth: Floats) -> Floats:
+    return np.arcsinh(8 * np.clip(smooth, 0, 4)) / 2
+
+
+def forest_views(planes: Floats, mpp: float, run: Runner) -> Floats:
+    """What the forest reads (view, y, x): the network's probability, then the channels at two scales."""
+    fine, broad = (smoothed(planes, mpp, sigma_um) for sigma_um in _SMOOTHING_UM)
+    logits, step = np.empty(planes.shape[1:], np.float32), max(round(STEP_UM / mpp), 1)
+    for row, column in product(*(range(min(step, side)) for side in logits.shape)):
+        logits[row::step, column::step] = run(network_input(fine[:, row::step, column::step]))[0]
+    return np.concatenate([expit(logits)[None], fine, broad])
+
+
+@lru_cache(maxsize=2)
+def _forest(model: CellModel, modified: int) -> Trees:
+    stored = load_file(model.weights)
+    return Trees.from_arrays({name.removeprefix(FOREST_PREFIX): values for name, values in stored.items()})

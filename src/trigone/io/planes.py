@@ -1,0 +1,44 @@
+"""Images and label masks to learn from, which may be PNG as well as any multiplex format."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from trigone.core.errors import ImageError, cause
+from trigone.io.multiplex import formats
+from trigone.io.multiplex.image import Multiplex, channel_names
+
+SUFFIXES = (*formats.SUFFIXES, ".png")
+
+
+class _Png(Multiplex):
+    """Grey that was saved as red, green and blue is one channel."""
+
+    def __init__(self, path: Path, mpp: float | None) -> None:
+        super().__init__(path, mpp)
+        planes = np.atleast_3d(imagecodecs.png_decode(path.read_bytes())).transpose(2, 0, 1)
+        self.is_colour = len(planes) > 2 and bool((planes[1:3] != planes[0]).any())
+        self._planes = planes[: 3 if self.is_colour else 1]
+        self.channels = channel_names(["red", "green", "blue"], len(self._planes))
+        self.shape, self.dtype, self.scenes = planes.shape[1:], planes.dtype, []
+
+    def _levels(self, channel: int) -> Sequence[int]:
+        return [1]
+
+    def _read(self, channel: int, level: int, top: int, left: int, height: int, width: int) -> np.ndarray:
+        return self._planes[channel, top : top + height, left : left + width]
+
+    def close(self) -> None:
+        """The file was read whole."""
+
+
+def open_planes(path: Path, *, mpp: float | None = None) -> Multiplex:
+    """`open_multiplex`, or a PNG of 8 or 16 bits."""
+    if path.suffix.lower() != ".png":
+        return formats.open_multiplex(path, mpp=mpp)
+    try:
+        return _Png(path, mpp)
+    except (imagecodecs.PngError, ValueError, OSError) as error:
+        raise ImageError(f"{path.name} is damaged, cut short or no PNG ({cause(error)}). Copy it again.") from error
