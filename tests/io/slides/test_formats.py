@@ -59,6 +59,18 @@ def test_jpeg_is_decoded_as_openslide_does_and_straight_to_half_size(tmp_path, s
     assert abs(whole(path, 2) - block_means(PIXELS, 2)).mean() < 4
 
 
+@pytest.mark.parametrize(("tile", "downsamples"), [((64, 64), [1, 2, 4]), (None, [1, 4])])
+def test_an_aperio_files_second_page_is_a_level_unless_it_is_a_thumbnail(tmp_path, tile, downsamples):
+    with tifffile.TiffWriter(path := tmp_path / "a.svs") as tiff:
+        for step, layout in ((1, (64, 64)), (2, tile), (4, (64, 64))):
+            tiff.write(PIXELS[::step, ::step], tile=layout, description=APERIO, metadata=None)
+    with open_slide(path) as slide:
+        assert [level.downsample for level in slide.source.levels] == downsamples
+        assert np.array_equal(
+            slide.source.read_chunk(1, 0, 0, 1), PIXELS[:: downsamples[1], :: downsamples[1]][:64, :64]
+        )
+
+
 def test_aperio_jpeg2000_in_ycbcr_matches_openslide(tmp_path):
     ycbcr = np.asarray(Image.fromarray(PIXELS[:256, :128]).convert("YCbCr"))
     tiles = (imagecodecs.jpeg2k_encode(half, codecformat="j2k", mct=False) for half in np.split(ycbcr, 2))

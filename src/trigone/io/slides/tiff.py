@@ -82,11 +82,21 @@ def _pyramid(tiff: tifffile.TiffFile) -> list[list[Any]]:
     scans = [series for series in tiff.series if not ome.is_preview(series.name)]
     image = max(scans, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
     levels = [[page.aspage() for page in level.pages if page is not None] for level in image.levels]
+    if image.kind == "svs" and len(tiff.pages) > 1 and _is_level(second := tiff.pages[1].aspage(), levels[0][0]):
+        # tifffile always takes the second page for a thumbnail, but a file may have none.
+        levels = sorted([*levels, [second]], key=lambda pages: -pages[0].imagewidth)
     _require_colour(levels[0], tiff)
     for page in (page for pages in levels for page in pages):
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > tiff.filehandle.size:
             raise ImageError("is cut short: some of its pixels lie past the end of the file. Copy it again.")
     return levels
+
+
+def _is_level(page: Any, first: Any) -> bool:
+    """Whether an Aperio page is the scan made smaller. Thumbnails, labels and macro images are stored in strips."""
+    shrink = first.imagewidth / page.imagewidth
+    is_preview = not page.is_tiled or re.search(r"\n(label|macro)", page.description)
+    return not is_preview and shrink > 1 and abs(first.imagelength / shrink - page.imagelength) <= 2
 
 
 def _require_one_scene(images: list[Any]) -> None:
