@@ -89,6 +89,13 @@ def test_normalising_brings_two_laboratories_slides_together(tmp_path, job, netw
     assert normalised < plain / 3
 
 
+def test_a_slide_that_is_not_he_is_flagged_and_left_in_its_colours(tmp_path, network):
+    grey = PIXELS[..., [1, 1, 1]]
+    bag, summary = encoded(SlideJob(write_tiff(tmp_path / "grey.tif", grey)), network[1], count=3)
+    assert summary["quality"]["unnormalised_patches"] == 3 and "not normalised" in summary["flags"][0]
+    np.testing.assert_allclose(bag.features, expected(network[0], grey, RANKED_UM), atol=1e-4)
+
+
 def test_a_slide_without_tumour_is_flagged_and_one_without_tissue_is_refused(job, network):
     bag, summary = encoded(job, network[1], np.full((20, 25), STROMA), count=4, stain=False)
     assert len(bag.features) == 4 and summary["flags"] == ["no tumour in any patch, so other tissue was encoded"]

@@ -27,19 +27,16 @@ def normalise_stains(patches: Tensor) -> tuple[Tensor, Tensor]:
     """
     size = max(1, _BATCH_PX.get(patches.device.type, 1) // (patches.shape[1] * patches.shape[2]))
     results, changed = zip(*map(_normalise, patches.split(size)), strict=True)
-    return torch.cat(results), torch.cat(changed)
+    return torch.cat(results).contiguous(), torch.cat(changed)
 
 
 def _normalise(patches: Tensor) -> tuple[Tensor, Tensor]:
-    pixels = patches.flatten(1, 2)
-    step = -(-pixels.shape[1] // _SAMPLE_PX) | 1  # odd, so as not to fall in with JPEG's blocks
-    mixing, changed = _mixing(_density(pixels[:, ::step].mT.contiguous()))
-    light = (_density(pixels) @ -mixing).exp_().mul_(_WHITE).sub_(0.5)  # less the 1 that was added, and rounded
-    return light.clamp_(0, 255).to(torch.uint8).view(patches.shape), changed
-
-
-def _density(pixels: Tensor) -> Tensor:
-    return pixels.float().add_(1).div_(_WHITE).log_().neg_()
+    planes = patches.flatten(1, 2).mT.to(torch.float32, memory_format=torch.contiguous_format)
+    density = planes.add_(1).div_(_WHITE).log_().neg_()
+    step = -(-density.shape[2] // _SAMPLE_PX) | 1  # odd, so as not to fall in with JPEG's blocks
+    mixing, changed = _mixing(density[..., ::step].contiguous())
+    light = (-mixing.mT @ density).exp_().mul_(_WHITE).sub_(0.5)  # less the 1 that was added, and rounded
+    return light.clamp_(0, 255).to(torch.uint8).mT.reshape(patches.shape), changed
 
 
 def _mixing(density: Tensor) -> tuple[Tensor, Tensor]:

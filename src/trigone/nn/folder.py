@@ -62,7 +62,7 @@ def from_hub(reference: str, *, download: bool = True, weights: Sequence[str] = 
         for choices in ((CONFIG,), weights):
             if not (found := _hub_file(repository, revision, choices, download)):
                 raise ModelError(f"The model {reference} is not downloaded yet. `trigone check` downloads it.")
-            revision = found.parent.name
+            folder, file, revision = found.parent, found.name, found.parent.name
     except ModelError:
         raise
     except GatedRepoError as error:
@@ -76,7 +76,7 @@ def from_hub(reference: str, *, download: bool = True, weights: Sequence[str] = 
             f"The model {reference} could not be downloaded ({cause(error)}). Check its name and the network; on an "
             "offline machine, use a folder made elsewhere with `trigone models fetch` or `hf download`."
         ) from error
-    return ModelFolder(found.parent, f"{HUB_PREFIX}{repository}@{revision}", found.name)
+    return ModelFolder(folder, f"{HUB_PREFIX}{repository}@{revision}", file)
 
 
 def _hub_file(repository: str, revision: str | None, choices: Sequence[str], download: bool) -> Path | None:

@@ -63,11 +63,12 @@ def _load(folder: ModelFolder) -> Any:
 
     transformers.logging.disable_progress_bar()
     try:
-        network, report = transformers.SamModel.from_pretrained(
+        loaded: Any = transformers.SamModel.from_pretrained(
             folder.path, use_safetensors=True, local_files_only=True, output_loading_info=True, dtype=torch.float32
         )
     except Exception as error:
         raise ModelError(f"The model {folder.name} could not be loaded ({cause(error)}). Copy it again.") from error
+    network, report = loaded
     if report["missing_keys"]:  # transformers would fill them at random
         raise ModelError(f"The model {folder.name} lacks some of SAM's weights. Copy it again.")
     return network
