@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 
 from trigone import spatial
 from trigone.core.errors import InputError
-from trigone.spatial.ripley import pooled_l
 
 CORRECTIONS = ["none", "border", "translation", "isotropic"]
 HOLED = shapely.Polygon([(0, 0), (400, 30), (380, 300), (200, 180), (20, 320)], [[(90, 70), (160, 80), (120, 140)]])
@@ -83,11 +82,6 @@ def test_empty_sets_and_long_radii_are_missing():
     assert np.isnan(spatial.cross_l([(1, 1)], [(50, 50)], [5], box)).all()
     assert spatial.cross_l([(1, 1)], [(1, 1)], [5], box).tolist() == [0]
     assert np.isnan(spatial.cross_l([(9, 9)], [(9, 12)], [24, 25], box)).tolist() == [False, True]
-
-
-def test_k_is_averaged_by_centres_before_the_root():
-    found = pooled_l([np.array([np.pi, np.nan, np.nan]), np.array([9 * np.pi, 4 * np.pi, np.nan])], [3, 1])
-    np.testing.assert_allclose(found, [np.sqrt(3), 2, np.nan])
 
 
 @pytest.mark.parametrize(

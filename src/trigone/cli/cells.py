@@ -1,3 +1,90 @@
-def cells() -> None:
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trigone.cli.options import Device, Mpp, Timeout
+from trigone.cli.output import fail, note, progress_bars, say, show_table
+from trigone.core.progress import TIMEOUT_S
+
+_PER_IMAGE = "For several images, a folder with a file named after each."
+
+
+def cells(
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE...", help="CZI, QPTIFF or TIFF images, or cell tables.")
+    ],
+    out: Annotated[Path, typer.Option(help="Each image's results go into OUT/<stem>/.")],
+    mpp: Mpp = None,
+    panel: Annotated[
+        Path | None, typer.Option(help="A table of channel, marker and role. By default the channels' names tell.")
+    ] = None,
+    nuclear: Annotated[str | None, typer.Option(help="The nuclear channel's name, or its number from 1.")] = None,
+    thresholds: Annotated[
+        list[str] | None,
+        typer.Option("--threshold", metavar="MARKER=VALUE", help="A threshold in the image's own units. Repeatable."),
+    ] = None,
+    mask: Annotated[
+        Path | None, typer.Option(help=f"Labels of cells found elsewhere, or GeoJSON of the tissue. {_PER_IMAGE}")
+    ] = None,
+    annotations: Annotated[
+        Path | None, typer.Option(help=f"QuPath GeoJSON of the tumour, and of what to leave out. {_PER_IMAGE}")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="A nuclei model, in place of Trigone's.")] = None,
+    epithelium_model: Annotated[str | None, typer.Option(help="A model, in place of the epithelial marker.")] = None,
+    device: Device = "auto",
+    timeout: Timeout = TIMEOUT_S,
+) -> None:
     """Find and measure the cells of multiplex images, without a study."""
-    raise NotImplementedError
+    if panel and nuclear:
+        raise typer.BadParameter("the panel says which channel is nuclear.", param_hint="--nuclear")
+    given = dict(map(_threshold, thresholds or ()))
+    from trigone.mif.settings import MifSettings
+    from trigone.study.loose_cells import measure_cells
+
+    with progress_bars() as progress:
+        done = measure_cells(
+            images,
+            out,
+            mpp=mpp,
+            panel=panel,
+            nuclear=nuclear,
+            thresholds=given,
+            mask=mask,
+            annotations=annotations,
+            settings=MifSettings(nuclei_model=model, epithelium_model=epithelium_model),
+            device=device,
+            timeout_s=timeout,
+            progress=progress,
+        )
+    for reason in dict.fromkeys(done.failed.values()):
+        fail(reason)
+    if done.images.empty:
+        raise typer.Exit(2)
+    for text in done.notes:
+        note(text)
+    for table, columns in (
+        (done.images, ["image", "cells", "tissue_mm2", "buds", "hotspot", "flags"]),
+        (done.thresholds, ["marker", "threshold", "source", "positive"]),
+    ):
+        if not (shown := table.filter(columns)).empty:
+            show_table(list(shown.columns), shown.map(_shown).to_numpy().tolist())
+            say()
+    say(f"Results: {out}. Check each overview.png before relying on a count.")
+    raise typer.Exit(1 if done.failed else 0)
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    marker, _, value = text.rpartition("=")
+    try:
+        if marker and abs(number := float(value)) < float("inf"):
+            return marker, number
+    except ValueError:
+        pass
+    raise typer.BadParameter(f'write "{text}" as MARKER=VALUE, such as CD8=20.', param_hint="--threshold")
+
+
+def _shown(value: object) -> object:
+    if value is None or value != value:
+        return ""
+    return f"{value:.{7 if abs(value) >= 1000 else 3}g}" if isinstance(value, float) else value

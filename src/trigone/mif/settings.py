@@ -1,7 +1,28 @@
 """The `[mif]` section of `study.toml`."""
 
+from typing import Annotated, Literal
+
+from pydantic import Field
+
 from trigone.core.settings import Section
+
+Region = Literal["tissue", "core", "front_in", "front_out"]
+FRONT_REGIONS: tuple[Region, ...] = ("core", "front_in", "front_out")
+FILE_KEYS = {"panel", "nuclei_model", "epithelium_model"}  # the other keys say how to measure
 
 
 class MifSettings(Section):
-    pass
+    panel: str | None = None  # for images that name none; without one, it is drafted from the channels' names
+    nuclei_model: str | None = None
+    epithelium_model: str | None = None  # without one, the epithelial marker's threshold gives the epithelium
+    radius_um: float = Field(default=2.5, ge=0, le=15)  # around each nucleus, for its intensities
+    normalised_threshold: float = Field(default=0.125, gt=0, lt=1)  # for a marker whose range the panel gives
+    regions: Annotated[tuple[Region, ...], Field(min_length=1)] | None = None
+    front_um: float = Field(default=500, ge=10, le=5000)
+    tissue_gap_um: float = Field(default=200, ge=20, le=2000)
+    tumour_gap_um: float = Field(default=200, ge=20, le=2000)
+    bud_link_um: float = Field(default=20, gt=0, le=100)  # in a cell table, nearer epithelial cells count as touching
+    hotspot: bool = False  # whether it is a biomarker too; the paper's features do not include it
+    pairs: tuple[tuple[str, str], ...] | None = None  # centres, then the cells around them
+    radii_um: tuple[Annotated[float, Field(ge=1, le=2000)], ...] = (20.0, 50.0, 100.0, 150.0, 200.0, 250.0)
+    correction: Literal["none", "border", "translation", "isotropic"] = "isotropic"

@@ -1,6 +1,5 @@
 """Ripley's cross-type K and L, as spatstat defines them."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -36,14 +35,6 @@ def cross_l(
         both = np.vstack([centres, others])
         window = shapely.box(*both.min(axis=0), *both.max(axis=0)) if len(both) else shapely.box(0, 0, 1, 1)
     return np.sqrt(CrossK(window, radii_um, correction)(centres, others) / np.pi)
-
-
-def pooled_l(k_um2: Sequence[Floats], centres: Sequence[int]) -> Floats:
-    """L from several images' K, averaged by their numbers of centres. An image with no K at a radius does not count."""
-    values = np.asarray(k_um2, float)
-    weights = np.where(np.isnan(values), 0, np.asarray(centres)[:, None])
-    with np.errstate(invalid="ignore"):
-        return np.sqrt(np.nansum(values * weights, axis=0) / weights.sum(axis=0) / np.pi)
 
 
 class CrossK:

@@ -1,20 +1,178 @@
-"""The mif images of a study."""
+"""The multiplex immunofluorescence of a study: images, and cell tables made elsewhere."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from trigone.core.errors import InputError
+import pandas as pd
+
+from trigone.core.errors import InputError, ModelError, refuse
+from trigone.core.words import counted, quoted
+from trigone.mif.features import FeatureSet, unmeasured_pairs
+from trigone.mif.markers import slug
+from trigone.mif.panel import Panel, read_panel
+from trigone.mif.proposing import section_name
+from trigone.mif.thresholds import EDITS_FILE, read_edits
+from trigone.study import mif_reporting
 from trigone.study.images import ImageRow
-from trigone.study.modality import Call, Draft, Measured, Modality, Work
+from trigone.study.mif_drafting import draft_mif
+from trigone.study.mif_method import Method
+from trigone.study.mif_steps import Entry, Measuring
+from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
+from trigone.study.settings import EDITS, IMAGES
+from trigone.workflows.mif_job import CELLS, CellJob
+
+_CHECK = "trigone.workflows.check_mif"
 
 
 class Mif(Modality):
+    def __init__(self, brief: Brief) -> None:
+        super().__init__(brief)
+        self.method, self.entries = (
+            Method(brief.settings.mif, {}),
+            {name: self._entry(row) for name, row in brief.images.items()},
+        )
+        try:
+            edits = read_edits(brief.folder / EDITS / EDITS_FILE)
+            self.method = Method.of(brief.settings.mif, brief.folder, edits)
+            if brief.frozen:
+                self.method = self.method.following(brief.frozen, brief.settings.mif)
+            self._give_panels()
+        except (InputError, ModelError) as error:
+            self.problems += error.problems if isinstance(error, InputError) else [str(error)]
+
     @classmethod
     def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
-        return Draft()
+        return draft_mif(folder, files)
+
+    def _entry(self, row: ImageRow) -> Entry:
+        brief, drawn = self.brief, self.brief.folder / EDITS / "outlines" / f"{row.name}.geojson"
+        job = CellJob(row.path, row.mpp, row.region, annotations=drawn if drawn.exists() else row.annotations)
+        folders = (parent / "images" / row.name for parent in (brief.results, brief.derived))
+        return Entry(job.with_mask(row.mask), None, row.section, row.patient in brief.development, *folders)
+
+    def _give_panels(self) -> None:
+        brief = self.brief
+        default = brief.folder / brief.settings.mif.panel if brief.settings.mif.panel else None
+        paths = {name: row.panel or default for name, row in brief.images.items()}
+        panels = {path: self._read_panel(path) for path in dict.fromkeys(paths.values()) if path}
+        self.entries = {
+            name: replace(entry, panel=panels.get(paths[name] or Path())) for name, entry in self.entries.items()
+        }
+        if self.method.frozen is not None:
+            refuse(dict.fromkeys(self._match_frozen()))
+            self._settle([(batch.section, batch.panel) for batch in self.method.frozen])
+        elif panels:
+            if without := [brief.images[name].row for name, path in paths.items() if not path]:
+                raise InputError(
+                    f"{IMAGES}, row {without[0]}: other mIF images have a panel, and this one needs one too."
+                )
+            self._name_sections()
+            self._settle([(entry.section, entry.panel) for entry in self.entries.values() if entry.panel])
+
+    def _read_panel(self, path: Path) -> Panel:
+        panel, folder = read_panel(path), self.brief.folder
+        name = path.relative_to(folder).with_suffix("").as_posix() if path.is_relative_to(folder) else panel.name
+        return replace(panel, name=name)
+
+    def _name_sections(self) -> None:
+        """Panels of different markers are different sections, whether or not `images.csv` names them."""
+        unnamed = {name: entry.panel for name, entry in self.entries.items() if entry.panel and not entry.section}
+        if len({str(panel.design) for panel in unnamed.values()}) > 1:
+            self.entries |= {
+                name: replace(self.entries[name], section=section_name(own)) for name, own in unnamed.items()
+            }
+
+    def _match_frozen(self) -> Iterator[str]:
+        """Give each image its batch's section and panel. Where only its channels can tell, measuring does it."""
+        for name, entry in self.entries.items():
+            fitting = self.method.frozen_batches(entry.section, entry.panel)
+            if len(fitting) == 1:
+                self.entries[name] = replace(entry, section=fitting[0].section, panel=entry.panel or fitting[0].panel)
+            elif entry.panel or not fitting:
+                what = f"The panel {entry.panel.name}" if entry.panel else f'The section "{entry.section}"'
+                yield (
+                    f"{what} fits {'several' if fitting else 'none'} of the model's panels, "
+                    f"{self.method.frozen_panels()}. Use the model's sections, markers and thresholds, and name the "
+                    "panel file as its batch's was."
+                )
+
+    def _settle(self, panels: Sequence[tuple[str, Panel]]) -> dict[str, FeatureSet]:
+        """Each section's features. It refuses panels that disagree, and settings or edits that name nothing."""
+        sets: dict[str, FeatureSet] = {}
+        problems = []
+        for section, panel in dict.fromkeys(panels):
+            own = self.method.features(section, panel)
+            if sets.setdefault(slug(section), own) != own:
+                problems.append(
+                    f'{IMAGES}: the panel {panel.name} has other markers or roles than others of section "{section}". '
+                    "Make them alike and list them in one order, or give it a section of its own."
+                )
+        problems += unmeasured_pairs(self.method.settings, list(sets.values()))
+        markers = list(dict.fromkeys(marker.name for _, panel in panels for marker in panel.called))
+        problems += [
+            f'{edit.origin}: no panel has the marker "{edit.marker}". Write {quoted(markers, last="or")}.'
+            for edit in self.method.edits
+            if panels and not any(edit.is_for(marker) for marker in markers)
+        ]
+        refuse(problems)
+        self.biomarker_names = [name for each in sets.values() for name in each.dictionary()["name"]]
+        return {each.section: each for each in sets.values()}
+
+    def sources(self, row: ImageRow) -> list[Path]:
+        return [row.path, *filter(None, [self.entries[row.name].job.labels])]
 
     def opening(self, row: ImageRow) -> Call:
-        raise InputError("This version does not measure mif images.")
+        entry = self.entries[row.name]
+        return f"{_CHECK}:check_image", {"job": entry.job, "panel": entry.panel}
+
+    def _models_used(self) -> list[str]:
+        images = [entry.job for entry in self.entries.values() if not entry.job.is_table]
+        return [kind for kind in self.method.models if kind != "nuclei" or not all(job.labels for job in images)]
+
+    def loading(self) -> Iterable[Call]:
+        return [(f"{_CHECK}:check_model", {"model": self.method.models[kind]}) for kind in self._models_used()]
 
     def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
-        raise InputError("This version does not measure mif images.")
+        method, entries = self.method, {name: self.entries[name] for name in images}
+        (measuring := Measuring(method, device)).run(work, entries)
+        done = {name: measuring.done[name] for name in images if name in measuring.done}
+        given = [(entry.section, entry.panel) for entry in self.entries.values() if entry.panel]
+        batches = measuring.batches if method.frozen is None else method.frozen
+        sets = self._settle([*given * (method.frozen is None), *((batch.section, batch.panel) for batch in batches)])
+        dictionary = pd.concat([each.dictionary() for each in sets.values()] or [FeatureSet("").dictionary()])
+        tallies: dict[str, dict[str, list]] = {}
+        for name, each in done.items():
+            tallies.setdefault(images[name].patient, {}).setdefault(each.batch.section, []).append(
+                each.summary["tally"]
+            )
+        rows = [
+            {name: value for section, own in sections.items() for name, value in sets[section].pooled(own).items()}
+            for sections in tallies.values()
+        ]
+        records = [
+            mif_reporting.image_record(name, images[name].patient, entries[name], each, method, self.brief.results)
+            for name, each in done.items()
+        ]
+        record, references = method.record(batches, self._models_used())
+        return Measured(
+            pd.DataFrame(rows, list(tallies), dictionary["name"].tolist(), float),
+            measuring.failed,
+            records,
+            mif_reporting.methods(method, entries, done),
+            {row.name: f"{row.meaning}, {row.unit}." for row in dictionary.itertuples()},
+            [mif_reporting.exhibit(measuring, records, dictionary)] if done else [],
+            {"cells": {name: entries[name].called / CELLS for name in done}},
+            record,
+            references,
+            [*mif_reporting.threshold_notes(measuring.batches), *self._edit_notes(measuring)],
+        )
+
+    def _edit_notes(self, measuring: Measuring) -> Iterator[str]:
+        places = [(each.batch.section, each.batch.panel.name, name) for name, each in measuring.done.items()]
+        for edit in self.method.edits:
+            if not any(edit.applies(edit.marker, *place) for place in places):
+                yield f"{edit.origin} applies to no measured image. Check its section, batch and image."
+        own = {edit.image for edit in self.method.edits if edit.image in measuring.done}
+        if own and self.method.frozen is not None:
+            yield f"For {counted(len(own), 'image')}, {EDITS}/{EDITS_FILE} replaces a threshold of the model."

@@ -77,7 +77,7 @@ class Multiplex(ABC):
                 part = plane[y : y + side, x : x + side]
                 corner = top // stored + y * shrink, left // stored + x * shrink
                 piece = self._read(channel, stored, *corner, part.shape[0] * shrink, part.shape[1] * shrink)
-                part[:] = _shrunk(piece, part.shape, shrink)
+                part[:] = shrunk(piece, part.shape, shrink)
 
     @abstractmethod
     def _levels(self, channel: int) -> Sequence[int]:
@@ -98,7 +98,7 @@ class Multiplex(ABC):
         self.close()
 
 
-def _shrunk(piece: np.ndarray, shape: Sequence[int], shrink: int) -> np.ndarray:
+def shrunk(piece: np.ndarray, shape: Sequence[int], shrink: int) -> np.ndarray:
     """The mean of each square of `shrink` pixels a side, with the edge repeated where the piece falls short."""
     lacking = [(0, side * shrink - got) for side, got in zip(shape, piece.shape, strict=True)]
     if any(after for _, after in lacking):

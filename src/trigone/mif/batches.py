@@ -1,0 +1,92 @@
+"""Staining batches: the images of one section under one panel file, which share their thresholds."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from trigone.core.errors import ImageError
+from trigone.mif.levels import Levels
+from trigone.mif.panel import Marker, Panel
+from trigone.mif.proposing import Offer
+from trigone.mif.thresholds import Edit, Threshold, edited, fit_threshold
+
+
+@dataclass(frozen=True)
+class Stained:
+    """An image whose cells have been found, with its markers' channels."""
+
+    name: str
+    offer: Offer
+    channels: dict[str, str]
+    dtype: str  # of its pixels; "" for a table
+    levels: dict[str, Levels]  # by channel
+    histograms: dict[str, dict[str, int]]
+
+    @classmethod
+    def of(cls, name: str, summary: Mapping[str, Any], panel: Panel) -> Self:
+        offer = Offer.from_json(summary["offer"])
+        channels = panel.locate(name, offer.channels, is_table=offer.is_table)
+        levels = {channel: Levels(**own) for channel, own in summary["levels"].items()}
+        return cls(name, offer, channels, summary["dtype"], levels, summary["histograms"])
+
+    def brings_calls(self, marker: Marker) -> bool:
+        return bool(marker.types and self.offer.has_types) or self.channels.get(marker.name) in self.offer.called
+
+    def levels_of(self, marker: Marker) -> Levels | None:
+        """None unless the marker is to be called from its intensities."""
+        return None if self.brings_calls(marker) else self.levels.get(self.channels.get(marker.name, ""))
+
+
+@dataclass(frozen=True)
+class Batch:
+    section: str
+    panel: Panel
+    thresholds: dict[str, Threshold]
+    dtype: str
+
+    @classmethod
+    def fit(
+        cls,
+        section: str,
+        panel: Panel,
+        own: Sequence[Stained],
+        others: Sequence[Stained],
+        edits: Sequence[Edit],
+        normalised: float,
+    ) -> Self:
+        """`own` are the batch's development images. If it has none, `others` of its section stand in."""
+        dtypes = Counter(image.dtype for image in own or others if image.dtype)
+        dtype = max(sorted(dtypes), key=dtypes.__getitem__, default="")
+        alike = [image for image in own or others if image.dtype in ("", dtype)]
+        thresholds = {}
+        for marker in panel.called:
+            fitted = fit_threshold(marker, [*filter(None, (image.levels_of(marker) for image in alike))], normalised)
+            if threshold := edited(fitted, edits, marker.name, section, panel.name, ""):
+                thresholds[marker.name] = threshold
+        borrowed_only = not own and all(each.is_users for each in thresholds.values())
+        return cls(section, panel, thresholds, "" if borrowed_only else dtype)
+
+    def thresholds_for(self, image: Stained, edits: Sequence[Edit]) -> dict[str, Threshold]:
+        """The batch's thresholds under the edits that name the image. A table's own calls need no automatic one."""
+        if image.dtype and self.dtype not in ("", image.dtype):
+            raise ImageError(
+                f"{image.name} has {image.dtype} pixels, but its thresholds are for {self.dtype}. "
+                "Export it as the others were, or give it a panel file of its own."
+            )
+        own, thresholds = [edit for edit in edits if edit.image], {}
+        for marker in self.panel.called:
+            where = marker.name, self.section, self.panel.name, image.name
+            threshold = edited(self.thresholds.get(marker.name), own, *where)
+            if threshold and (threshold.is_users or image.levels_of(marker)):
+                thresholds[marker.name] = threshold
+        return thresholds
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        markers = tuple(Marker(**each | {"types": tuple(each["types"])}) for each in record["panel"]["markers"])
+        thresholds = {name: Threshold(**each) for name, each in record["thresholds"].items()}
+        return cls(record["section"], Panel(markers, record["panel"]["name"]), thresholds, record["dtype"])

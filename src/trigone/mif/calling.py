@@ -1,0 +1,62 @@
+"""Calling each cell positive or negative for each marker."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.cell_table import CellTable
+from trigone.core.errors import ImageError
+from trigone.io.cell_tables.calls import of_type
+from trigone.mif.markers import EPITHELIAL
+from trigone.mif.panel import Marker, Panel
+from trigone.mif.thresholds import Threshold
+
+
+def call_markers(
+    source: str, table: CellTable, panel: Panel, channels: Mapping[str, str], thresholds: Mapping[str, Threshold]
+) -> pd.DataFrame:
+    """A column of booleans for each marker. `channels` names each marker's column in the table of the file `source`.
+
+    The user's threshold comes first, then a table's own types or calls, and an automatic threshold last.
+    """
+    calls = {}
+    for marker in panel.called:
+        found = _call(source, table, panel, marker, channels.get(marker.name, ""), thresholds.get(marker.name))
+        if found is not None:
+            calls[marker.name] = found
+        elif marker.role:
+            lacks = "no column of cell types" if marker.types else "no threshold, as no development image gave one"
+            raise ImageError(f"{source}: for {marker.name} there is {lacks}. Give its threshold in the panel.")
+    return pd.DataFrame(calls, table.cells.index, dtype=bool)
+
+
+def _call(
+    source: str, table: CellTable, panel: Panel, marker: Marker, channel: str, threshold: Threshold | None
+) -> pd.Series | None:
+    if not (threshold and threshold.is_users):
+        if marker.types and "type" in table.cells:
+            return of_type(table.cells["type"], marker.types, [each.name for each in panel.markers])
+        if f"{channel}+" in table.cells:
+            return table.cells[f"{channel}+"]
+    elif marker.role and channel not in table.intensities:
+        raise ImageError(f"{source} has no intensities of {marker.name} for its threshold. Remove that threshold.")
+    if threshold is None or channel not in table.intensities:
+        return None
+    return table.intensities[channel] >= (np.inf if threshold.value is None else threshold.value)
+
+
+def cell_types(calls: pd.DataFrame) -> pd.Categorical:
+    """Each cell's positive markers as QuPath writes them, such as "CD3: CD8", or "negative"."""
+    if calls.empty:
+        return pd.Categorical(["negative"] * len(calls))
+    codes = calls.groupby(list(calls.columns)).ngroup().to_numpy()
+    kinds = calls.to_numpy()[np.unique(codes, return_index=True)[1]]
+    return pd.Categorical.from_codes(codes, [": ".join(calls.columns[kind]) or "negative" for kind in kinds])
+
+
+def doubts(calls: pd.DataFrame, panel: Panel) -> Iterator[str]:
+    """Flags for calls that are unlikely to be right."""
+    for marker in panel.called:
+        if marker.role not in ("", EPITHELIAL) and len(calls) and calls[marker.name].mean() > 0.9:
+            yield f"Nearly every cell is positive for {marker.name}"

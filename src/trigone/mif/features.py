@@ -1,0 +1,147 @@
+"""The paper's image and spatial features, for any panel: their names, their meanings and their values."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.words import quoted
+from trigone.mif.markers import CHECKPOINT, EPITHELIAL, LINEAGE, slug
+from trigone.mif.panel import Panel
+from trigone.mif.settings import FRONT_REGIONS, MifSettings
+
+BUDS = "buds"
+REGION_NAMES = {"tissue": "the tissue", "core": "the tumour core", "front_in": "front-in", "front_out": "front-out"}
+Tally = Mapping[str, Any]
+"""One image's `area_mm2` by region, `counts` by region and class, `k_um2` and `centres` by pair, and `hotspot`."""
+
+
+class CellClass(NamedTuple):
+    """The cells with one marker, and perhaps with or without another."""
+
+    marker: str
+    other: str = ""
+    with_other: bool = True
+
+    @property
+    def name(self) -> str:
+        return slug(self.marker) + (
+            f"_{'with' if self.with_other else 'without'}_{slug(self.other)}" * bool(self.other)
+        )
+
+    @property
+    def meaning(self) -> str:
+        second = f" {self.other}{'+' if self.with_other else '−'}" * bool(self.other)
+        return "tumour buds" if self.marker == BUDS else f"{self.marker}+{second} cells"
+
+    def members(self, calls: pd.DataFrame) -> np.ndarray:
+        return (calls[self.marker] & ((calls[self.other] == self.with_other) if self.other else True)).to_numpy()
+
+
+class Feature(NamedTuple):
+    name: str
+    set: str  # image, spatial or hotspot
+    section: str
+    region: str
+    unit: str
+    meaning: str
+    value: float
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """What is measured on one section. `pairs` are centres, then the cells around them."""
+
+    section: str
+    regions: tuple[str, ...] = ()
+    classes: tuple[CellClass, ...] = ()
+    pairs: tuple[tuple[CellClass, CellClass], ...] = ()
+    radii_um: tuple[float, ...] = ()
+    hotspot: bool = False
+
+    @classmethod
+    def of(cls, section: str, panel: Panel, settings: MifSettings, *, has_model: bool = False) -> Self:
+        """`has_model` says that a trained model finds the epithelium, so that no marker need."""
+        lineages, checkpoints, epithelial = map(panel.having, (LINEAGE, CHECKPOINT, EPITHELIAL))
+        buds = [BUDS] * bool(epithelial or has_model)
+        classes = [CellClass(marker) for marker in (*buds, *lineages, *checkpoints)]
+        classes += [CellClass(*each) for each in product(lineages, checkpoints, (True, False))]
+        if len(lineages) == 2:  # the second is then a subset of the first, as CD8 is of CD3
+            classes.append(CellClass(lineages[0], lineages[1], False))
+        classes += [CellClass(*each) for each in product(epithelial, checkpoints)]
+        usual = [*product(buds, (*lineages, *checkpoints)), *product(lineages, checkpoints)]
+        known = {BUDS: BUDS} if buds else {}
+        known |= {slug(name).casefold(): name for name in (*epithelial, *lineages, *checkpoints)}
+        wanted = (tuple(known.get(slug(name).casefold(), "") for name in pair) for pair in settings.pairs or ())
+        pairs = usual if settings.pairs is None else dict.fromkeys(pair for pair in wanted if all(pair))
+        return cls(
+            section,
+            tuple(dict.fromkeys(settings.regions or (FRONT_REGIONS if buds else ("tissue",)))),
+            tuple(classes),
+            tuple((CellClass(centre), CellClass(other)) for centre, other in pairs),
+            tuple(sorted(set(settings.radii_um))),
+            settings.hotspot and bool(buds),
+        )
+
+    @property
+    def has_buds(self) -> bool:
+        return CellClass(BUDS) in self.classes
+
+    def dictionary(self) -> pd.DataFrame:
+        """A row for each feature, with its name, set, section, region, unit and meaning."""
+        return pd.DataFrame(self._features([]), columns=list(Feature._fields)).drop(columns="value")
+
+    def pooled(self, tallies: Sequence[Tally]) -> dict[str, float]:
+        """A patient's features. Counts and areas are summed before ratios are taken, and K is averaged before L."""
+        return {feature.name: feature.value for feature in self._features(tallies)}
+
+    def _features(self, tallies: Sequence[Tally]) -> Iterator[Feature]:
+        prefix = "_".join(filter(None, ("mif", slug(self.section))))
+        on = f" (section {self.section})" * bool(self.section)
+
+        def feature(name: str, kind: str, region: str, unit: str, meaning: str, value: float) -> Feature:
+            return Feature(f"{prefix}_{name}", kind, self.section, region, unit, meaning + on, float(value))
+
+        for region in self.regions:
+            area, where = sum(tally["area_mm2"][region] for tally in tallies), REGION_NAMES[region]
+            yield feature(f"{region}_area", "image", region, "mm²", f"Area of {where}", area)
+            for kind in self.classes:
+                count, name = sum(tally["counts"][region][kind.name] for tally in tallies), f"{region}_{kind.name}"
+                yield feature(f"{name}_count", "image", region, "count", f"Number of {kind.meaning} in {where}", count)
+                meaning, density = f"Density of {kind.meaning} in {where}", count / area if area else np.nan
+                yield feature(f"{name}_density", "image", region, "per mm²", meaning, density)
+        for centre, other in self.pairs:
+            name = pair_name(centre, other)
+            for radius, value in zip(self.radii_um, self._l(tallies, name), strict=True):
+                meaning = f"Ripley's L of {other.meaning} within {radius:g} µm of {centre.meaning}"
+                yield feature(f"{name}_L{radius:g}", "spatial", "tissue", "µm", meaning, value)
+        if self.hotspot:
+            most = max((tally["hotspot"] for tally in tallies), default=0)
+            yield feature(
+                "bud_hotspot", "hotspot", "tissue", "count", "Most tumour buds in a circle of 0.785 mm²", most
+            )
+
+    def _l(self, tallies: Sequence[Tally], pair: str) -> np.ndarray:
+        """From K averaged by centres. An image with no K at a radius does not count there."""
+        k = np.array([tally["k_um2"][pair] for tally in tallies], float).reshape(len(tallies), len(self.radii_um))
+        weights = ~np.isnan(k) * np.array([tally["centres"][pair] for tally in tallies])[:, None]
+        with np.errstate(invalid="ignore"):
+            return np.sqrt(np.nansum(k * weights, axis=0) / weights.sum(axis=0) / np.pi)
+
+
+def pair_name(centre: CellClass, other: CellClass) -> str:
+    return f"{other.name}_around_{centre.name}"
+
+
+def unmeasured_pairs(settings: MifSettings, sets: Sequence[FeatureSet]) -> Iterator[str]:
+    """A message for each pair of `[mif]` that no section can measure."""
+    measured = {pair_name(*pair).casefold() for each in sets for pair in each.pairs}
+    for centre, other in settings.pairs or ():
+        if sets and pair_name(CellClass(centre), CellClass(other)).casefold() not in measured:
+            yield (
+                f'[mif] pairs has {quoted((centre, other))}, which no section has both of. Name "buds", or markers '
+                "that have a role in one panel."
+            )

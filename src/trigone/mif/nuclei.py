@@ -1,0 +1,95 @@
+"""Each nucleus's position, outline and mean intensities, from a block of labels."""
+
+import numba
+import numpy as np
+import pandas as pd
+
+from trigone.core.arrays import Floats, Integers
+
+RAYS = [f"ray_{k}" for k in range(16)]  # an outline, as distances from the centre at equal angles, in µm
+_ANGLES = np.linspace(0, 2 * np.pi, len(RAYS), endpoint=False)
+_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+class Nuclei:
+    """The nuclei of a label image. Results have a row for each label from 0."""
+
+    def __init__(self, labels: Integers, mpp: float, radius_um: float) -> None:
+        self._labels, self._mpp = np.ascontiguousarray(labels, np.int32), mpp
+        reach = int(radius_um / mpp + 1e-9)
+        offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
+        offsets = np.ascontiguousarray(offsets[np.hypot(*offsets.T) <= radius_um / mpp + 1e-9])
+        self._moments, grown = np.zeros((int(labels.max()) + 1, 4)), self._labels.copy()
+        if len(self._moments) > 1:
+            _measure_and_grow(self._labels, offsets, self._moments, grown, np.full(labels.shape, 2**31 - 1, np.int32))
+        self._covered = np.flatnonzero(grown > 0)
+        self._owners = grown.ravel()[self._covered].astype(np.intp)
+        self._sizes = np.bincount(self._owners, minlength=len(self._moments)).clip(1)
+
+    def means(self, plane: np.ndarray) -> Floats:
+        """The mean over each nucleus and what lies within `radius_um` of it, and nearer to it than to any other."""
+        sums = np.bincount(self._owners, plane.ravel()[self._covered], len(self._sizes))
+        return (sums / self._sizes).astype(np.float32)
+
+    def table(self, left_px: int = 0, top_px: int = 0) -> pd.DataFrame:
+        """`x_um`, `y_um`, `area_um2`, `scatter` and `RAYS`, for labels whose corner lies at the given pixel.
+
+        `scatter` is the second moment over the squared area: 0.16 for a disc, and far more where objects share a label.
+        """
+        pixels, squares = self._moments[:, 0], self._moments[:, 3]
+        centres, rays = self._moments[:, 1:3] / pixels.clip(1)[:, None], np.zeros((len(pixels), len(RAYS)), np.float32)
+        _cast_rays(self._labels, centres, _DIRECTIONS, rays)
+        shapes = {
+            "x_um": (centres[:, 0] + left_px) * self._mpp,
+            "y_um": (centres[:, 1] + top_px) * self._mpp,
+            "area_um2": pixels * self._mpp**2,
+            "scatter": (squares / pixels.clip(1) - (centres**2).sum(axis=1)) / pixels.clip(1),
+        }
+        return pd.DataFrame(shapes | dict(zip(RAYS, (rays * np.float32(self._mpp)).T, strict=True)))
+
+
+def outlines_um(cells: pd.DataFrame) -> Floats:
+    """Each nucleus's corners, with axes cell, corner, and x or y."""
+    return cells[["x_um", "y_um"]].to_numpy()[:, None] + cells[RAYS].to_numpy()[..., None] * _DIRECTIONS
+
+
+@numba.njit(cache=True, nogil=True)
+def _measure_and_grow(
+    labels: np.ndarray, offsets: np.ndarray, moments: np.ndarray, grown: np.ndarray, nearest: np.ndarray
+) -> None:
+    """A tie goes to the nucleus that comes first in row order, which does not depend on the block."""
+    height, width = labels.shape
+    for y in range(height):
+        for x in range(width):
+            label = labels[y, x]
+            if label == 0:
+                continue
+            moments[label, 0] += 1
+            moments[label, 1] += x + 0.5
+            moments[label, 2] += y + 0.5
+            moments[label, 3] += (x + 0.5) ** 2 + (y + 0.5) ** 2
+            above, below = labels[max(y - 1, 0), x], labels[min(y + 1, height - 1), x]
+            if above and below and labels[y, max(x - 1, 0)] and labels[y, min(x + 1, width - 1)]:
+                continue
+            for k in range(len(offsets)):
+                row, column, square = y + offsets[k, 0], x + offsets[k, 1], offsets[k, 0] ** 2 + offsets[k, 1] ** 2
+                if (
+                    0 <= row < height
+                    and 0 <= column < width
+                    and not labels[row, column]
+                    and square < nearest[row, column]
+                ):
+                    nearest[row, column], grown[row, column] = square, label
+
+
+@numba.njit(cache=True, nogil=True)
+def _cast_rays(labels: np.ndarray, centres: np.ndarray, directions: np.ndarray, rays: np.ndarray) -> None:
+    for label in range(1, len(centres)):
+        for k in range(len(directions)):
+            length = 0.5
+            while True:
+                x, y = centres[label, 0] + length * directions[k, 0], centres[label, 1] + length * directions[k, 1]
+                if not (0 <= y < labels.shape[0] and 0 <= x < labels.shape[1]) or labels[int(y), int(x)] != label:
+                    break
+                length += 0.5
+            rays[label, k] = max(length - 0.25, 1.0)

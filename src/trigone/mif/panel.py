@@ -1,0 +1,154 @@
+"""A panel: which channel shows which marker, and what each is for. One panel file stands for one staining batch."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.words import quoted
+from trigone.io.cell_tables.layouts import bare
+from trigone.io.table import find_column, parse_numbers, read_cells
+from trigone.mif.markers import EPITHELIAL, NUCLEAR, ROLES, marker_name, role_of, slug
+
+_NUMBERS = ("low", "high", "threshold")
+_UNNAMED = re.compile(r"Channel \d+")
+
+
+@dataclass(frozen=True)
+class Marker:
+    """`low`, `high` and `threshold` are in the image's own units. A row with no name is a channel that is not used."""
+
+    channel: str  # its name, or its number from 1; "" is the marker's name, or in unnamed channels the row's place
+    name: str
+    role: str = ""
+    low: float | None = None
+    high: float | None = None
+    threshold: float | None = None
+    types: tuple[str, ...] = ()  # of a cell table, which count as positive
+
+
+@dataclass(frozen=True)
+class Panel:
+    markers: tuple[Marker, ...]
+    name: str = field(default="", compare=False)  # of the batch: the file's stem, or "" for a panel that was not given
+
+    def having(self, role: str) -> list[str]:
+        return [marker.name for marker in self.markers if marker.role == role]
+
+    @property
+    def called(self) -> list[Marker]:
+        """The markers for which a cell is positive or negative."""
+        return [marker for marker in self.markers if marker.name and marker.role != NUCLEAR]
+
+    @property
+    def design(self) -> dict[str, list[str]]:
+        """What decides the features, whatever the channels and the thresholds are."""
+        return {role: self.having(role) for role in ROLES if role != NUCLEAR}
+
+    @property
+    def nuclear_key(self) -> str:
+        """Changes whenever another channel may be the nuclear one."""
+        rows = (
+            marker.channel or f"{marker.name} {at}" for at, marker in enumerate(self.markers) if marker.role == NUCLEAR
+        )
+        return next(rows, "")
+
+    def with_channels_of(self, other: "Panel") -> "Panel":
+        """This panel's markers, in its order, where `other` has them."""
+        own = {marker.name: marker for marker in self.markers}
+        rows = sorted(
+            other.markers, key=lambda marker: list(own).index(marker.name) if marker.name in own else len(own)
+        )
+        return Panel(tuple(replace(own.get(row.name, row), channel=row.channel) for row in rows), self.name)
+
+    def table(self) -> pd.DataFrame:
+        rows = [asdict(marker) | {"types": " | ".join(marker.types)} for marker in self.markers]
+        return pd.DataFrame(rows, columns=["channel", "name", "role", *_NUMBERS, "types"]).rename(
+            columns={"name": "marker"}
+        )
+
+    def locate(self, source: str, channels: Sequence[str], *, is_table: bool = False) -> dict[str, str]:
+        """Each marker's channel. An `ImageError` says where the panel does not fit the file called `source`."""
+        title = f"the panel {self.name}".strip()
+        unnamed = bool(channels) and all(map(_UNNAMED.fullmatch, channels))
+        if (unnamed or any(each.channel.isdecimal() for each in self.markers)) and len(self.markers) != len(channels):
+            raise ImageError(
+                f"{source} has {len(channels)} channels, but {title} lists {len(self.markers)}. Where channels go by "
+                "number, the panel needs a row for each; leave the marker blank for one that is not used."
+            )
+        found: dict[str, str] = {}
+        for place, marker in enumerate(self.markers, 1):
+            wanted = marker.channel or (str(place) if unnamed else marker.name)
+            if marker.name and (channel := find_channel(channels, wanted)):
+                found[marker.name] = channel
+        optional = ("", NUCLEAR) if is_table else ("",)
+        needed = [each for each in self.markers if each.role not in optional and not (is_table and each.types)]
+        if absent := [each.channel or each.name for each in needed if each.name not in found]:
+            raise ImageError(
+                f"{source} has no {quoted(absent, last='or')}, which {title} needs; it has "
+                f"{quoted(channels, 12) or 'no markers'}. Correct the panel's channel, or give the image its own panel."
+            )
+        names = {bare(name): name for name in found}
+        for name, channel in found.items():
+            if (other := names.get(bare(marker_name(channel)), name)) != name:
+                raise ImageError(f'{source} calls a channel "{channel}", but {title} has {name} there, not {other}.')
+        return found
+
+
+def find_channel(channels: Sequence[str], wanted: str) -> str | None:
+    """The channel of that name or number, or else the only one that differs just in punctuation, case or a dye."""
+    if wanted in channels:
+        return wanted
+    if wanted.isdecimal():
+        return channels[int(wanted) - 1] if 1 <= int(wanted) <= len(channels) else None
+    alike = [name for name in channels if bare(wanted) and bare(wanted) in (bare(name), bare(marker_name(name)))]
+    return alike[0] if len(alike) == 1 else None
+
+
+def read_panel(path: Path) -> Panel:
+    """A table with `marker`, and optionally `channel`, `role`, `low`, `high`, `threshold` and `types`."""
+    cells = read_cells(path, expect=("channel", "marker", "role"), missing=False)
+    columns = {name: find_column(cells.columns, name) for name in ("channel", "role", "types", *_NUMBERS)}
+    if not (
+        names := next(filter(None, (find_column(cells.columns, n) for n in ("marker", "marker_name", "name"))), None)
+    ):
+        raise InputError(f'{path.name} has no column "marker". A panel has the columns channel, marker and role.')
+    text = pd.DataFrame({key: cells[name] for key, name in columns.items() if name}, cells.index, list(columns), object)
+    numbers = pd.DataFrame(
+        {key: parse_numbers(text[key].mask(text[key] == "NA"), source=path.name) for key in _NUMBERS}
+    )
+    text = text.assign(marker=cells[names]).map(lambda value: value if isinstance(value, str) else "")
+    markers = {
+        row: Marker(
+            own["channel"],
+            own["marker"],
+            own["role"].casefold() if columns["role"] else role_of(own["marker"]),
+            *(None if pd.isna(value) else float(value) for value in numbers.loc[row]),
+            types=tuple(filter(None, map(str.strip, own["types"].split("|")))),
+        )
+        for row, own in text.iterrows()
+    }
+    refuse(f"{path.name}, row {row}: {problem}" for row, problem in _problems(markers))
+    return Panel(tuple(markers.values()), path.stem)
+
+
+def _problems(markers: dict[int, Marker]) -> Iterator[tuple[int, str]]:
+    first_with: dict[str, int] = {"buds": 0}
+    epithelial = [row for row, marker in markers.items() if marker.role == EPITHELIAL]
+    for row, marker in markers.items():
+        low, high, threshold = marker.low or 0, marker.high, marker.threshold
+        if marker.role not in ("", *ROLES):
+            yield row, f'the role is "{marker.role}". Write {quoted(ROLES, last="or")}, or leave it blank.'
+        if marker.role and not slug(marker.name):
+            yield row, "the marker is blank. Name it, or clear its role."
+        elif marker.name and marker.role != NUCLEAR and first_with.setdefault(slug(marker.name).casefold(), row) != row:
+            yield row, f'the name "{marker.name}" is taken. Give each marker its own.'
+        if row in epithelial[1:]:
+            yield row, f"row {epithelial[0]} is epithelial too. Keep that role for one marker."
+        if high is not None and not low < high:
+            yield row, f"high is {high:g}, which is not above low. Correct the range."
+        elif high is not None and threshold is not None and not (low < threshold < high and threshold > high / 1000):
+            yield row, f"the threshold {threshold:g} does not suit the range. Give it in the image's own units."

@@ -1,0 +1,112 @@
+"""One threshold for each marker and staining batch, and the user's own in `edits/thresholds.csv`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import median
+
+from trigone.core.errors import InputError, refuse
+from trigone.io.cell_tables.layouts import bare
+from trigone.io.table import find_column, parse_numbers, read_cells
+from trigone.mif.levels import Levels
+from trigone.mif.markers import EPITHELIAL
+from trigone.mif.panel import Marker
+
+EDITS_FILE = "thresholds.csv"
+EDITED, GIVEN, RANGED, AUTOMATIC = "edits", "panel", "range", "automatic"
+ASSUMED, NO_POSITIVES = "taken to be mostly tumour", "no positive cells"
+_SCOPES = ("section", "batch", "image")  # from the widest
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A cell is positive at or above `value`; without one, no cell is. `low` to `high` is the marker's fixed range."""
+
+    value: float | None
+    source: str
+    low: float = 0.0
+    high: float = 1.0
+
+    @property
+    def is_users(self) -> bool:
+        return self.source in (EDITED, GIVEN, RANGED)
+
+    @property
+    def normalised(self) -> float | None:
+        return None if self.value is None else (self.value - self.low) / (self.high - self.low)
+
+
+def fit_threshold(marker: Marker, seen: Sequence[Levels], normalised: float) -> Threshold | None:
+    """What the panel says, or else the median over the images that have positive cells. None with nothing to go by.
+
+    Negative images have no say, and are held to the same threshold, so their noise does not become positive.
+    """
+    positive = [levels for levels in seen if levels.threshold is not None]
+    low = _typical([levels.low for levels in positive or seen]) if marker.low is None else marker.low
+    if marker.high is not None:
+        low, high = marker.low or 0.0, marker.high
+    else:  # with no positive cells, the range is wide enough for the background to look dark
+        high = max(_typical([each.high for each in positive or seen]) * (1 if positive else 4), 2 * low) or 1.0
+    if marker.threshold is not None:
+        return Threshold(marker.threshold, GIVEN, low, high)
+    if marker.high is not None:
+        return Threshold(low + normalised * (high - low), RANGED, low, high)
+    if positive:
+        return Threshold(_typical([levels.threshold or 0 for levels in positive]), AUTOMATIC, low, high)
+    if marker.role == EPITHELIAL and (solid := [levels for levels in seen if levels.if_most]):
+        value = _typical([levels.if_most or 0 for levels in solid])
+        return Threshold(value, ASSUMED, 0.0, _typical([levels.high for levels in solid]))
+    return Threshold(None, NO_POSITIVES, low, high) if seen else None
+
+
+def _typical(values: Sequence[float]) -> float:
+    """The median, rounded so that one more patient seldom moves it."""
+    return float(f"{median(values):.2g}") if values else 0.0
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The user's threshold, for every image or for those of a section, a batch or a name."""
+
+    marker: str
+    threshold: float
+    section: str = ""
+    batch: str = ""
+    image: str = ""
+    origin: str = field(default="", compare=False)  # for messages
+
+    def is_for(self, marker: str) -> bool:
+        return bare(self.marker) == bare(marker)
+
+    def applies(self, marker: str, section: str, batch: str, image: str) -> bool:
+        scopes = zip((self.section, self.batch, self.image), (section, batch, image), strict=True)
+        return self.is_for(marker) and all(own.casefold() in ("", it.casefold()) for own, it in scopes)
+
+
+def edited(threshold: Threshold | None, edits: Sequence[Edit], *where: str) -> Threshold | None:
+    """The threshold under the narrowest edit that applies to `where`: a marker, section, batch and image."""
+    if not (fitting := [edit for edit in edits if edit.applies(*where)]):
+        return threshold
+    value = max(fitting, key=lambda edit: (bool(edit.image), bool(edit.batch), bool(edit.section))).threshold
+    return replace(threshold or Threshold(None, "", 0.0, 4 * abs(value) or 1.0), value=value, source=EDITED)
+
+
+def read_edits(path: Path) -> list[Edit]:
+    """A table of `marker` and `threshold`, and optionally `section`, `batch` and `image`. Other columns are notes."""
+    if not path.exists():
+        return []
+    cells, name = read_cells(path, expect=("marker", "threshold"), missing=False), f"{path.parent.name}/{path.name}"
+    columns = {key: column for key in ("marker", "threshold", *_SCOPES) if (column := find_column(cells.columns, key))}
+    if not {"marker", "threshold"} <= set(columns):
+        raise InputError(f"{name} needs the columns marker and threshold.")
+    values = parse_numbers(cells[columns.pop("threshold")], source=name).dropna()
+    edits: dict[tuple[str, ...], Edit] = {}
+    problems = []
+    for row, value in values.items():
+        own = {key: text if isinstance(text := cells.loc[row, column], str) else "" for key, column in columns.items()}
+        edit = Edit(threshold=float(value), origin=f"{name}, row {row}", **own)
+        scope = (bare(edit.marker), *(own.get(key, "").casefold() for key in _SCOPES))
+        if edits.setdefault(scope, edit).threshold != edit.threshold:
+            problems.append(f"{edit.origin}: an earlier row gives {edit.marker} another threshold there. Remove one.")
+    refuse(problems)
+    return list(edits.values())

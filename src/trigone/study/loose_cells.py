@@ -1,0 +1,166 @@
+"""Multiplex images and cell tables without a study."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.progress import TIMEOUT_S, Progress, silent
+from trigone.core.records import Exclusion
+from trigone.core.words import quoted
+from trigone.io.cell_tables.formats import has_table_suffix
+from trigone.io.multiplex.formats import open_multiplex
+from trigone.io.table import write_table
+from trigone.mif.markers import EPITHELIAL, NUCLEAR
+from trigone.mif.panel import Marker, Panel, find_channel, read_panel
+from trigone.mif.proposing import propose_panel
+from trigone.mif.settings import FRONT_REGIONS, MifSettings
+from trigone.mif.thresholds import Edit
+from trigone.study.loose_slides import write_exclusions
+from trigone.study.mif_drafting import Listed, list_image, list_table, stem_of
+from trigone.study.mif_method import Method
+from trigone.study.mif_reporting import marker_rows, region_row, threshold_notes
+from trigone.study.mif_steps import Entry, Measuring
+from trigone.study.runner import running_in
+from trigone.workflows.mif_job import CellJob
+
+
+@dataclass(frozen=True)
+class MeasuredCells:
+    images: pd.DataFrame  # a row for each image that was measured: its cells, areas, buds and flags
+    biomarkers: pd.DataFrame
+    thresholds: pd.DataFrame
+    failed: dict[str, str]  # the reason, by image
+    notes: list[str]
+
+
+def measure_cells(
+    images: Sequence[str | Path],
+    out: str | Path,
+    *,
+    mpp: float | None = None,
+    panel: Path | None = None,
+    nuclear: str | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    mask: Path | None = None,
+    annotations: Path | None = None,
+    settings: MifSettings | None = None,
+    device: str = "auto",
+    timeout_s: float = TIMEOUT_S,
+    progress: Progress = silent,
+) -> MeasuredCells:
+    """Measure each image, scene or image of a table into `out/<name>/`. Images with the same channels share thresholds.
+
+    `mask` and `annotations` are files for one image, or folders with a file named after each.
+    """
+    out, failed = Path(out), dict[str, str]()
+    listed = _by_name(images, failed)
+    panels = dict.fromkeys(listed, read_panel(panel)) if panel else _proposed(listed, nuclear, failed)
+    edits = [Edit(marker, value) for marker, value in (thresholds or {}).items()]
+    markers = list(dict.fromkeys(marker.name for each in panels.values() for marker in each.called))
+    refuse(
+        f'No image has the marker "{edit.marker}". Give a threshold for {quoted(markers, 12, last="or")}.'
+        for edit in edits
+        if panels and not any(map(edit.is_for, markers))
+    )
+    settings = settings or MifSettings()
+    if not settings.regions and (settings.epithelium_model or any(each.having(EPITHELIAL) for each in panels.values())):
+        settings = settings.model_copy(update={"regions": ("tissue", *FRONT_REGIONS)})
+    entries = {}
+    for name, own in panels.items():
+        outline, drawn = (_companion(path, name, len(listed)) for path in (mask, annotations))
+        job = CellJob(listed[name].path, mpp, listed[name].region, annotations=drawn).with_mask(outline)
+        entries[name] = Entry(job, own, "", True, out / name, out / name)
+    measuring = Measuring(Method.of(settings, Path(), edits), device, may_be_blank=True, failed=failed)
+    with running_in(out, timeout_s, progress) as runner:
+        failed |= runner.hash_files(
+            {name: [*filter(None, (each.job.path, each.job.labels))] for name, each in entries.items()}
+        )
+        measuring.run(runner, {name: entry for name, entry in entries.items() if name not in failed})
+        return _written(measuring, out)
+
+
+def _written(measuring: Measuring, out: Path) -> MeasuredCells:
+    done = measuring.done
+    images = pd.DataFrame([region_row(name, each) | {"flags": "; ".join(each.flags)} for name, each in done.items()])
+    values = pd.DataFrame(
+        [{"image": name} | each.features.pooled([each.summary["tally"]]) for name, each in done.items()]
+    )
+    thresholds = pd.DataFrame(marker_rows(measuring)).drop(
+        columns=["section", "histogram", "edited_images"], errors="ignore"
+    )
+    images = images.drop(columns="section", errors="ignore")
+    tables = {"summary": images, "biomarkers": values, "thresholds": thresholds}
+    if done:
+        tables["features"] = pd.concat(each.dictionary() for each in {each.features for each in done.values()})
+        tables["features"] = (
+            tables["features"]
+            .drop_duplicates("name")
+            .set_index("name")
+            .loc[values.columns[1:]]
+            .reset_index(names="name")
+        )
+    for name, table in tables.items():
+        write_table(table, out / f"{name}.csv")
+    write_exclusions([Exclusion("", name, "mif", reason) for name, reason in measuring.failed.items()], out)
+    return MeasuredCells(images, values, thresholds, measuring.failed, list(threshold_notes(measuring.batches)))
+
+
+def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, Listed]:
+    named: dict[str, Listed] = {}
+    first_with: dict[str, Path] = {}
+    for path in dict.fromkeys(map(Path, paths)):
+        try:
+            if has_table_suffix(path):
+                own = list_table(path)
+            else:
+                with open_multiplex(path, region=None) as image:
+                    own = list_image(image)
+        except ImageError as error:
+            failed[stem_of(path)], own = str(error), []
+        for each in own:
+            name = re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", "_".join(filter(None, (stem_of(path), each.region))))
+            if name.casefold() in first_with:
+                other = first_with[name.casefold()]
+                raise InputError(
+                    f"{other} and {path} would share one results folder. Rename one, or give each its own --out."
+                )
+            named[name], first_with[name.casefold()] = each, path
+    return named
+
+
+def _proposed(listed: Mapping[str, Listed], nuclear: str | None, failed: dict[str, str]) -> dict[str, Panel]:
+    groups: dict[frozenset[str], list[str]] = {}
+    for name, each in listed.items():
+        groups.setdefault(frozenset(each.offer.channels), []).append(name)
+    panels: dict[str, Panel] = {}
+    for names in groups.values():
+        panel, offer = propose_panel([listed[name].offer for name in names]), listed[names[0]].offer
+        if nuclear and not offer.is_table:
+            if not (channel := find_channel(offer.channels, nuclear)):
+                advice = f'has no channel "{nuclear}". Give --nuclear {quoted(offer.channels, 12, last="or")}.'
+                failed |= {name: f"{listed[name].path.name} {advice}" for name in names}
+                continue
+            panel = Panel(tuple(_with_nuclear(marker, channel) for marker in panel.markers))
+        panels |= dict.fromkeys(names, replace(panel, name=f"channels of {names[0]}" * (len(groups) > 1)))
+    return {name: panels[name] for name in listed if name in panels}
+
+
+def _with_nuclear(marker: Marker, channel: str) -> Marker:
+    if marker.channel == channel:
+        return replace(marker, role=NUCLEAR)
+    return replace(marker, role="") if marker.role == NUCLEAR else marker
+
+
+def _companion(given: Path | None, name: str, images: int) -> Path | None:
+    if given is None or not given.is_dir():
+        if given and images > 1:
+            raise InputError(f"{given} can serve only one image. Give a folder with a file named after each.")
+        return given
+    own = sorted(path for path in given.iterdir() if stem_of(path) in (name, f"{name}_mask"))
+    if len(own) != 1:
+        raise InputError(f"{given} holds {len(own)} files named after {name}, and must hold one.")
+    return own[0]

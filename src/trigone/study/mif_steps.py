@@ -1,0 +1,203 @@
+"""Measuring a set of mIF images: find their cells, fix each batch's thresholds, then call and count."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from trigone.core.errors import ImageError
+from trigone.core.words import quoted
+from trigone.mif.batches import Batch, Stained
+from trigone.mif.features import FeatureSet
+from trigone.mif.markers import EPITHELIAL
+from trigone.mif.panel import Panel, find_channel
+from trigone.mif.proposing import Offer, propose_sections
+from trigone.mif.thresholds import Threshold
+from trigone.study.mif_method import Method
+from trigone.study.modality import Work
+from trigone.study.step import SLIDE, State, Step
+from trigone.workflows.mif_job import EPITHELIUM, NUCLEI, CellJob
+
+_FAR = 2.5  # the factor between an image's own split and its threshold at which it is flagged
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image to measure. Without a panel, one is proposed from its channels once they are known."""
+
+    job: CellJob
+    panel: Panel | None
+    section: str
+    development: bool
+    found: Path  # the folder of its cells
+    called: Path  # the folder of what depends on thresholds
+
+
+@dataclass(frozen=True)
+class Done:
+    batch: Batch
+    stained: Stained
+    features: FeatureSet
+    thresholds: dict[str, Threshold]
+    summary: dict[str, Any]
+    digest: str
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        far = []
+        for marker in (each for each in self.batch.panel.called if each.role and each.name in self.thresholds):
+            own, used = self.stained.levels_of(marker), self.thresholds[marker.name].value
+            if own and own.threshold and not (used and 1 / _FAR < own.threshold / used < _FAR):
+                far.append(f"{marker.name} parts into negative and positive far from its threshold")
+        return (*self.summary["flags"], *far)
+
+
+@dataclass
+class Measuring:
+    """`run` fills in `done`, `failed` and `batches`."""
+
+    method: Method
+    device: str
+    may_be_blank: bool = False
+    done: dict[str, Done] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    batches: list[Batch] = field(default_factory=list)
+
+    def run(self, work: Work, entries: Mapping[str, Entry]) -> None:
+        found = self._finished(work.run_images({name: [self._finding(entry)] for name, entry in entries.items()}))
+        entries, stained = self._with_panels(entries, {name: state.summary for name, state in found.items()}), {}
+        for name, entry in entries.items():
+            with self._costing(name):
+                stained[name] = Stained.of(name, found[name].summary, entry.panel or Panel(()))
+        chains, planned = {}, {}
+        for name, batch in self._batches(entries, stained).items():
+            with self._costing(name):
+                thresholds = batch.thresholds_for(stained[name], self.method.edits)
+                planned[name] = Done(
+                    batch, stained[name], self.method.features(batch.section, batch.panel), thresholds, {}, ""
+                )
+                chains[name] = list(self._calling(name, entries[name], planned[name]))
+        for name, state in self._finished(work.run_images(chains)).items():
+            self.done[name] = replace(planned[name], summary=state.summary, digest=state.digest)
+
+    def _finished(self, states: Mapping[str, Sequence[State]]) -> dict[str, State]:
+        self.failed |= {name: own[-1].why for name, own in states.items() if own[-1].kind != "done"}
+        return {name: own[-1] for name, own in states.items() if own[-1].kind == "done"}
+
+    @contextmanager
+    def _costing(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except ImageError as error:
+            self.failed[name] = str(error)
+
+    def _finding(self, entry: Entry) -> Step:
+        job, module = entry.job.for_finding(), "trigone.workflows.find_cells"
+        if job.is_table:
+            arguments = {"job": replace(job, outline=None)}
+            return Step("nuclei", 1, f"{module}:read_table_cells", entry.found, {SLIDE: [job.path]}, arguments)
+        model = None if job.labels else self.method.models["nuclei"]
+        files = {
+            SLIDE: _given(job.path, job.labels),
+            "outline": _given(job.outline),
+            "weights": _given(model and model.weights),
+        }
+        nuclear = entry.panel.nuclear_key if entry.panel and model else ""
+        keyed = {"job": job, "model": model, "radius_um": self.method.settings.radius_um, "nuclear": nuclear}
+        context = {"panel": entry.panel, "device": self.device}
+        return Step("nuclei", 1, f"{module}:find_cells", entry.found, files, keyed, context, runs_network=bool(model))
+
+    def _with_panels(self, entries: Mapping[str, Entry], summaries: Mapping[str, dict]) -> dict[str, Entry]:
+        """The entries whose cells were found, each with a panel and its section."""
+        offers = {name: Offer.from_json(each["offer"]) for name, each in summaries.items() if not entries[name].panel}
+        chosen: dict[str, tuple[str, Panel]] = {}
+        if self.method.frozen is not None:
+            for name, offer in offers.items():
+                with self._costing(name):
+                    batch = self._fitting_batch(name, entries[name].section, offer)
+                    chosen[name] = batch.section, batch.panel
+        else:
+            for section in dict.fromkeys(entries[name].section for name in offers):
+                own = {name: offer for name, offer in offers.items() if entries[name].section == section}
+                chosen |= propose_sections(own, section)
+        given = {name: entries[name] for name in summaries if name not in offers}
+        return given | {name: replace(entries[name], section=its[0], panel=its[1]) for name, its in chosen.items()}
+
+    def _fitting_batch(self, name: str, section: str, offer: Offer) -> Batch:
+        fitting = []
+        for batch in self.method.frozen_batches(section, None):
+            with suppress(ImageError):
+                batch.panel.locate(name, offer.channels, is_table=offer.is_table)
+                fitting.append(batch)
+        if len(fitting) != 1:
+            raise ImageError(
+                f"{name} has {quoted(offer.channels, 12)}, which fit {'several' if fitting else 'none'} of the model's "
+                f"panels, {self.method.frozen_panels()}. Give the image its section and its panel."
+            )
+        return fitting[0]
+
+    def _batches(self, entries: Mapping[str, Entry], stained: Mapping[str, Stained]) -> dict[str, Batch]:
+        """Each image's batch."""
+        groups: dict[tuple[str, str, Panel], list[str]] = {}
+        for name, entry in entries.items():
+            if entry.panel:
+                groups.setdefault((entry.section, entry.panel.name, entry.panel), []).append(name)
+        fitted, assigned = [name for name in stained if entries[name].development], {}
+        for (section, _, panel), names in groups.items():
+            if self.method.frozen is not None:
+                batch = self.method.frozen_batches(section, panel)[0]
+                batch = replace(batch, panel=batch.panel.with_channels_of(panel))
+            else:
+                others = [stained[name] for name in fitted if entries[name].section == section]
+                own = [stained[name] for name in names if name in stained and entries[name].development]
+                normalised = self.method.settings.normalised_threshold
+                batch = Batch.fit(section, panel, own, others, self.method.edits, normalised)
+            self.batches.append(batch)
+            assigned |= {name: batch for name in names if name in stained}
+        return assigned
+
+    def _calling(self, name: str, entry: Entry, planned: Done) -> Iterator[Step]:
+        job, mask = entry.job, None
+        source = [] if job.is_table else [job.path]
+        if planned.features.has_buds and not job.is_table:
+            yield self._epithelium(entry, planned)
+            mask = entry.called / EPITHELIUM
+        files = {SLIDE: source, "cells": [entry.found / NUCLEI], "epithelium": _given(mask)}
+        files |= {"outline": _given(job.outline), "annotations": _given(job.annotations)}
+        arguments = {
+            "name": name,
+            "job": job,
+            "found": entry.found,
+            "epithelium": mask,
+            "panel": planned.batch.panel,
+            "channels": planned.stained.channels,
+            "thresholds": planned.thresholds,
+            "features": planned.features,
+            "settings": self.method.settings,
+            "may_be_blank": self.may_be_blank,
+        }
+        yield Step("biomarkers", 1, "trigone.workflows.measure_cells:measure_cells", entry.called, files, arguments)
+
+    def _epithelium(self, entry: Entry, planned: Done) -> Step:
+        job, stained, threshold = entry.job.for_finding(), planned.stained, None
+        if model := self.method.models.get("epithelium"):
+            found = {each: find_channel(list(stained.channels), each) for each in model.channels}
+            channels = [
+                stained.channels[own] if own else find_channel(stained.offer.channels, each)
+                for each, own in found.items()
+            ]
+            if absent := [each for each, channel in zip(model.channels, channels, strict=True) if not channel]:
+                raise ImageError(f"{stained.name} has no {quoted(absent)}, which the model {model.name} reads.")
+        else:
+            (marker,) = planned.batch.panel.having(EPITHELIAL)
+            channels = [stained.channels[marker]]
+            threshold = planned.thresholds[marker].value if marker in planned.thresholds else None
+        files = {SLIDE: [job.path], "outline": _given(job.outline), "weights": _given(model and model.weights)}
+        arguments = {"job": replace(job, labels=None), "channels": channels, "threshold": threshold, "model": model}
+        function, context = "trigone.workflows.find_epithelium:find_epithelium", {"device": self.device}
+        return Step("epithelium", 1, function, entry.called, files, arguments, context, runs_network=bool(model))
+
+
+def _given(*paths: Path | None) -> list[Path]:
+    return [path for path in paths if path]

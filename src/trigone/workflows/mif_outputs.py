@@ -1,0 +1,135 @@
+"""What a pathologist checks of one mIF image: its overview, and its cells and regions for QuPath."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+import tifffile
+from PIL import Image
+
+from trigone.core.cell_table import CellTable
+from trigone.core.progress import Progress
+from trigone.core.tissue_map import PixelFrame
+from trigone.io.detections import Detections, write_detections
+from trigone.io.geojson import Shape, write_shapes
+from trigone.io.multiplex.formats import open_multiplex
+from trigone.mif.buds import HOTSPOT_RADIUS_UM
+from trigone.mif.calling import cell_types
+from trigone.mif.markers import NUCLEAR
+from trigone.mif.nuclei import RAYS, outlines_um
+from trigone.mif.panel import Panel
+from trigone.mif.section import LEFT_OUT, Section
+from trigone.mif.thresholds import Threshold
+from trigone.report.mif_overview import AREA_COLOURS, NEGATIVE, Stain, View, draw_overview, marker_colours
+from trigone.workflows.mif_job import THUMBNAIL, CellJob
+
+_MOST_UNZIPPED, _BATCH = 100_000, 20_000  # cells
+_DETAIL_UM, _BUD_MARK_UM = 250.0, 20.0
+
+
+@dataclass(frozen=True)
+class Called:
+    found: CellTable  # with outlines, and intensities by channel
+    measured: CellTable
+    calls: pd.DataFrame
+    section: Section
+    panel: Panel
+    channels: Mapping[str, str]
+    thresholds: Mapping[str, Threshold]
+
+    @property
+    def areas(self) -> dict[str, shapely.Geometry]:
+        """The regions that exist, and the hotspot."""
+        spot = self.section.hotspot
+        circle = {"hotspot": shapely.Point(spot.x_um, spot.y_um).buffer(HOTSPOT_RADIUS_UM, 32)} if spot.buds else {}
+        return {name: area for name, area in self.section.areas.items() if not area.is_empty} | circle
+
+
+def write_for_qupath(out: Path, called: Called, frame: PixelFrame | None, progress: Progress) -> None:
+    """`regions.geojson`, in µm for a table that has no pixel size, and an image's cells."""
+    marks = shapely.buffer(shapely.points(called.section.buds[["x_um", "y_um"]].to_numpy(float)), _BUD_MARK_UM, 4)
+    shapes = [*(Shape(area, name) for name, area in called.areas.items()), *(Shape(mark, "bud") for mark in marks)]
+    write_shapes(shapes, out / "regions.geojson", frame or PixelFrame(1.0, (0, 0)), AREA_COLOURS)
+    if not frame or RAYS[0] not in called.found.cells:
+        return
+    types, inks = cell_types(called.calls), marker_colours(called.panel)
+    colours = {
+        name: next((ink for marker, ink in inks.items() if marker in name.split(": ")), NEGATIVE)
+        for name in types.categories
+    }
+
+    def batches() -> Iterator[Detections]:
+        for start in range(0, len(types), _BATCH):
+            rows = slice(start, start + _BATCH)
+            means = called.measured.intensities.iloc[rows]
+            yield Detections(outlines_um(called.found.cells.iloc[rows]), types[rows], means)
+            progress("Writing cells", start, len(types))
+
+    write_detections(batches(), out / f"cells.geojson{'.zip' * (len(types) > _MOST_UNZIPPED)}", frame, colours)
+
+
+def draw(
+    name: str, called: Called, job: CellJob, found: Path, epithelium: Path | None, flags: Sequence[str]
+) -> Image.Image:
+    section, about = called.section, called.found.about
+    xy = called.found.cells[["x_um", "y_um"]].to_numpy(float)
+    views: list[View] = []
+    if job.is_table:
+        left, top, right, bottom = shapely.union(section.areas["tissue"], shapely.box(*xy.min(0), *xy.max(0))).bounds
+        views.append(View((left, top), (max(right - left, 1), max(bottom - top, 1)), {}))
+    else:
+        small = tifffile.imread(found / THUMBNAIL)
+        size = np.multiply(small.shape[:-3:-1], about["mpp"] * about["thumbnail_shrink"])
+        planes = dict(zip(called.found.intensities.columns, small.reshape(-1, *small.shape[-2:]), strict=True))
+        views += [View((0, 0), tuple(size), _stains(called, planes)), _detail(called, xy, job, epithelium)]
+    kept = section.regions != LEFT_OUT
+    return draw_overview(
+        views,
+        title=name,
+        xy_um=xy[kept],
+        calls=called.calls[kept],
+        colours=marker_colours(called.panel),
+        areas=called.areas,
+        buds_um=section.buds[["x_um", "y_um"]].to_numpy(float),
+        hotspot=section.hotspot.buds,
+        notes=flags,
+    )
+
+
+def _detail(called: Called, xy: np.ndarray, job: CellJob, epithelium: Path | None) -> View:
+    """The field with the most of everything: it has buds, and cells of each marker, if any field does."""
+    evidence = called.calls.assign(**{"": True, "bud cells": called.section.in_bud * 4})
+    squares = evidence.groupby(list((xy // (_DETAIL_UM / 2)).T)).sum().pow(0.5).sum(axis="columns")
+    middle = (np.array(squares.idxmax()) + 0.5) * _DETAIL_UM / 2 if len(xy) else np.zeros(2)
+    with job.opened() as image:
+        size = np.minimum(round(_DETAIL_UM / image.mpp), image.shape[::-1])
+        x, y = np.clip((middle / image.mpp - size / 2).astype(int), 0, image.shape[::-1] - size).tolist()
+        window = slice(y, y + size[1]), slice(x, x + size[0])
+        wanted = [name for name in image.channels if name in called.channels.values()] or image.channels[:1]
+        planes = dict(zip(wanted, image.read(window, [image.channels.index(name) for name in wanted]), strict=True))
+        corner, size = np.multiply((x, y), image.mpp), size * image.mpp
+    mask = None
+    if epithelium:
+        with open_multiplex(epithelium) as found:
+            across, down = (
+                slice(round(a / found.mpp), round((a + b) / found.mpp)) for a, b in zip(corner, size, strict=True)
+            )
+            mask = found.read((down, across), [0])[0]
+    near = ((xy > corner - 10) & (xy < corner + size + 10)).all(axis=1)
+    outlines = outlines_um(called.found.cells[near])
+    return View(tuple(corner), tuple(size), _stains(called, planes), outlines, called.calls[near], mask)
+
+
+def _stains(called: Called, planes: Mapping[str, np.ndarray]) -> dict[str, Stain]:
+    """Markers are shown on their batch's fixed range, so a negative slide looks dark. "" is the nuclear stain."""
+    stains = {}
+    for marker in marker_colours(called.panel):
+        if (threshold := called.thresholds.get(marker)) and marker in called.channels:
+            stains[marker] = Stain(planes[called.channels[marker]], threshold.low, threshold.high)
+    nuclear = next((called.channels[name] for name in called.panel.having(NUCLEAR) if name in called.channels), None)
+    if nuclear and len(means := called.found.intensities[nuclear]):
+        stains[""] = Stain(planes[nuclear], float(np.percentile(planes[nuclear], 1)), 2.2 * float(means.quantile(0.98)))
+    return stains
