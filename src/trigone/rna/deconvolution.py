@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+OTHER = "Other"  # quanTIseq's column for the cells that its signature lacks
+
 
 @dataclass(frozen=True)
 class Deconvolution:

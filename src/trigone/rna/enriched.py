@@ -11,8 +11,7 @@ from scipy.stats import hypergeom
 from trigone import stats
 from trigone.io.gene_sets import GeneSet
 from trigone.rna.genes import gene_key
-
-SIZES = (10, 500)
+from trigone.rna.settings import SET_SIZES
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def enrichment(
     sets: Sequence[GeneSet],
     universe: Iterable[str] | None = None,
     *,
-    sizes: tuple[int, int] = SIZES,
+    sizes: tuple[int, int] = SET_SIZES,
 ) -> Enrichment:
     """The one-sided hypergeometric test of each of one ontology's `sets` that has a size within `sizes`.
 

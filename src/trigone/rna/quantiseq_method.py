@@ -9,11 +9,10 @@ from scipy.optimize import nnls
 from trigone.core.arrays import Floats
 from trigone.core.errors import InputError
 from trigone.core.words import quoted
-from trigone.rna.deconvolution import Deconvolution
+from trigone.rna.deconvolution import OTHER, Deconvolution
 from trigone.rna.genes import gene_keys, keyed, shared_genes
 from trigone.rna.scale import MILLION, check_linear, check_tpm
 
-OTHER = "Other"
 _TREGS, _CD4, _FEW_TREGS = "Tregs", "T.cells.CD4", 0.02
 _WHOLE_GENES = 10_000
 

@@ -21,12 +21,12 @@ _FAILED = 0.01  # of the median library
 
 def tissue_reason(sample: str, patient: str, stated: str = "") -> str:
     """Why a sample is not a primary tumour, if it is not: by its `stated` type, its TCGA barcode, or its name."""
-    if stated:
-        if (reason := _by_words(name_words(stated))) is None:
-            raise InputError(f'the type "{stated}" is not known. Write "tumour", "normal" or "recurrence".')
-        return reason
+    if (reason := _by_words(name_words(stated or "tumour"))) is None:
+        raise InputError(f'the type "{stated}" is not known. Write "tumour", "normal" or "recurrence".')
     if barcode := _BARCODE.search(sample):
-        return "" if barcode[1] == "01" else NORMAL if barcode[1] >= "10" else LATER
+        return reason or ("" if barcode[1] == "01" else NORMAL if barcode[1] >= "10" else LATER)
+    if stated:
+        return reason
     return _by_words(Counter(name_words(sample)) - Counter(name_words(patient))) or ""
 
 

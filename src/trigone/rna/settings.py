@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 from trigone.core.settings import Section
 
 METHODS = {"cibersort": "CIBERSORT", "timer": "TIMER", "quantiseq": "quanTIseq"}  # by their names in settings
+SET_SIZES = (10, 500)  # the fewest and the most genes of a set that is tested
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 

@@ -32,7 +32,7 @@ def timer(
     kinds = pd.Index([_REPLICATE.sub("", str(name)) for name in reference.columns])
     fitted = _fitted_types(kinds, ignore)
     tpm, reference, listed = keyed(tpm), keyed(reference, "mean"), gene_keys(genes).unique()
-    shared_genes(tpm.index, listed, "the list", len(fitted))
+    shared_genes(tpm.index, listed, "the gene list", len(fitted))
     highest = np.unique([np.argsort(column.to_numpy(), kind="stable")[-_OUTLIERS:] for _, column in tpm.items()])
     common = tpm.index.delete(highest).intersection(reference.index)
     if 2 * (used := common.isin(listed)).sum() < len(listed) or used.sum() <= len(fitted):

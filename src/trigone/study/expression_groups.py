@@ -55,7 +55,8 @@ def _by_cutoff(
     cutoff = choose_cutoff(development, values.name, Scale.of(values, values[member == cohort.development]), analysis)
     members = (values.dropna() >= cutoff.threshold).map({False: "low", True: "high"})
     whose = f"the cut-off that this report uses for {endpoint}" if endpoint else "its cut-off"
-    definition = f"High is {values.name} at or above {cutoff.threshold:.4g}, {whose} ({cutoff.method})."
+    threshold = f"{cutoff.threshold:.4g}".replace("-", "−")
+    definition = f"High is {values.name} at or above {threshold}, {whose} ({cutoff.method})."
     return members.iloc[:0] if cutoff.note else members, definition, cutoff.note
 
 

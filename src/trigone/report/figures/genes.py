@@ -24,15 +24,15 @@ def volcano_figure(genes: pd.DataFrame, fdr: float, min_log2_fold: float) -> Fig
     figure = blank(3.5, 5.4)
     axes = place(figure, 0.55, 0.44, 4.7, 2.75)
     genes = genes.assign(height=-np.log10(genes["fdr"].clip(lower=1e-300)))
-    kinds = {"down": (LOW, "Lower in high"), "": ("#b8bdc6", "Not different"), "up": (HIGH, "Higher in high")}
+    kinds = {"down": (LOW, "Lower in high"), "": ("#b8bdc6", "Other genes"), "up": (HIGH, "Higher in high")}
     for direction, (ink, label) in kinds.items():
         own = genes[genes["direction"] == direction]
-        look = {"markersize": 2.6 if direction else 2, "markeredgewidth": 0, "zorder": 3 if direction else 2}
+        look: dict = {"markersize": 2.6 if direction else 2, "markeredgewidth": 0, "zorder": 3 if direction else 2}
         axes.plot(
             own["log2_fold"], own["height"], "o", color=ink, label=f"{label} ({len(own):,})", rasterized=True, **look
         )
     rule: dict = {"color": GREY, "linewidth": 0.5, "linestyle": "--"}
-    axes.axhline(-np.log10(fdr), **rule)
+    axes.axhline(-np.log10(fdr), 0.14, 0.86, **rule)  # short of the names
     for fold in {-min_log2_fold, min_log2_fold}:
         axes.axvline(fold, **rule)
     reach, top = max(genes["log2_fold"].abs().max(), min_log2_fold, 0.1), max(genes["height"].max(), -np.log10(fdr))
@@ -49,6 +49,7 @@ def volcano_figure(genes: pd.DataFrame, fdr: float, min_log2_fold: float) -> Fig
 def _name_genes(axes: Axes, genes: pd.DataFrame, x: float, top: float) -> None:
     """Names in a column beyond the points, each as near its gene as its neighbours allow."""
     pitch, ceiling = 0.05 * top, top
+    genes = genes.sort_values(["height", "log2_fold"], ascending=False, key=abs)
     for below, (_, gene) in zip(range(len(genes), 0, -1), genes.iterrows(), strict=True):
         y = max(min(gene["height"], ceiling), below * pitch)
         axes.plot([gene["log2_fold"], 0.98 * x], [gene["height"], y], color=GREY, linewidth=0.3, zorder=1)

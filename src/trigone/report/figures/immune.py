@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from trigone.report.figures.canvas import GREY, WIDTH, blank, place, short, write
 from trigone.report.figures.genes import HIGH, LOW
 from trigone.report.words import p_value
+from trigone.rna.deconvolution import OTHER
 
 _ROW, _LEFT = 0.15, 1.65  # inches for a cell type, and for its name
 _SIDES = {"low": LOW, "high": HIGH}
@@ -64,8 +65,8 @@ def _band(figure: Figure, left: float, bottom: float, wide: float, side: str, co
 
 def _heat(axes: Axes, table: pd.DataFrame, shade: ScalarMappable, *, names: bool = True) -> None:
     colours = shade.get_cmap().with_extremes(bad="#d1d5db")
-    axes.imshow(table.to_numpy(float), colours, shade.norm, aspect="auto", interpolation="nearest")
-    axes.set_yticks(*((range(len(table)), [short(name, 30) for name in table.index]) if names else ([],)))
+    axes.imshow(table.to_numpy(float), colours, Normalize(*shade.get_clim()), aspect="auto", interpolation="nearest")
+    axes.set_yticks(range(len(table)), [short(name, 30) if names else "" for name in table.index])
     axes.set_xticks([])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -79,6 +80,10 @@ def _quartiles(axes: Axes, differences: pd.DataFrame, unit: str) -> None:
     axes.set(ylim=(len(differences) - 0.5, -0.5), yticks=[], xlim=(0, None))
     axes.set_xlabel(unit, labelpad=1.5)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    if OTHER in set(differences["cell_type"]):  # most cells are those, which would squeeze the rest against zero
+        axes.set_xscale("function", functions=(lambda x: np.sign(x) * np.abs(x) ** 0.5, lambda x: x * np.abs(x)))
+        axes.set_xticks(ticks := [0, 0.02, 0.1, 0.25, 0.5, 1], [f"{tick:g}" for tick in ticks])
+        axes.set(xlim=(0, 1), xlabel=f"{unit} (square-root axis)")
     axes.spines["left"].set_color(GREY)
 
 

@@ -11,8 +11,7 @@ from trigone.report.sections.rna_genes import add_genes
 from trigone.report.sections.rna_immune import Immune
 from trigone.report.words import percent, when
 from trigone.rna.comparison import Comparison
-from trigone.rna.enriched import SIZES
-from trigone.rna.settings import RnaSettings
+from trigone.rna.settings import SET_SIZES, RnaSettings
 
 
 def add_expression(
@@ -82,8 +81,8 @@ def _gene_methods(settings: RnaSettings) -> Iterator[str]:
         yield f"The sets of {listed((Path(name).name for name in settings.gene_sets), 20)} were tested for those genes,"
         yield "up and down together, by the one-sided hypergeometric test. The universe was the"
         yield "tested genes that the ontology annotates." if settings.universe == "tested" else "ontology’s genes."
-        yield f"The FDR ran within each ontology over all sets with {SIZES[0]} to {SIZES[1]} genes of the universe,"
-        yield "including those without a hit."
+        yield f"The FDR ran within each ontology over all sets with {SET_SIZES[0]} to {SET_SIZES[1]} genes of the"
+        yield "universe, including those without a hit."
 
 
 def _immune_methods(settings: RnaSettings, strata: Sequence[str], *, compared: bool, correlated: bool) -> Iterator[str]:

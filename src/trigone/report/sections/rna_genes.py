@@ -49,10 +49,10 @@ def _terms(page: Document, folder: Path, comparison: Comparison, fdr: float) -> 
         return
     passed = terms.loc[terms["fdr"] < fdr, "ontology"].value_counts()
     page.text(
-        f"Gene sets enriched at FDR under {percent(fdr)}.",
+        f"Gene sets were tested for those genes, at FDR under {percent(fdr)}.",
         *(
-            f"{title}: {passed.get(title, 0):,} of {counted(own['terms'], 'set')}, with {own['chosen']:,} differential"
-            f" genes in a universe of {own['universe']:,}."
+            f"{title}: {passed.get(title, 0):,} of {counted(own['terms'], 'set')} enriched ({own['chosen']:,} of the"
+            f" genes, in a universe of {own['universe']:,})."
             for title, own in comparison.genes["ontologies"].items()
         ),
     )

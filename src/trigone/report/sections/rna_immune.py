@@ -58,11 +58,18 @@ class Immune:
             page.text(f"Differences in immune cells are {table['note'].iloc[0]}.", style="note")
             return
         methods = dict(list(table.groupby("method", sort=False)))
-        page.text(f"Immune cells that differ at FDR under {percent(self.fdr)}.", *map(self._found, methods.items()))
+        page.text(
+            f"Immune estimates were compared at FDR under {percent(self.fdr)}.", *map(self._found, methods.items())
+        )
         groups = read_stored(self.folder / "groups.csv", "groups", "patient", "group").set_index("patient")
         shown = {METHODS[key]: Infiltration(self._ranks(key), own, _UNITS[key]) for key, own in methods.items()}
-        figure = infiltration_figure(shown, groups.loc[groups["groups"] == name, "group"], self.fdr)
-        note = sentences("Each column of a heatmap is a patient.", *self._within("Ranks and tests"))
+        lead = table.loc[table["p"].idxmin()]
+        order = shown[method := METHODS[lead["method"]]].ranks[lead["cell_type"]].sort_values(kind="stable").index
+        figure = infiltration_figure(
+            shown, groups.loc[groups["groups"] == name, "group"].reindex(order).dropna(), self.fdr
+        )
+        columns_are = f"Each column is a patient, ordered within their group by {lead['cell_type']} ({method})."
+        note = sentences(columns_are, *self._within("Ranks and tests"))
         page.figure(figure, f"rna immune {comparison.slug}", f"Immune cells by {name}.", note)
         rows = [
             [("" if place else METHODS[key], *_difference(row)) for place, (_, row) in enumerate(own.iterrows())]
@@ -107,9 +114,9 @@ class Immune:
     def _found(self, method: tuple[str, pd.DataFrame]) -> str:
         key, table = method
         passed = table[table["fdr"] < self.fdr]
-        sides = {"more": passed[passed["higher"] > 0.5], "less": passed[passed["higher"] < 0.5]}
-        told = [f"{word} {listed(own['cell_type'], 12)}" for word, own in sides.items() if len(own)]
-        return f"{METHODS[key]}: {'the high group has ' + ', and '.join(told) if told else 'none'}."
+        sides = {"higher": passed[passed["higher"] > 0.5], "lower": passed[passed["higher"] < 0.5]}
+        told = [f"{word} in {listed(own['cell_type'], 12)}" for word, own in sides.items() if len(own)]
+        return f"{METHODS[key]}: {'the high group is ' + ', and '.join(told) if told else 'no difference'}."
 
     def _ranks(self, method: str) -> pd.DataFrame:
         return read_stored(self.folder / f"{method}_ranks.csv", "patient").set_index("patient")

@@ -1,0 +1,109 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from trigone.core.errors import InputError
+from trigone.io import matrix
+from trigone.io.gene_sets import read_gmt, read_symbols
+from trigone.io.matrix import read_matrix
+from trigone.io.stored_matrix import load_matrix, save_matrix
+
+CLEAN = {"TP53": [1200.5, 3], "NA": [0, 7], "KRT5": [40, 9]}
+
+
+def read(tmp_path, text, name="m.txt"):
+    (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+    return read_matrix(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene,007,2\nTP53,1200.5,3\nNA,0,7\nKRT5,40,9\n",
+        '"007" "2"\n"TP53" 1200.5 3\n"NA" 0 7\n"KRT5" 40 9\n',
+        "007\t2\nTP53\t1200.5\t3\nNA\t0\t7\nKRT5\t40\t9\n__no_feature\t99\t99\n",
+        "\ufeffMy counts;;\r\n\r\n;007;2\r\nTP53 ;1.200,5;3\r\n;;\r\nNA;0,0;7\r\nKRT5;40;9\r\nTotal;1240,5;19\r\n",
+        "# Program:featureCounts\nGeneid\tChr\tStart\tLength\t007\t2\n"
+        "TP53\t17\t5;6\t9\t1200.5\t3\nNA\t1\t5\t9\t0\t7\nKRT5\t12\t5\t9\t40\t9\n",
+        "Hugo_Symbol,Entrez_Gene_Id,007,2,\nTP53,7157,1200.5,3,\nNA,1,0,7,\nKRT5,3852,15,4,\nKRT5,3852,25,5,\n",
+        ",gene,007,2\n0,TP53|7157,1200.5,3\n1,NA|1,0,7\n2,KRT5|3852,40,9\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["m.txt", "m.txt.gz"])
+def test_a_matrix_reads_alike_however_it_was_saved(tmp_path, text, name):
+    values = read(tmp_path, text, name).values
+    assert list(values) == ["007", "2"] and values.T.to_dict("list") == CLEAN
+
+
+def test_a_workbook_and_the_stored_form_keep_everything(tmp_path):
+    pd.DataFrame(CLEAN, ["007", "2"]).T.to_excel(tmp_path / "m.xlsx", startrow=1, startcol=1)
+    save_matrix(read_matrix(tmp_path / "m.xlsx"), tmp_path / "m.npz")
+    values = load_matrix(tmp_path / "m.npz").values
+    assert list(values) == ["007", "2"] and values.T.to_dict("list") == CLEAN
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene_name,gene_id,a\nTP53,ENSG00000141510.18,1\n,ENSG00000000002.1,2\n,ENSG00000000002.1_PAR_Y,0\n",
+        "id,a\nENSG00000141510.18|TP53,1\nENSG00000000002.1|,2\n",
+    ],
+)
+def test_ensembl_identifiers_lose_their_version_and_keep_their_symbol(tmp_path, text):
+    found = read(tmp_path, text)
+    assert found.symbols.to_dict() == {"ENSG00000141510": "TP53", "ENSG00000000002": ""}
+    assert list(found.values["a"]) == [1, 2]
+
+
+@pytest.mark.parametrize("date", ["2-Sep", "01. Mrz", "Mar-01", "2023-09-02", "9/2/2023", "45171"])
+def test_gene_names_that_became_dates_are_named(tmp_path, date):
+    genes = "".join(f"{name},1,2\n" for name in ["7SK", "SEPT9", "OCT4", "5S_rRNA", *(f"G{n}" for n in range(30))])
+    with pytest.raises(InputError, match=f'row 36: Excel has turned 1 gene name into dates \\("{date}"\\)'):
+        read(tmp_path, f"gene,a,b\n{genes}{date},3,4\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("gene,a,b\nX,1,2\n\nY,NA,3\n", 'row 4: "a" is "NA"'),
+        ("gene,a,b\nX,1,2\nY,3\n", 'row 3: "b" is empty'),
+        ("gene\ta\tb\nX\t1,234\t2\nY\t3\t4\n", 'row 2: "a" is "1,234"'),
+        ("gene,a,b\nX,1,2\n,3,4\n", "row 3: the gene has no name"),
+        ("gene,a,b\nX,1,2\nY,3,4,5\n", "column 4 has no name"),
+        ("gene,a,b\n", "holds no matrix"),
+        ("", "holds no matrix"),
+    ],
+)
+def test_a_fault_is_placed(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, text)
+
+
+def test_chunks_join_up_and_too_many_values_are_refused(tmp_path, monkeypatch):
+    table = pd.DataFrame(np.arange(600).reshape(200, 3), [f"G{n}" for n in range(200)], list("abc"))
+    monkeypatch.setattr(matrix, "_CHUNK_VALUES", 100)
+    assert np.array_equal(read(tmp_path, table.to_csv()).values, table)
+    monkeypatch.setattr(matrix, "LIMIT_VALUES", 300)
+    with pytest.raises(InputError, match="over 300 values"):
+        read(tmp_path, table.to_csv())
+
+
+def test_gene_sets_fall_into_their_ontologies(tmp_path):
+    (tmp_path / "GO_Molecular_Function_2023.gmt").write_text(
+        "GOBP_CELL_DEATH\thttps://example.org/a\tA\tB\t\r\nbinding (GO:1)\t\tA,1.0\tC,1.0\n\n"
+    )
+    found = read_gmt(tmp_path / "GO_Molecular_Function_2023.gmt")
+    assert {title: (each.description, each.genes) for title, (each,) in found.items()} == {
+        "Biological process": ("cell death", ("A", "B")),
+        "Molecular function": ("binding (GO:1)", ("A", "C")),
+    }
+    (tmp_path / "commas.gmt").write_text("a,b,C,D\n")
+    with pytest.raises(InputError, match="row 1: there is no tab"):
+        read_gmt(tmp_path / "commas.gmt")
+
+
+def test_symbols_are_found_by_any_identifier(tmp_path):
+    (tmp_path / "s.tsv").write_text("Gene stable ID\tentrez\tGene name\nENSG1.2\t7157\tTP53\nENSG2\t\t\n")
+    assert read_symbols(tmp_path / "s.tsv") == {"ENSG1": "TP53", "7157": "TP53"}

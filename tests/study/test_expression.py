@@ -1,0 +1,130 @@
+import html
+from pkgutil import resolve_name
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from trigone import Study
+from trigone.core.errors import InputError
+from trigone.core.progress import silent
+from trigone.report.document import Document
+from trigone.report.figures.canvas import style
+from trigone.simulate.rna import write_expression
+from trigone.study.digests import Digests
+from trigone.study.plan import Plan
+
+pytest.importorskip("edgepython")
+
+SETTINGS = """
+[clinical]
+table = "clinical.csv"
+patient = "patient"
+cohort = "site"
+development = "A"
+describe = ["age"]
+[endpoints.os]
+time = "months"
+unit = "months"
+event = "dead"
+[features]
+table = "features.csv"
+[analysis]
+max_featured = 0
+"""
+MODEL = '[models.risk]\nkind = "cox"\nendpoint = "os"\ninputs = ["features"]\n'
+
+
+def write_study(folder, groups, extra=""):
+    random, patients = np.random.default_rng(0), pd.Index([f"{n:03d}" for n in range(60)], name="patient")
+    levels = pd.DataFrame(random.normal(size=(60, 2)), patients, ["Coloc", "IFS"])
+    months, age = random.exponential(30 / np.exp(levels["Coloc"])), random.normal(68, 9, 60)
+    age[5] = np.nan
+    clinical = {"site": np.resize(list("AAB"), 60), "age": age, "months": months.clip(max=60), "dead": months < 60}
+    pd.DataFrame(clinical, patients).astype({"dead": int}).to_csv(folder / "clinical.csv")
+    levels.to_csv(folder / "features.csv")
+    rna = write_expression(folder, levels["Coloc"][:-1], levels["IFS"][:-1], groups).replace("= 100", "= 10")
+    (folder / "study.toml").write_text(SETTINGS + extra + rna.replace("[rna]", '[rna]\ncovariates = ["Age"]'))
+    return folder
+
+
+def edit(folder, old, new):
+    (folder / "study.toml").write_text((folder / "study.toml").read_text().replace(old, new))
+
+
+class Here:
+    """Runs steps in this process, and lists those that were out of date."""
+
+    def __init__(self, folder):
+        self.digests, self.ran = Digests(folder, writable=False), []
+
+    def run_one(self, step):
+        if step.state(self.digests).kind != "done":
+            draft = step.draft_folder()
+            summary = resolve_name(step.function)(out=draft, progress=silent, **step.arguments)
+            step.commit(draft, step.key(self.digests), summary)
+            self.ran.append(step.name.removeprefix("rna-"))
+        return step.state(self.digests)
+
+
+def analyse(folder, groups):
+    plan, work = Plan(folder), Here(folder)
+    (exhibit,), _ = plan.expression.analyse(work, plan.cohort.features, groups)
+    return work.ran, exhibit
+
+
+def test_a_run_reports_the_planted_biology_and_everyone_left_out(tmp_path):
+    Study(write_study(tmp_path, ["Coloc"])).run()
+    tables, page = tmp_path / "results/tables", html.unescape((tmp_path / "results/report.html").read_text())
+    genes = pd.read_csv(tables / "rna_genes_coloc.csv", index_col="gene").dropna(subset="direction")
+    truth = pd.read_csv(tmp_path / "rna/truth_genes.csv", index_col="gene").iloc[:, 0]
+    assert len(genes) > 40 and (np.sign(truth[genes.index]) == np.sign(genes["log2_fold"])).mean() > 0.95
+    terms = pd.read_csv(tables / "rna_terms_coloc.csv").query("fdr < 0.01")
+    assert len(terms) >= 4 and not terms["description"].str.contains("random").any()
+    pairs = pd.read_csv(tables / "rna_correlations.csv").sort_values("p").groupby("method").head(1)
+    assert pairs[["biomarker", "cell_type"]].to_numpy().tolist() == [["IFS", "CD8 T cells"]] * 3
+
+    threshold = pd.read_csv(tables / "groups.csv").query("biomarker == 'Coloc'")["threshold"].iloc[0]
+    high = (pd.read_csv(tmp_path / "features.csv")["Coloc"][:-1] >= threshold).sum()
+    assert f"{59 - high} low and {high} high" in page and "adjusted for study cohort and age" in page
+    assert "van Elteren" in page and len(list((tmp_path / "results/figures").glob("rna_*.svg"))) == 4
+    assert pd.read_csv(tmp_path / "results/exclusions.csv", dtype=str).fillna("").to_numpy().tolist() == [
+        ["000", "000-N", "rna", "Normal tissue"],
+        ["001", "001-T2", "rna", "Another aliquot of this tumour was used"],
+        ["059", "", "rna", "No RNA-seq sample"],
+        ["005", "", "rna", "No age, so not in differential expression"],
+    ]
+    assert set(Study(tmp_path).status()["state"]) == {"done"}
+
+
+def test_only_what_a_change_touches_is_redone_and_impossible_groups_say_why(tmp_path):
+    write_study(tmp_path, ["risk"], MODEL)
+    groups = pd.Series(np.resize(["low", "high"], 60), [f"{n:03d}" for n in range(60)])
+    analyse(tmp_path, {"risk": groups})
+    edit(tmp_path, "[rna]", "[rna]\nfdr = 0.1")
+    assert analyse(tmp_path, {"risk": groups})[0] == ["genes-risk"]
+    ran, by_site = analyse(tmp_path, {"risk": Plan(tmp_path).cohort.membership.map({"A": "low", "B": "high"})})
+    assert ran == ["tests-risk", "differences"]
+    page = Document(tmp_path / "page", lambda: None)
+    with style():
+        for exhibit in (by_site, analyse(tmp_path, {})[1]):
+            resolve_name(exhibit.function)(page, results=tmp_path / "results", **exhibit.arguments)
+    text = " ".join(block.get("text", "") for section in page.sections for block in section.blocks)
+    for why in ("cannot be told apart from study cohort", "no cohort or batch has both groups", "gave no groups"):
+        assert why in text
+
+
+def test_every_problem_is_listed_before_any_work(tmp_path):
+    write_study(tmp_path, ["Colloc"])
+    (tmp_path / "rna/markers.txt").write_text("TP53\nKRT5\n")
+    (tmp_path / "rna/gene_sets.gmt").write_text("a\t\t1\t2\n")
+    edit(tmp_path, '["Age"]', '["stage"]\nendpoint = "dfs"')
+    plan = Plan(tmp_path)
+    ((function, arguments),) = plan.expression.checks()
+    with pytest.raises(InputError) as raised:
+        resolve_name(function)(progress=silent, **arguments)
+    told = " ".join([*plan.problems, *raised.value.problems, *plan.expression.misnamed(["Coloc"])])
+    for cause in ("no [endpoints.dfs]", 'names "stage"', "0 of the 2 genes", "gene_sets.gmt: only 0", 'names "Colloc"'):
+        assert cause in told
+    (tmp_path / "rna/tpm.csv").unlink()
+    assert '[rna] tpm needs the file "rna/tpm.csv"' in " ".join(Plan(tmp_path).problems)
