@@ -1,3 +1,27 @@
-def export() -> None:
-    """Write a study in the formats of other tools."""
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trigone.cli.options import StudyFolder
+from trigone.cli.output import note, progress_bars, say
+
+
+def export(
+    study: StudyFolder,
+    out: Annotated[
+        Path | None, typer.Option(help="Gets a new folder for each format. [default: results/export]")
+    ] = None,
+    formats: Annotated[
+        list[str] | None, typer.Option("--format", help="steinbock. Repeatable. [default: all that suit the study]")
+    ] = None,
+) -> None:
+    """Write a finished study in the formats of other tools."""
+    from trigone.study.exporting import export_study
+
+    with progress_bars() as progress:
+        exported = export_study(study, out, formats or (), progress=progress)
+    for line in exported.notes:
+        note(line)
+    for name, folder in exported.folders.items():
+        say(f"{name}: {folder}")

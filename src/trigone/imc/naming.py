@@ -41,9 +41,9 @@ _LINEAGES = (
 )
 _STATES = ("ki67", "gata3", "pdl1", "hladr")  # these tell tumour clusters apart
 _IN_NAMES = {
-    "undefined": r"^(non|not|un|other(cells?)?$)",
+    "undefined": r"^no[nt](tumou?r|cancer|malignan|epithel|immun|strom)",
     "immune": r"immun|lympho(?!vasc)|leuko|macro|mono|neutro|granulo|myelo|mdsc|dendrit|plasma|mast|eosino|treg"
-    r"|[bt]cells?$|^(b|t[hc]?\d*|[cpm]?dc\d?|mac|ictc)(cells?)?$|^nk|^cd(3|4|8a?|11[bc]|14|15|20|45|56|68|163)(?!\d)",
+    r"|^(b|t[hc]?\d*|[cpm]?dc\d?|mac|ictc)(cells?)?$|^nk|^cd(3|4|8a?|11[bc]|14|15|20|45|56|68|163)(?!\d)",
     "stromal": r"fibro|^caf|mesench|endoth|strom|sma(?!ll)|muscle|vessel|vascul|pericy|myoep",
     "tumour": r"tumou?r|cancer|carcinoma|malignan|epithel|urothel|keratin|^(pan)?ck",
 }
@@ -80,5 +80,5 @@ def proposal(levels: pd.Series) -> tuple[str, str]:
 
 def compartment_named(name: str) -> str:
     """The compartment that a cell type's name suggests."""
-    text = squeezed(name)
+    text = "immune" if re.search(r"(?<![a-z])[bt][\W_]?cell", name.casefold()) else squeezed(name)
     return next((compartment for compartment, words in _IN_NAMES.items() if re.search(words, text)), "undefined")

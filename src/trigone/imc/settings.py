@@ -44,9 +44,13 @@ class InteractionSettings(Section):
     directions: Literal["either", "both"] = "either"
     prevalence: float = Field(default=0.6, ge=0, le=1)
 
+    @property
+    def needs_masks(self) -> bool:
+        return self.graph in ("expansion", "borders")
+
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
-        if self.reach_um is None and self.graph in ("radius", "expansion", "borders"):
+        if self.reach_um is None and (self.graph == "radius" or self.needs_masks):
             raise ValueError(f'the graph "{self.graph}" needs reach_um')
         if 1 / (self.permutations + 1) >= self.level:
             raise ValueError(f"{self.permutations} permutations can never give a p under {self.level:g}; ask for more")

@@ -16,7 +16,7 @@ _INK, _CELL_RADIUS_UM = (30, 30, 30), 4.0
 # From the schemes of Okabe and Ito and of Paul Tol. Tumour and stroma are quiet, so that immune cells stand out.
 _VIVID = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#332288", "#56B4E9", "#882255", "#EE3377", "#117733", "#AA4499")
 _PALETTES = {
-    "tumour": ("#DDCC77", "#E69F00", "#F0E442", "#A6761D", "#EEBB99", "#666633"),
+    "tumour": ("#DDCC77", "#A8924A", "#F0E442", "#EEBB99", "#666633", "#E69F00"),
     "immune": (*_VIVID, "#000000", "#CC3311", "#33BBEE", "#6F4C9B"),
     "stromal": ("#99DDCC", "#778899", "#BBCC33", "#BBCCEE"),
     "undefined": ("#CCCCCC", "#A0A0A0"),

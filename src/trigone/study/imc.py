@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,9 @@ from trigone.io.imc import steinbock
 from trigone.io.imc.annotation import read_annotation
 from trigone.io.imc.formats import txt_files_of
 from trigone.io.imc.panel import Channel, Panel, read_panel
+from trigone.risk.model_settings import ModelSettings
 from trigone.study import imc_words
+from trigone.study.digests import Digests
 from trigone.study.images import ImageRow
 from trigone.study.imc_annotation import annotation_path
 from trigone.study.imc_cohort import SingleCells, maps_cells
@@ -44,8 +47,8 @@ class Imc(Modality):
             except InputError as error:
                 self.problems += error.problems
         origins = {*method.origins.values()}
-        if TABLE in origins and (graph := method.settings.interactions.graph) in ("expansion", "borders"):
-            self.problems.append(f'{SETTINGS}: the graph "{graph}" needs masks, which cell tables lack. Use "radius".')
+        if TABLE in origins and (tests := method.settings.interactions).needs_masks:
+            self.problems.append(f'{SETTINGS}: the graph "{tests.graph}" needs masks, and cell tables have none.')
         if method.settings.umap and not maps_cells(method.settings) and origins != {TABLE}:
             self.notes.append("The UMAP is left out, as it needs umap-learn: pip install 'trigone[imc]'.")
 
@@ -132,6 +135,15 @@ class Imc(Modality):
             method.references() | cells.references,
             [*self._relabelled({name: states[name][0] for name in pixels}), *cells.notes],
         )
+
+    def carried(
+        self, measured: Measured, parts: Sequence[ModelSettings], digests: Digests
+    ) -> tuple[dict[str, Any], dict[str, Path]]:
+        """A model that reads only pixels takes nothing of the cells, so renaming a cluster does not fit it anew."""
+        if any("imc" in part.inputs and part.modality != "imc" for part in parts):
+            return measured.record, measured.references
+        method = replace(self.method, cells=False, model=None)
+        return method.record(()), method.references()
 
     def _image_record(self, row: ImageRow, states: Sequence[State]) -> ImageRecord:
         method, brief = self.method, self.brief

@@ -47,7 +47,7 @@ class Method:
     def record(self, images: Sequence[str]) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            "settings": self.settings.model_dump(exclude=_LOCAL),
+            "settings": self.settings.model_dump(exclude=_LOCAL, include=None if self.cells else {"hot_pixels"}),
             "seed": self.seed,
             "cells": self.cells,
             "origins": sorted({self.origins[name] for name in images}),
@@ -124,7 +124,7 @@ def _frozen_method(brief: Brief, frozen: Frozen, origins: dict[str, str], local:
 def _differences(brief: Brief, record: dict[str, Any], method: Method) -> Iterator[str]:
     own = brief.settings.imc
     for key, value in own.model_dump(exclude=_LOCAL, exclude_unset=True).items():
-        recorded = record["settings"][key]
+        recorded = record["settings"].get(key, value)
         if recorded != (recorded | value if isinstance(value, dict) else value):
             yield f"{SETTINGS}: [imc] {key} differs from the model's, which is {recorded}. Remove it."
     if own.spillover and not read_spillover(brief.folder / own.spillover).equals(method.spillover):

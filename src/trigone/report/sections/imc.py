@@ -12,7 +12,7 @@ from trigone.report.document import Document
 from trigone.report.figures.cell_types import bars_figure, composition_figure, heatmap_figure, umap_figure
 from trigone.report.words import fixed
 
-MUCH_VARIANCE, _MOST_BARS = 0.5, 40
+MUCH_VARIANCE, _MOST_PATIENTS, _MOST_CONTEXTS = 0.5, 90, 40
 
 
 def add_clusters(
@@ -80,7 +80,7 @@ def _lost_variance(page: Document, batches: pd.DataFrame) -> None:
     if not (lost := batches.set_index("patient")["lost_variance"]).any():
         return
     page.csv("imc_batches", batches)
-    shown = 100 * lost.nlargest(_MOST_BARS).rename("Lost variance (%)")
+    shown = 100 * lost.nlargest(_MOST_PATIENTS).rename("Lost variance (%)")
     which = "each patient" if len(shown) == len(lost) else f"the {len(shown)} patients who lost most"
     note = f"The median is {lost.median():.0%}. Correction cannot tell a staining difference from a biological one."
     page.figure(
@@ -120,7 +120,7 @@ def add_surroundings(
     _neighbourhoods(page, neighbourhoods.loc[:, neighbourhoods.any()].rename(index="CN{}".format))
     if len(contexts):
         page.csv("imc_contexts", contexts.rename_axis("context").reset_index())
-        shown = 100 * contexts["patients"].nlargest(_MOST_BARS).rename("Patients (%)") / len(cells)
+        shown = 100 * contexts["patients"].nlargest(_MOST_CONTEXTS).rename("Patients (%)") / len(cells)
         title = f"The {len(shown)} commonest of {counted(len(contexts), 'spatial context')} that were tested."
         page.figure(bars_figure([shown], "Spatial context"), "imc contexts", title, "1_4 is where CN1 and CN4 meet.")
     _interactions(page, interactions, [name for name in compartments if name in {*interactions["from_type"]}])

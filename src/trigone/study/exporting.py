@@ -1,0 +1,80 @@
+"""`trigone export`: a study's finished results in the formats of other tools."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trigone.core.errors import InputError, refuse
+from trigone.core.progress import Progress, silent
+from trigone.core.words import counted, listed, quoted
+from trigone.io.atomic import new_folder
+from trigone.study.digests import Digests
+from trigone.study.gathering import measure
+from trigone.study.imc import Imc
+from trigone.study.looking import Looker, WaitingError
+from trigone.study.modality import Measured
+from trigone.study.plan import Plan
+
+
+@dataclass(frozen=True)
+class Exported:
+    folders: dict[str, Path]  # by format
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Format:
+    modalities: tuple[str, ...]  # a study needs one of them
+    write: Callable[[Plan, Path, Progress], list[str]]  # into an empty folder; it returns notes
+
+
+def export_study(
+    folder: str | Path, out: str | Path | None = None, formats: Sequence[str] = (), *, progress: Progress = silent
+) -> Exported:
+    """Write each of `formats`, or all that suit the study, into a new folder under `out` (`results/export`).
+
+    It measures nothing, so the study must be up to date, and it replaces nothing.
+    """
+    if unknown := [name for name in formats if name.casefold() not in _FORMATS]:
+        raise InputError(f"There is no format {quoted(unknown)}. Choose {quoted(_FORMATS, last='or')}.")
+    plan = Plan(Path(folder).resolve(), download=False)
+    refuse(plan.problems)
+    suiting = [name for name, each in _FORMATS.items() if {*each.modalities} & {*plan.modalities}]
+    chosen = list(dict.fromkeys(name.casefold() for name in formats)) or suiting
+    if unsuited := [name for name in chosen or _FORMATS if name not in suiting]:
+        raise InputError(f"The study has no images for the {listed(unsuited, last='or')} format.")
+    folders, notes = {name: Path(out or plan.results / "export") / name for name in chosen}, []
+    for name, path in folders.items():
+        with new_folder(path) as draft:
+            notes += _FORMATS[name].write(plan, draft, progress)
+    return Exported(folders, tuple(notes))
+
+
+def _finished(plan: Plan, modality: str) -> Measured:
+    try:
+        return measure(plan, modality, plan.sources(), Looker(Digests(plan.results, writable=False)), "auto")
+    except WaitingError as reason:
+        raise InputError(f"The study is not up to date: it {reason}. `trigone run` finishes it.") from None
+
+
+def _steinbock(plan: Plan, out: Path, progress: Progress) -> list[str]:
+    from trigone.workflows.export_steinbock import Exportable, export_steinbock
+
+    imc, supplies = Imc(plan.modalities["imc"].brief), _finished(plan, "imc").supplies
+    rows, masks, cells = imc.brief.images, supplies.get("masks", {}), supplies.get("cells", {})
+    images = [
+        Exportable(name, rows[name].patient, rows[name].path.name, path, masks.get(name), cells.get(name))
+        for name, path in supplies["images"].items()
+    ]
+    if not images:
+        raise InputError(
+            "A steinbock folder holds images, and no IMC image of the study has pixels that could be used."
+        )
+    export_steinbock(out, images, imc.method.panel, imc.method.settings.interactions, progress)
+    left = [name for name in rows if name not in supplies["images"]]
+    return [f"Left out of steinbock, as tables or failures: {counted(len(left), 'image')} ({listed(left)})."] * bool(
+        left
+    )
+
+
+_FORMATS = {"steinbock": _Format(("imc",), _steinbock)}

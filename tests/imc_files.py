@@ -1,0 +1,86 @@
+"""Small files in the instrument's formats, and a way to run a study's IMC steps in the test's own process."""
+
+from concurrent.futures import Future
+from pkgutil import resolve_name
+
+import numpy as np
+
+from trigone.core.errors import refuse
+from trigone.core.progress import silent
+from trigone.study.digests import Digests
+from trigone.study.gathering import measure_all
+from trigone.study.plan import Plan
+from trigone.study.pool import Answer
+from trigone.study.runner import Runner
+
+LABELS = {"Ir191": "191Ir_DNA1", "Nd142": "142Nd_Pan-keratin", "Sm152": "152Sm_CD45"}
+
+
+def counts(seed=0, shape=(3, 6, 8)):
+    return np.random.default_rng(seed).poisson(5, shape).astype(np.float32)
+
+
+def records(planes):
+    y, x = np.indices(planes.shape[1:])
+    return np.column_stack([x.ravel(), y.ravel(), x.ravel(), planes.reshape(len(planes), -1).T]).astype("<f4")
+
+
+def element(tag, **children):
+    return f"<{tag}>{''.join(f'<{key}>{value}</{key}>' for key, value in children.items())}</{tag}>"
+
+
+def write_mcd(path, acquisitions, labels=LABELS, keep_bytes=None, descriptions=None):
+    """`keep_bytes` cuts some acquisitions short, by their number."""
+    body = b"\0" * 64
+    xml = element("Slide", ID=0) + element("Panorama", ID=1, SlideID=0, Type="Default")
+    names = {"X": "X", "Y": "Y", "Z": "Z"} | {f"{metal[:2]}({metal[2:]})": label for metal, label in labels.items()}
+    for number, planes in enumerate(acquisitions, 1):
+        start = len(body)
+        body += records(planes).tobytes()[: (keep_bytes or {}).get(number)]
+        xml += element("AcquisitionROI", ID=number, PanoramaID=1) + element(
+            "Acquisition",
+            ID=number,
+            AcquisitionROIID=number,
+            Description=descriptions[number - 1] if descriptions else f"ROI_{number:03d}",
+            AblationDistanceBetweenShotsX=1,
+            DataStartOffset=start,
+            DataEndOffset=len(body),
+            ValueBytes=4,
+            MaxY=planes.shape[1],
+            MaxX=planes.shape[2],
+        )
+        for order, (name, label) in enumerate(names.items()):
+            xml += element(
+                "AcquisitionChannel", AcquisitionID=number, OrderNumber=order, ChannelName=name, ChannelLabel=label
+            )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(body + f"<MCDSchema>{xml}</MCDSchema>".encode("utf-16-le"))
+    return path
+
+
+def write_txt(path, planes, labels=LABELS):
+    header = ["Start_push", "End_push", "Pushes_duration", "X", "Y", "Z", *(f"{v}({k}Di)" for k, v in labels.items())]
+    rows = np.pad(records(planes), ((0, 0), (3, 0)))
+    np.savetxt(path, rows, "%g", "\t", header="\t".join(header), comments="")
+    return path
+
+
+class InProcess:
+    def submit(self, function, arguments, progress=silent):
+        future = Future()
+        try:
+            future.set_result(Answer(resolve_name(function)(progress=progress, **arguments), 0.0))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def measured(folder, new=None):
+    """What a study's IMC images give, without the report; and the steps that ran."""
+    plan = Plan(folder, new=new)
+    refuse(plan.problems)
+    plan.results.mkdir(exist_ok=True)
+    runner = Runner(Digests(plan.results, writable=True), InProcess(), 300, silent)
+    gathered = measure_all(plan, runner, "cpu")
+    gathered.measured["imc"].failed.update(gathered.failed)
+    return gathered.measured["imc"], {timing["step"] for timing in runner.timings}
