@@ -4,12 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from trigone.core.words import counted
 from trigone.report.fit import Fit
-from trigone.report.views import measure, pick, shown_cohorts
-from trigone.report.words import Row, interval
+from trigone.report.views import by_when, measure, pick, shown_cohorts
+from trigone.report.words import Row, interval, when
 from trigone.risk.models.assessment import ModelAnalysis
+from trigone.risk.models.staging import ORDINAL, SPLIT
 
 _CI = "95% CI "
 _FEW_EVENTS = 30
+CALLS = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+    "accuracy": "Accuracy",
+    "f1": "F1",
+    "pr_auc": "PR AUC",
+}
 
 
 def model_findings(models: Sequence[ModelAnalysis], fits: Sequence[Fit]) -> list[list[str]]:
@@ -24,6 +34,14 @@ def main_metric(model: ModelAnalysis) -> str:
     if model.own_horizon:
         return f"AUC at {model.own_horizon:g} months"
     return "C-index" if model.timed else "AUC"
+
+
+def weighting(model: ModelAnalysis) -> list[str]:
+    """What sensitivity and its kin mean here."""
+    return [
+        f"The event{by_when(model)} is the positive class, and high risk is the call.",
+        *when(model.timed, "Those lost before then are made up for by weighting the others."),
+    ]
 
 
 def main_rows(model: ModelAnalysis) -> list[Row]:
@@ -45,6 +63,10 @@ def model_sentences(model: ModelAnalysis) -> Iterator[str]:
         yield f"{f'{who}: its' if not i else 'Its'} {main_metric(model)} {where} {verb} {value}; {size}."
     if rows:
         yield from _against_clinical(model, rows[-1]["cohort"])
+        for row in pick(model.tables.get("stage"), cohort=rows[-1]["cohort"], scored=ORDINAL):
+            if row["lead_estimate"] >= -1:
+                lead = interval(row, prefix="lead_", decimals=3, lead=_CI)
+                yield f"Stage alone had {row['estimate']:.3f}, and this model differed by {lead}."
         if all(row["basis"] != "validation" for row in rows):
             yield "It has no external validation."
         if rows[0]["events"] < _FEW_EVENTS:
@@ -53,7 +75,7 @@ def model_sentences(model: ModelAnalysis) -> Iterator[str]:
 
 def _against_clinical(model: ModelAnalysis, cohort: str) -> Iterator[str]:
     for row in pick(model.tables.get("added_value"), cohort=cohort):
-        if row["change"] >= -1:
+        if row["change"] >= -1 and row["scored"] not in (ORDINAL, SPLIT):
             change, own = interval(row, "change", decimals=3, lead=_CI), row["scored"] == model.model
             base = f"There the clinical model had {row['clinical_estimate']:.3f}, and this model"
             yield (

@@ -63,6 +63,26 @@ class LogisticSettings(CoxSettings):
     yes_or_no = True
 
 
+class EnsembleSettings(ModelSettings):
+    implementation = "ensemble.model:Ensemble"
+    yes_or_no = True
+
+    members: Literal["search", "paper"] = "search"
+    sets: dict[str, Texts] = Field(default_factory=dict)  # inputs, columns or patterns; otherwise each input is a set
+    draws: int | None = Field(default=None, ge=1, le=2000)  # random settings for each learner
+    stage: str | None = None  # the clinical variable to compare with
+    ajcc: int | None = Field(default=None, ge=1, le=9)  # the edition of that stage
+
+    @property
+    def draw_count(self) -> int:
+        return self.draws or {"paper": 200, "quick": 30}[self.preset]
+
+    @property
+    def title(self) -> str:
+        effort = f"{self.draws} draws" if self.draws else f"{self.preset} preset"
+        return f"ensemble of {'the published' if self.members == 'paper' else 'searched'} members, {effort}"
+
+
 class MacroVisionSettings(ModelSettings):
     implementation = "macrovision:MacroVision"
     modality = "he"
@@ -94,6 +114,7 @@ class UniVisionSettings(MacroVisionSettings):
     patch_um: float = Field(default=512.0, ge=16, le=4096)
     stain: bool = True
     macro: bool = True
+    attention: Literal["weighted", "raw"] = "weighted"  # as it is drawn
 
     @property
     def encoder_reference(self) -> str:
@@ -126,6 +147,7 @@ class ImcMilSettings(ModelSettings):
 KINDS: dict[str, type[ModelSettings]] = {
     "cox": CoxSettings,
     "logistic": LogisticSettings,
+    "ensemble": EnsembleSettings,
     "macrovision": MacroVisionSettings,
     "univision": UniVisionSettings,
     "imc-mil": ImcMilSettings,

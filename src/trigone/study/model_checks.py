@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.endpoints import in_months
+from trigone.core.errors import InputError
 from trigone.core.outcome import Survival
 from trigone.core.records import MODALITIES
 from trigone.core.words import quoted
-from trigone.io.header import fold
-from trigone.risk.model_settings import SOURCES, ModelSettings
+from trigone.risk.feature_sets import IMAGE, MOST_SETS, PAPER_SETS, SPATIAL, feature_sets, matching
+from trigone.risk.model_settings import SOURCES, EnsembleSettings, ModelSettings
+from trigone.risk.stage_order import Stage
 from trigone.study.settings import StudySettings
 
 Columns = Mapping[str, Sequence[str] | None]
@@ -24,6 +25,8 @@ def model_problems(settings: StudySettings, cohort: Cohort, columns: Columns) ->
     folded = [name.casefold() for name in settings.models]
     for name, model in settings.models.items():
         problems = [*_endpoint(model, settings, cohort), *_inputs(model, settings, columns)]
+        if isinstance(model, EnsembleSettings):
+            problems += [*_sets(model, columns), *_stage(model, cohort)]
         if not _NAME.fullmatch(name) or folded.count(name.casefold()) > 1:
             problems.append("its name cannot name a folder. Use letters, digits, - and _, and not case alone")
         if any(name in (names or ()) for source, names in columns.items() if source != "clinical"):
@@ -86,9 +89,28 @@ def _inputs(model: ModelSettings, settings: StudySettings, columns: Columns) -> 
         yield f"two inputs have the column {quoted(twice)}. Rename one"
 
 
-def matching(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """Those of `names` that are among `wanted`, in which * stands for any text. Case counts only where it must."""
-    exact = set(wanted) & set(names)
-    loose = {fold(each) for each in wanted if each not in exact}
-    patterns = [each for each in wanted if "*" in each and each not in exact]
-    return [n for n in names if n in exact or fold(n) in loose or any(fnmatchcase(n, p) for p in patterns)]
+def _sets(model: EnsembleSettings, columns: Columns) -> Iterator[str]:
+    known = {source: columns.get(source, [f"{source} risk"]) for source in model.inputs}
+    taken = {source: matching(names, model.columns) or names for source, names in known.items() if names is not None}
+    sets = feature_sets(taken, model.sets)
+    waiting = [source for source in known if source not in taken]
+    names = [*sets, *(name for s in waiting if not model.sets for name in ((IMAGE, SPATIAL) if s == "mif" else [s]))]
+    if len(names) > MOST_SETS:
+        yield f"it has {len(names)} feature sets, {quoted(names)}, and the limit is {MOST_SETS}. Merge some under sets"
+    if not waiting and (empty := [name for name in sets if not sets[name]]):
+        found = quoted((name for each in taken.values() for name in each), 6)
+        yield f"no column is left for {quoted(empty)} in sets. List inputs, columns or patterns; there are {found}"
+    if model.members == "paper" and set(names) != set(PAPER_SETS):
+        yield (
+            f'members = "paper" needs the feature sets {quoted(PAPER_SETS)}, and it has {quoted(names) or "none"}. '
+            'Use inputs = ["mif", "clinical"], or name those three under sets'
+        )
+
+
+def _stage(model: EnsembleSettings, cohort: Cohort) -> Iterator[str]:
+    """Unless the comparison was asked for, the report only notes why there is none."""
+    try:
+        if model.stage or model.ajcc:
+            Stage.of(cohort, model)
+    except InputError as error:
+        yield str(error)

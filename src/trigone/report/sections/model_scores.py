@@ -5,17 +5,16 @@ from trigone.report.document import Document
 from trigone.report.figures.forest import Line, forest_figure
 from trigone.report.figures.scores import calibration_figure, decision_figure, roc_figure
 from trigone.report.figures.survival import survival_figure
-from trigone.report.model_summary import main_metric
+from trigone.report.model_summary import CALLS, main_metric, weighting
 from trigone.report.sections.comparisons import comparisons_table
 from trigone.report.sections.discrimination import scores_table
 from trigone.report.sections.groups import BANDS, caption
+from trigone.report.sections.model_stage import add_stage
 from trigone.report.sections.subgroups import level_lines
 from trigone.report.views import grouped, in_cohorts
 from trigone.report.words import interval, p_value, patients_and_events, sentences, when
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.rivals import RISK
-
-_METRICS = {"ppv": "Positive predictive value", "npv": "Negative predictive value", "f1": "F1", "pr_auc": "PR AUC"}
 
 
 def add_assessment(page: Document, model: ModelAnalysis) -> None:
@@ -23,7 +22,7 @@ def add_assessment(page: Document, model: ModelAnalysis) -> None:
         return
     note = sentences(*_basis(model), "The file also has Brier scores.")
     scores_table(page, model, f"Performance of “{model.model}” for {model.name}.", "Model", rows, note)
-    for add in (_added_value, _classification, _variants, _groups, _effects, _curves, _biomarkers):
+    for add in (_added_value, _classification, _variants, _groups, _effects, _curves, _biomarkers, add_stage):
         add(page, model)
 
 
@@ -52,8 +51,8 @@ def _added_value(page: Document, model: ModelAnalysis) -> None:
 def _classification(page: Document, model: ModelAnalysis) -> None:
     if rows := in_cohorts(model, "classification"):
         groups = grouped(rows, "metric").items()
-        lines = [[[_METRICS.get(name, name.capitalize()), *map(interval, found)]] for name, found in groups]
-        note = "The event is the positive class, and high risk is the call. Intervals are over patients."
+        lines = [[[CALLS[name], *map(interval, found)]] for name, found in groups]
+        note = sentences(*weighting(model), "Intervals are 95%.")
         columns = list(grouped(rows, "cohort"))
         page.table(f"Calls of “{model.model}”.", ["Metric"], columns, lines, csv="model_classification", note=note)
 

@@ -10,6 +10,7 @@ from trigone.report.document import Document
 from trigone.report.figures.nomogram import nomogram_figure
 from trigone.report.fit import Fit
 from trigone.report.model_summary import main_metric, main_rows
+from trigone.report.sections.ensemble import add_ensemble
 from trigone.report.sections.gallery import thumbnail_of
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import pick
@@ -35,6 +36,7 @@ def add_models(page: Document, analysis: Analysis, fits: Sequence[Fit]) -> None:
         model = assessed[fit.name]
         page.text(*_described(fit, model), fit.methods)
         add_assessment(page, model)
+        add_ensemble(page, fit)
         _coefficients(page, fit)
         _nomogram(page, fit, model)
         _overlays(page, fit)

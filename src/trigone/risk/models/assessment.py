@@ -1,26 +1,32 @@
 """How a model's predictions stand against outcomes and against the clinical model, in every cohort."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from trigone import stats
 from trigone.cohort.cohort import Cohort
+from trigone.core.errors import InputError
 from trigone.risk.comparisons import compare
 from trigone.risk.effects import Scale, effects, subgroup_effects, subgroups_of
 from trigone.risk.endpoint import EndpointAnalysis, usefulness
 from trigone.risk.groups import Cutoff, group_effect
+from trigone.risk.model_settings import EnsembleSettings
 from trigone.risk.models.calibration import probability_column
+from trigone.risk.models.calls import calls
 from trigone.risk.models.groups import groups_of
 from trigone.risk.models.predictions import Predictions
 from trigone.risk.models.repeated import Repeated
 from trigone.risk.models.rivals import RISK, rival
+from trigone.risk.models.staging import SPLIT, StageRivals
 from trigone.risk.patients import Patients, by_cohort, cells
 from trigone.risk.performance import Horizon, added_value, performance
 from trigone.risk.settings import AnalysisSettings
+from trigone.risk.stage_order import Stage
 from trigone.risk.tables import Rows
+from trigone.stats.estimate import NAN
 
 _HIGH = "high"
 _PER_RISK = Scale(1.0, "per SD")
@@ -32,6 +38,8 @@ class ModelAnalysis(EndpointAnalysis):
     """`name` is the endpoint's. Each cohort has only the patients whom the model scored, and may have none."""
 
     predictions: Predictions = field(kw_only=True)
+    stage: Stage | None = None  # which an ensemble is compared with
+    stage_note: str = ""  # why it is not
 
     @property
     def own_horizon(self) -> Horizon:
@@ -83,11 +91,13 @@ class Assessor:
     def run(self) -> ModelAnalysis:
         result, predictions = self.result, self.result.predictions
         self.rows = Rows(endpoint=result.name, model=result.model)
-        rivals = self._rivals()
+        rivals, staging = self._rivals(), self._staging()
         for i, patients in enumerate(result.cohorts):
             if len(patients.ids):
                 scored = predictions.scored(patients, result.horizons)
-                self._scores(scored, {name: scores[i] for name, scores in rivals.items()})
+                stages = staging.scored(patients) if staging else {}
+                self._scores(scored, {name: scores[i] for name, scores in rivals.items()} | stages)
+                self._against_stage(scored, stages)
                 self._effects(patients)
                 self._groups(patients)
                 self._variants(scored)
@@ -105,19 +115,54 @@ class Assessor:
                 self.rows.add("nomogram", model.nomogram(result.horizons)[0])
         return rivals
 
+    def _staging(self) -> StageRivals | None:
+        result = self.result
+        if not isinstance(settings := result.predictions.settings, EnsembleSettings):
+            return None
+        try:
+            result.stage = stage = Stage.of(self.cohort, settings)
+        except InputError as error:
+            result.stage_note = str(error)
+            return None
+        staging = StageRivals(stage, result.predictions, result.cohorts[0], result.main_horizons)
+        self.rows.add("stage_splits", staging.chosen(), stage=stage.name, ajcc_edition=stage.edition or NAN)
+        return staging
+
     def _scores(self, scored: Repeated, rivals: dict[str, Repeated]) -> None:
         result, patients, add = self.result, scored.patients, self.rows.add
         models = {result.model: scored, **rivals}
         add("performance", performance(scored, result.horizons), cohort=patients.cohort)
-        for name in (name for name in models if rivals and name != self.clinical):
+        for name in (name for name in models if self.clinical in rivals and name != self.clinical):
             change = added_value(models[name], rivals[self.clinical], result.own_horizon)
             add("added_value", [change], scored=name, cohort=patients.cohort)
-        for horizon in result.main_horizons:
-            curve = scored.curve(stats.roc, horizon).drop(columns=["threshold", "basis"], errors="ignore")
-            add("roc", curve, cohort=patients.cohort, auc=scored.discrimination(horizon).estimate)
-        usefulness(curves := Rows(), result, models)
+        self._roc("roc", scored)
+        drawn = {name: each for name, each in models.items() if each is scored or (each.risks and _scores_any(each))}
+        usefulness(curves := Rows(), result, drawn)
         for name, rows in curves.rows.items():
             add(name, [{"scored": row.pop("model"), **row} for row in rows])
+
+    def _roc(self, table: str, scored: Repeated, /, **keys: str) -> None:
+        for horizon in self.result.main_horizons:
+            curve = scored.curve(stats.roc, horizon).drop(columns=["threshold", "basis"], errors="ignore")
+            area = scored.discrimination(horizon).estimate
+            self.rows.add(table, curve, **keys, cohort=scored.patients.cohort, auc=area)
+
+    def _against_stage(self, scored: Repeated, stages: dict[str, Repeated]) -> None:
+        """The model and each form of stage, in the patients whom all of them score."""
+        result, cohort = self.result, scored.patients.cohort
+        if not stages or not (known := ~np.isnan(sum(each.score for each in stages.values()))).any():
+            return
+        models = {name: each.where(known) for name, each in {result.model: scored, **stages}.items()}
+        for name, each in models.items():
+            self._roc("stage_roc", each, scored=name)
+            row = added_value(models[result.model], each, result.own_horizon)
+            row = {key.replace("clinical_", "").replace("combined_", "model_"): v for key, v in _lead(row).items()}
+            self.rows.add("stage", [row], scored=name, cohort=cohort)
+        if SPLIT in models:
+            staged = replace(models[SPLIT].patients, markers={_HIGH: (models[SPLIT].score >= 0.5).astype(float)})
+            for name, patients in {result.model: models[result.model].patients, SPLIT: staged}.items():
+                self._calls(patients, "stage_groups", "stage_calls", scored=name)
+            self._curves(staged, SPLIT)
 
     def _effects(self, patients: Patients) -> None:
         rows = [{"adjustment": row.pop("model"), **row} for row in effects(patients, RISK, _PER_RISK)]
@@ -126,18 +171,27 @@ class Assessor:
         levels = subgroups_of(patients, self.cohort.subgroups, home if len(home.ids) else patients)
         self.rows.add("subgroups", subgroup_effects(levels, RISK, _PER_RISK), cohort=patients.cohort)
 
+    def _calls(self, patients: Patients, groups_table: str, calls_table: str, **keys: str) -> None:
+        """High against low risk, and how often high risk is right."""
+        add, keys = self.rows.add, keys | {"cohort": patients.cohort}
+        row = group_effect(patients, _HIGH, _TRAINING_CUTOFF)
+        add(groups_table, [_without(row, "method", "threshold", "optimistic", "fdr")], **keys)
+        for horizon in (h for h in self.result.main_horizons if not (h and patients.shortage(h))):
+            found = calls(patients, patients.markers[_HIGH] == 1, horizon)
+            if patients.time is None and RISK in patients.markers:
+                found["pr_auc"] = stats.classification(patients.event, patients.markers[RISK])["pr_auc"]
+            rows = [{"metric": k, "horizon": horizon or NAN, **cells(v), "n": v.n} for k, v in found.items()]
+            add(calls_table, rows, **keys)
+
+    def _curves(self, patients: Patients, name: str) -> None:
+        if patients.time is not None:
+            groups = _TRAINING_CUTOFF.split(patients, _HIGH)
+            self.result.curves.setdefault(name, {})[patients.cohort] = {g.title(): p.curve() for g, p in groups.items()}
+
     def _groups(self, patients: Patients) -> None:
         add, high, cohort = self.rows.add, patients.markers[_HIGH] == 1, patients.cohort
-        row = group_effect(patients, _HIGH, _TRAINING_CUTOFF)
-        add("risk_groups", [_without(row, "method", "threshold", "optimistic", "fdr")], cohort=cohort)
-        if patients.time is None:
-            found = stats.classification(patients.event, high) | {
-                "pr_auc": stats.classification(patients.event, patients.markers[RISK])["pr_auc"]
-            }
-            add("classification", [{"metric": k, **cells(v), "n": v.n} for k, v in found.items()], cohort=cohort)
-        else:
-            groups = _TRAINING_CUTOFF.split(patients, _HIGH)
-            self.result.curves.setdefault(RISK, {})[cohort] = {g.title(): p.curve() for g, p in groups.items()}
+        self._calls(patients, "risk_groups", "classification")
+        self._curves(patients, RISK)
         for marker, values in self.biomarkers.loc[patients.ids].items() if patients.role != "pooled" else ():
             sides = {"High risk": high, "Low risk": ~high}
             row = compare(values.to_numpy(), sides, self.scales[marker], patients.min_events)
@@ -155,3 +209,13 @@ class Assessor:
 
 def _without(row: dict, *keys: str) -> dict:
     return {key: value for key, value in row.items() if key not in keys}
+
+
+def _lead(row: dict) -> dict:
+    """With the limits of the change named apart, as the model's lead."""
+    names = {"change": "lead_estimate", "low": "lead_low", "high": "lead_high"}
+    return {names.get(key, key): value for key, value in row.items()}
+
+
+def _scores_any(scored: Repeated) -> bool:
+    return not np.isnan(scored.score).all()

@@ -1,0 +1,93 @@
+"""An ensemble's important features, their overlap between members, and its decision tree."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from trigone.report.figures.canvas import GREY, WIDTH, blank, colour, place, short, write
+
+MOST_BARS, MOST_NODES = 10, 45
+_ROW = 0.15  # inches
+_PALE = "#e5e7eb"
+_DIRECTIONS = {1: ("Higher value, higher risk", colour(1)), -1: ("Higher value, lower risk", colour(0))}
+_DIRECTIONS[0] = "No single direction", GREY
+
+
+def importance_figure(table: pd.DataFrame, members: Mapping[int, str]) -> Figure:
+    """For each member, its weightiest features as shares of its total importance. Those that matter are filled."""
+    totals = table.groupby("member")["importance"].sum()
+    used = {member: rows.head(MOST_BARS) for member, rows in table[table["importance"] > 0].groupby("member")}
+    left = 0.25 + 0.058 * max(len(short(name, 52)) for rows in used.values() for name in rows["feature"])
+    width = min(left + 3.6, WIDTH)
+    figure = blank(top := sum(_ROW * len(rows) + 0.52 for rows in used.values()) + 0.42, width)
+    for member, rows in used.items():
+        write(figure, 0.08, top - 0.17, f"{member}. {short(members[member], 70)}", fontweight="bold", fontsize=8.5)
+        top -= _ROW * len(rows) + 0.52
+        axes = place(figure, left, top + 0.26, width - left - 0.2, _ROW * len(rows))
+        inks = [_DIRECTIONS[direction][1] for direction in rows["direction"]]
+        fills = [ink if important else "white" for ink, important in zip(inks, rows["important"], strict=True)]
+        shares, threshold = (100 * rows[name] / totals[member] for name in ("importance", "threshold"))
+        axes.barh(range(len(rows)), shares, 0.7, color=fills, edgecolor=inks, linewidth=0.6)
+        axes.axvline(threshold.iloc[0], color="black", linewidth=0.6, linestyle=(0, (3, 2)))
+        axes.set_yticks(range(len(rows)), [short(name, 52) for name in rows["feature"]], fontsize=7)
+        axes.set_ylim(len(rows) - 0.4, -0.6)
+        axes.tick_params(axis="y", length=0)
+    axes.set_xlabel("Share of the member's importance (%)")
+    shown = {direction for rows in used.values() for direction in rows["direction"]}
+    keys = [Patch(color=ink, label=label) for direction, (label, ink) in _DIRECTIONS.items() if direction in shown]
+    figure.legend(handles=keys, loc="lower center", ncols=3, columnspacing=1, handlelength=1)
+    return figure
+
+
+def overlap_figure(table: pd.DataFrame, members: Mapping[int, str]) -> Figure:
+    """How many features matter to exactly each group of members, as an UpSet plot."""
+    groups = table[table["important"]].groupby("feature")["member"].agg(tuple).value_counts()
+    order = sorted(groups.index, key=lambda group: (-len(group), group))
+    labels = [f"{member}. {short(name, 52)}" for member, name in members.items()]
+    left, across, below = 0.25 + 0.056 * max(map(len, labels)), 0.26 * len(order), 0.19 * len(members)
+    figure = blank(below + 1.4, left + across + 0.15)
+    bars, dots = place(figure, left, below + 0.15, across, 1.1), place(figure, left, 0.1, across, below)
+    bars.bar_label(bars.bar(range(len(order)), [groups[group] for group in order], 0.6, color=colour(0)), padding=1)
+    bars.set(xlim=(-0.5, len(order) - 0.5), ylim=(0, groups.max() * 1.12), xticks=[], yticks=[])
+    bars.set_ylabel("Important features", rotation=0, ha="right", va="center")
+    bars.spines["left"].set_visible(False)
+    for at, group in enumerate(order):
+        dots.plot([at] * len(members), list(members), "o", color=_PALE, markersize=6)
+        dots.plot([at] * len(group), group, "o-", color="black", markersize=6)
+    dots.set(xlim=bars.get_xlim(), ylim=(len(members) + 0.5, 0.5), xticks=[], frame_on=False)
+    dots.set_yticks(list(members), labels)
+    dots.tick_params(length=0)
+    return figure
+
+
+def tree_figure(nodes: pd.DataFrame) -> Figure:
+    """A row for each node, each before its children, down to the deepest level that fits. Leaves are filled."""
+    nodes = nodes.assign(leaf=nodes["depth"].shift(-1, fill_value=0) <= nodes["depth"])
+    deepest = max(depth for depth in nodes["depth"] if (nodes["depth"] <= depth).sum() <= MOST_NODES)
+    nodes = nodes[nodes["depth"] <= deepest]
+    rules = [short(rule, 66) for rule in nodes["rule"]]
+    words = max(0.2 * depth + 0.058 * len(rule) for depth, rule in zip(nodes["depth"], rules, strict=True)) + 0.35
+    height, rows = 0.19 * len(nodes), np.arange(len(nodes))
+    figure = blank(height + 0.55, words + 2.3)
+    branches, bars = place(figure, 0.05, 0.25, words, height), place(figure, words + 0.7, 0.25, 1.4, height)
+    parents: dict[int, int] = {}
+    for row, depth, leaf, rule in zip(rows, nodes["depth"], nodes["leaf"], rules, strict=True):
+        parents[depth], x = row, 0.1 + 0.2 * depth
+        if depth:
+            branches.plot([x - 0.2, x - 0.2, x], [parents[depth - 1], row, row], color=GREY, linewidth=0.7, zorder=1)
+        branches.plot(x, row, "o", color="black", markerfacecolor="black" if leaf else "white", markersize=4.5)
+        branches.text(x + 0.08, row, rule, va="center_baseline")
+    branches.set(xlim=(0, words), ylim=(len(nodes) - 0.4, -0.6))
+    branches.set_axis_off()
+    bars.barh(rows, 100, 0.62, color=_PALE)
+    bars.barh(rows, 100 * nodes["event_share"], 0.62, color=np.where(nodes["leaf"], colour(1), "#e9b38a"))
+    bars.set(xlim=(0, 100), ylim=branches.get_ylim(), xticks=[0, 50, 100])
+    bars.set_yticks(rows, [f"{count:,}" for count in nodes["patients"]])
+    bars.tick_params(axis="y", length=0, pad=10)
+    bars.spines["left"].set_visible(False)
+    write(figure, words + 0.56, height + 0.32, "Patients", ha="right", fontweight="bold")
+    write(figure, words + 0.7, height + 0.32, "With the event (%)", fontweight="bold")
+    return figure

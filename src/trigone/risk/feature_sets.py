@@ -1,0 +1,38 @@
+"""Which columns a model takes, and how an ensemble's are divided into sets."""
+
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from trigone.io.header import fold
+
+IMAGE, SPATIAL = "image", "spatial"
+PAPER_SETS = IMAGE, SPATIAL, "clinical"
+MOST_SETS = 5  # every combination is searched, so each further set doubles the time
+_RIPLEY = re.compile(r"_L\d+(\.\d+)?$")
+
+
+def matching(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Those of `names` that are among `wanted`, in which * stands for any text. Case counts only where it must."""
+    exact = set(wanted) & set(names)
+    loose = {fold(each) for each in wanted if each not in exact}
+    patterns = [each for each in wanted if "*" in each and each not in exact]
+    return [n for n in names if n in exact or fold(n) in loose or any(fnmatchcase(n, p) for p in patterns)]
+
+
+def feature_sets(columns: Mapping[str, Sequence[str]], named: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Each set's columns, from each input's. A set may be empty.
+
+    A `named` set lists inputs, columns or patterns, and a column belongs to the first set that has it. Without any,
+    each input is a set, but mIF is two: its L functions are spatial, and the rest are image features.
+    """
+    sets: dict[str, list[str]] = {}
+    for name, wanted in named.items():
+        taken = {column for each in sets.values() for column in each}
+        found = (names if source in wanted else matching(names, wanted) for source, names in columns.items())
+        sets[name] = [column for each in found for column in each if column not in taken]
+    for source, names in () if named else columns.items():
+        for column in names:
+            name = source if source != "mif" else SPATIAL if _RIPLEY.search(column) else IMAGE
+            sets.setdefault(name, []).append(column)
+    return sets

@@ -1,0 +1,1 @@
+"""The `ensemble` kind: four tuned classifiers that vote."""

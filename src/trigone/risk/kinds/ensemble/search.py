@@ -1,0 +1,138 @@
+"""Tuning a learner by random search, and choosing learners and feature sets by nested cross-validation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.progress import Progress
+from trigone.risk.folds import splits, stratified_folds
+from trigone.risk.kinds.ensemble.learner import Learner, Sample, Setting
+from trigone.risk.kinds.ensemble.logistic import Logistic
+from trigone.risk.kinds.ensemble.neighbours import Neighbours
+from trigone.risk.kinds.ensemble.svm import LinearSvm, Svm
+from trigone.risk.kinds.ensemble.trees import Forest, Tree
+
+SEARCHED: dict[str, Learner] = {
+    "decision tree": Tree(),
+    "random forest": Forest(),
+    "SVM": Svm(),
+    "logistic regression": Logistic(),
+    "nearest neighbours": Neighbours(),
+}
+LEARNERS = SEARCHED | {"linear SVM": LinearSvm()}
+OUTER_FOLDS, INNER_FOLDS, MEMBERS = 2, 5, 4
+NEAR_TIE = 0.01  # in mean AUC
+
+
+@dataclass(frozen=True)
+class Data:
+    """Patients' values, with NaN where missing. Those who weigh 0 are scored, but teach and count for nothing."""
+
+    x: np.ndarray
+    event: np.ndarray
+    weight: np.ndarray
+
+    def where(self, rows: np.ndarray) -> Self:
+        return type(self)(self.x[rows], self.event[rows], self.weight[rows])
+
+    def parts(self, count: int, seed: int) -> list["Part"]:
+        """One for each stratified fold. There are fewer if that is what gives every fold both outcomes."""
+        strata = np.where(self.weight > 0, self.event, 2)
+        folds = stratified_folds(strata, seed, min(count, *np.bincount(strata)[:2]))
+        return [Part(self, rest) for _, rest, _ in splits(folds)]
+
+
+class Part:
+    """`data` as its `training` patients would scale it, with their mean in place of a missing value."""
+
+    def __init__(self, data: Data, training: np.ndarray) -> None:
+        self.data, self.training, self.held = data, training, ~training
+        own = np.ma.masked_invalid(data.x[training])
+        centre, spread = own.mean(axis=0).filled(0), own.std(axis=0).filled(0)
+        self.x = np.nan_to_num((data.x - centre) / np.where(spread > 1e-9, spread, np.inf))
+        known = np.flatnonzero(training & (data.weight > 0))
+        self._known = known[np.argsort(self.x[known].sum(axis=1), kind="stable")]  # stored rows then hint at no name
+
+    def sample(self, columns: np.ndarray) -> Sample:
+        return Sample(self.x[np.ix_(self._known, columns)], self.data.event[self._known], self.data.weight[self._known])
+
+    def areas(self, scores: np.ndarray) -> np.ndarray:
+        """The weighted AUC of each row of `scores`, which has a column for each patient held out."""
+        event, weight = self.data.event[self.held], self.data.weight[self.held]
+        cases, controls = (weight[side] / weight[side].sum() for side in (event, ~event))
+        return (np.sign(scores[:, event, None] - scores[:, None, ~event]) @ controls @ cases + 1) / 2
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A learner on some columns, with the settings to try."""
+
+    learner: Learner
+    columns: np.ndarray
+    settings: Sequence[Setting]
+    seed: int
+
+    @classmethod
+    def drawn(cls, learner: str, columns: np.ndarray, draws: int, seed: int) -> Self:
+        random = np.random.default_rng(seed)
+        return cls(
+            LEARNERS[learner], columns, [LEARNERS[learner].draw(random, len(columns)) for _ in range(draws)], seed
+        )
+
+    def only(self, place: int) -> Self:
+        return type(self)(self.learner, self.columns, [self.settings[place]], self.seed)
+
+    def scores(self, part: Part, rows: np.ndarray) -> np.ndarray:
+        """Of `rows`, by each setting as fitted to the part's training patients."""
+        arrays = self.learner.fit(self.settings, part.sample(self.columns), self.seed)
+        return self.learner.scores(self.settings, arrays, part.x[np.ix_(rows, self.columns)])
+
+    def areas(self, parts: Sequence[Part]) -> np.ndarray:
+        """The held-out AUC in each part (rows) of each setting (columns)."""
+        return np.array([part.areas(self.scores(part, part.held)) for part in parts])
+
+
+def best(areas: np.ndarray) -> int:
+    """The setting with the highest mean AUC. Of equals it is the first, whatever the rounding."""
+    return int(areas.mean(axis=0).round(10).argmax())
+
+
+def columns_of(sets: Mapping[str, np.ndarray], names: Sequence[str]) -> np.ndarray:
+    return np.concatenate([sets[name] for name in names])
+
+
+def nested_search(
+    data: Data, sets: Mapping[str, np.ndarray], draws: int, seed: int, progress: Progress
+) -> pd.DataFrame:
+    """Every learner on every combination of `sets`: tuned within each outer fold's training patients, then scored."""
+    data = data.where(data.weight > 0)
+    outer = [(part, data.where(part.training).parts(INNER_FOLDS, seed)) for part in data.parts(OUTER_FOLDS, seed)]
+    pairs = list(product((c for size in range(len(sets)) for c in combinations(sets, size + 1)), SEARCHED))
+    rows = []
+    for done, (names, learner) in enumerate(pairs, 1):
+        candidate = Candidate.drawn(learner, columns_of(sets, names), draws, seed)
+        areas = np.array([candidate.only(best(candidate.areas(inner))).areas([part]) for part, inner in outer])
+        rows.append({"sets": names, "learner": learner, "auc": areas.mean().round(10), "sd": areas.std().round(10)})
+        progress("Searching", done, -1)
+    return pd.DataFrame(rows)
+
+
+def winners(search: pd.DataFrame) -> list[int]:
+    """The rows of the members, best first. A combination of sets gets a second learner only when all have one."""
+    chosen: list[int] = []
+    while len(chosen) < MEMBERS:
+        left = search.drop(chosen)
+        remaining = [rows for _, rows in left.groupby("sets", sort=False)]
+        leaders = [_leader(rows) for rows in remaining if len(rows) == max(map(len, remaining))]
+        chosen.append(_leader(search.loc[leaders]))
+    return chosen
+
+
+def _leader(rows: pd.DataFrame) -> int:
+    """The steadiest of those that nearly tie with the best."""
+    close = rows[rows["auc"] >= rows["auc"].max() - NEAR_TIE]
+    return int(close.sort_values(["sd", "auc"], ascending=[True, False], kind="stable").index[0])

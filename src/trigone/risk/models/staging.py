@@ -1,0 +1,94 @@
+"""Stage as a model's rival, in order and split in two, on exactly that model's patients and folds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trigone import stats
+from trigone.risk.folds import splits
+from trigone.risk.models.predictions import Predictions
+from trigone.risk.models.repeated import Repeated
+from trigone.risk.patients import Patients
+from trigone.risk.performance import OUT_OF_FOLD, Horizon, Scored
+from trigone.risk.prognosis import Prognosis
+from trigone.risk.stage_order import Stage
+from trigone.stats.estimate import NAN
+
+ORDINAL, SPLIT = "stage, in order", "stage, split in two"
+_STAGE = "Stage"
+_LEAST_SHARE = 0.1  # of the patients on either side of a split
+
+
+def best_split(patients: Patients, rank: np.ndarray) -> float:
+    """The lowest rank of the high group by which the log-rank test finds that group worst off. NaN for one stage.
+
+    With a yes/no outcome that is the chi-squared test. A lopsided split is taken only if there is no other.
+    """
+    patients, rank = patients.where(known := ~np.isnan(rank)), rank[known]
+    time = np.ones(len(rank)) if patients.time is None else patients.time
+
+    def merit(cut: float) -> tuple[bool, float]:
+        test = stats.logrank(time, patients.event, high := rank >= cut)
+        signed = np.copysign(test.statistic, test.observed[1] - test.expected[1]) if test.df else 0.0
+        return min(high.mean(), 1 - high.mean()) >= _LEAST_SHARE, signed
+
+    return float(max(np.unique(rank)[1:], key=merit, default=NAN))
+
+
+@dataclass
+class StageRivals:
+    """Stage ranks patients as it is, since a fit that differed by fold would blur it. Only probabilities are fitted."""
+
+    stage: Stage
+    predictions: Predictions
+    home: Patients
+    horizons: Sequence[Horizon]
+
+    def __post_init__(self) -> None:
+        repeats = self.predictions.repeats(self.home)
+        self.parts = [list(splits(np.asarray(rows["fold"], str))) for rows in repeats]
+        self.cuts = [[self._cut(self.home.where(rest)) for _, rest, _ in parts] for parts in self.parts]
+        self.final_cut = self._cut(self.home)
+
+    def scored(self, patients: Patients) -> dict[str, Repeated]:
+        """Both rivals; or the ordered one alone, if no development patient could choose a split."""
+        if patients.role != "development":
+            cuts = {ORDINAL: None} | ({} if np.isnan(self.final_cut) else {SPLIT: self.final_cut})
+            return {name: Repeated.of([self._frozen(self.home, patients, cut)]) for name, cut in cuts.items()}
+        ways: dict[str, list[list]] = {ORDINAL: [[None] * len(cuts) for cuts in self.cuts], SPLIT: self.cuts}
+        return {name: Repeated.of(list(map(self._out_of_fold, self.parts, cuts))) for name, cuts in ways.items()}
+
+    def chosen(self) -> Iterator[dict]:
+        """Each split that was chosen: in how many folds, and whether in the whole development cohort."""
+        cuts = np.array([cut for each in self.cuts for cut in each])
+        for cut, level in enumerate(self.stage.levels):
+            if cut in (*cuts, self.final_cut):
+                yield {"high_from": level, "folds": int((cuts == cut).sum()), "final": cut == self.final_cut}
+
+    def _rank(self, patients: Patients) -> np.ndarray:
+        return self.stage.rank.reindex(patients.ids).to_numpy(float)
+
+    def _cut(self, training: Patients) -> float:
+        return best_split(training, self._rank(training))
+
+    def _marked(self, patients: Patients, cut: float | None) -> Patients:
+        rank = self._rank(patients)
+        return replace(patients, markers={_STAGE: rank if cut is None else np.heaviside(rank - cut, 1)})
+
+    def _frozen(self, training: Patients, patients: Patients, cut: float | None) -> Scored:
+        marked = self._marked(patients, cut)
+        model = Prognosis(self._marked(training, cut), (), _STAGE) if len(training.ids) else None
+        risks = model.frozen(marked, self.horizons).risks if model and not model.note else {}
+        return Scored(patients, marked.markers[_STAGE], "validation", risks)
+
+    def _out_of_fold(self, parts: list, cuts: list[float | None]) -> Scored:
+        """It has probabilities only if every fold gave them."""
+        score = np.full(len(self.home.ids), NAN)
+        risks = {horizon: score.copy() for horizon in self.horizons}
+        for (_, rest, held), cut in zip(parts, cuts, strict=True):
+            part = self._frozen(self.home.where(rest), self.home.where(held), cut)
+            score[held], risks = part.score, risks if part.risks else {}
+            for horizon in risks:
+                risks[horizon][held] = part.risks[horizon]
+        return Scored(self.home, score, OUT_OF_FOLD, risks)
