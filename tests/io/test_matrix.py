@@ -22,6 +22,7 @@ def read(tmp_path, text, name="m.txt"):
     "text",
     [
         "gene,007,2\nTP53,1200.5,3\nNA,0,7\nKRT5,40,9\n",
+        "gene,007,2,Notes\nTP53,1200.5,3,\nNA,0,7,check\nKRT5,40,9,\n",
         '"007" "2"\n"TP53" 1200.5 3\n"NA" 0 7\n"KRT5" 40 9\n',
         "007\t2\nTP53\t1200.5\t3\nNA\t0\t7\nKRT5\t40\t9\n__no_feature\t99\t99\n",
         "\ufeffMy counts;;\r\n\r\n;007;2\r\nTP53 ;1.200,5;3\r\n;;\r\nNA;0,0;7\r\nKRT5;40;9\r\nTotal;1240,5;19\r\n",
@@ -72,6 +73,7 @@ def test_gene_names_that_became_dates_are_named(tmp_path, date):
         ("gene\ta\tb\nX\t1,234\t2\nY\t3\t4\n", 'row 2: "a" is "1,234"'),
         ("gene,a,b\nX,1,2\n,3,4\n", "row 3: the gene has no name"),
         ("gene,a,b\nX,1,2\nY,3,4,5\n", "column 4 has no name"),
+        ("gene;a;b\nX;1.200;2\nY;3;4\n", 'row 2: the point in "1.200" may separate thousands'),
         ("gene,a,b\n", "holds no matrix"),
         ("", "holds no matrix"),
     ],

@@ -56,6 +56,13 @@ def test_covariates_zeros_and_blocks_give_what_edgepython_does_in_one_piece(made
     np.testing.assert_allclose(np.log(found.genes["p"]), np.log(theirs["PValue"]), rtol=1e-3, atol=1e-3)
 
 
+def test_large_groups_need_a_gene_in_most_of_the_smaller_one():
+    counts = pd.DataFrame(np.random.default_rng(0).negative_binomial(9, 0.05, (30, 200)))
+    counts.iloc[0, 72:], counts.iloc[1, 73:] = 0, 0  # edgeR asks for 10 + 0.7 (100 - 10) samples
+    found = rna.differential_expression(counts, pd.Series(["low", "high"] * 100))
+    assert list(found.genes.index) == list(range(1, 30))
+
+
 def test_planted_genes_are_called_in_their_direction(made, levels):
     found = rna.differential_expression(made.counts, halves(levels["planted"]))
     called, truth = differential.directions(found.genes, min_log2_fold=0.5), made.log2_fold[found.genes.index]

@@ -14,7 +14,7 @@ from trigone.io.gene_names import SYMBOL_COLUMNS, refuse_dates
 from trigone.io.grid import read_grids
 from trigone.io.header import fold
 from trigone.io.table import read_cells
-from trigone.io.values import parse_numbers
+from trigone.io.values import at_row, parse_numbers
 
 ONTOLOGIES = {"bp": "Biological process", "cc": "Cellular component", "mf": "Molecular function"}
 _PREFIXES = {f"GO{letters.upper()}_": title for letters, title in ONTOLOGIES.items()}  # MSigDB's
@@ -78,7 +78,9 @@ def read_gene_list(path: Path) -> list[str]:
 def read_scaling(path: Path) -> pd.Series:
     """Each cell type's mRNA content, from rows that hold a name and a number. There may be a header."""
     cells = _columns(path)
-    cells = cells[cells[1].str.contains(r"\d") | (cells.index != cells.index[0])]
+    cells = cells[cells[1].str.fullmatch(r"[\d.,]+([eE][-+]?\d+)?").cummax()].drop_duplicates()
+    if len(twice := cells[0][cells[0].duplicated()]):
+        raise InputError(f'{at_row(path.name, twice.index[0])}: "{twice.iloc[0]}" has two values. Keep one.')
     numbers = parse_numbers(cells[1].rename("mRNA content"), source=path.name)
     return numbers.set_axis(list(cells[0]))
 
@@ -97,5 +99,6 @@ def read_symbols(path: Path) -> dict[str, str]:
     if not (column := next((name for name in table if fold(name) in SYMBOL_COLUMNS), None)):
         raise InputError(f'{path.name} has no column "symbol". Give that name to the column of gene symbols.')
     refuse_dates(path.name, table[column].dropna())
-    pairs = (table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(fold(name)))
+    if not (pairs := [table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(fold(name))]):
+        raise InputError(f'{path.name} has no column of identifiers. Name it "ensembl_id" or "entrez_id".')
     return {str(key).partition(".")[0]: symbol for pair in pairs for key, symbol in pair.to_numpy()[::-1]}

@@ -17,13 +17,14 @@ from trigone.core.progress import Progress, silent
 from trigone.io.gene_names import SYMBOL_COLUMNS, split_names
 from trigone.io.grid import WORKBOOKS, Grid, read_grids
 from trigone.io.header import column_names, fold
-from trigone.io.values import Decimal, at_row, has_decimal_commas, try_numbers
+from trigone.io.values import Decimal, at_row, has_decimal_commas, mark_missing, try_numbers
 
 LIMIT_VALUES = 100_000_000
 _PROBE_ROWS, _CHUNK_VALUES = 60, 2_000_000
 _NAMING = re.compile(rf"{'|'.join(SYMBOL_COLUMNS)}|(ensembl|entrez)(gene)?(id)?|gene(id)?|name|description")
 _ANNOTATION = re.compile(r"chr(om(osome)?)?|start|end|strand|(gene|effective)?length|(gene)?(bio)?type|transcriptid.*")
 _SUMMARY = r"__.*|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?total|sum)"  # rows that are no gene
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _NUMERIC = re.compile(r"[-+]?[\d., ]*\d([eE][-+]?\d+)?")
 
 
@@ -101,6 +102,8 @@ def _open(path: Path) -> tuple[_Layout, Iterator[pd.DataFrame]]:
     separator = next((mark for mark in "\t;, " if 2 * sum(mark in line for line in lines) > _count(lines)), ",")
     grid = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
     layout = _layout(path.name, grid)
+    if separator == ";":
+        _refuse_thousands(path.name, grid, layout)
     return layout, _chunks(path, separator, layout)
 
 
@@ -148,8 +151,20 @@ def _layout(source: str, grid: Grid) -> _Layout:
 
 
 def _worded(cells: pd.Series) -> bool:
-    """Whether a column holds different words. One that says NA throughout is a sample without values."""
-    return cells.nunique() > 2 and not any(_NUMERIC.fullmatch(cell) for cell in cells if cell)
+    """Whether a column holds words alone. One that says NA throughout is a sample without values."""
+    words = mark_missing(cells.dropna()).dropna()
+    return len(words) > 0 and not any(map(_NUMERIC.fullmatch, words))
+
+
+def _refuse_thousands(source: str, grid: Grid, layout: _Layout) -> None:
+    """Where semicolons separate cells, "1.200" may be over a thousand, unless another number shows otherwise."""
+    rows = enumerate(grid[layout.header + 1 :], layout.header + 2)
+    dotted = [(number, cell) for number, row in rows for cell in row[layout.values[0] :] if "." in cell]
+    if dotted and not layout.decimal and all(_THOUSANDS.fullmatch(cell) for _, cell in dotted):
+        raise InputError(
+            f'{at_row(source, dotted[0][0])}: the point in "{dotted[0][1]}" may separate thousands. Save the numbers '
+            "without thousands separators, or with commas between the cells."
+        )
 
 
 def _filled(chunk: pd.DataFrame, layout: _Layout) -> pd.DataFrame:

@@ -77,7 +77,7 @@ def _expressed(counts: pd.DataFrame, group: Floats) -> pd.DataFrame:
     import edgepython as edger
 
     _refuse_empty(counts)
-    return counts[edger.filter_by_expr(counts.to_numpy(float), group=group)]
+    return counts[edger.filter_by_expr(counts.to_numpy(float), group=group, max_n_samples=np.inf)]  # edgeR 3 has no cap
 
 
 def _refuse_empty(counts: pd.DataFrame) -> None:
