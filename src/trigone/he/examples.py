@@ -47,7 +47,7 @@ def labelled_tiles(
     wanted = np.zeros(tiling.shape, bool)
     picks: list[tuple[str, Integers]] = []
     for name, area in areas.items():
-        corners = _covered_corners(tiling, area, _OFFSETS_TRIED if name in rare else 0, random)
+        corners = covered_corners(tiling, area, _OFFSETS_TRIED if name in rare else 0, random)
         corners = corners[np.sort(random.permutation(len(corners))[:most])]
         wanted[tuple((corners // step).T)] = True
         picks.append((name, corners))
@@ -60,7 +60,7 @@ def labelled_tiles(
                     yield name, block.pixels[y : y + size, x : x + size]
 
 
-def _covered_corners(tiling: Tiling, area: shapely.Geometry, offsets: int, random: np.random.Generator) -> Integers:
+def covered_corners(tiling: Tiling, area: shapely.Geometry, offsets: int, random: np.random.Generator) -> Integers:
     """The top left corners (y, x), in the model's pixels, of tiles that `area` more than half covers."""
     step = tiling.windows.step
     near = (

@@ -9,7 +9,7 @@ import shapely
 from trigone.core.arrays import Floats, Integers, Mask
 from trigone.core.tissue import EMPTY
 from trigone.core.tissue_map import UNREADABLE, TissueMap
-from trigone.he.examples import _covered_corners
+from trigone.he.examples import covered_corners
 from trigone.he.tiling import Tiling
 
 _SURE = 0.9  # a tile whose likeliest class has this probability is not worth asking about
@@ -54,7 +54,7 @@ def _truth(tiling: Tiling, areas: Mapping[str, shapely.Geometry]) -> Integers:
     """Each tile's class as training would take it, counting `areas` from 1."""
     truth = np.zeros(tiling.shape, int)
     for number, area in enumerate(areas.values(), 1):
-        truth[*(_covered_corners(tiling, area, 0, np.random.default_rng(0)) // tiling.windows.step).T] = number
+        truth[*(covered_corners(tiling, area, 0, np.random.default_rng(0)) // tiling.windows.step).T] = number
     return truth
 
 

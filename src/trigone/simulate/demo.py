@@ -73,7 +73,7 @@ def write_demo(
         "lymphocytes (IFS) to lengthen it.\n",
     )
     if not (folder / "models/tissue").exists():
-        _train(folder, seed, device, progress)
+        train_tissue_model(folder, seed, device, progress)
     random = np.random.default_rng([seed, 1])
     names, truths = [f"P{number:03d}" for number in range(1, patients + 1)], []
     for done, name in enumerate(names, 1):
@@ -128,7 +128,8 @@ def annotate(labels: Integers, path: Path, mpp: float) -> None:
     write_shapes([Shape(area, name) for name, area in areas.items()], path, PixelFrame(mpp, size_px), colours)
 
 
-def _train(folder: Path, seed: int, device: str, progress: Progress) -> None:
+def train_tissue_model(folder: Path, seed: int = 0, device: str = "auto", progress: Progress = silent) -> None:
+    """Train `models/tissue` on ten simulated slides."""
     from trigone.workflows.read_examples import Sources
     from trigone.workflows.train_tissue import train_tissue
 

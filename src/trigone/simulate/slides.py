@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import tifffile
 
-from trigone.core.arrays import Floats, Integers, Pixels
+from trigone.core.arrays import Floats, Integers, Mask, Pixels
 from trigone.core.tissue import CLASSES
 from trigone.simulate.textures import texture
 
@@ -48,13 +48,20 @@ def layout(
     return labels
 
 
-def paint(labels: Integers, mpp: float, random: np.random.Generator, *, pen: bool = False) -> Pixels:
-    """The layout as a scanner would see it, with this slide's own strength of stain, and maybe a stroke of pen."""
+def paint(
+    labels: Integers, mpp: float, random: np.random.Generator, *, pen: bool = False, high_grade: Mask | None = None
+) -> Pixels:
+    """The layout as a scanner would see it, with this slide's own strength of stain, and maybe a stroke of pen.
+
+    Tumour within `high_grade` has larger, sparser nuclei.
+    """
+    if high_grade is not None:
+        labels = np.where(high_grade & (labels == CLASSES.index("tumour")), len(CLASSES), labels)
     height, width = (round(side * CELL_UM / mpp) for side in labels.shape)
     fine = cv2.resize(labels.astype(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     pixels = np.empty((height, width, 3), np.uint8)
     for index in np.unique(labels):
-        patch = texture(CLASSES[index], mpp)
+        patch = texture((*CLASSES, "high_grade")[index], mpp)
         top, left = random.integers(len(patch), size=2)
         sheet = np.tile(patch, (height // len(patch) + 2, width // len(patch) + 2, 1))
         cv2.copyTo(sheet[top : top + height, left : left + width], (fine == index).view(np.uint8), pixels)

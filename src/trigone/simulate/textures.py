@@ -33,6 +33,7 @@ _LOOKS: dict[str, tuple[_Colour, list[tuple[_Colour, int, tuple[float, float], i
     "adipose": (_WHITE, [((220, 160, 200), 330, (42, 36), 180, True), (_NUCLEUS, 60, (4, 2), 180, False)]),
     "empty": (_WHITE, []),
     "lymphocytes": ((205, 170, 215), [((65, 40, 120), 14_000, (3.2, 3), 180, False)]),
+    "high_grade": ((185, 130, 190), [((95, 50, 135), 1100, (12, 7), 180, False), (_NUCLEUS, 300, (4, 3), 180, False)]),
 }
 
 

@@ -1,5 +1,6 @@
 """Cox and logistic regression with an elastic-net penalty."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -9,6 +10,7 @@ from trigone.stats.partial_likelihood import RiskSets
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """From each patient's linear predictor to the negative log-likelihood and its gradient."""
+_TOLERANCE, _MOST_ROUNDS = 2e-6, 50
 
 
 def cox_loss(time: np.ndarray, event: np.ndarray) -> Loss:
@@ -38,10 +40,17 @@ def logistic_loss(event: np.ndarray, weight: np.ndarray) -> Loss:
 
 def intercept(event: np.ndarray, weight: np.ndarray, predictor: np.ndarray) -> float:
     """The log odds at a predictor of 0 that make the expected events equal the observed."""
-    events = float(np.clip(weight @ event, 1e-9, weight.sum() - 1e-9))
-    return optimize.brentq(
-        lambda shift: weight @ special.expit(predictor + shift) - events, -predictor.max() - 50, 50 - predictor.min()
-    )
+    events = min(max(float(weight @ event), 1e-9), (total := float(weight.sum())) - 1e-9)
+    shift = math.log(events / (total - events)) - float(weight @ predictor) / total
+    low, high = -float(predictor.max()) - 50, 50 - float(predictor.min())
+    for _ in range(200):  # Newton's method, bisecting where a step would leave the bracket
+        chance = special.expit(predictor + shift)
+        if abs(excess := float(weight @ chance) - events) < 1e-11 * total:
+            break
+        low, high = (low, shift) if excess > 0 else (shift, high)
+        shift -= excess / max(float(weight @ (chance - chance * chance)), 1e-300)
+        shift = shift if low < shift < high else (low + high) / 2
+    return shift
 
 
 def elastic_net(
@@ -51,32 +60,24 @@ def elastic_net(
 
     `x` has a row per patient and columns on a scale near 1.
     """
-    n, size = x.shape
-    coef = np.zeros(size) if start is None else start.copy()
-    active = (coef != 0) | (lasso == 0)
-    for attempt in range(size + 1):  # terms join until none of the others would move from zero
-        joining = ~active & (abs(loss(x @ coef)[1] @ x) / n > lasso + 1e-7)
-        if attempt and not joining.any():
+    coef = np.zeros(x.shape[1]) if start is None else start.copy()
+    for _ in range(_MOST_ROUNDS):
+        slope = loss(x @ coef)[1] @ x / len(x) + ridge * coef
+        sign = np.where(coef != 0, np.sign(coef), -np.sign(slope))
+        active = (coef != 0) | (abs(slope) > lasso)
+        if not active.any() or abs(slope + lasso * sign)[active].max() < _TOLERANCE:
             break
-        if (active := active | joining).any():
-            coef[active] = _minimise(loss, x[:, active], lasso[active], ridge[active], coef[active])
+        coef[active] = _minimise(loss, x[:, active], (lasso * sign)[active], ridge[active], coef[active])
     return coef
 
 
-def _minimise(loss: Loss, x: np.ndarray, lasso: np.ndarray, ridge: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """With each coefficient as a positive part less a negative one, the objective is smooth."""
-    n, size = x.shape
+def _minimise(loss: Loss, x: np.ndarray, pull: np.ndarray, ridge: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """While each coefficient keeps the sign of its `pull`, the lasso penalty is linear, and the objective smooth."""
 
-    def objective(parts: np.ndarray) -> tuple[float, np.ndarray]:
-        coef = parts[:size] - parts[size:]
+    def objective(coef: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(x @ coef)
-        slope = gradient @ x / n + ridge * coef
-        penalty = lasso @ (parts[:size] + parts[size:]) + ridge @ coef**2 / 2
-        return value / n + penalty, np.concatenate([lasso + slope, lasso - slope])
+        return value / len(x) + pull @ coef + ridge @ coef**2 / 2, gradient @ x / len(x) + pull + ridge * coef
 
-    parts = np.maximum(np.concatenate([start, -start]), 0)
-    options = {"gtol": 1e-6, "ftol": 1e-12}
-    found = optimize.minimize(
-        objective, parts, jac=True, method="L-BFGS-B", bounds=optimize.Bounds(0, np.inf), options=options
-    )
-    return found.x[:size] - found.x[size:]
+    bounds = optimize.Bounds(np.where(pull > 0, 0, -np.inf), np.where(pull < 0, 0, np.inf))
+    options = {"gtol": _TOLERANCE / 2, "ftol": 0}
+    return optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x

@@ -23,7 +23,7 @@ def slide_chain(
     files = {SLIDE: slide_files(job.path), "weights": [model.weights], "outline": outlines}
     arguments, function = {"job": job, "model": model}, "trigone.workflows.map_tissue:map_tissue"
     context = {"device": device, "weights": digests.of(model.weights)}
-    segment = Step("tissue_map", 1, function, folder, files, arguments, context, runs_network=True)
+    segment = Step("tissue_map", 2, function, folder, files, arguments, context, runs_network=True)
     return [segment, map_step(name, folder / MAP, folder, thumbnail=folder / THUMBNAIL)]
 
 

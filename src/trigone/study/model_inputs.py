@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from trigone.core.errors import InputError
 from trigone.risk.model_settings import CLINICAL, FEATURES, ModelSettings
 from trigone.study.digests import Digests
 from trigone.study.gathering import Gathered
+from trigone.study.images import ImageRow
 from trigone.study.plan import Plan
-from trigone.workflows.model_job import ImageFile
+from trigone.study.settings import EDITS
+from trigone.workflows.model_job import Given, ImageFile
 
 
 def input_tables(plan: Plan, gathered: Gathered, clinical: list[str]) -> dict[str, pd.DataFrame]:
@@ -26,8 +29,22 @@ def input_files(plan: Plan, gathered: Gathered, model: ModelSettings, digests: D
         paths: Mapping[str, Path] = part.supplies.get(model.supply(kind), {}) if part else {}
         rows = [(plan.images[name], paths[name]) for name in sorted(paths)]
         files[kind] = [
-            ImageFile(row.name, row.patient, path, digests.of(path), row.path, row.mpp)
+            ImageFile(row.name, row.patient, path, digests.of(path), row.path, row.mpp, _adjacent(plan, row))
             for row, path in rows
             if row.patient in plan.cohort.membership.index
         ]
     return files
+
+
+def _adjacent(plan: Plan, row: ImageRow) -> tuple[Path, ...]:
+    """An IMC image's table of landmarks and the H&E picture beside it, if the user gave them."""
+    if row.modality != "imc" or not (table := plan.folder / EDITS / "landmarks" / f"{row.name}.csv").exists():
+        return ()
+    for suffix in (".png", ".jpg", ".jpeg", ".tif", ".tiff"):
+        if table.with_suffix(suffix).exists():
+            return table, table.with_suffix(suffix)
+    raise InputError(f"{EDITS}/landmarks has {table.name} but no picture. Put {row.name}.png or .jpg beside it.")
+
+
+def adjacent_files(given: Given) -> list[Path]:
+    return [path for files in given.files.values() for file in files for path in file.adjacent]

@@ -19,7 +19,7 @@ from trigone.risk.models.target import Target
 from trigone.study.gathering import Gathered
 from trigone.study.modality import Call, Work
 from trigone.study.model_checks import horizon_months, matching, model_problems
-from trigone.study.model_inputs import input_files, input_tables
+from trigone.study.model_inputs import adjacent_files, input_files, input_tables
 from trigone.study.plan import Plan
 from trigone.study.step import Step, fingerprint
 from trigone.workflows.model_job import FITS, PREDICTION_COLUMNS, PREDICTIONS, Given, ModelRecord, read_predictions
@@ -132,7 +132,7 @@ class _Book:
         member, analysis = self.plan.cohort.membership, self.plan.settings.analysis
         home = member.index[member == self.plan.cohort.development]
         outcome = [None if v is None else v.tolist() for v in vars(Target.of(recipe.outcome, home)).values()]
-        settings = recipe.settings.model_dump(exclude={"inputs", "columns"}), recipe.horizon_months
+        settings = recipe.settings.model_dump(exclude={"inputs", "columns", "attention"}), recipe.horizon_months
         rules = analysis.model_dump(include={"cutoff", "min_group_fraction", "horizons_months", "min_events"})
         upstream = {role: each.key for role, each in recipe.upstream.items()}
         return fingerprint([_METHOD, settings, rules, outcome, given.of(home), upstream])
@@ -159,7 +159,7 @@ class _Book:
             "references": references,
             "results": plan.results,
         }
-        files = {"references": list(references.values())}
+        files = {"references": list(references.values()), "landmarks": adjacent_files(self.given[recipe.name])}
         function = "trigone.workflows.fit_model:fit_model"
         return Step(f"model {recipe.name}", __version__, function, plan.results, files, arguments, {"device": device})
 

@@ -19,7 +19,7 @@ from trigone.risk.models.frozen import MEASURING, FrozenConfig, read_config
 from trigone.study.gathering import Gathered, about_of, measure_all
 from trigone.study.loose_slides import write_exclusions
 from trigone.study.modality import Frozen
-from trigone.study.model_inputs import input_files, input_tables
+from trigone.study.model_inputs import adjacent_files, input_files, input_tables
 from trigone.study.plan import NewPatients, Plan
 from trigone.study.runner import Runner, running_in
 from trigone.study.settings import IMAGES, RESULTS, SETTINGS, StudySettings, read_settings
@@ -48,9 +48,10 @@ def predict(folder: Path, model: Path, device: str, timeout_s: float, progress: 
         refuse(plan.problems)
         gathered = measure_all(plan, runner, device)
         cohort, notes = _validation_cohort(plan, config)
+        given = _given(plan, gathered, config, runner)
         arguments = {
             "model": model,
-            "given": _given(plan, gathered, config, runner),
+            "given": given,
             "cohort": cohort,
             "biomarkers": gathered.biomarkers.loc[cohort.membership.index],
             "images": [image for part in gathered.measured.values() for image in part.images],
@@ -58,7 +59,7 @@ def predict(folder: Path, model: Path, device: str, timeout_s: float, progress: 
             "about": replace(about_of(plan, gathered), simulated=plan.settings.simulated or config.simulated),
             "results": plan.results,
         }
-        files = {"model": [model / CONFIG, model / WEIGHTS]}
+        files = {"model": [model / CONFIG, model / WEIGHTS], "landmarks": adjacent_files(given[config.name])}
         step = Step(
             "predict", __version__, "trigone.workflows.predict:predict", out, files, arguments, {"device": device}
         )

@@ -17,7 +17,7 @@ from trigone.io.slides.slide import Slide
 from trigone.io.tissue_map import read_tissue_map
 from trigone.nn.encoders import Encoder
 from trigone.workflows.he_job import SlideJob
-from trigone.workflows.map_tissue import _read_outline
+from trigone.workflows.map_tissue import read_outline
 
 if TYPE_CHECKING:
     from trigone.nn.encoding import LoadedEncoder
@@ -59,7 +59,7 @@ def encode_patches(
 
 def _area(slide: Slide, job: SlideJob) -> shapely.Geometry | None:
     """What the user's outlines leave to measure, or None for everything."""
-    outline, ignored = _read_outline(slide, job)
+    outline, ignored = read_outline(slide, job)
     if ignored.is_empty:
         return outline
     whole = shapely.box(0, 0, slide.width_px * slide.mpp, slide.height_px * slide.mpp)

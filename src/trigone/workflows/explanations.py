@@ -12,6 +12,7 @@ from trigone.io.overlay import read_overlay, write_overlay
 from trigone.io.table import write_table
 from trigone.report.overlay_picture import Backdrop, draw_overlay, patch_sheet, segmentation_backdrop
 from trigone.risk.models.fitted import Fitted, Supply
+from trigone.workflows.adjacent_section import aligned_backdrop, counts_backdrop, read_landmarks
 from trigone.workflows.he_job import THUMBNAIL, SlideJob
 from trigone.workflows.model_inputs import load
 from trigone.workflows.model_job import CONTRIBUTIONS, PATCHES, VARIANTS, Given, ImageFile
@@ -27,6 +28,7 @@ class Explanations:
         self.supply, self.folder = supply, folder
         self.files = {kind: {file.image: file for file in files} for kind, files in given.files.items()}
         self.images = next(iter(self.files.values()), {})
+        self.aligned = {name: read_landmarks(file.adjacent[0]) for name, file in self.images.items() if file.adjacent}
         self.drawn: dict[str, list[str]] = {}  # images, by patient
         self.tables: dict[str, list[pd.DataFrame]] = {VARIANTS: [], PATCHES: [], CONTRIBUTIONS: []}
 
@@ -54,10 +56,15 @@ class Explanations:
                 write_table(table.rename_axis("patient").sort_index(kind="stable").reset_index(), self.folder / name)
 
     def draw_extremes(self, predictions: pd.DataFrame) -> list[dict[str, Any]]:
-        """Draw the patients with the highest and lowest risks."""
+        """Draw the patients with the highest and lowest risks, and every image that has landmarks."""
         risks = predictions[predictions["patient"].isin(self.drawn)].groupby("patient")["risk"].mean().sort_values()
         ends = dict.fromkeys([*risks.index[::-1][:_SHOWN], *risks.index[:_SHOWN][::-1]])
-        return [{**self.draw(patient)[0], "patient": patient, "risk": risks[patient]} for patient in ends]
+        return [
+            {**picture, "patient": patient, "risk": risks[patient]}
+            for patient in {**ends, **{self.images[image].patient: None for image in self.aligned}}
+            for i, picture in enumerate(self.draw(patient))
+            if not i or picture["image"] in self.aligned
+        ]
 
     def draw(self, patient: str) -> list[dict[str, Any]]:
         """For each of a patient's images: the overlay's name and picture, and the top patches' sheet or None."""
@@ -77,6 +84,9 @@ class Explanations:
 
     def _backdrop(self, image: str, overlay: str) -> Backdrop | None:
         """Attention goes over the slide where there is one, and saliency over the segmentation."""
+        if file := self.files.get("images", {}).get(image):
+            counts, affine = load("images", file), self.aligned.get(image)
+            return counts_backdrop(counts) if affine is None else aligned_backdrop(counts, file.adjacent[1], affine)
         if not (file := self.files.get("maps", {}).get(image)):
             return None
         tissue_map = load("maps", file)

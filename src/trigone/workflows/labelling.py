@@ -1,7 +1,7 @@
 """What both jobs of `trigone annotate` share: which slides, and a folder of annotations that training takes back."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,20 +12,12 @@ from trigone.core.progress import Progress
 from trigone.core.tissue import class_colours, class_names
 from trigone.io.atomic import new_folder
 from trigone.io.geojson import Shape, write_shapes
-from trigone.io.slides.formats import SLIDE_SUFFIXES, open_slide, slide_stem
+from trigone.io.slides.formats import open_slide, slide_stem
 from trigone.io.slides.slide import Slide
-from trigone.io.table import find_column, parse_numbers, read_cells, write_table
-from trigone.workflows.training_sources import _GROUP_IN_NAME, _group, _slides_in, _visible
+from trigone.io.table import write_table
+from trigone.workflows.training_sources import GROUP_IN_NAME, SourceSlide, is_table, listed_slides, slides_in
 
 TABLE = "slides.csv"
-
-
-@dataclass(frozen=True)
-class SlideToLabel:
-    path: Path
-    annotations: Path | None
-    patient: str  # as training names it, so that new labels fall on the same side of a split as the old
-    mpp: float | None
 
 
 @dataclass(frozen=True)
@@ -34,47 +26,23 @@ class Labelled:
     failed: list[str]  # why, for each of the others
 
 
-Labeller = Callable[[Slide, SlideToLabel, Path], tuple[list[Shape], dict[str, int]]]
+Labeller = Callable[[Slide, SourceSlide, Path], tuple[list[Shape], dict[str, int]]]
 """Gives a slide's new shapes, and counts to show. Any further file that it writes is named after the path."""
 
 
-def find_slides(sources: Sequence[Path], *, mpp: float | None = None) -> list[SlideToLabel]:
+def find_slides(sources: Sequence[Path], *, mpp: float | None = None) -> list[SourceSlide]:
     """The slides in files, folders and tables, as training finds them, but also those with no annotations yet."""
     refuse(f"{source} does not exist. Correct its path." for source in sources if not source.exists())
     found = {
-        source: list((_listed if source.suffix.lower() in (".csv", ".tsv", ".xlsx") else _loose)(source, mpp))
+        source: listed_slides(source, mpp) if is_table(source) else list(slides_in(source, GROUP_IN_NAME, mpp))
         for source in sources
     }
     refuse(f"{source} is no H&E slide, and holds or lists none." for source, slides in found.items() if not slides)
     return list(dict.fromkeys(slide for slides in found.values() for slide in slides))
 
 
-def _loose(source: Path, mpp: float | None) -> Iterator[SlideToLabel]:
-    beside = {slide.path: slide.annotations for slide in _slides_in(source, _GROUP_IN_NAME, mpp)}
-    for path in _visible(source, "*") if source.is_dir() else [source]:
-        if path.suffix.lower() in SLIDE_SUFFIXES:
-            yield SlideToLabel(path, beside.get(path), _group(path.name, _GROUP_IN_NAME) or slide_stem(path), mpp)
-
-
-def _listed(table: Path, mpp: float | None) -> Iterator[SlideToLabel]:
-    cells = read_cells(table, expect=("path",), missing=False)
-    blank = pd.Series(None, cells.index, dtype=object)
-    paths, annotations, patients, sizes, kinds = (
-        blank if (column := find_column(cells.columns, name)) is None else cells[column]
-        for name in ("path", "annotations", "patient", "mpp", "modality")
-    )
-    sizes = parse_numbers(sizes, source=table.name)
-    for row in cells.index[paths.notna() & ~kinds.astype(str).str.casefold().isin(("mif", "imc"))]:
-        yield SlideToLabel(
-            table.parent / paths[row],
-            None if pd.isna(annotations[row]) else table.parent / annotations[row],
-            paths[row] if pd.isna(patients[row]) else patients[row],
-            mpp if pd.isna(sizes[row]) else sizes[row],
-        )
-
-
 def label_slides(
-    slides: Sequence[SlideToLabel], out: Path, labeller: Labeller, *, model: str, progress: Progress
+    slides: Sequence[SourceSlide], out: Path, labeller: Labeller, *, model: str, progress: Progress
 ) -> Labelled:
     """Write a new folder with each slide's GeoJSON, and the table that `trigone train tissue` takes."""
     rows, counts, failed = [], [], []
@@ -93,7 +61,7 @@ def label_slides(
                 labels = sorted({shape.label for shape in shapes})
                 colours = dict(zip(labels, class_colours(class_names(labels)), strict=True))
                 write_shapes(shapes, path, slide.frame, colours, {"model": model})
-                rows.append((_from(out, source.path), path.name, source.patient, slide.mpp))
+                rows.append((_from(out, source.path), path.name, source.group, slide.mpp))
         if not counts:
             raise InputError(*failed)
         write_table(pd.DataFrame(rows, columns=["path", "annotations", "patient", "mpp"]), draft / TABLE)
@@ -101,9 +69,9 @@ def label_slides(
     return Labelled(pd.DataFrame(counts), failed)
 
 
-def _named(slides: Sequence[SlideToLabel]) -> dict[str, SlideToLabel]:
+def _named(slides: Sequence[SourceSlide]) -> dict[str, SourceSlide]:
     """By their stems, numbered where they share one."""
-    named: dict[str, tuple[str, SlideToLabel]] = {}
+    named: dict[str, tuple[str, SourceSlide]] = {}
     for slide in slides:
         name, number = slide_stem(slide.path), 1
         while name.casefold() in named:

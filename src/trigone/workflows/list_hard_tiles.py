@@ -7,23 +7,22 @@ from tempfile import TemporaryDirectory
 import shapely
 
 from trigone.core.progress import Progress, silent
-from trigone.core.tissue import class_names
-from trigone.he.examples import exclusive_areas
 from trigone.he.hard_tiles import hard_tiles
 from trigone.he.model import TissueModel
 from trigone.he.tiling import Tiling
-from trigone.io.geojson import Shape, read_shapes
+from trigone.io.geojson import Shape
 from trigone.io.slides.slide import Slide
 from trigone.io.table import write_table
 from trigone.io.tissue_map import read_tissue_map
 from trigone.workflows.he_job import MAP, SlideJob
-from trigone.workflows.labelling import Labelled, SlideToLabel, label_slides
+from trigone.workflows.labelling import Labelled, label_slides
 from trigone.workflows.map_tissue import map_tissue
-from trigone.workflows.read_examples import _NOT_A_TISSUE
+from trigone.workflows.read_examples import annotated_areas
+from trigone.workflows.training_sources import SourceSlide
 
 
 def list_hard_tiles(
-    slides: Sequence[SlideToLabel],
+    slides: Sequence[SourceSlide],
     out: Path,
     model: TissueModel,
     *,
@@ -37,11 +36,8 @@ def list_hard_tiles(
     A wrong tile has its annotation's class. An unsure one has none, so training passes over it until it is given one.
     """
 
-    def find(slide: Slide, source: SlideToLabel, path: Path) -> tuple[list[Shape], dict[str, int]]:
-        drawn = read_shapes(source.annotations, slide.frame) if source.annotations else []
-        drawn = [shape for shape in drawn if shape.label.lower() not in _NOT_A_TISSUE]
-        names = class_names([shape.label for shape in drawn], roles)
-        areas = exclusive_areas([(name, shape.area) for name, shape in zip(names, drawn, strict=True)])
+    def find(slide: Slide, source: SourceSlide, path: Path) -> tuple[list[Shape], dict[str, int]]:
+        areas = annotated_areas(slide, source, roles)
         with TemporaryDirectory(dir=path.parent.parent) as scratch:
             job = SlideJob(source.path, source.mpp)
             map_tissue(out=Path(scratch), progress=progress, job=job, model=model, device=device)

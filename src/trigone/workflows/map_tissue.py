@@ -56,7 +56,7 @@ def map_tissue(
 def _choose_tiles(
     slide: Slide, tiling: Tiling, job: SlideJob, out: Path, progress: Progress
 ) -> tuple[Mask, dict[str, float]]:
-    outline, ignored = _read_outline(slide, job)
+    outline, ignored = read_outline(slide, job)
     longest_px = max(slide.width_px, slide.height_px)
     downsample = max(1, min(round(DETECTION_MPP / slide.mpp), longest_px // _THUMBNAIL_PX))
     thumbnail, unreadable = read_thumbnail(slide, downsample, progress)
@@ -81,7 +81,7 @@ def _choose_tiles(
     return chosen, quality
 
 
-def _read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, shapely.Geometry]:
+def read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, shapely.Geometry]:
     if not (path := job.mask or job.annotations):
         return outline_of([])
     shapes = read_shapes(path, slide.frame)
@@ -113,6 +113,6 @@ def check_model(*, progress: Progress, model: TissueModel) -> None:
 def check_slide(*, progress: Progress, job: SlideJob, model: TissueModel | None) -> None:
     """Raise what can be known to be wrong with a slide without decoding it."""
     with open_slide(job.path, mpp=job.mpp) as slide:
-        _read_outline(slide, job)
+        read_outline(slide, job)
         if model:
             Tiling.of(slide, model.tile_um, model.input_px)

@@ -25,6 +25,7 @@ class ImageFile:
     digest: str
     source: Path
     mpp: float | None = None
+    adjacent: tuple[Path, ...] = field(default=(), compare=False)  # landmarks and a picture; they change no fit
 
 
 @dataclass(frozen=True)

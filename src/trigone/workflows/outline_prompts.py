@@ -13,11 +13,12 @@ from trigone.he.outlining import FIELD_UM, Outliner
 from trigone.io.geojson import Shape, read_annotations
 from trigone.io.slides.slide import Slide
 from trigone.nn.sam import Sam
-from trigone.workflows.labelling import Labelled, SlideToLabel, label_slides
+from trigone.workflows.labelling import Labelled, label_slides
+from trigone.workflows.training_sources import SourceSlide
 
 
 def outline_prompts(
-    slides: Sequence[SlideToLabel],
+    slides: Sequence[SourceSlide],
     out: Path,
     sam: Sam,
     *,
@@ -31,7 +32,7 @@ def outline_prompts(
     """
     kept_classes = {class_name(label).casefold() for label in (*keep, "Region*")}
 
-    def outline(slide: Slide, source: SlideToLabel, _: Path) -> tuple[list[Shape], dict[str, int]]:
+    def outline(slide: Slide, source: SourceSlide, _: Path) -> tuple[list[Shape], dict[str, int]]:
         if not source.annotations:
             raise ImageError(f"{slide.path.name} has no annotations. Export its points and boxes beside it as GeoJSON.")
         prompts, kept = [], []

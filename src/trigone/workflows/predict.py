@@ -1,6 +1,7 @@
 """From a frozen model and new patients' inputs to their predictions, their pages and a validation."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,7 @@ def predict(
     table = prediction_table(found, config.name, config.endpoint, cohort.membership)
     write_table(table, out / PREDICTIONS)
     predictions = Predictions(config.name, fitted.model.settings, config.horizon_months, table)
+    cohort = replace(cohort, membership=cohort.membership[ids])
     assessed = assess_models([predictions] if cohort.outcomes else [], cohort, biomarkers, analysis, tick)
     findings = write_validation_page(out, config, predictions, assessed, pages, about, tick)
     progress("Predicting", len(ids) + 1, len(ids) + 1)

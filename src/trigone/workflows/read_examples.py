@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import shapely
 import xxhash
 
 from trigone.core.arrays import Pixels
@@ -19,8 +20,8 @@ from trigone.io.geojson import read_shapes
 from trigone.io.slides.blocks import resized
 from trigone.io.slides.formats import open_slide
 from trigone.io.slides.picture import read_picture
-from trigone.io.slides.slide import COARSEST_MPP, FINEST_MPP
-from trigone.workflows.training_sources import AnnotatedSlide, TileFile, find_sources
+from trigone.io.slides.slide import COARSEST_MPP, FINEST_MPP, Slide
+from trigone.workflows.training_sources import SourceSlide, TileFile, find_sources
 
 _Example = tuple[Pixels, str, str | None]  # a tile, its label, its group
 _NOT_A_TISSUE = ("", "region*")  # unclassified shapes, and QuPath's class for frames
@@ -85,7 +86,7 @@ def read_examples(
     )
 
 
-def _origin(count: int, paths: Sequence[Path], tiles: Sequence[TileFile], slides: Sequence[AnnotatedSlide]) -> str:
+def _origin(count: int, paths: Sequence[Path], tiles: Sequence[TileFile], slides: Sequence[SourceSlide]) -> str:
     folders = [f'"{path.resolve().name}"' for path in paths if any(tile.path.is_relative_to(path) for tile in tiles)]
     parts = [f"the class folders in {', '.join(folders)}"] if tiles else []
     if slides:
@@ -117,8 +118,16 @@ def _from_files(tiles: Sequence[TileFile], side_px: int, size: int, progress: Pr
             yield pixels, tile.label, tile.group
 
 
+def annotated_areas(slide: Slide, source: SourceSlide, roles: Mapping[str, str] | None) -> dict[str, shapely.Geometry]:
+    """By tissue class."""
+    shapes = read_shapes(source.annotations, slide.frame) if source.annotations else []
+    shapes = [shape for shape in shapes if shape.label.lower() not in _NOT_A_TISSUE]
+    names = class_names([shape.label for shape in shapes], roles)
+    return exclusive_areas([(name, shape.area) for name, shape in zip(names, shapes, strict=True)])
+
+
 def _from_slide(
-    source: AnnotatedSlide,
+    source: SourceSlide,
     tile_um: float,
     size: int,
     roles: Mapping[str, str],
@@ -128,13 +137,10 @@ def _from_slide(
     progress: Progress,
 ) -> Iterator[_Example]:
     with open_slide(source.path, mpp=source.mpp) as slide:
-        shapes = [
-            shape for shape in read_shapes(source.annotations, slide.frame) if shape.label.lower() not in _NOT_A_TISSUE
-        ]
-        if not shapes:
-            raise ImageError(f"{source.annotations.name} has no classified area. Give each a class in QuPath.")
-        names = class_names([shape.label for shape in shapes], roles)
-        areas = exclusive_areas([(name, shape.area) for name, shape in zip(names, shapes, strict=True)])
+        if not (areas := annotated_areas(slide, source, roles)):
+            raise ImageError(
+                f"The annotations of {source.path.name} have no classified area. Give each a class in QuPath."
+            )
         tiling = Tiling.of(slide, tile_um, size)
         for name, pixels in labelled_tiles(
             slide, tiling, areas, rare=rare, most=most, random=random, progress=progress

@@ -1,7 +1,7 @@
 """Ways to turn a bag of patches into one vector.
 
-Each takes `patches` (bag, patch, width), `real` (false on padding) and `xy` (in patch widths), and returns the vector
-with the attention that each patch got. Padding changes neither.
+Each takes `patches` (bag, patch, width), `bias` (added to attention's scores; -inf on padding) and `xy` (in patch
+widths), and returns the vector with the attention that each patch got. Padding changes neither.
 """
 
 import math
@@ -24,12 +24,12 @@ class Attention(nn.Module):
         self.query, self.key_value = nn.Linear(width, width, bias=False), nn.Linear(width, 2 * width, bias=False)
         self.out = nn.Sequential(nn.Linear(width, width), nn.Dropout(0.1))
 
-    def forward(self, queries: Tensor, tokens: Tensor, real: Tensor | None = None) -> Pooled:
+    def forward(self, queries: Tensor, tokens: Tensor, bias: Tensor | None = None) -> Pooled:
         """The new queries, and the weights with axes bag, head, query, token."""
         parts = self.query(self.norm(queries)), *self.key_value(self.norm(tokens)).chunk(2, dim=-1)
         query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
         scores = query / math.sqrt(query.shape[-1]) @ key.mT
-        weights = (scores if real is None else scores.masked_fill(~real[:, None, None], -torch.inf)).softmax(-1)
+        weights = (scores if bias is None else scores + bias[:, None, None]).softmax(-1)
         return queries + self.out((weights @ value).transpose(1, 2).flatten(2)), weights
 
 
@@ -40,13 +40,14 @@ class TransMil(nn.Module):
         super().__init__()
         self.side, self.token = math.ceil(math.sqrt(patches)), nn.Parameter(torch.randn(1, 1, width))
         self.first, self.second, self.norm = Attention(width, heads), Attention(width, heads), nn.LayerNorm(width)
-        self.ppeg = nn.ModuleList(nn.Conv2d(width, width, size, padding=size // 2, groups=width) for size in (7, 5, 3))
+        self.ppeg = nn.ParameterList(nn.Conv2d(width, width, size, groups=width).weight for size in (7, 5, 3))
+        self.ppeg_bias = nn.Parameter(torch.zeros(width))
 
-    def forward(self, patches: Tensor, real: Tensor, xy: Tensor) -> Pooled:
+    def forward(self, patches: Tensor, bias: Tensor, xy: Tensor) -> Pooled:
         tokens = torch.cat([self.token.expand(len(patches), -1, -1), patches], 1)
-        seen = nn.functional.pad(real, (1, 0), value=True)
+        seen = nn.functional.pad(bias, (1, 0))
         tokens, _ = self.first(tokens, tokens, seen)
-        tokens = torch.cat([tokens[:, :1], self._positioned(tokens[:, 1:] * real[..., None])], 1)
+        tokens = torch.cat([tokens[:, :1], self._positioned(tokens[:, 1:] * bias.isfinite()[..., None])], 1)
         token, weights = self.second(tokens[:, :1], tokens, seen)  # nothing uses the patches' own outputs
         return self.norm(token[:, 0]), weights[:, :, 0, 1:].mean(1)
 
@@ -54,9 +55,8 @@ class TransMil(nn.Module):
         count = patches.shape[1]
         grid = nn.functional.pad(patches, (0, 0, 0, self.side**2 - count)).mT.unflatten(2, (self.side, self.side))
         # The three convolutions are summed, so one with the sum of their kernels does the same.
-        kernel = sum(nn.functional.pad(each.weight, [3 - each.padding[0]] * 4) for each in self.ppeg)  # type: ignore
-        bias = sum(each.bias for each in self.ppeg)  # type: ignore[misc]
-        mixed = nn.functional.conv2d(grid, kernel, bias, padding=3, groups=grid.shape[1])  # type: ignore[call-overload]
+        kernel = torch.stack([nn.functional.pad(each, [(7 - each.shape[-1]) // 2] * 4) for each in self.ppeg]).sum(0)
+        mixed = nn.functional.conv2d(grid, kernel, self.ppeg_bias, padding=3, groups=grid.shape[1])
         return patches + mixed.flatten(2).mT[:, :count]
 
 
@@ -67,8 +67,8 @@ class AttMil(nn.Module):
         super().__init__()
         self.attention = GatedAttention(width, width // 2)
 
-    def forward(self, patches: Tensor, real: Tensor, xy: Tensor) -> Pooled:
-        weights = self.attention(patches, real)
+    def forward(self, patches: Tensor, bias: Tensor, xy: Tensor) -> Pooled:
+        weights = self.attention(patches, bias)
         return (weights[:, None] @ patches)[:, 0], weights
 
 
@@ -87,7 +87,8 @@ class PatchGcn(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
         self.join, self.pool = nn.Sequential(nn.Linear(4 * width, width), nn.ReLU()), AttMil(width, heads, patches)
 
-    def forward(self, patches: Tensor, real: Tensor, xy: Tensor) -> Pooled:
+    def forward(self, patches: Tensor, bias: Tensor, xy: Tensor) -> Pooled:
+        real = bias.isfinite()
         apart = (xy[:, :, None] - xy[:, None]).square().sum(-1).masked_fill(~real[:, None], torch.inf)
         reach = apart.sort(-1).values[..., : _NEIGHBOURS + 1][..., -1:]
         edges = ((apart <= reach) & real[:, None]).to(patches.dtype)
@@ -96,7 +97,7 @@ class PatchGcn(nn.Module):
             messages = norm(states[-1]).relu()
             weights = messages.clamp(max=20).exp()
             states.append(states[-1] + layer(messages + edges @ (weights * messages) / (edges @ weights)))
-        return self.pool(self.join(torch.cat(states, -1)), real, xy)
+        return self.pool(self.join(torch.cat(states, -1)), bias, xy)
 
 
 class Perceiver(nn.Module):
@@ -114,10 +115,10 @@ class Perceiver(nn.Module):
             for _ in range(self.reads)
         )
 
-    def forward(self, patches: Tensor, real: Tensor, xy: Tensor) -> Pooled:
+    def forward(self, patches: Tensor, bias: Tensor, xy: Tensor) -> Pooled:
         latents, attention = self.start.expand(len(patches), -1, -1), []
         for cross, mix, feed in zip(self.crossing, self.mixing, self.feeding, strict=True):
-            latents, weights = cross(latents, patches, real)
+            latents, weights = cross(latents, patches, bias)
             latents, _ = mix(latents, latents)
             latents = latents + feed(latents)
             attention.append(weights.mean((1, 2)))

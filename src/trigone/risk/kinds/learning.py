@@ -86,7 +86,7 @@ def learn(
         return [outcome[chosen], *batch(chosen, np.random.default_rng([job.seed, 1, step]))]
 
     def held_out() -> float:
-        parts = np.array_split(np.flatnonzero(held), math.ceil(held.sum() / schedule.batch))
+        parts = np.array_split(np.flatnonzero(held), math.ceil(held.sum() / min(schedule.batch, 16)))
         scores = [score(*(to_device(tensor, device) for tensor in batch(part, None))) for part in parts]
         return held_loss(torch.cat(scores).cpu().double().numpy())[0]
 

@@ -19,6 +19,7 @@ from trigone.stats.estimate import not_estimable
 from trigone.stats.penalised import elastic_net
 
 _LASSO_SHARE = {"lasso": 1.0, "elastic-net": 0.5, "ridge": 0.0, "none": 0.0}
+_FEW_COLUMNS = 30
 _PATIENCE = 3  # strengths tried past the best
 
 
@@ -57,7 +58,9 @@ class Linear(Model):
         return Explanation(parts.loc[:, self.arrays["coef"] != 0].T.groupby(level=0, sort=False).sum().T)
 
     def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
-        return inputs.table(ids)[list(self.effects())]
+        """Of a long table, only what the model uses: among hundreds of columns, everyone is unusual in some."""
+        table = inputs.table(ids)
+        return table if len(table.columns) <= _FEW_COLUMNS else table[list(self.effects())]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         coding, coef = self._coding, self.arrays["coef"]

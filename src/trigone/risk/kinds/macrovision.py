@@ -17,6 +17,7 @@ from trigone.core.tissue_map import TissueMap
 from trigone.nn.devices import choose_device
 from trigone.nn.networks import build_network
 from trigone.nn.training import Optimiser
+from trigone.risk.kinds.layers import convolution
 from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, step_seconds, weights_of
 from trigone.risk.model_settings import MacroVisionSettings
 from trigone.risk.models.inputs import Image, Inputs
@@ -37,17 +38,13 @@ class MacroNetwork(nn.Module):
         if preset == "paper":
             self.trunk, self.width = build_network("resnext50_32x4d", 336, in_chans=classes, num_classes=0), 2048
         else:
-            layers = [_convolution(*sizes) for sizes in ((classes, 16, 2), (16, 24, 2), (24, 32, 1))]
+            layers = [convolution(*sizes) for sizes in ((classes, 16, 2), (16, 24, 2), (24, 32, 1))]
             self.trunk, self.width = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 32
         self.head = nn.Sequential(nn.Linear(self.width, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Linear(32, 1))
 
     def forward(self, maps: Tensor, shares: Tensor) -> Tensor:
         """`shares` has a row per patient, which averages that patient's `maps`."""
         return self.head(shares @ self.trunk(maps))[:, 0]
-
-
-def _convolution(channels: int, width: int, stride: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(channels, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
 
 
 @dataclass(frozen=True)

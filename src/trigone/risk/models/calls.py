@@ -1,24 +1,28 @@
 """How often a call of high risk is right by a horizon, where some patients are lost before it."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from trigone.risk.models.target import Target
 from trigone.risk.patients import Patients
 from trigone.risk.performance import Horizon
-from trigone.stats.estimate import NAN, Estimate, too_few
+from trigone.stats.estimate import Estimate, too_few
 
 
 def calls(patients: Patients, high: np.ndarray, horizon: Horizon) -> dict[str, Estimate]:
     """`sensitivity`, `specificity`, `ppv`, `npv`, `accuracy` and `f1`. The event by `horizon` is the positive class.
 
-    Patients are weighted by the inverse probability of censoring, and a competing event is no event.
+    It is `stats.classification` where nobody is lost. Otherwise patients are weighted by the inverse probability of
+    censoring. A competing event is no event.
     """
     event, weight = Target(patients.ids, patients.event, patients.time, patients.competing, horizon).labels()
     among = {"sensitivity": event, "specificity": ~event, "ppv": high, "npv": ~high, "accuracy": event | ~event}
     found = {name: _share((high == event)[rows], weight[rows]) for name, rows in among.items()}
-    f1 = 2 * weight[high & event].sum() / (weight[high].sum() + weight[event].sum()) if event.any() else NAN
-    return found | {"f1": Estimate(float(f1), n=np.count_nonzero(weight))}
+    overlap = _share((high & event)[high | event], weight[high | event])
+    f1, low, upper = (2 * share / (1 + share) for share in (overlap.estimate, overlap.low, overlap.high))
+    return found | {"f1": replace(overlap, estimate=f1, low=low, high=upper)}
 
 
 def _share(right: np.ndarray, weight: np.ndarray) -> Estimate:

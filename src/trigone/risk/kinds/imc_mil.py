@@ -1,0 +1,217 @@
+"""IMC-GA-MIL: response from the pixels of a patient's IMC images, with no segmentation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.numpy import load_file, save
+from torch import Tensor, nn
+
+from trigone.core.errors import InputError, TooFewError
+from trigone.core.overlay import Overlay
+from trigone.io.atomic import replacing
+from trigone.nn.attention import padding_bias
+from trigone.nn.devices import choose_device
+from trigone.nn.encoders import find_encoder
+from trigone.nn.encoding import feature_network
+from trigone.nn.training import Optimiser
+from trigone.risk.kinds.imc_networks import BACKBONE, Extractor, Pooling, trainable
+from trigone.risk.kinds.imc_patches import Core, Cutting, scaling
+from trigone.risk.kinds.layers import padded
+from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, selecting, step_seconds, weights_of
+from trigone.risk.model_settings import ImcMilSettings
+from trigone.risk.models.inputs import Inputs
+from trigone.risk.models.kind import Explanation, Job, Model, Reference
+from trigone.risk.models.target import Target
+
+_CUTTINGS = {"paper": Cutting(224, 1), "quick": Cutting(112, 4)}
+_LEAST_PATCHES = {"paper": 20, "quick": 1}
+_FIRST_STAGES = {  # a step takes one patch from each of its patients
+    "paper": Schedule(32, 1, Optimiser("adam", 1e-3, 0.0), step_range=(1500, 1500)),
+    "quick": Schedule(64, 1, Optimiser("adamw", 5e-3, 0.05, annealed=True), step_range=(200, 200)),
+}
+_SECOND_STAGES = {
+    "paper": Schedule(6, 100, Optimiser("adam", 5e-4, 0.0)),
+    "quick": Schedule(6, 25, Optimiser("adam", 3e-3, 0.0), step_range=(100, 1000)),
+}
+_NOISES = (0, 0.001, 0.005, 0.01)
+_SCORED_PATCHES = 8  # of each patient who chooses the first stage's step
+_BATCH_PX = 16 * 224**2
+
+
+def _cores(inputs: Inputs, patient: str, settings: ImcMilSettings, config: dict) -> list[Core]:
+    cores = []
+    for image in inputs.each("images", patient):
+        if (key := ("core", image.name, settings.preset, *config["channels"])) not in inputs.cache:
+            inputs.cache[key] = Core.of(image.name, image.load(), config["channels"], _CUTTINGS[settings.preset])
+        cores.append(core := inputs.cache[key])
+        if abs(core.mpp / config["mpp"] - 1) > 0.1:
+            raise InputError(f"{image.name} has pixels of {core.mpp:g} µm, but the model takes {config['mpp']:g} µm.")
+    return cores
+
+
+def _embed(extractor: Extractor, cores: Sequence[Core], side: int, without: Sequence[int | None] = (None,)) -> Tensor:
+    """With axes variant, patch, feature. Each of `without` is a channel to zero, or None."""
+    device, step, parts = extractor.tops.device, max(_BATCH_PX // side**2, 1), []
+    for core in cores:
+        for start in range(0, len(core.corners), step):
+            patches = core.cut(np.arange(len(core.corners))[start : start + step], side)
+            scaled, variants = extractor.scaled(torch.from_numpy(patches).to(device)), []
+            for channel in without:
+                zeroed = scaled if channel is None else scaled.index_fill(1, torch.tensor([channel], device=device), 0)
+                variants.append(extractor.trunk(zeroed))
+            parts.append(torch.stack(variants))
+    return torch.cat(parts, 1)
+
+
+class ImcMil(Model):
+    settings: ImcMilSettings
+
+    @classmethod
+    def fit(cls, settings: ImcMilSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+        first = inputs.each("images", target.ids[0])[0].load()
+        config = {"channels": list(settings.channels or first.channels), "mpp": first.mpp}
+        bags = [_cores(inputs, patient, settings, config) for patient in target.ids]
+        least = settings.min_patches or _LEAST_PATCHES[settings.preset]
+        large = np.array([sum(len(core.corners) for core in cores) >= least for cores in bags])
+        honest, kept = selecting(job) | ~large, [cores for cores, keep in zip(bags, large, strict=True) if keep]
+        if shortage := target.where(~honest).shortage(1):
+            raise TooFewError(f"{shortage} among training bags of {least} patches or more; lower min_patches")
+        part, job = target.where(large), replace(job, folds=job.folds[large])
+        extractor = _first_stage(settings, kept, part, job, len(config["channels"]))
+        config["trainable"], side = [trainable(extractor)], _CUTTINGS[settings.preset].side
+        extractor.eval().requires_grad_(False)
+        embeddings = []
+        for cores in bags:
+            embeddings.append(_embed(extractor, cores, side)[0])
+            job.progress("Encoding patches", len(embeddings), len(bags))
+        pooling = _second_stage(
+            settings, [each for each, keep in zip(embeddings, large, strict=True) if keep], part, job
+        )
+        config["trainable"].append(trainable(pooling))
+        model = cls(settings, config, weights_of(nn.ModuleList([extractor, pooling])), job.device)
+        return model, Reference(np.array([model._pool(each[None])[0][0] for each in embeddings]), honest)
+
+    @cached_property
+    def _stages(self) -> tuple[Extractor, Pooling]:
+        extractor = Extractor(self.settings.preset, len(self.config["channels"]))
+        loaded(nn.ModuleList([extractor, pooling := Pooling(extractor.width)]), self.arrays, self.device)
+        return extractor, pooling
+
+    def _pool(self, embeddings: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        scores, attention = self._stages[1](embeddings, embeddings.new_zeros(embeddings.shape[:2]))
+        return scores.cpu().double().numpy(), attention.cpu().numpy()
+
+    def _score(self, cores: Sequence[Core], without: Sequence[int | None] = (None,)) -> tuple[np.ndarray, np.ndarray]:
+        return self._pool(_embed(self._stages[0], cores, _CUTTINGS[self.settings.preset].side, without))
+
+    def predict(self, inputs: Inputs, ids: np.ndarray) -> np.ndarray:
+        return np.array([self._score(_cores(inputs, patient, self.settings, self.config))[0][0] for patient in ids])
+
+    def vote(self, inputs: Inputs, ids: np.ndarray, score: np.ndarray) -> np.ndarray | None:
+        return score >= 0 if self.settings.preset == "paper" else None
+
+    def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
+        channels, cutting, overlays, variants = self.config["channels"], _CUTTINGS[self.settings.preset], {}, []
+        for patient in ids:
+            cores = _cores(inputs, patient, self.settings, self.config)
+            scores, attention = self._score(cores, [None, *range(len(channels))])
+            variants.append(scores[1:])
+            weights = np.split(attention[0], np.cumsum([len(core.corners) for core in cores])[:-1])
+            for image, core, weight in zip(inputs.images["images"][patient], cores, weights, strict=True):
+                xy_um = core.corners[:, ::-1] * cutting.shrink * core.mpp
+                overlays[image.name] = Overlay.of_squares("attention", xy_um, cutting.patch_px * core.mpp, weight)
+        names = [f"without {channel}" for channel in channels]
+        return Explanation(variants=pd.DataFrame(variants, ids, names), overlays=overlays)
+
+    def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
+        rows = []
+        for patient in ids:
+            cores = _cores(inputs, patient, self.settings, self.config)
+            rows.append(np.mean([np.where(core.dead, np.nan, core.sample.mean(0)) for core in cores], axis=0))
+        return pd.DataFrame(np.arcsinh(rows), ids, self.config["channels"], float)
+
+    def methods(self) -> str:
+        preset, (first, second) = self.settings.preset, self.config["trainable"]
+        cutting = _CUTTINGS[preset]
+        extractor = "an ImageNet ResNet-18" if preset == "paper" else "two convolutions, in place of a ResNet-18,"
+        return (
+            f"{len(self.config['channels'])} channels were scaled by the training images' 99.9th percentiles and cut "
+            f"into half-overlapping patches of {cutting.patch_px} px, seen as {cutting.side} px; those with under 30% "
+            f"tissue were dropped. Stage one trained {extractor} on patches that took their patient's label "
+            f"({first:,} trainable parameters), with quarter turns and noise. Stage two trained gated attention over "
+            f"each patient's frozen embeddings ({second:,}). Both were fitted within each training part, where an "
+            "inner fold chose the step. A channel's importance is the change when it is zeroed, without retraining."
+        )
+
+    @classmethod
+    def seconds(cls, settings: ImcMilSettings, patients: int, device: str) -> float:
+        """For images 1,000 px square. The paper preset's weights are fetched here, so that `check` finds any fault."""
+        side, schedule = _CUTTINGS[settings.preset].side, _FIRST_STAGES[settings.preset]
+        channels = len(settings.channels) or 30
+        a_patch = step_seconds(_new_extractor(settings, channels), [torch.rand(8, channels, side, side)], device) / 8
+        patches = (2000 // _CUTTINGS[settings.preset].patch_px - 1) ** 2
+        embedding = patients * patches * (1.25 + channels / 4) / 2
+        return a_patch * (schedule.steps(patients) * min(schedule.batch, patients) + embedding)
+
+
+def _new_extractor(settings: ImcMilSettings, channels: int) -> Extractor:
+    backbone = feature_network(find_encoder(BACKBONE)) if settings.preset == "paper" else None
+    return Extractor(settings.preset, channels, backbone)
+
+
+def _first_stage(
+    settings: ImcMilSettings, bags: list[list[Core]], target: Target, job: Job, channels: int
+) -> Extractor:
+    side = _CUTTINGS[settings.preset].side
+    patches = [[(core, i) for core in cores for i in range(len(core.corners))] for cores in bags]
+
+    def batch(rows: np.ndarray, random: np.random.Generator | None) -> list[Tensor]:
+        each = 1 if random else _SCORED_PATCHES
+        places = random.random((len(rows), 1)) if random else np.tile(np.arange(each) / each, (len(rows), 1))
+        picked = [
+            patches[row][int(at * len(patches[row]))] for row, own in zip(rows, places, strict=True) for at in own
+        ]
+        turns = random.integers(4, size=len(picked)) if random else np.zeros(len(picked), int)
+        cut = np.stack([np.rot90(core.cut([i], side)[0], k) for (core, i), k in zip(picked, turns, strict=True)])
+        noise = random.choice(_NOISES, len(picked)) if random else np.zeros(len(picked))
+        return [torch.from_numpy(cut).unflatten(0, (len(rows), each)), torch.from_numpy(noise).float()]
+
+    def score(cut: Tensor, noise: Tensor) -> Tensor:
+        scaled = extractor.scaled(cut.flatten(0, 1))
+        if extractor.training:
+            scaled = scaled + noise[:, None, None, None] * torch.randn_like(scaled)
+        return extractor(scaled).view(cut.shape[:2]).mean(1)
+
+    finished = job.scratch and job.scratch / "extractor.safetensors"
+    with repeatable(job.seed):
+        extractor = _new_extractor(settings, channels)
+        if finished and finished.exists():
+            extractor.load_state_dict({name: torch.tensor(array) for name, array in load_file(finished).items()})
+            return extractor.to(choose_device(job.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        extractor.tops, extractor.means = map(torch.from_numpy, scaling([core for cores in bags for core in cores]))
+        learn(extractor, batch, target, _FIRST_STAGES[settings.preset], job, score=score)
+    if finished:
+        with replacing(finished) as draft:
+            draft.write_bytes(save(weights_of(extractor)))
+    return extractor
+
+
+def _second_stage(settings: ImcMilSettings, bags: list[Tensor], target: Target, job: Job) -> Pooling:
+    embeddings, ends = torch.cat(bags), np.cumsum([0, *map(len, bags)])
+
+    def batch(rows: np.ndarray, random: np.random.Generator | None) -> Sequence[Tensor]:
+        return padded([np.arange(ends[row], ends[row + 1]) for row in rows], int(np.diff(ends)[rows].max()))
+
+    def score(rows: Tensor, real: Tensor) -> Tensor:
+        return pooling(embeddings[rows], padding_bias(real))[0]
+
+    with repeatable(job.seed):
+        pooling = Pooling(embeddings.shape[1])
+        pooling.standardise.fit(embeddings.cpu())
+        learn(pooling, batch, target, _SECOND_STAGES[settings.preset].with_epochs(settings.epochs), job, score=score)
+    return pooling
