@@ -100,7 +100,7 @@ def recover(kind: str, folder: Path, preset: str = "quick") -> None:
     )
     higher = table["patient"][table["level"] > 0.5]
     found = [landing(results / f"fitted/m/overlays/{patient}.tif", places[patient]) for patient in higher]
-    print(f"AUC of the overlay for planted places, in the more affected half of the patients: {np.nanmean(found):.3f}")
+    print(f"AUC of the overlay for planted places, in patients with a level over 0.5: {np.nanmean(found):.3f}")
     if kind == "imc-mil":
         print(
             pd.read_csv(results / "tables/model_variants.csv").nsmallest(2, "change")[

@@ -22,12 +22,13 @@ from trigone.cli import (
     status,
     train,
     train_cells,
+    view,
 )
 from trigone.cli.output import fail
 from trigone.core.errors import expected
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_ON_A_STUDY = demo.demo, init.init, check.check, run.run, status.status, predict.predict, export.export
+_ON_A_STUDY = demo.demo, init.init, check.check, run.run, status.status, predict.predict, view.view, export.export
 _WITHOUT_ONE = segment.segment, cells.cells, score.score, annotate.annotate
 for command in (*_ON_A_STUDY, *_WITHOUT_ONE):
     app.command()(command)

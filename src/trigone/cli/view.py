@@ -1,0 +1,3 @@
+def view() -> None:
+    """Look at a study in the browser."""
+    raise NotImplementedError
