@@ -34,7 +34,7 @@ def stained_epithelium(channel: np.ndarray, threshold: float, mpp: float) -> Mas
     _, objects, boxes, _ = cv2.connectedComponentsWithStats(opened)
     kept = boxes[:, cv2.CC_STAT_AREA] * mpp**2 >= _SMALLEST_UM2
     kept[0] = False
-    return kept[objects]
+    return kept[np.asarray(objects, np.intp)]
 
 
 def _disc(radius_px: float) -> np.ndarray:

@@ -64,10 +64,10 @@ def _valley(values: Floats, bright: float) -> float | None:
 
 
 def _tail(values: Floats, bright: float) -> float | None:
-    middle = np.median(values)
-    spread = 1.4826 * np.median(abs(values - middle))
+    middle = float(np.median(values))
+    spread = 1.4826 * float(np.median(abs(values - middle)))
     threshold = max(middle + _SPREADS * spread, _FOLD * middle, bright / 20)
-    return float(threshold) if bright >= 2 * threshold else None
+    return threshold if bright >= 2 * threshold else None
 
 
 def histogram(means: Floats) -> dict[str, int]:

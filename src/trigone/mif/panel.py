@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -55,14 +55,6 @@ class Panel:
             marker.channel or f"{marker.name} {at}" for at, marker in enumerate(self.markers) if marker.role == NUCLEAR
         )
         return next(rows, "")
-
-    def with_channels_of(self, other: "Panel") -> "Panel":
-        """This panel's markers, in its order, where `other` has them."""
-        own = {marker.name: marker for marker in self.markers}
-        rows = sorted(
-            other.markers, key=lambda marker: list(own).index(marker.name) if marker.name in own else len(own)
-        )
-        return Panel(tuple(replace(own.get(row.name, row), channel=row.channel) for row in rows), self.name)
 
     def table(self) -> pd.DataFrame:
         rows = [asdict(marker) | {"types": " | ".join(marker.types)} for marker in self.markers]
@@ -126,7 +118,7 @@ def read_panel(path: Path) -> Panel:
             own["channel"],
             own["marker"],
             own["role"].casefold() if columns["role"] else role_of(own["marker"]),
-            *(None if pd.isna(value) else float(value) for value in numbers.loc[row]),
+            **numbers.loc[row].dropna().to_dict(),
             types=tuple(filter(None, map(str.strip, own["types"].split("|")))),
         )
         for row, own in text.iterrows()

@@ -46,6 +46,9 @@ def propose_panel(offers: Sequence[Offer]) -> Panel:
     """A panel for files of one kind. A table's own calls or types are preferred to its intensities."""
     first = max(offers, key=lambda offer: (len(offer.markers), len(offer.channels), not offer.is_table))
     typed = list({bare(name): name for offer in offers for name in offer.typed}.values())
+    if typed:  # QuPath's classes may also say which cells are tumour, as in "Tumor: PD-L1"
+        parts = (part.strip() for offer in offers for name in offer.types for part in name.split(":"))
+        typed += [part for part in dict.fromkeys(parts) if role_of(part) == EPITHELIAL and part[-1] not in "+-"]
     types = typed or ([] if first.called else list(dict.fromkeys(name for offer in offers for name in offer.types)))
     by_type = {bare(name): name for name in types if role_of(name)}
     markers = []

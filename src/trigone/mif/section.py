@@ -15,7 +15,8 @@ from trigone.spatial.fronts import front_regions, tumour_mass
 from trigone.spatial.ripley import CrossK
 from trigone.spatial.windows import areas_of, estimate_window, inside, pieces_of
 
-ELSEWHERE, LEFT_OUT = "other tissue", "left out"
+LEFT_OUT = "left out"
+_JOINED_SHARE = 0.85
 _SMALLEST_PIECE_UM2 = 2000  # a stray cell or two on the glass is no tissue
 
 
@@ -27,26 +28,35 @@ class Section:
     in_bud: np.ndarray  # of each cell
     buds: pd.DataFrame  # with their regions
     hotspot: Hotspot
+    sparse: bool  # whether the tissue is only roughly known, from few cells
 
 
 def lay_out(xy_um: Floats, objects: Objects, drawn: Drawn, field: shapely.Geometry, settings: MifSettings) -> Section:
     """What the user has drawn is used as it is, within `field`. The rest is estimated from the cells."""
-    tissue = drawn.tissue
-    if tissue.is_empty:
-        pieces = pieces_of(estimate_window(xy_um, settings.tissue_gap_um))
-        tissue = shapely.MultiPolygon([piece for piece in pieces if piece.area >= _SMALLEST_PIECE_UM2])
+    tissue, sparse = _tissue_of(xy_um, settings.tissue_gap_um) if drawn.tissue.is_empty else (drawn.tissue, False)
     tissue = areas_of(tissue.intersection(field))
     usable = areas_of(tissue.difference(drawn.excluded))
     tumour = drawn.tumour
     if tumour.is_empty:
         nests = xy_um[objects.cells_in(objects.table["nuclei"] > MOST_NUCLEI)]
         tumour = tumour_mass(nests[inside(usable, nests)], settings.tumour_gap_um, settings.front_um)
-    areas = {"tissue": usable} | front_regions(tissue, tumour, drawn.excluded, settings.front_um)
+    fronted = shapely.Polygon() if settings.regions == ("tissue",) else tumour
+    areas = {"tissue": usable} | front_regions(tissue, fronted, drawn.excluded, settings.front_um)
     is_bud = objects.small & ~objects.table["cut"] & inside(usable, _positions(objects.table))
     buds = objects.table[is_bud].drop(columns="cut").sort_values(["y_um", "x_um"], ignore_index=True)
     buds["region"] = _regions(areas, _positions(buds))
     found = _regions(areas, xy_um), objects.cells_in(is_bud), buds, hotspot(_positions(buds))
-    return Section(areas, areas_of(tumour.intersection(usable)), *found)
+    return Section(areas, areas_of(tumour.intersection(usable)), *found, sparse)
+
+
+def _tissue_of(xy_um: Floats, gap_um: float) -> tuple[shapely.Geometry, bool]:
+    """Where cells are too sparse for `gap_um` to join most of them, wider gaps are closed. It says if they were."""
+    for widening in (1, 2, 4, 8):
+        pieces = pieces_of(estimate_window(xy_um, gap_um * widening))
+        tissue = shapely.MultiPolygon([piece for piece in pieces if piece.area >= _SMALLEST_PIECE_UM2])
+        if inside(tissue, xy_um).sum() >= _JOINED_SHARE * len(xy_um):
+            break
+    return tissue, widening > 1
 
 
 def _positions(table: pd.DataFrame) -> Floats:
@@ -55,7 +65,7 @@ def _positions(table: pd.DataFrame) -> Floats:
 
 def _regions(areas: dict[str, shapely.Geometry], xy_um: Floats) -> pd.Categorical:
     codes = np.select([inside(areas[name], xy_um) for name in (*FRONT_REGIONS, "tissue")], range(4), 4)
-    return pd.Categorical.from_codes(codes, [*FRONT_REGIONS, ELSEWHERE, LEFT_OUT])
+    return pd.Categorical.from_codes(codes, [*FRONT_REGIONS, "tissue", LEFT_OUT])
 
 
 def tally(section: Section, xy_um: Floats, calls: pd.DataFrame, features: FeatureSet, settings: MifSettings) -> Tally:

@@ -100,7 +100,9 @@ def draw_overview(
         radius = max(18 / view.um_per_px(PANEL_PX), 2.5)
         for centre in view.points(buds_um, PANEL_PX).tolist():
             cv2.circle(panel, centre, round(radius * 2**_SUBPIXEL), _WHITE, 1, cv2.LINE_AA, _SUBPIXEL)
-    legend = [(f"{marker}+  {calls[marker].sum():,}", colours[marker]) for marker in reversed(colours)][:_MOST_MARKERS]
+    legend = [(f"{marker}+  {calls[marker].sum():,}", colours[marker]) for marker in list(colours)[::-1]][
+        :_MOST_MARKERS
+    ]
     legend += [
         (f"{name.replace('_', '-')}  {area.area / 1e6:.3g} mm²", AREA_COLOURS[name])
         for name, area in areas.items()
@@ -114,7 +116,7 @@ def draw_overview(
     markers = [
         (marker, _marker(field, marker, side))
         for field in fields
-        for marker in reversed(colours)
+        for marker in list(colours)[::-1]
         if marker in field.stains
     ]
     return _page(
@@ -148,7 +150,7 @@ def _whole(
         x, y = (view.points(xy_um, PANEL_PX) >> _SUBPIXEL).clip(0, np.subtract(picture.shape[1::-1], 1)).T
         for chosen, colour in [
             (np.s_[:], NEGATIVE),
-            *((calls[each].to_numpy(), colours[each]) for each in reversed(colours)),
+            *((calls[each].to_numpy(), colours[each]) for each in list(colours)[::-1]),
         ]:
             dots = np.zeros(picture.shape[:2], np.uint8)
             dots[y[chosen], x[chosen]] = 1
@@ -168,7 +170,7 @@ def _field(view: View, colours: Mapping[str, Colour]) -> Pixels:
         inside = Stain(view.epithelium, 0, 255).light(view.size_px(PANEL_PX))[..., None]
         picture = (picture + inside * (0, 60, 35)).clip(0, 255).astype(np.uint8)
     _outline(picture, view, None, NEGATIVE, PANEL_PX)
-    for marker in reversed(colours):
+    for marker in list(colours)[::-1]:
         _outline(picture, view, marker, colours[marker], PANEL_PX)
     return picture
 

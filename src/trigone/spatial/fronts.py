@@ -28,6 +28,7 @@ def _area(ring: shapely.LinearRing) -> float:
     return shapely.Polygon(ring).area
 
 
+@np.errstate(all="ignore")  # GEOS divides by zero where edges are parallel, and copes
 def front_regions(
     tissue: shapely.Geometry, tumour: shapely.Geometry, excluded: shapely.Geometry, front_um: float
 ) -> dict[str, shapely.Geometry]:

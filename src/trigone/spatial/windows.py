@@ -50,7 +50,8 @@ def areas_of(geometry: shapely.Geometry) -> shapely.MultiPolygon:
 
 def edges_of(area: shapely.Geometry, longest_um: float = np.inf) -> Floats:
     """Rows of x0, y0, x1, y1, with the area on their left. It is widened by a hair, so that its border is inside."""
-    widened = shapely.orient_polygons(area.buffer(_HAIR_UM, join_style="mitre"))
+    with np.errstate(all="ignore"):  # GEOS divides by zero at a straight corner, and copes
+        widened = shapely.orient_polygons(area.buffer(_HAIR_UM, join_style="mitre"))
     rings = shapely.get_rings(shapely.get_parts(shapely.segmentize(widened, min(longest_um, 1e12))))
     points, ring = shapely.get_coordinates(rings, return_index=True)
     return np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]]

@@ -1,6 +1,5 @@
 """Multiplex images and cell tables without a study."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,13 +13,14 @@ from trigone.core.words import quoted
 from trigone.io.cell_tables.formats import has_table_suffix
 from trigone.io.multiplex.formats import open_multiplex
 from trigone.io.table import write_table
+from trigone.mif.features import FeatureSet
 from trigone.mif.markers import EPITHELIAL, NUCLEAR
 from trigone.mif.panel import Marker, Panel, find_channel, read_panel
 from trigone.mif.proposing import propose_panel
 from trigone.mif.settings import FRONT_REGIONS, MifSettings
 from trigone.mif.thresholds import Edit
 from trigone.study.loose_slides import write_exclusions
-from trigone.study.mif_drafting import Listed, list_image, list_table, stem_of
+from trigone.study.mif_drafting import Listed, list_image, list_table, name_of, stem_of
 from trigone.study.mif_method import Method
 from trigone.study.mif_reporting import marker_rows, region_row, threshold_notes
 from trigone.study.mif_steps import Entry, Measuring
@@ -93,20 +93,13 @@ def _written(measuring: Measuring, out: Path) -> MeasuredCells:
         columns=["section", "histogram", "edited_images"], errors="ignore"
     )
     images = images.drop(columns="section", errors="ignore")
-    tables = {"summary": images, "biomarkers": values, "thresholds": thresholds}
-    if done:
-        tables["features"] = pd.concat(each.dictionary() for each in {each.features for each in done.values()})
-        tables["features"] = (
-            tables["features"]
-            .drop_duplicates("name")
-            .set_index("name")
-            .loc[values.columns[1:]]
-            .reset_index(names="name")
-        )
+    sets = dict.fromkeys(each.features for each in done.values()) or [FeatureSet("")]
+    features = pd.concat(each.dictionary() for each in sets).drop_duplicates("name")
+    tables = {"summary": images, "biomarkers": values, "thresholds": thresholds, "features": features}
     for name, table in tables.items():
         write_table(table, out / f"{name}.csv")
     write_exclusions([Exclusion("", name, "mif", reason) for name, reason in measuring.failed.items()], out)
-    return MeasuredCells(images, values, thresholds, measuring.failed, list(threshold_notes(measuring.batches)))
+    return MeasuredCells(images, values, thresholds, measuring.failed, list(threshold_notes(measuring)))
 
 
 def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, Listed]:
@@ -122,7 +115,7 @@ def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, L
         except ImageError as error:
             failed[stem_of(path)], own = str(error), []
         for each in own:
-            name = re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", "_".join(filter(None, (stem_of(path), each.region))))
+            name = name_of(each)
             if name.casefold() in first_with:
                 other = first_with[name.casefold()]
                 raise InputError(

@@ -165,7 +165,7 @@ class Mif(Modality):
             {"cells": {name: entries[name].called / CELLS for name in done}},
             record,
             references,
-            [*mif_reporting.threshold_notes(measuring.batches), *self._edit_notes(measuring)],
+            [*mif_reporting.threshold_notes(measuring), *self._edit_notes(measuring)],
         )
 
     def _edit_notes(self, measuring: Measuring) -> Iterator[str]:

@@ -22,6 +22,7 @@ from trigone.study.settings import IMAGES
 _ENDINGS = re.compile(r"(\.ome)?\.[a-z0-9]+(\.gz)?$", re.IGNORECASE)
 _MASK = re.compile(r"[-_. ](masks?|labels?|seg(mentation)?|nuclei|binary_seg_maps)$", re.IGNORECASE)
 _INFORM = re.compile(r"_(component_data|cell_seg_data)$")
+_FINEST_MAP_UM = 4
 _COLOURS = {"red", "green", "blue", "r", "g", "b"}
 
 
@@ -39,6 +40,11 @@ class Listed:
 
 def stem_of(path: Path) -> str:
     return _ENDINGS.sub("", path.name)
+
+
+def name_of(each: Listed) -> str:
+    """The name of an image's results folder."""
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", "_".join(filter(None, (stem_of(each.path), each.region))))
 
 
 def list_table(path: Path) -> list[Listed]:
@@ -89,6 +95,8 @@ def draft_mif(folder: Path, files: Sequence[Path]) -> Draft:
             f"The units of {listed(dict.fromkeys(unsized), 3)} are unknown. Give the pixel size in µm in the mpp "
             f"column of {IMAGES}; for a table whose positions are in µm, write 1."
         )
+    for each in (each for each in found if each.path.suffix.lower() == ".gz"):  # its name would keep ".csv"
+        each.more["image"] = name_of(each)
     rows = [{"path": each.path.relative_to(folder).as_posix(), "region": each.region, **each.more} for each in found]
     return Draft([{key: value for key, value in row.items() if value} for row in rows], claimed, toml, tables, notes)
 
@@ -103,21 +111,27 @@ def _search(files: Sequence[Path], claimed: set[Path], notes: list[str]) -> Iter
                 with open_multiplex(path, region=None) as image:
                     if _is_fluorescence(image):
                         claimed.add(path)
-                        if len(image.channels) > 1 and not _MASK.search(stem_of(path)):
-                            yield from list_image(image)
+                        if not _MASK.search(stem_of(path)):
+                            yield from _with_markers(image)
         except ImageError as error:
             if path in claimed or path.suffix.lower() == ".qptiff":  # any other may be a slide for H&E's readers
                 notes.append(f"Not listed: {error}")
 
 
+def _with_markers(image: Multiplex) -> list[Listed]:
+    if len(image.channels) == 1:
+        raise ImageError(f"{image.path.name} has one channel. Save an image's channels in one file.")
+    return list_image(image)
+
+
 def _is_fluorescence(image: Multiplex) -> bool:
-    """Neither a photograph, even in three planes, nor a tissue map, whose planes of floats are all named."""
+    """Neither a photograph, even in three planes, nor a tissue map, which has coarse, named planes of floats."""
     names = [marker_name(name) for name in image.channels]
     if image.is_colour or NUCLEAR in map(role_of, names):
         return not image.is_colour
     named = [name for name in names if role_of(name) and name.casefold() not in _COLOURS]
     if image.dtype.kind == "f":
-        return bool(_mpp(image)) and not all(map(role_of, names))
+        return image.pixel_um[0] < _FINEST_MAP_UM if image.pixel_um else not named
     return bool(named) or image.dtype.itemsize > 1 or len(names) != 3
 
 
@@ -144,8 +158,7 @@ def _add_companions(folder: Path, found: Sequence[Listed], files: Sequence[Path]
     elsewhere = {stem: path for (parent, stem), path in outlines.items() if parent.name.casefold() == "annotations"}
     masks = {(path.parent, _MASK.sub("", stem)): path for path in claimed if _MASK.search(stem := stem_of(path))}
     for each in found:
-        stem, parent = stem_of(each.path), each.path.parent
-        own = "_".join(filter(None, (stem, each.region)))
+        stem, own, parent = stem_of(each.path), name_of(each), each.path.parent
         mask = None if each.offer.is_table or each.region else masks.get((parent, _INFORM.sub("", stem)))
         for column, path in {"annotations": outlines.get((parent, own), elsewhere.get(own)), "mask": mask}.items():
             each.more |= {column: path.relative_to(folder).as_posix()} if path else {}
@@ -167,9 +180,9 @@ def _add_panels(
             theirs[path] = read_panel(path)
     rest = {}
     for place, each in enumerate(found):
-        if path := _fitting_panel(each, theirs):
-            claimed.add(path)
-            each.more["panel"] = path.relative_to(folder).as_posix()
+        if own := _fitting_panel(each, theirs):
+            claimed.add(own)
+            each.more["panel"] = own.relative_to(folder).as_posix()
         else:
             rest[str(place)] = each.offer
     drafts: dict[str, Panel] = {}

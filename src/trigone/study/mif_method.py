@@ -34,23 +34,23 @@ class Method:
     @classmethod
     def of(cls, settings: MifSettings, base: Path, edits: Sequence[Edit] = ()) -> Self:
         named = {kind: getattr(settings, f"{kind}_model") for kind in _KINDS}
-        models = {
+        models: dict[str, CellModel] = {
             kind: find_cell_model(name, base=base, kind=kind)
             for kind, name in named.items()
             if name or kind == "nuclei"
         }
-        return cls(MifSettings(**settings.model_dump(exclude=FILE_KEYS)), {**models}, edits)
+        return cls(MifSettings(**settings.model_dump(exclude=FILE_KEYS)), models, edits)
 
     def following(self, frozen: Frozen, given: MifSettings) -> Self:
         """The frozen model's method. Whatever the new study says in `given`, or in its edits, must agree with it."""
         record = frozen.record
         if record["format"] > FORMAT:
             raise ModelError("A later Trigone measured this model's mIF images. Upgrade Trigone.")
-        models = {
+        models: dict[str, CellModel] = {
             kind: _carried(frozen.folder, kind, record["models"][kind]) for kind in _KINDS if kind in record["models"]
         }
         batches = [Batch.from_json(each) for each in record["batches"]]
-        method = type(self)(MifSettings(**record["settings"]), self.models | {**models}, self.edits, batches)
+        method = type(self)(MifSettings(**record["settings"]), self.models | models, self.edits, batches)
         differing = [
             key
             for key in sorted(given.model_fields_set - FILE_KEYS)

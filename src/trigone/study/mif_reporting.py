@@ -10,10 +10,8 @@ import pandas as pd
 
 from trigone.core.records import Exhibit, ImageRecord
 from trigone.core.words import listed
-from trigone.mif.batches import Batch
 from trigone.mif.features import BUDS
 from trigone.mif.settings import FRONT_REGIONS
-from trigone.mif.thresholds import NO_POSITIVES
 from trigone.study.mif_method import Method
 from trigone.study.mif_steps import Done, Entry, Measuring
 from trigone.study.step import fingerprint
@@ -82,14 +80,14 @@ def exhibit(measuring: Measuring, records: Sequence[ImageRecord], dictionary: pd
     return Exhibit("trigone.report.sections.mif:add_mif", fingerprint([each.digest for each in examples]), arguments)
 
 
-def threshold_notes(batches: Sequence[Batch]) -> Iterator[str]:
-    for batch in batches:
-        used = [each.name for each in batch.panel.called if each.role and each.name in batch.thresholds]
-        if absent := [name for name in used if batch.thresholds[name].source == NO_POSITIVES]:
-            yield (
-                f"No image{f' of section {batch.section}' * bool(batch.section)} shows a population positive for "
-                f"{listed(absent, last='or')}, so no cell was called positive. If that is wrong, give a threshold."
-            )
+def threshold_notes(measuring: Measuring) -> Iterator[str]:
+    absent = (
+        row["marker"] + f" (section {row['section']})" * bool(row["section"])
+        for row in marker_rows(measuring)
+        if row["role"] and row["cells"] and not row["positive"]
+    )
+    if names := listed(dict.fromkeys(absent), last="or"):
+        yield f"No cell is positive for {names}. If that is wrong, give a threshold, or correct the panel's types."
 
 
 def methods(method: Method, entries: Mapping[str, Entry], done: Mapping[str, Done]) -> list[str]:
@@ -129,7 +127,7 @@ def methods(method: Method, entries: Mapping[str, Entry], done: Mapping[str, Don
         f"Cross-type Ripley's L was computed in each image's tissue with {correction} edge correction.": any(
             each.features.pairs for each in done.values()
         ),
-        "Over a patient's images of one section, counts and areas were summed, and K was averaged by its centres.": True,
+        "Over a patient's images of one section, counts and areas were summed, and K was averaged by centres.": True,
     }
     return (
         [" ".join(text for text, holds in part.items() if holds) for part in (cells, regions, pooling)] if done else []

@@ -10,7 +10,7 @@ from trigone.core.errors import ImageError
 from trigone.core.words import quoted
 from trigone.mif.batches import Batch, Stained
 from trigone.mif.features import FeatureSet
-from trigone.mif.markers import EPITHELIAL
+from trigone.mif.markers import EPITHELIAL, NUCLEAR
 from trigone.mif.panel import Panel, find_channel
 from trigone.mif.proposing import Offer, propose_sections
 from trigone.mif.thresholds import Threshold
@@ -101,7 +101,7 @@ class Measuring:
         files = {
             SLIDE: _given(job.path, job.labels),
             "outline": _given(job.outline),
-            "weights": _given(model and model.weights),
+            "weights": [model.weights] if model else [],
         }
         nuclear = entry.panel.nuclear_key if entry.panel and model else ""
         keyed = {"job": job, "model": model, "radius_um": self.method.settings.radius_um, "nuclear": nuclear}
@@ -143,11 +143,13 @@ class Measuring:
         for name, entry in entries.items():
             if entry.panel:
                 groups.setdefault((entry.section, entry.panel.name, entry.panel), []).append(name)
-        fitted, assigned = [name for name in stained if entries[name].development], {}
+        fitted, assigned = [name for name in stained if entries[name].development], dict[str, Batch]()
         for (section, _, panel), names in groups.items():
             if self.method.frozen is not None:
                 batch = self.method.frozen_batches(section, panel)[0]
-                batch = replace(batch, panel=batch.panel.with_channels_of(panel))
+                if panel != batch.panel:  # only the nuclear stain may have another name
+                    nuclear = [marker for marker in panel.markers if marker.role == NUCLEAR]
+                    batch = replace(batch, panel=replace(batch.panel, markers=(*nuclear, *batch.panel.called)))
             else:
                 others = [stained[name] for name in fitted if entries[name].section == section]
                 own = [stained[name] for name in names if name in stained and entries[name].development]
@@ -193,7 +195,7 @@ class Measuring:
             (marker,) = planned.batch.panel.having(EPITHELIAL)
             channels = [stained.channels[marker]]
             threshold = planned.thresholds[marker].value if marker in planned.thresholds else None
-        files = {SLIDE: [job.path], "outline": _given(job.outline), "weights": _given(model and model.weights)}
+        files = {SLIDE: [job.path], "outline": _given(job.outline), "weights": [model.weights] if model else []}
         arguments = {"job": replace(job, labels=None), "channels": channels, "threshold": threshold, "model": model}
         function, context = "trigone.workflows.find_epithelium:find_epithelium", {"device": self.device}
         return Step("epithelium", 1, function, entry.called, files, arguments, context, runs_network=bool(model))

@@ -131,8 +131,8 @@ def _flags(section: Section, drawn: Drawn, features: FeatureSet, thresholds: Map
         return
     if not _USUAL_PER_MM2[0] <= (section.regions != LEFT_OUT).sum() / tissue_mm2 <= _USUAL_PER_MM2[1]:
         yield "An unlikely number of cells for the area: check the pixel size"
-    if drawn.tissue.is_empty and drawn.excluded.is_empty and (section.regions == LEFT_OUT).mean() > 0.05:
-        yield "Over 5% of cells are too scattered to count as tissue"
+    if section.sparse:
+        yield "The cells are too sparse to show the tissue's area well"
     if section.tumour.is_empty:
         yield from ["No tumour"] * features.has_buds
     elif "front_in" in features.regions and section.areas["front_in"].is_empty:

@@ -57,8 +57,6 @@ class CellJob:
         with open_multiplex(self.path, mpp=self.mpp, region=None) as first:
             scene = self.region if first.scenes or not self.outline else ""
         with open_multiplex(self.path, mpp=self.mpp, region=scene) as image:
-            if not labels and image.is_colour:
-                raise ImageError(f"{self.path.name} is a colour picture. Export its channels, unmixed, as OME-TIFF.")
             window = slice(None), slice(None)
             if core := self._core(image.frame) if self.region and not scene else None:
                 left, top, right, bottom = (max(round(side / image.mpp), 0) for side in core.bounds)

@@ -44,13 +44,19 @@ class Called:
     def areas(self) -> dict[str, shapely.Geometry]:
         """The regions that exist, and the hotspot."""
         spot = self.section.hotspot
-        circle = {"hotspot": shapely.Point(spot.x_um, spot.y_um).buffer(HOTSPOT_RADIUS_UM, 32)} if spot.buds else {}
+        circle = (
+            {"hotspot": shapely.Point(spot.x_um, spot.y_um).buffer(HOTSPOT_RADIUS_UM, quad_segs=32)}
+            if spot.buds
+            else {}
+        )
         return {name: area for name, area in self.section.areas.items() if not area.is_empty} | circle
 
 
 def write_for_qupath(out: Path, called: Called, frame: PixelFrame | None, progress: Progress) -> None:
     """`regions.geojson`, in µm for a table that has no pixel size, and an image's cells."""
-    marks = shapely.buffer(shapely.points(called.section.buds[["x_um", "y_um"]].to_numpy(float)), _BUD_MARK_UM, 4)
+    marks = shapely.buffer(
+        shapely.points(called.section.buds[["x_um", "y_um"]].to_numpy(float)), _BUD_MARK_UM, quad_segs=4
+    )
     shapes = [*(Shape(area, name) for name, area in called.areas.items()), *(Shape(mark, "bud") for mark in marks)]
     write_shapes(shapes, out / "regions.geojson", frame or PixelFrame(1.0, (0, 0)), AREA_COLOURS)
     if not frame or RAYS[0] not in called.found.cells:

@@ -1,6 +1,6 @@
 """Cell tables from QuPath, HALO, inForm and MCMICRO, AnnData files, and plain tables of positions and types."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -126,6 +126,8 @@ def _read(path: Path, *stamp: int) -> CellFile:
     rows, matrix = (table.set_axis(pd.RangeIndex(1, len(table) + 1)) for table in h5ad.read_anndata(path))
     if not (layout := layout_of(list(rows.columns))):
         raise ImageError(f'{path.name} has no positions. Store them as obsm["spatial"].')
+    if h5ad.describe_anndata(path)[1]:  # Trigone's own has other columns of yes and no
+        layout = replace(layout, others=tuple(name for name in layout.others if name.endswith("+")))
     return _understood(path, layout, rows, None, {}, matrix)
 
 

@@ -2,18 +2,22 @@
 
 import csv
 import gzip
+import warnings
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from trigone.core.errors import ImageError, cause
 from trigone.io.cell_tables.layouts import Layout, layout_of
 from trigone.io.header import column_names
-from trigone.io.values import Decimal, cell_problems, has_decimal_commas, try_numbers
+from trigone.io.values import Decimal, cell_problems, has_decimal_commas, mark_missing, try_numbers
 
 _HEAD_LINES, _TITLE_LINES = 200, 20
+_VALUES_AT_ONCE = 2_000_000
 _BLANKS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null"]
 
 
@@ -54,39 +58,44 @@ def read_head(path: Path) -> Head:
 def read_rows(path: Path, head: Head) -> pd.DataFrame:
     """The layout's columns, indexed by the row number that a spreadsheet shows."""
     layout = head.layout
-    try:
-        rows = pd.read_csv(
-            path,
-            sep=head.separator,
-            skiprows=head.line + 1,
-            names=list(head.sample.columns),
-            usecols=layout.columns,
-            index_col=False,
-            dtype=dict.fromkeys(layout.texts, "category"),
-            decimal=head.decimal or ".",
-            na_values=_BLANKS,
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-            encoding="utf-8-sig",
-        )
-    except (OSError, EOFError, ValueError) as error:
+    options: dict[str, Any] = {
+        "sep": head.separator,
+        "skiprows": head.line + 1,
+        "names": list(head.sample.columns),
+        "index_col": False,
+        "dtype": dict.fromkeys(layout.texts, object),
+        "decimal": head.decimal or ".",
+        "na_values": _BLANKS,
+        "keep_default_na": False,
+        "skip_blank_lines": False,
+        "skipinitialspace": True,
+        "low_memory": False,
+    }
+    try:  # with `usecols`, pandas would overlook a row that has too many cells
+        with (
+            warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
+            pd.read_csv(path, chunksize=_VALUES_AT_ONCE // len(head.sample.columns) + 1, **options) as chunks,
+        ):
+            parts = [chunk[layout.columns].copy() for chunk in chunks]
+    except (OSError, EOFError, ValueError, pd.errors.ParserWarning) as error:
         raise _unreadable(path, error) from error
+    rows = pd.DataFrame({name: np.concatenate([part[name].to_numpy() for part in parts]) for name in layout.columns})
     rows.index += head.line + 2
     repeated_header = rows[layout.x[0]] == layout.x[0]  # tables that were pasted together
     return rows[rows.notna().any(axis="columns") & ~repeated_header]
 
 
 def numbers(path: Path, column: pd.Series, decimal: Decimal | None) -> pd.Series:
-    """A column as floats. pandas leaves it as text if one value is spelled unusually, or is no number."""
+    """A column as floats. pandas leaves a stretch as text if one value is spelled unusually, or is no number."""
     if column.dtype.kind in "biuf":
         return column.astype(float)
-    text = column.dropna().astype(str).str.strip().astype(object).reindex(column.index)
+    column = column.astype(object)
+    is_text = column.map(lambda value: isinstance(value, str)).astype(bool)
+    text = mark_missing(column[is_text].map(str.strip).astype(object))
     values, faults = try_numbers(text, decimal=decimal)
     if len(faults):
         raise ImageError(cell_problems(path.name, text, faults.head(1))[0])
-    return values
+    return column.mask(is_text).astype(float).fillna(values)
 
 
 def _unreadable(path: Path, error: Exception) -> ImageError:

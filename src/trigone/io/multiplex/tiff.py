@@ -62,7 +62,7 @@ class TiffMultiplex(Multiplex):
         if len(levels[1]) * full[0] * full[1] != series.size:
             raise ImageError(f"{self.path.name} does not list all its planes. Save it as OME-TIFF.")
         ends = (max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) for page, _ in levels[1])
-        if max(ends) > self._tiff.filehandle.size:
+        if max(ends) > self._tiff.filehandle.size or _lacks_pages(self._tiff):
             raise ImageError(f"{self.path.name} is cut short: some of its pixels lie past its end. Copy it again.")
         return levels
 
@@ -106,6 +106,12 @@ class TiffMultiplex(Multiplex):
 
     def close(self) -> None:
         self._tiff.close()
+
+
+def _lacks_pages(tiff: tifffile.TiffFile) -> bool:
+    """Whether the last page points to another, beyond the file's end. tifffile would go on without those channels."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    return any(tiff.filehandle.read(tiff.tiff.offsetsize))
 
 
 def _scenes(tiff: tifffile.TiffFile) -> list[Any]:

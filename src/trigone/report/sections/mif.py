@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -49,7 +50,7 @@ def _examples(page: Document, results: Path, examples: Sequence[ImageRecord]) ->
         "outlined and the epithelium tinted green, and below it each marker on its batch's fixed range.",
         style="note",
     )
-    cards = [
+    cards: list[dict[str, Any]] = [
         {"image": each.image, "caption": f"patient {each.patient}", "flags": "; ".join(each.flags)}
         | thumbnail_of(results / each.picture, _EXAMPLE_PX)
         for each in examples
@@ -88,14 +89,15 @@ def _marker(row: Row) -> list[str]:
 def _regions(page: Document, images: pd.DataFrame) -> None:
     page.section("Regions and buds", level=3)
     page.csv("mif_regions", images)
+    areas = {key: name for key, name in _AREAS.items() if images[key].any()}
     counts = {"cells": "Cells"} | {key: key.capitalize() for key in ("buds", "hotspot") if key in images}
     rows = [
         [
             [
                 row["image"],
                 row["patient"],
-                *(number(row[key]) for key in _AREAS),
-                *(number(row[key], 7) for key in counts),
+                *(number(row[key]) for key in areas),
+                *(DASH if pd.isna(row[key]) else f"{row[key]:,.0f}" for key in counts),
                 *when("grade" in row, row.get("grade") if isinstance(row.get("grade"), str) and row["grade"] else DASH),
             ]
         ]
@@ -109,7 +111,7 @@ def _regions(page: Document, images: pd.DataFrame) -> None:
             "5 to 9, and Bd3 for more. Those grades come from colorectal H&E. Less tissue than that has no grade.",
         ),
     )
-    columns = [*_AREAS.values(), *counts.values(), *when("grade" in images, "Grade")]
+    columns = [*areas.values(), *counts.values(), *when("grade" in images, "Grade")]
     page.table(
         "Each image's regions and buds.",
         ["Image", "Patient"],
