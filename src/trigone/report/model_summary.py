@@ -40,7 +40,7 @@ def weighting(model: ModelAnalysis) -> list[str]:
     """What sensitivity and its kin mean here."""
     return [
         f"The event{by_when(model)} is the positive class, and high risk is the call.",
-        *when(model.timed, "Those lost before then are made up for by weighting the others."),
+        *when(model.timed, "Patients are weighted for loss to follow-up."),
     ]
 
 
@@ -77,10 +77,10 @@ def _against_clinical(model: ModelAnalysis, cohort: str) -> Iterator[str]:
     for row in pick(model.tables.get("added_value"), cohort=cohort):
         if row["change"] >= -1 and row["scored"] not in (ORDINAL, SPLIT):
             change, own = interval(row, "change", decimals=3, lead=_CI), row["scored"] == model.model
-            base = f"There the clinical model had {row['clinical_estimate']:.3f}, and this model"
-            yield (
-                f"{base} differed by {change}." if own else f"Adding it to the clinical model changed that by {change}."
-            )
+            if own:
+                yield f"There the clinical model had {row['clinical_estimate']:.3f}, and this one differed by {change}."
+            else:
+                yield f"Adding it to the clinical model gave {row['combined_estimate']:.3f}, a change of {change}."
     for row in pick(model.tables.get("effects"), cohort=cohort, adjustment="adjusted"):
         if not (row["note"] or model.predictions.uses_clinical):
             yield f"Its adjusted {measure(model)} there was {interval(row, 'ratio', lead=_CI)} per standard deviation."

@@ -36,7 +36,8 @@ class Stage:
             raise InputError(f'"{name}" is derived from T, N and M by the 8th edition. Remove ajcc')
         values = cohort.clinical[name]
         places = _places(values)
-        order = sorted(set(places.values()))
+        if len(order := sorted(set(places.values()))) < 2:
+            raise InputError(f'"{name}" has fewer than two known stages')
         rank = values.astype(object).map({level: order.index(place) for level, place in places.items()})
         texts = {level: level if isinstance(level, str) else f"{level:g}" for level in places}
         levels = ["/".join(sorted(texts[level] for level in places if places[level] == place)) for place in order]

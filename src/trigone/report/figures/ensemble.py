@@ -70,7 +70,7 @@ def tree_figure(nodes: pd.DataFrame) -> Figure:
     nodes = nodes[nodes["depth"] <= deepest]
     rules = [short(rule, 66) for rule in nodes["rule"]]
     words = max(0.2 * depth + 0.058 * len(rule) for depth, rule in zip(nodes["depth"], rules, strict=True)) + 0.35
-    height, rows = 0.19 * len(nodes), np.arange(len(nodes))
+    height, rows = 0.19 * len(nodes), range(len(nodes))
     figure = blank(height + 0.55, words + 2.3)
     branches, bars = place(figure, 0.05, 0.25, words, height), place(figure, words + 0.7, 0.25, 1.4, height)
     parents: dict[int, int] = {}

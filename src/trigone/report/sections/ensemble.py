@@ -14,7 +14,6 @@ _DIRECTIONS = {1: "↑", -1: "↓", 0: "●"}
 def add_ensemble(page: Document, fit: Fit) -> None:
     if (members := fit.tables.get("ensemble_members")) is None:
         return
-    page.section("Members and their features", level=3)
     rows = [
         [[f"{r['member']}. {r['name']}", r["setting"], str(r["features"]), str(r["important"])]] for r in pick(members)
     ]
@@ -27,7 +26,7 @@ def add_ensemble(page: Document, fit: Fit) -> None:
     for member, nodes in fit.tables["ensemble_tree"].groupby("member") if "ensemble_tree" in fit.tables else ():
         note = sentences(
             "Follow the rules that hold down to a filled leaf. A missing value counts as the training mean.",
-            "Counts and shares are of training patients with a known outcome, weighted as in the fit, so they flatter.",
+            "Counts and shares are of the training patients whose outcome is known, so they flatter the tree.",
             *when(len(nodes) > MOST_NODES, "The deepest levels are only in tables/model_ensemble_tree.csv."),
         )
         page.figure(tree_figure(nodes), f"{fit.name} tree", f"Member {member} of “{fit.name}”: {names[member]}.", note)

@@ -11,8 +11,9 @@ from trigone.report.sections.discrimination import scores_table
 from trigone.report.sections.groups import BANDS, caption
 from trigone.report.sections.model_stage import add_stage
 from trigone.report.sections.subgroups import level_lines
-from trigone.report.views import grouped, in_cohorts
+from trigone.report.views import cohort_column, grouped, in_cohorts
 from trigone.report.words import interval, p_value, patients_and_events, sentences, when
+from trigone.risk.model_settings import EnsembleSettings
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.rivals import RISK
 
@@ -20,9 +21,10 @@ from trigone.risk.models.rivals import RISK
 def add_assessment(page: Document, model: ModelAnalysis) -> None:
     if not (rows := in_cohorts(model, "performance")):
         return
+    page.section("Discrimination", level=3)
     note = sentences(*_basis(model), "The file also has Brier scores.")
     scores_table(page, model, f"Performance of “{model.model}” for {model.name}.", "Model", rows, note)
-    for add in (_added_value, _classification, _variants, _groups, _effects, _curves, _biomarkers, add_stage):
+    for add in (_added_value, _variants, _roc, _effects, _groups, _classification, _biomarkers, _usefulness, add_stage):
         add(page, model)
 
 
@@ -39,13 +41,17 @@ def _added_value(page: Document, model: ModelAnalysis) -> None:
     if rows := in_cohorts(model, "added_value"):
 
         def cells(row: views.Row) -> list[str]:
-            both = [interval(row, prefix=prefix, decimals=3) for prefix in ("clinical_", "combined_")]
-            return [row["cohort"], patients_and_events(row), *both, interval(row, "change", decimals=3)]
+            both = [interval(row, prefix=prefix, decimals=3) for prefix in ("combined_", "clinical_")]
+            change = interval(row, "change", decimals=3)
+            return [*cohort_column(model, row["cohort"]), patients_and_events(row), *both, change]
 
-        columns = ["n (events)", f"Clinical {main_metric(model)}", "This model", "Change (95% CI)"]
-        note = "Both models of a row have the same folds, and only the patients whom both can score."
+        columns = ["n (events)", main_metric(model), "Clinical model", "Difference (95% CI)"]
+        note = sentences(
+            "Both models of a row have the same folds, and only the patients whom both can score.",
+            *when(model.own_horizon, "Events are counted up to that horizon."),
+        )
         title, groups = f"“{model.model}” beside the clinical model.", views.labelled(grouped(rows, "scored"), cells)
-        page.table(title, ["Model", "Cohort"], columns, groups, csv="model_added_value", note=note)
+        page.table(title, ["Model", *cohort_column(model)], columns, groups, csv="model_added_value", note=note)
 
 
 def _classification(page: Document, model: ModelAnalysis) -> None:
@@ -54,23 +60,31 @@ def _classification(page: Document, model: ModelAnalysis) -> None:
         lines = [[[CALLS[name], *map(interval, found)]] for name, found in groups]
         note = sentences(*weighting(model), "Intervals are 95%.")
         columns = list(grouped(rows, "cohort"))
-        page.table(f"Calls of “{model.model}”.", ["Metric"], columns, lines, csv="model_classification", note=note)
+        title = f"How well the groups of “{model.model}” call the event{views.by_when(model)}."
+        page.table(title, ["Metric"], columns, lines, csv="model_classification", note=note)
 
 
 def _variants(page: Document, model: ModelAnalysis) -> None:
     if rows := in_cohorts(model, "variants"):
 
         def cells(row: views.Row) -> list[str]:
-            return [row["cohort"], interval(row, prefix="variant_", decimals=3), interval(row, "change", decimals=3)]
+            scores = interval(row, prefix="variant_", decimals=3), interval(row, "change", decimals=3)
+            return [*cohort_column(model, row["cohort"]), *scores]
 
         ranked = [row["variant"] for row in sorted(rows, key=lambda row: (row["basis"], row["change"]))]
         groups = views.labelled(grouped(rows, "variant", list(dict.fromkeys(ranked))), cells)
         title, columns = f"“{model.model}” with one thing changed.", [main_metric(model), "Change (95% CI)"]
         note = sentences(*_basis(model), "Intervals are not corrected for the number of rows.")
-        page.table(title, ["Variant", "Cohort"], columns, groups, csv="model_variants", note=note)
+        if isinstance(settings := model.predictions.settings, EnsembleSettings):
+            title, groups = f"Each member of “{model.model}” alone.", views.labelled(grouped(rows, "variant"), cells)
+            note = sentences(
+                note, *when(settings.members == "search", "Members go by their rank in each fold's search.")
+            )
+        page.table(title, ["Variant", *cohort_column(model)], columns, groups, csv="model_variants", note=note)
 
 
 def _groups(page: Document, model: ModelAnalysis) -> None:
+    page.section("Risk groups", level=3)
     rows, ratio = in_cohorts(model, "risk_groups"), views.abbreviation(model)
     lines = [
         [
@@ -89,7 +103,7 @@ def _groups(page: Document, model: ModelAnalysis) -> None:
         "p",
         *when(model.adjust, f"Adjusted {ratio}"),
     ]
-    note = "Each patient's cut-off was chosen without them, so nothing here needs correcting for that search."
+    note = "Each patient's group comes from a rule that was fitted without them, so nothing here needs correcting."
     title = f"High against low risk by “{model.model}”."
     page.table(title, ["Cohort"], columns, [[line] for line in lines], csv="model_risk_groups", note=note)
     if model.timed:
@@ -119,12 +133,17 @@ def _effects(page: Document, model: ModelAnalysis) -> None:
     page.figure(forest_figure(lines, cohorts, model.timed), f"{model.model} effects", title, note)
 
 
-def _curves(page: Document, model: ModelAnalysis) -> None:
-    name, cohorts, tables, by = model.model, _cohorts(model), model.tables, views.by_when(model)
+def _roc(page: Document, model: ModelAnalysis) -> None:
     if in_cohorts(model, "roc"):
-        figure = roc_figure(tables["roc"].assign(biomarker=name), cohorts)
-        page.figure(figure, f"{name} model roc", f"ROC curves of “{name}”{by}.", sentences(*_basis(model)))
+        figure = roc_figure(model.tables["roc"].assign(biomarker=model.model), _cohorts(model))
+        title = f"ROC curves of “{model.model}”{views.by_when(model)}."
+        page.figure(figure, f"{model.model} model roc", title, sentences(*_basis(model)))
+
+
+def _usefulness(page: Document, model: ModelAnalysis) -> None:
+    name, cohorts, tables, by = model.model, _cohorts(model), model.tables, views.by_when(model)
     if in_cohorts(model, "calibration"):
+        page.section("Calibration and net benefit", level=3)
         note = sentences("Patients are in thirds by predicted risk; bars are 95% intervals.", *_basis(model))
         figure = calibration_figure(tables["calibration"], cohorts)
         page.figure(figure, f"{name} model calibration", f"Calibration of “{name}”.", note)
@@ -139,3 +158,4 @@ def _biomarkers(page: Document, model: ModelAnalysis) -> None:
         table = table[table["cohort"].isin(_cohorts(model))]
         first = table[table["cohort"] == table["cohort"].iloc[0]].sort_values("p", kind="stable")
         comparisons_table(page, f"the groups of “{model.model}”", table, "model_comparisons", list(first["biomarker"]))
+        page.text("A biomarker that the model uses differs between its groups by design, whatever its p.", style="note")

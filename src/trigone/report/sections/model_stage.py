@@ -16,7 +16,8 @@ from trigone.risk.stage_order import Stage
 
 def add_stage(page: Document, model: ModelAnalysis) -> None:
     if model.stage_note:
-        page.text(f"It was not compared with stage: {model.stage_note}.", style="note")
+        page.section("Against stage", level=3)
+        page.text(f"There is no comparison: {model.stage_note}.", style="note")
     if not (model.stage and (rows := in_cohorts(model, "stage"))):
         return
     page.section("Against stage", level=3)
@@ -35,14 +36,14 @@ def add_stage(page: Document, model: ModelAnalysis) -> None:
 
 def _described(model: ModelAnalysis, stage: Stage) -> list[str]:
     splits, test = pick(model.tables.get("stage_splits")), "log-rank" if model.timed else "chi-squared"
-    folds = listed(f"{row['high_from']} in {counted(row['folds'], 'fold')}" for row in splits if row["folds"])
+    folds = listed(f"“{row['high_from']}” in {counted(row['folds'], 'fold')}" for row in splits if row["folds"])
     return [
-        f"Stage is “{stage.name}”, in the order {' < '.join(stage.levels)}.",
+        f"The variable “{stage.name}” was ranked as {' < '.join(stage.levels)}.",
         f"It follows edition {stage.edition} of the AJCC's manual."
         if stage.edition
         else "Its AJCC edition is not recorded (set ajcc): node-positive disease is IV in the 7th and III in the 8th.",
         *when(folds, f"Split by the {test} test in each fold's training patients, high risk began at {folds}."),
-        *(f"In all development patients it begins at {row['high_from']}." for row in splits if row["final"]),
+        *(f"In all development patients it begins at “{row['high_from']}”." for row in splits if row["final"]),
     ]
 
 

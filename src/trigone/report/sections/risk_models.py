@@ -34,8 +34,10 @@ def add_models(page: Document, analysis: Analysis, fits: Sequence[Fit]) -> None:
             page.text(f"This model is {fit.note}.", style="caution")
             continue
         model = assessed[fit.name]
-        page.text(*_described(fit, model), fit.methods)
+        page.text(*_described(fit, model))
+        page.text(fit.methods)
         add_assessment(page, model)
+        page.section("The final model", level=3)
         add_ensemble(page, fit)
         _coefficients(page, fit)
         _nomogram(page, fit, model)
@@ -59,16 +61,19 @@ def _comparison(page: Document, models: Sequence[ModelAnalysis]) -> None:
         for row in main_rows(model):
             change = changes.get(row["cohort"], {})
             rows.append(about | dict(row) | {f"change_{key}": change.get(key) for key in ("change", "low", "high")})
-            labels = [model.model, f"{about['method']}, on {about['inputs']}"] if not lines else ["", ""]
+            names = model.model, f"{about['method']}, on {about['inputs']}", f"{model.name}, {main_metric(model)}"
             versus = interval(change, "change", decimals=3) if change else DASH
             scores = patients_and_events(row), interval(row, decimals=3), versus
-            lines.append([*labels, f"{model.name}, {main_metric(model)}", row["cohort"], *scores])
+            lines.append([*("" if lines else name for name in names), row["cohort"], *scores])
     page.section("Risk models", "model")
     page.csv("models", pd.DataFrame(rows).rename(columns={"change_change": "change"}))
     note = (
         "Development figures are out of fold. Picking the best of several models by them makes its figure optimistic."
     )
-    labels, columns = ["Model", "Method", "Measure", "Cohort"], ["n (events)", "Estimate (95% CI)", "Against clinical"]
+    labels, columns = (
+        ["Model", "Method", "Measure", "Cohort"],
+        ["n (events)", "Estimate (95% CI)", "Lead over clinical"],
+    )
     page.table("The models side by side.", labels, columns, groups, csv="models", note=note, open_rows=60)
 
 
@@ -79,7 +84,8 @@ def _described(fit: Fit, model: ModelAnalysis) -> list[str]:
     return [
         f"{fit.settings.title[0].upper()}{fit.settings.title[1:]}, on {_inputs(model)}. It predicts {target}.",
         f"In development it was assessed in {folds} folds, with {counted(repeats, 'repeat')}.",
-        *when(horizon, "Competing events count as no event, and patients were weighted for loss to follow-up."),
+        *when(horizon, "Patients were weighted for loss to follow-up."),
+        *when(horizon and model.competing, "A competing event counts as no event."),
         f"The frozen model is in models/{fit.name}.",
     ]
 
@@ -91,7 +97,7 @@ def _coefficients(page: Document, fit: Fit) -> None:
     rows = [[(row["term"], number(row["coef"], 4), number(row["per_sd"], 3))] for row in pick(used)]
     note = sentences(
         f"{len(used):,} of {counted(len(table), 'term')} are not zero.",
-        "Penalised coefficients are shrunk and have no valid p-values; the adjusted effects above have them.",
+        "Penalised coefficients are shrunk and have no valid p-values; the effects above are of the risk as a whole.",
     )
     title, columns = f"The final model “{fit.name}”.", ["Coefficient per unit", "Per standard deviation"]
     page.table(title, ["Term"], columns, rows, csv="model_coefficients", note=note, open_rows=12)

@@ -56,8 +56,8 @@ class StageRivals:
         if patients.role != "development":
             cuts = {ORDINAL: None} | ({} if np.isnan(self.final_cut) else {SPLIT: self.final_cut})
             return {name: Repeated.of([self._frozen(self.home, patients, cut)]) for name, cut in cuts.items()}
-        ways: dict[str, list[list]] = {ORDINAL: [[None] * len(cuts) for cuts in self.cuts], SPLIT: self.cuts}
-        return {name: Repeated.of(list(map(self._out_of_fold, self.parts, cuts))) for name, cuts in ways.items()}
+        uncut = [[None] * len(cuts) for cuts in self.cuts]
+        return {ORDINAL: self._repeated(uncut), SPLIT: self._repeated(self.cuts)}
 
     def chosen(self) -> Iterator[dict]:
         """Each split that was chosen: in how many folds, and whether in the whole development cohort."""
@@ -82,8 +82,12 @@ class StageRivals:
         risks = model.frozen(marked, self.horizons).risks if model and not model.note else {}
         return Scored(patients, marked.markers[_STAGE], "validation", risks)
 
-    def _out_of_fold(self, parts: list, cuts: list[float | None]) -> Scored:
-        """It has probabilities only if every fold gave them."""
+    def _repeated(self, cuts: Sequence[Sequence[float | None]]) -> Repeated:
+        """It has probabilities only if every fold of every repeat gave them."""
+        repeats = list(map(self._out_of_fold, self.parts, cuts))
+        return Repeated.of(repeats if all(each.risks for each in repeats) else [replace(r, risks={}) for r in repeats])
+
+    def _out_of_fold(self, parts: list, cuts: Sequence[float | None]) -> Scored:
         score = np.full(len(self.home.ids), NAN)
         risks = {horizon: score.copy() for horizon in self.horizons}
         for (_, rest, held), cut in zip(parts, cuts, strict=True):

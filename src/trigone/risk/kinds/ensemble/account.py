@@ -9,7 +9,7 @@ import pandas as pd
 from trigone.core.words import counted, listed
 from trigone.risk.kinds.ensemble.learner import within
 from trigone.risk.kinds.ensemble.member import Member
-from trigone.risk.kinds.ensemble.search import INNER_FOLDS, NEAR_TIE, OUTER_FOLDS, SEARCHED
+from trigone.risk.kinds.ensemble.search import INNER_FOLDS, NEAR_TIE, OUTER_FOLDS
 from trigone.risk.models.coding import Coding
 from trigone.risk.models.kind import Arrays
 
@@ -26,11 +26,12 @@ class Seated(NamedTuple):
 def tables(members: Sequence[Seated], coding: Coding, config: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
     set_of = {term: name for name, terms in config["sets"].items() for term in terms}
     importances = [_importance(each, coding, set_of) for each in members]
+    trees = [each for each in members if each.member.learner == "decision tree"]
     found = {
         "members": pd.DataFrame(map(_described, members, importances)),
         "importance": pd.concat(importances),
         "search": pd.DataFrame(config.get("search")),
-        "tree": pd.DataFrame(row for m in members if m.member.learner == "decision tree" for row in _nodes(m, coding)),
+        "tree": pd.DataFrame(row for tree in trees for row in _nodes(tree, coding, config["event_share"])),
     }
     return {f"ensemble_{name}": table for name, table in found.items() if len(table)}
 
@@ -65,13 +66,15 @@ def _importance(seated: Seated, coding: Coding, set_of: Mapping[int, str]) -> pd
     return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable")
 
 
-def _nodes(seated: Seated, coding: Coding) -> Iterator[dict[str, Any]]:
+def _nodes(seated: Seated, coding: Coding, event_share: float) -> Iterator[dict[str, Any]]:
     """Each node before its children, with the rule that leads to it, in the features' own units."""
     nodes, member, waiting = within(seated.arrays, 0), seated.member, [(0, "All patients")]
+    odds = event_share / (1 - event_share) if member.setting["class_weight"] else 1  # what balancing divided out
+    shares = odds * nodes["share"] / (odds * nodes["share"] + 1 - nodes["share"])
     while waiting:
         at, rule = waiting.pop()
         row = {"member": seated.number, "depth": nodes["depth"][at], "rule": rule, "patients": nodes["size"][at]}
-        yield row | {"event_share": nodes["share"][at], "probability": member.calibrated(nodes["share"][at])}
+        yield row | {"event_share": shares[at], "probability": member.calibrated(nodes["share"][at])}
         if nodes["left"][at] >= 0:
             left, right = _rules(coding, seated.columns[nodes["feature"][at]], nodes["threshold"][at])
             waiting += [(nodes["right"][at], right), (nodes["left"][at], left)]
@@ -92,7 +95,7 @@ def methods(members: Sequence[Seated], config: Mapping[str, Any], draws: int) ->
     tuning = f"{counted(draws, 'random setting')}, by AUC in up to {INNER_FOLDS} stratified folds"
     if "search" in config:
         choice = (
-            f"{len(SEARCHED)} learners were tried on every combination of the feature sets: {sizes}. Each was tuned "
+            f"Five learners were tried on every combination of the feature sets: {sizes}. Each was tuned "
             f"over {tuning}, within {OUTER_FOLDS} outer folds that scored it; within {NEAR_TIE} of the best AUC, the "
             "lowest variance won. The four winners were tuned again on all training patients."
         )
@@ -109,6 +112,6 @@ def methods(members: Sequence[Seated], config: Mapping[str, Any], draws: int) ->
         f"The stored model holds training patients' feature values and outcomes, without names, for {listed(holding)}: "
         "share it only as you would share those data."
         if holding
-        else "No member stores a patient's features.",
+        else "No member stores a patient's features, though a leaf of a tree can describe a single patient.",
     ]
     return " ".join(sentences)

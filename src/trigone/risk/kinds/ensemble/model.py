@@ -29,7 +29,7 @@ from trigone.risk.kinds.ensemble.search import (
 from trigone.risk.model_settings import CLINICAL, EnsembleSettings
 from trigone.risk.models.coding import Coding
 from trigone.risk.models.inputs import Inputs
-from trigone.risk.models.kind import Explanation, Job, Model, Reference
+from trigone.risk.models.kind import Arrays, Explanation, Job, Model, Reference
 from trigone.risk.models.target import Target
 from trigone.stats.estimate import not_estimable
 
@@ -63,7 +63,7 @@ class Ensemble(Model):
             chosen = list(search.loc[winners(search), ["learner", "sets"]].itertuples(index=False, name=None))
             config["search"] = search.assign(sets=search["sets"].map(" + ".join)).to_dict("list")
         whole, parts = Part(data, np.ones(len(table), bool)), data.parts(INNER_FOLDS, job.seed)
-        members, arrays, held_out = [], {}, []
+        members, arrays, held_out = [], Arrays(), []
         for place, (learner, names) in enumerate(chosen):
             candidate = Candidate.drawn(learner, columns_of(sets, names), draws, job.seed)
             member, own, probability = Member.fit(learner, names, candidate, whole, parts)

@@ -122,13 +122,15 @@ def nested_search(
 
 
 def winners(search: pd.DataFrame) -> list[int]:
-    """The rows of the members, best first. A combination of sets gets a second learner only when all have one."""
-    chosen: list[int] = []
+    """The rows of the members, best first.
+
+    A combination of sets gives one member. With fewer than three sets it gives as many as lets any one set reach all
+    four, so that a useless set need not have a member of its own.
+    """
+    seats, chosen = max(2 * MEMBERS // (search["sets"].nunique() + 1), 1), list[int]()
     while len(chosen) < MEMBERS:
-        left = search.drop(chosen)
-        remaining = [rows for _, rows in left.groupby("sets", sort=False)]
-        leaders = [_leader(rows) for rows in remaining if len(rows) == max(map(len, remaining))]
-        chosen.append(_leader(search.loc[leaders]))
+        left = (rows for _, rows in search.drop(chosen).groupby("sets", sort=False))
+        chosen.append(_leader(search.loc[[_leader(rows) for rows in left if len(rows) > len(SEARCHED) - seats]]))
     return chosen
 
 

@@ -24,7 +24,7 @@ class Tree(Learner):
         }
 
     def fit(self, settings: Sequence[Setting], sample: Sample, seed: int) -> Arrays:
-        grower, arrays = Grower(sample.x, sample.event, seed), {}
+        grower, arrays = Grower(sample.x, sample.event, seed), Arrays()
         for group, places in enumerate(sharing(settings, *self.shared).values()):
             own = [settings[place] for place in places]
             weights, tried = self._plant(own, sample, grower.random)
