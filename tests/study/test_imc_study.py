@@ -17,7 +17,7 @@ from trigone.core.errors import InputError
 from trigone.io.h5ad import read_cells
 from trigone.io.imc.stack import read_mask, write_mask
 from trigone.simulate.imc import FEW_MARKERS, simulate_core, write_cohort
-from trigone.study import imc_cohort
+from trigone.study import imc_typing
 from trigone.study.exporting import export_study
 from trigone.study.modality import Frozen
 from trigone.study.plan import NewPatients, Plan
@@ -78,7 +78,8 @@ def test_planted_types_and_effects_are_recovered(first):
 
 
 def test_planning_loads_nothing_heavy(first):
-    code = "import sys, trigone; trigone.Study(sys.argv[1]).status(); print({'torch', 'numba', 'skimage'} & {*sys.modules})"
+    code = "import sys, trigone; trigone.Study(sys.argv[1]).status(); "
+    code += "print({'torch', 'numba', 'skimage'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code, first[0]], text=True).strip() == "set()"
 
 
@@ -122,7 +123,8 @@ def test_results_owe_nothing_to_labels_rows_workers_or_validation_patients(first
 
 def test_a_frozen_record_types_new_patients_alike(first, study, tmp_path):
     source = measured(study)[0]
-    assert "Pt" not in (record := json.dumps(source.record)) and "imc/" not in record
+    record = json.dumps(source.record)
+    assert "Pt" not in record and "imc/" not in record
     assert not any(b"Pt0" in path.read_bytes()[:2000] for path in source.references.values())
     (model := tmp_path / "model").mkdir()
     for name, path in source.references.items():
@@ -172,6 +174,6 @@ def test_the_export_is_a_steinbock_folder_that_gives_the_same_study(first, study
 
 def test_a_study_runs_without_umap_learn(study, monkeypatch):
     (study / "study.toml").write_text(SETTINGS.replace("umap = false", ""))
-    monkeypatch.setattr(imc_cohort, "find_spec", lambda name: None)
+    monkeypatch.setattr(imc_typing, "find_spec", lambda name: None)
     assert measured(study)[1] == set()
     assert any("trigone[imc]" in note for note in Plan(study).notes)

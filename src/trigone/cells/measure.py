@@ -64,4 +64,5 @@ def intensities(image: np.ndarray, labels: Integers, statistic: Statistic = "mea
 def _pixels(labels: Integers) -> tuple[Integers, Integers, Integers]:
     """The flat position of every pixel of a cell, that cell's row, and the labels in ascending order."""
     places = np.flatnonzero(labels)
-    return places, *pd.factorize(labels.ravel()[places], sort=True)
+    rows, found = pd.factorize(labels.ravel()[places], sort=True)
+    return places, rows, found

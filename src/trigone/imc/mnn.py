@@ -58,7 +58,8 @@ def fast_mnn(batches: Sequence[Floats], *, auto_merge: bool = False, progress: P
     """Merge batches of (cell, marker) in their order; or with `auto_merge`, those with most mutual pairs first."""
     projection = _principal_axes(batches)
     groups = [_Group((place,), projection(batch)) for place, batch in enumerate(batches)]
-    sizes, merges = np.array([len(batch) for batch in batches]), []
+    sizes = np.array([len(batch) for batch in batches])
+    merges: list[Merge] = []
     counted: dict[tuple[tuple[int, ...], ...], int] = {}
 
     def count_pairs(couple: tuple[_Group, _Group]) -> int:

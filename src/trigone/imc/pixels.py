@@ -44,13 +44,16 @@ def is_dead(plane: Floats) -> bool:
     return not np.fmax.reduce(plane, axis=None) > np.fmin.reduce(plane, axis=None)
 
 
-def blend(planes: Floats, mpp: float, *, smooth_um: float = 0.0) -> Floats:
+def smoothed(plane: Floats, mpp: float, sigma_um: float) -> Floats:
+    """With its shot noise evened out. NaN becomes 0."""
+    return np.asarray(cv2.GaussianBlur(np.fmax(plane, np.float32(0)), (0, 0), sigma_um / mpp), np.float32)
+
+
+def blend(planes: Floats, mpp: float, *, smooth_um: float) -> Floats:
     """The mean of some channels, each scaled by its own bright pixels so that none drowns the others. NaN becomes 0."""
     total = np.zeros(planes.shape[1:], np.float32)
     for plane in planes:
-        known: Floats = np.fmax(plane, np.float32(0))
-        if smooth_um:
-            known = cv2.GaussianBlur(known, (0, 0), smooth_um / mpp)
+        known = smoothed(plane, mpp, smooth_um)
         if len(lit := known[known > 0]):
             total += np.minimum(known / np.quantile(lit[:: len(lit) // 50_000 + 1], 0.995), 1)
     return total / max(len(planes), 1)

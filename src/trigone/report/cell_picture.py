@@ -34,7 +34,7 @@ def type_colours(compartments: Mapping[str, str], types: Sequence[str]) -> dict[
 
 def channels_picture(nuclear: Floats, membrane: Floats, acquired: Mask, mpp: float) -> Image.Image:
     """Nuclei in blue and membranes in amber, both given from 0 to 1; grey where nothing was acquired."""
-    light = np.stack([plane / max(np.quantile(plane[::3, ::3], 0.995), 1e-6) for plane in (nuclear, membrane)], -1)
+    light = np.stack([plane / (np.quantile(plane[::3, ::3], 0.995) + 1e-6) for plane in (nuclear, membrane)], -1)
     colours = np.minimum(light, 1) @ np.array([[40, 110, 255], [255, 175, 0]], np.float32)
     pixels = np.where(acquired[..., None], np.minimum(colours, 255), 128).astype(np.uint8)
     size, um_per_px = _fitted(nuclear.shape[1] * mpp, nuclear.shape[0] * mpp)

@@ -4,13 +4,15 @@ A graph is a square sparse array whose row i marks the cells that i points to. N
 none depends on the order of the cells.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import Delaunay, KDTree, QhullError
 
 from trigone.core.arrays import Floats, Integers
 
-Graph = sparse.csr_array
+Graph: TypeAlias = sparse.csr_array
 
 
 def graph_of(sources: Integers, targets: Integers, cells: int) -> Graph:
@@ -34,7 +36,7 @@ def without_self(nearest: Integers) -> Integers:
 def nearest_graph(xy: Floats, k: int, *, reach: float = np.inf) -> Graph:
     """Edges to each cell's `k` nearest, or to all others where there are fewer; but none longer than `reach`."""
     if (k := min(k, len(xy) - 1)) < 1:
-        return graph_of(*np.empty((2, 0), int), len(xy))
+        return Graph((len(xy), len(xy)), dtype=np.int32)
     order = np.lexsort(xy.T)  # so that ties fall alike in any order of the cells
     nearest = without_self(KDTree(xy[order]).query(xy[order], k + 1)[1])
     return _within(xy, np.repeat(order, k), order[nearest.ravel()], reach)
@@ -42,7 +44,8 @@ def nearest_graph(xy: Floats, k: int, *, reach: float = np.inf) -> Graph:
 
 def radius_graph(xy: Floats, reach: float) -> Graph:
     """Edges both ways between cells at most `reach` apart."""
-    return undirected(graph_of(*KDTree(xy).query_pairs(reach, output_type="ndarray").T, len(xy)))
+    sources, targets = KDTree(xy).query_pairs(reach, output_type="ndarray").T
+    return undirected(graph_of(sources, targets, len(xy)))
 
 
 def delaunay_graph(xy: Floats, *, reach: float = np.inf) -> Graph:
@@ -71,7 +74,8 @@ def expansion_graph(labels: Integers, reach_px: float) -> Graph:
     sides = [(grown[:-1], grown[1:]), (grown[:, :-1], grown[:, 1:])]
     pairs = np.hstack([(a[meet], b[meet]) for a, b in sides for meet in [(a != b) & (a > 0) & (b > 0)]])
     found = _labels_in(labels)
-    return undirected(graph_of(*np.searchsorted(found, pairs), len(found)))
+    sources, targets = np.searchsorted(found, pairs)
+    return undirected(graph_of(sources, targets, len(found)))
 
 
 def border_distances(labels: Integers, reach_px: float) -> sparse.csr_array:

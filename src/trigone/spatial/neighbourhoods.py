@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,7 @@ def spatial_contexts(counts: Integers, names: Sequence[str], share: float = 0.9)
     taken = np.zeros(counts.shape, bool)
     np.put_along_axis(taken, order, before * needed.denominator < counts.sum(axis=1)[:, None] * needed.numerator, 1)
     distinct, kind = np.unique(taken, axis=0, return_inverse=True)
-    joined = ["_".join(sorted(names[column] for column in np.flatnonzero(row))) for row in distinct]
+    joined = ["_".join(sorted(compress(names, row))) for row in distinct]
     return np.array(joined, object)[kind.ravel()]
 
 

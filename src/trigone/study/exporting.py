@@ -10,7 +10,7 @@ from trigone.core.words import counted, listed, quoted
 from trigone.io.atomic import new_folder
 from trigone.study.digests import Digests
 from trigone.study.gathering import measure
-from trigone.study.imc import Imc
+from trigone.study.imc_method import find_method
 from trigone.study.looking import Looker, WaitingError
 from trigone.study.modality import Measured
 from trigone.study.plan import Plan
@@ -60,8 +60,8 @@ def _finished(plan: Plan, modality: str) -> Measured:
 def _steinbock(plan: Plan, out: Path, progress: Progress) -> list[str]:
     from trigone.workflows.export_steinbock import Exportable, export_steinbock
 
-    imc, supplies = Imc(plan.modalities["imc"].brief), _finished(plan, "imc").supplies
-    rows, masks, cells = imc.brief.images, supplies.get("masks", {}), supplies.get("cells", {})
+    brief, supplies = plan.modalities["imc"].brief, _finished(plan, "imc").supplies
+    rows, masks, cells = brief.images, supplies.get("masks", {}), supplies.get("cells", {})
     images = [
         Exportable(name, rows[name].patient, rows[name].path.name, path, masks.get(name), cells.get(name))
         for name, path in supplies["images"].items()
@@ -70,7 +70,7 @@ def _steinbock(plan: Plan, out: Path, progress: Progress) -> list[str]:
         raise InputError(
             "A steinbock folder holds images, and no IMC image of the study has pixels that could be used."
         )
-    export_steinbock(out, images, imc.method.panel, imc.method.settings.interactions, progress)
+    export_steinbock(out, images, find_method(brief).panel, plan.settings.imc.interactions, progress)
     left = [name for name in rows if name not in supplies["images"]]
     return [f"Left out of steinbock, as tables or failures: {counted(len(left), 'image')} ({listed(left)})."] * bool(
         left

@@ -22,13 +22,15 @@ from trigone.study import imc_words
 from trigone.study.digests import Digests
 from trigone.study.images import ImageRow
 from trigone.study.imc_annotation import annotation_path
-from trigone.study.imc_cohort import SingleCells, maps_cells
+from trigone.study.imc_cohort import SingleCells, analyse_cells
 from trigone.study.imc_drafting import draft_imc
 from trigone.study.imc_method import NETWORK, TABLE, find_method
+from trigone.study.imc_roster import Roster
+from trigone.study.imc_typing import maps_cells
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
 from trigone.study.settings import SETTINGS
 from trigone.study.step import SLIDE, State, Step, fingerprint
-from trigone.workflows.imc_job import CHANNELS, IMAGE, MASK, NUCLEI, OVERVIEW, ImcJob
+from trigone.workflows.imc_job import CELLS, CHANNELS, IMAGE, MASK, NUCLEI, OVERVIEW, ImcJob
 
 _EXTRACT, _CELLS = "trigone.workflows.imc_extract", "trigone.workflows.imc_cells"
 
@@ -80,7 +82,7 @@ class Imc(Modality):
                 raise ImageError(f"{row.path.name} is a cell table, and the imc-mil model needs the image's pixels.")
             return [row.path]
         self._job(row)
-        return [row.path, *txt_files_of(row.path, row.region), *filter(None, [self.method.cells and row.mask])]
+        return [row.path, *txt_files_of(row.path, row.region), *([row.mask] if row.mask and self.method.cells else [])]
 
     def opening(self, row: ImageRow) -> Call:
         if self._is_table(row):
@@ -112,29 +114,34 @@ class Imc(Modality):
         )
 
     def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
-        method, brief = self.method, self.brief
-        states = work.run_images({name: list(self._chain(row, device)) for name, row in images.items()})
-        cells = SingleCells(work, brief, method, {name: images[name] for name in sorted(images)}, states)
-        if method.cells:
-            cells.analyse()
-        used = cells.usable
-        pixels = {name: brief.results / "images" / name for name, row in used.items() if not self._is_table(row)}
-        supplies = {"images": {name: folder / IMAGE for name, folder in pixels.items()}}
-        if method.cells:
-            supplies |= {"masks": {name: folder / MASK for name, folder in pixels.items()}, "cells": cells.tables}
-        patients = sorted({row.patient for row in used.values()})
+        method, chains = self.method, {name: list(self._chain(row, device)) for name, row in images.items()}
+        roster = Roster(work, self.brief, images, work.run_images(chains))
+        cells = analyse_cells(roster, method) if method.cells else SingleCells()
+        used, patients = roster.usable, sorted(roster.by_patient())
+        extracted = {name: roster.states[name][0] for name, row in used.items() if not self._is_table(row)}
         return Measured(
-            pd.DataFrame(cells.biomarkers, patients, dtype=float),
-            cells.failed,
-            [self._image_record(row, states[name]) for name, row in images.items() if name in used],
+            pd.DataFrame(
+                [cells.biomarkers.get(each, {}) for each in patients], patients, list(cells.definitions), float
+            ),
+            roster.failed,
+            [self._image_record(row, roster.states[name]) for name, row in images.items() if name in used],
             imc_words.methods(method, [method.origins[name] for name in used], cells.record),
             cells.definitions,
             cells.exhibits,
-            supplies,
+            self._supplies(list(used), list(extracted)),
             method.record(list(used)) | cells.record,
             method.references() | cells.references,
-            [*self._relabelled({name: states[name][0] for name in pixels}), *cells.notes],
+            [*self._relabelled(extracted), *cells.notes],
         )
+
+    def _supplies(self, used: Sequence[str], extracted: Sequence[str]) -> dict[str, dict[str, Path]]:
+        kinds = {"images": (extracted, self.brief.results, IMAGE)}
+        if self.method.cells:
+            kinds |= {"masks": (extracted, self.brief.results, MASK), "cells": (used, self.brief.derived, CELLS)}
+        return {
+            kind: {name: folder / "images" / name / file for name in names}
+            for kind, (names, folder, file) in kinds.items()
+        }
 
     def carried(
         self, measured: Measured, parts: Sequence[ModelSettings], digests: Digests

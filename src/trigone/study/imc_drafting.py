@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
 import tomlkit
 
 from trigone.core.errors import ImageError, InputError
-from trigone.core.words import listed
+from trigone.core.words import counted, listed
 from trigone.imc.markers import drafted_panel
 from trigone.io.imc import steinbock
 from trigone.io.imc.formats import DAMAGE, list_regions, owner, region_names
@@ -44,28 +45,33 @@ def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
     found = _one_copy_each([*_stacks(folder, files, panels, claimed), *_acquisitions(files, panels, claimed)])
     if not found:
         return Draft()
-    notes, tables = [], {}
     if any(steinbock.folder_of(each.path) == folder for each in found) and steinbock.read_about(folder):
         raise InputError(f"{folder.name} is a steinbock folder, whose {IMAGES} is its own. Put it inside the study's.")
-    names: dict[Path | Panel, str] = {}
-    for panel, _ in Counter(each.panel for each in found if each.panel).most_common():
-        if isinstance(panel, Path):
-            names[panel] = panel.relative_to(folder).as_posix()
-        else:
-            stem = "imc_panel" if (folder / steinbock.PANEL).exists() else "panel"
-            names[panel] = f"{stem}_{len(names) + 1}.csv" if names else f"{stem}.csv"
-            tables[names[panel]] = panel_table(panel)
-    main = next(iter(names.values()), steinbock.PANEL)
-    if tables:
-        notes.append(f"Check {listed(tables)}: the names, which to keep, and deepcell (1 nuclear, 2 membrane).")
-    for each in (each for each in found if each.panel and names[each.panel] != main):
-        each.more["panel"] = names[each.panel]
+    main, tables = _name_panels(folder, found)
+    notes = [f"Check {listed(tables)}: the names, which to keep, and deepcell (1 nuclear, 2 membrane)."] * bool(tables)
     notes += _link_cores(found, [path for path in files if path not in claimed], claimed)
     toml = f"[imc]\npanel = {tomlkit.string(main).as_string()}"
     if not all(each.sized for each in found):
         toml += "\n# TO DO: the pixel size in µm of TIFFs that state none. The Hyperion's is 1.\n# mpp = 1.0"
         notes.append(f"Some IMC images state no pixel size. Give it as mpp under [imc] in {SETTINGS}.")
     return Draft(list(_rows(folder, found)), claimed, toml, tables, notes)
+
+
+def _name_panels(folder: Path, found: Sequence[_Found]) -> tuple[str, dict[str, pd.DataFrame]]:
+    """The commonest panel, which is the study's, and the tables to write. Images with another get it in their row."""
+    names: dict[Path | Panel, str] = {}
+    tables, stem = {}, "imc_panel" if (folder / steinbock.PANEL).exists() else "panel"
+    for panel, _ in Counter(filter(None, (each.panel for each in found))).most_common():
+        if isinstance(panel, Path):
+            names[panel] = panel.relative_to(folder).as_posix()
+        else:
+            names[panel] = f"{stem}_{len(names) + 1}.csv" if names else f"{stem}.csv"
+            tables[names[panel]] = panel_table(panel)
+    main = next(iter(names.values()), steinbock.PANEL)
+    for each in found:
+        if each.panel and names[each.panel] != main:
+            each.more["panel"] = names[each.panel]
+    return main, tables
 
 
 def _panel_at(path: Path) -> Panel | None:
@@ -91,7 +97,8 @@ def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], clai
         home, panel, stack = steinbock.folder_of(path), _nearest_panel(path, panels), None
         with suppress(ImageError):
             stack = list_regions(path)[0].first
-        if home and home / steinbock.PANEL in panels:
+        named = stack and all(stack.channels) and not all(map(metal_in, stack.channels))  # as fluorescence images are
+        if home and home / steinbock.PANEL in panels and (panel or not named):
             if home not in abouts:
                 abouts[home] = steinbock.read_about(home)
                 parts = [home / part for part in (*_STEINBOCK_PARTS, steinbock.IMAGES)]
@@ -131,7 +138,7 @@ def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set
             continue
         for each, region in zip(regions, region_names(regions), strict=True):
             first = each.first
-            cores = [first.name, first.description, str(first.number or "")]
+            cores = [first.name, first.description or str(first.number or "")]
             found = _Found(
                 path, first.name, panel or drafted_panel(first.channels, first.labels), region, cores, first.file
             )
@@ -184,6 +191,8 @@ def _link_cores(found: Sequence[_Found], files: Sequence[Path], claimed: set[Pat
             each.more["patient"] = min(whose)
         elif any(patients):
             each.more.setdefault("exclude", "Not in the microarray map")
+    if linked := sum("patient" in each.more for each in found):
+        yield f"The microarray map gave the patients of {counted(linked, 'acquisition')}."
     if doubtful:
         names = listed(found[place].name for place in sorted(doubtful))
         yield f'The microarray map is ambiguous for {names}. Name each core once, with its "file" if there are several.'

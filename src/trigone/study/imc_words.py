@@ -41,10 +41,10 @@ def _images(method: Method, origins: Counter[str]) -> Iterator[str]:
 
 def _types(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
     own = settings.clusters
-    if not record["given"]:
+    if not record["basis"]["given"]:
         corrected = ", corrected between patients by fastMNN," * (own.batch == "patient")
         yield (
-            f"Cells' mean intensities of {listed(record['markers'], 100)} were transformed by asinh (cofactor "
+            f"Cells' mean intensities of {listed(record['basis']['markers'], 100)} were transformed by asinh (cofactor "
             f"{own.cofactor:g}) and scaled to unit length. Up to {own.sample_cells:,} cells, sampled equally from the "
             f"development patients{corrected or ','} were clustered by Louvain's method "
             f"(resolution {own.resolution:g}) on a rank-weighted graph of {own.neighbours} shared neighbours. "
@@ -59,7 +59,8 @@ def _types(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _surroundings(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
-    own, what = settings.neighbourhoods, "mean transformed markers" if record["by"] == "expression" else "types"
+    own = settings.neighbourhoods
+    what = "mean transformed markers" if record["basis"]["by"] == "expression" else "types"
     yield (
         f"Cellular neighbourhoods (CN) were {record['selection']['neighbourhoods']} k-means clusters of the {what} "
         f"of each cell's {own.neighbours} nearest cells, fitted to the development patients. A cell's spatial context "

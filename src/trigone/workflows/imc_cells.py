@@ -24,7 +24,7 @@ from trigone.io.imc_image import ImcImage, read_imc_image
 from trigone.workflows.imc_job import MASK, MEASURED, NUCLEI, UNTYPED
 
 NO_CLARITY, FEW_CELLS = 0.1, 100
-_MEMBRANE_SMOOTH_UM = 1.0
+_NUCLEAR_SMOOTH_UM, _MEMBRANE_SMOOTH_UM = 0.8, 1.0  # with few ions to a pixel, the network would split nuclei at gaps
 
 
 def find_nuclei(
@@ -38,6 +38,7 @@ def find_nuclei(
             "Exclude it, or give a mask."
         )
     progress("Finding cells", 0, 1)
+    plane = np.where(np.isnan(plane), np.nan, pixels.smoothed(plane, stains.mpp, _NUCLEAR_SMOOTH_UM))
     write_mask(cells.segment(plane, mpp=stains.mpp, model=model, device=device), out / NUCLEI)
     return {"quality": {}, "flags": []}
 

@@ -20,7 +20,8 @@ from trigone.io.imc.members import Member, in_zip, on_disk
 from trigone.io.imc.stack import TIFF_SUFFIXES, stack_acquisition
 from trigone.io.imc.txt import is_imc_txt, txt_acquisition
 
-DAMAGE = (ValueError, IndexError, EOFError, RuntimeError, OSError, struct.error, zipfile.BadZipFile, zlib.error)
+_NONSENSE = (ValueError, LookupError, TypeError, ArithmeticError, SyntaxError, RuntimeError)  # as parsers meet it
+DAMAGE = (*_NONSENSE, EOFError, OSError, struct.error, zipfile.BadZipFile, zlib.error)
 _TXT_ENDING = re.compile(r"_(?:(.*)_)?(\d+)")
 
 

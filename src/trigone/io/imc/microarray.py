@@ -10,7 +10,7 @@ from trigone.core.words import name_words
 from trigone.io.table import find_column, read_cells
 
 _COLUMNS = {
-    "core": ("core", "core id", "roi", "roi id", "acquisition", "region", "position"),
+    "core": ("core", "core id", "roi", "roi id", "acquisition"),
     "patient": ("patient", "patient id", "case", "case id"),
     "file": ("file", "slide", "mcd", "tma"),
 }
@@ -28,8 +28,8 @@ class Core:
         return not self.file or any(wanted in f" {_loose(_without_suffix(file))} " for file in files)
 
     def is_called(self, names: Collection[str]) -> bool:
-        """Case, separators and leading zeros do not count."""
-        return _loose(self.core) in map(_loose, names)
+        """Case, separators and leading zeros do not count, and "5" is "ROI_005"."""
+        return _loose(self.core).removeprefix("roi ") in (_loose(name).removeprefix("roi ") for name in names if name)
 
 
 def read_map(path: Path) -> tuple[list[Core], bool]:
