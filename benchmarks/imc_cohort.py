@@ -45,7 +45,7 @@ def write_study(folder: Path, cores: int) -> None:
 
 def main(folder: Path, cores: int) -> None:
     write_study(folder, cores)
-    run = timed(*TRIGONE, "run", folder)
+    run = timed(*TRIGONE, "run", folder, "--timeout", 3600)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     cells = sum(len(read_cells(path).cells) for path in folder.glob("results/images/*/cells.h5ad"))
     print(

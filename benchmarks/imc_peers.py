@@ -115,9 +115,8 @@ def main(python: str, data: Path, jobs: list[str]) -> None:
 
             graph = shared_neighbour_graph(arrays["points"].astype(np.float32), 20)
             found, expected = (f"modularity {modularity(graph, each):.3f}" for each in (found, expected))
-        print(
-            f"{job:13} Trigone {ours:6.2f} s ({found}); {peers[job]} {theirs:6.2f} s ({expected}); {theirs / ours:.1f} times"
-        )
+        print(f"{job:13} Trigone {ours:.2f} s ({found}); {peers[job]} {theirs:.2f} s ({expected})", end="; ")
+        print(f"{theirs / ours:.1f} times")
 
 
 if __name__ == "__main__":

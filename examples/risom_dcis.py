@@ -26,6 +26,10 @@ no_event_values = ["nonprogressor"]
 
 [imc]
 panel = "panel.csv"
+denoised = true  # its authors removed the background, so an empty channel is a true zero
+
+[imc.clusters]
+cofactor = 0.05  # small pixels hold few counts
 """
 
 

@@ -12,7 +12,7 @@ from trigone.cells.measure import intensities
 from trigone.imc.louvain import louvain, modularity, shared_neighbour_graph
 from trigone.imc.mnn import fast_mnn
 from trigone.imc.nearest import nearest
-from trigone.imc.reference import Reference, fit_reference, transformed
+from trigone.imc.reference import Reference, distinct_sample, fit_reference, transformed
 from trigone.imc.separation import purity, silhouette
 from trigone.imc.settings import ClusterSettings
 from trigone.simulate.imc import FEW_MARKERS, simulate_core
@@ -110,3 +110,19 @@ def test_new_patients_are_typed_despite_their_staining_their_make_up_and_a_dead_
         (new.drop(columns="CD45"), truth),
     ):
         assert (names[reference.type_cells(cells, 0)].to_numpy() == expected).mean() > 0.95
+
+
+def test_denoised_cells_form_no_cluster_for_each_patient_and_blank_ones_get_no_lineage():
+    random, markers = np.random.default_rng(0), ["CK", "CD45", "CD3", "VIM"]
+    kinds = np.repeat([0, 1, 3, 4], [300, 60, 60, 30])  # the last have no marker
+    patients = [
+        pd.DataFrame(np.eye(5, 4)[kinds] * 5 + random.exponential(0.5, (450, 4)) * stray, columns=markers)
+        for stray in (random.random((8, 450, 1)) < 0.3) & (kinds < 4)[:, None]
+    ]
+    values = [transformed(each, markers, 1) for each in patients]
+    samples = [each[distinct_sample(each, 1000, 0)] for each in values]
+    reference = fit_reference(samples, markers, ClusterSettings(), seed=0)[0]
+    found = np.array([reference.type_cells(each + 0.001, 0) for each in patients])
+    assert reference.clusters.max() < 16
+    assert ((found == reference.clusters.max()) == (kinds == 4)).all()
+    assert (pd.crosstab(found.ravel(), np.tile(kinds, 8)).max(axis=1).sum()) > 0.99 * found.size

@@ -20,7 +20,7 @@ class Projection:
     rotation: Floats  # (marker, axis)
 
     def __call__(self, values: Floats) -> Floats:
-        return (_unit_length(values) - self.centre) @ self.rotation
+        return (unit_length(values) - self.centre) @ self.rotation
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,13 @@ def correct_onto(reference: Floats, vectors: Floats, scores: Floats, paired: Int
     return scores + _smoothed(scores[paired][anchors], shifts, scores)
 
 
-def _unit_length(values: Floats) -> Floats:
+def unit_length(values: Floats) -> Floats:
     return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-8)
 
 
 def _principal_axes(batches: Sequence[Floats]) -> Projection:
     """Every batch weighs the same, whatever its size."""
-    scaled = [_unit_length(batch) for batch in batches]
+    scaled = [unit_length(batch) for batch in batches]
     centre = np.mean([batch.mean(axis=0, dtype=float) for batch in scaled], axis=0)
     spread = np.sum([(batch - centre).T @ (batch - centre) / len(batch) for batch in scaled], axis=0)
     rotation = np.linalg.eigh(spread)[1][:, ::-1][:, :MOST_DIMENSIONS]
@@ -136,7 +136,7 @@ def _flattened(scores: Floats, vectors: Sequence[Floats] | Floats) -> Floats:
     if not len(vectors):
         return scores
     squash = np.eye(scores.shape[1], dtype=scores.dtype)
-    for unit in _unit_length(np.asarray(vectors)):
+    for unit in unit_length(np.asarray(vectors)):
         squash -= np.outer(squash @ unit, unit)
     centre = scores.mean(axis=0, dtype=float).astype(scores.dtype)
     return (scores - centre) @ squash + centre

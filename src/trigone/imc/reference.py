@@ -8,26 +8,44 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from trigone.core.arrays import Floats, Integers
+from trigone.core.arrays import Floats, Integers, Mask
 from trigone.core.progress import Progress, silent
 from trigone.imc.louvain import louvain, modularity, shared_neighbour_graph
-from trigone.imc.mnn import Projection, correct_onto, fast_mnn
+from trigone.imc.mnn import Projection, correct_onto, fast_mnn, unit_length
 from trigone.imc.nearest import nearest
 from trigone.imc.settings import ClusterSettings
 from trigone.io.imc.arrays import read_arrays, write_arrays
 
-VOTERS = 15
+VOTERS, _PROPORTION_STEPS, _FAINT = 15, 50, 0.05
 _PAIRED_CELLS = 2000  # of a patient, which is plenty to find its batch effect
 
 
 def transformed(intensities: pd.DataFrame, markers: Sequence[str], cofactor: float) -> Floats:
-    """asinh(intensity / cofactor), with NaN for a marker that was not measured."""
-    return np.arcsinh(intensities.reindex(columns=list(markers)).to_numpy(np.float32) / np.float32(cofactor))
+    """asinh(intensity / cofactor), with NaN for a marker that was not measured.
+
+    A cell that is faint in every marker gets zeros, or scaling to unit length would make a type of its noise.
+    """
+    values = np.arcsinh(intensities.reindex(columns=list(markers)).to_numpy(np.float32) / np.float32(cofactor))
+    return values * (np.abs(values) >= _FAINT).any(axis=1, keepdims=True)
+
+
+def _blank(values: Floats) -> Mask:
+    return ~(np.abs(values) > 0).any(axis=1)
 
 
 def sampled(count: int, most: int, seed: int) -> Integers:
     """At most `most` of `count` rows, in order."""
     return np.sort(np.random.default_rng(seed).permutation(count)[:most])
+
+
+def distinct_sample(values: Floats, most: int, seed: int) -> Integers:
+    """`sampled` rows, among which cells with the same proportions of markers count once.
+
+    In sparse or denoised images thousands of cells have only one marker. They would be each other's only neighbours,
+    and so a cluster for each patient.
+    """
+    rows = np.sort(np.unique((unit_length(values) * _PROPORTION_STEPS).round(), axis=0, return_index=True)[1])
+    return rows[sampled(len(rows), most, seed)]
 
 
 @dataclass(frozen=True)
@@ -45,10 +63,13 @@ class Reference:
 
     def type_cells(self, intensities: pd.DataFrame, seed: int) -> Integers:
         """The cluster of each of one patient's cells: the commonest among its nearest reference cells."""
-        scores = self.projection(self._completed(transformed(intensities, self.markers, self.cofactor)))
+        blank = _blank(values := transformed(intensities, self.markers, self.cofactor))
+        scores = self.projection(values := self._completed(values))
         if self.corrects:
-            scores = correct_onto(self.scores, self.vectors, scores, sampled(len(scores), _PAIRED_CELLS, seed))
+            scores = correct_onto(self.scores, self.vectors, scores, distinct_sample(values, _PAIRED_CELLS, seed))
         votes = self.clusters[nearest(self.scores, scores, VOTERS)]
+        if len(unstained := self.clusters[_blank(self.values)]):
+            votes[blank] = unstained[0]
         return np.stack([(votes == cluster).sum(axis=1) for cluster in range(self.clusters.max() + 1)]).argmax(axis=0)
 
     def _completed(self, values: Floats) -> Floats:
@@ -87,6 +108,7 @@ def fit_reference(
     graph = shared_neighbour_graph(scores := np.vstack(corrected.scores), settings.neighbours)
     progress("Clustering", 1, 2)
     clusters = louvain(graph, resolution=settings.resolution, seed=seed)
+    clusters = np.unique(np.where(_blank(values), len(values), clusters), return_inverse=True)[1]  # blank ones go last
     progress("Clustering", 2, 2)
     fitted = corrected.projection, corrected.vectors, values, scores, clusters
     lost = corrected.lost_variance if corrects else np.zeros(len(patients))

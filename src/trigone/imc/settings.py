@@ -61,6 +61,7 @@ class ImcSettings(Section):
     panel: str = "panel.csv"
     mpp: float | None = Field(default=None, ge=0.1, le=10)  # for files that state none
     hot_pixels: PositiveFloat | Literal[False] = 50.0
+    denoised: bool = False  # whether a channel without signal is truly zero, and not dead
     spillover: str | None = None
     cells: bool | None = None  # None: unless every model is an imc-mil
     cell_model: str | None = None

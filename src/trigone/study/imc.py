@@ -24,7 +24,7 @@ from trigone.study.images import ImageRow
 from trigone.study.imc_annotation import annotation_path
 from trigone.study.imc_cohort import SingleCells, analyse_cells
 from trigone.study.imc_drafting import draft_imc
-from trigone.study.imc_method import NETWORK, TABLE, find_method
+from trigone.study.imc_method import CLEANING, NETWORK, TABLE, find_method
 from trigone.study.imc_roster import Roster
 from trigone.study.imc_typing import maps_cells
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
@@ -95,11 +95,16 @@ class Imc(Modality):
     def _chain(self, row: ImageRow, device: str) -> Iterator[Step]:
         method, folder = self.method, self.brief.results / "images" / row.name
         if self._is_table(row):
-            table = {"name": row.name, **self._table(row), "markers": method.panel.markers}
+            table = {
+                "name": row.name,
+                **self._table(row),
+                "markers": method.panel.markers,
+                "denoised": method.settings.denoised,
+            }
             yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]}, table)
             return
         job, image, files = self._job(row), folder / IMAGE, {SLIDE: [row.path, *txt_files_of(row.path, row.region)]}
-        cleaning = {"job": job, "hot_pixels": method.settings.hot_pixels, "spillover": method.spillover}
+        cleaning = {"job": job, **method.settings.model_dump(include=CLEANING), "spillover": method.spillover}
         yield Step("image", 1, f"{_EXTRACT}:extract_image", folder, files, cleaning)
         if not method.cells:
             return

@@ -28,6 +28,7 @@ TABLE, GIVEN_MASK, NETWORK = (
     "a given mask",
     "Trigone's segmentation",
 )  # where an image's cells come from
+CLEANING = {"hot_pixels", "denoised"}  # the settings that change pixels
 _SPILLOVER, _CELL_MODEL = "imc_spillover.csv", "imc_cell_model"
 _LOCAL = {"panel", "mpp", "spillover", "cell_model", "cells", "umap"}  # paths, and what changes no biomarker
 
@@ -47,7 +48,7 @@ class Method:
     def record(self, images: Sequence[str]) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            "settings": self.settings.model_dump(exclude=_LOCAL, include=None if self.cells else {"hot_pixels"}),
+            "settings": self.settings.model_dump(exclude=_LOCAL, include=None if self.cells else CLEANING),
             "seed": self.seed,
             "cells": self.cells,
             "origins": sorted({self.origins[name] for name in images}),

@@ -26,7 +26,7 @@ def _images(method: Method, origins: Counter[str]) -> Iterator[str]:
             yield f"A pixel more than {settings.hot_pixels:g} counts above all its neighbours took their largest value."
         if method.spillover is not None:
             yield "Spillover was compensated in each pixel by non-negative least squares."
-        yield "Pixels that were not acquired, and channels without signal, were missing."
+        yield f"Pixels that were not acquired{' and channels without signal' * (not settings.denoised)} were missing."
     if method.model and origins[NETWORK]:
         nuclear, membrane = (listed(with_role(method.panel, role), 30) for role in ("nuclear", "membrane"))
         grown = (
@@ -45,7 +45,8 @@ def _types(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
         corrected = ", corrected between patients by fastMNN," * (own.batch == "patient")
         yield (
             f"Cells' mean intensities of {listed(record['basis']['markers'], 100)} were transformed by asinh (cofactor "
-            f"{own.cofactor:g}) and scaled to unit length. Up to {own.sample_cells:,} cells, sampled equally from the "
+            f"{own.cofactor:g}) and scaled to unit length. Up to {own.sample_cells:,} distinct cells, sampled equally "
+            "from the "
             f"development patients{corrected or ','} were clustered by Louvain's method "
             f"(resolution {own.resolution:g}) on a rank-weighted graph of {own.neighbours} shared neighbours. "
             "Each patient's cells were then "

@@ -83,7 +83,15 @@ def _table(image: ImcImage, labels: Integers) -> CellTable:
 
 
 def import_cells(
-    *, out: Path, progress: Progress, name: str, path: Path, region: str, mpp: float | None, markers: Sequence[str]
+    *,
+    out: Path,
+    progress: Progress,
+    name: str,
+    path: Path,
+    region: str,
+    mpp: float | None,
+    markers: Sequence[str],
+    denoised: bool,
 ) -> dict[str, Any]:
     """Write a table's cells, with their types as `cluster`. Its markers take the spelling of the study's, if any."""
     table, spelled = read_cell_table(path, region=region, mpp=mpp), {squeezed(marker): marker for marker in markers}
@@ -94,7 +102,7 @@ def import_cells(
     values = table.intensities.rename(columns=lambda name: spelled.get(squeezed(name), name))
     if values.columns.has_duplicates:
         raise ImageError(f"{path.name} has several columns for {listed(values.columns[values.columns.duplicated()])}.")
-    values = values.loc[:, np.isfinite(values).all() & (values.nunique() > 1)]
+    values = values.loc[:, np.isfinite(values).all() & (denoised | (values.nunique() > 1))]
     return _written(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out)
 
 

@@ -24,7 +24,7 @@ POOR_CLARITY = 0.3
 
 
 def extract_image(
-    *, out: Path, progress: Progress, job: ImcJob, hot_pixels: float, spillover: pd.DataFrame | None
+    *, out: Path, progress: Progress, job: ImcJob, hot_pixels: float, denoised: bool, spillover: pd.DataFrame | None
 ) -> dict[str, Any]:
     """Write the image and a picture of it. `hot_pixels` is the filter's threshold, or false."""
     raw = read_region(job.path, job.region)
@@ -32,7 +32,7 @@ def extract_image(
     dead = [marker for marker, plane in zip(job.markers, planes, strict=True) if pixels.is_dead(raw.planes[plane])]
     if len(dead) == len(planes):
         raise ImageError(f"{raw.acquisition.name} is empty: none of the panel's channels has any signal. Exclude it.")
-    progress("Extracting", 1, 2)
+    dead = [] if denoised else dead
     if hot_pixels:
         for plane in planes if spillover is None else range(len(raw.planes)):
             raw.planes[plane] = pixels.filter_hot_pixels(raw.planes[plane], hot_pixels)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from trigone.core.arrays import Floats
 from trigone.core.progress import Progress
 from trigone.imc import naming, separation
 from trigone.imc.nearest import nearest
-from trigone.imc.reference import Reference, fit_reference, sampled, transformed
+from trigone.imc.reference import Reference, distinct_sample, fit_reference, sampled, transformed
 from trigone.imc.settings import ClusterSettings
 from trigone.imc.surroundings import TUMOUR_NEIGHBOURS, by_position, positions
 from trigone.io.h5ad import read_cells
@@ -40,7 +41,7 @@ def cluster_cells(
     for done, paths in enumerate(patients):
         tables = (by_position(read_cells(path)).intensities for path in paths)
         values = np.vstack([transformed(table, markers, settings.cofactor) for table in tables])
-        samples.append(values[sampled(len(values), max(settings.sample_cells // len(patients), 2), seed)])
+        samples.append(values[distinct_sample(values, max(settings.sample_cells // len(patients), 2), seed)])
         progress("Sampling cells", done + 1, len(patients))
     with threadpool_limits(1):  # so that sums round alike on any number of cores
         reference, lost, modularity = fit_reference(samples, markers, settings, seed=seed, progress=progress)
@@ -97,20 +98,23 @@ def map_cells(*, out: Path, progress: Progress, reference: Path, seed: int) -> d
     """Write a UMAP of a sample of the reference's cells, each with its row there and its cluster."""
     known = Reference.read(reference)
     rows = sampled(len(known.scores), _MAPPED_CELLS, seed)
-    with threadpool_limits(1):
-        x, y = _umap(known.scores[rows], seed, progress).T
+    with threadpool_limits(1), ThreadPoolExecutor(1) as thread:
+        mapping = thread.submit(_umap, known.scores[rows], seed)
+        while not wait([mapping], 5).done:  # the library compiles in silence, for minutes on a busy machine
+            progress("Mapping cells", 1, 2)
+    progress("Mapping cells", 2, 2)
+    x, y = mapping.result().T
     write_table(pd.DataFrame({"row": rows, "cluster": known.clusters[rows] + 1, "x": x, "y": y}), out / UMAP)
     return {}
 
 
-def _umap(scores: Floats, seed: int, progress: Progress) -> Floats:
+def _umap(scores: Floats, seed: int) -> Floats:
     near = nearest(scores, scores, _MAP_NEIGHBOURS)  # exact, and it spares compiling the library's own search
     distances = np.linalg.norm(scores[near] - scores[:, None], axis=2)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of its optional parts, and that a map from given neighbours is final
         import umap
 
-        progress("Mapping cells", 1, 2)
         options = {"precomputed_knn": (near, distances), "random_state": seed % 2**32, "n_epochs": 200, "init": "pca"}
         return umap.UMAP(_MAP_NEIGHBOURS, min_dist=0.3, force_approximation_algorithm=True, **options).fit_transform(
             scores
