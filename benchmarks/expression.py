@@ -52,7 +52,7 @@ table = "features.csv"
 def transcriptome() -> tuple[Simulated, pd.DataFrame]:
     """As many genes as the GDC lists, of which most are hardly expressed."""
     random, index = np.random.default_rng(0), pd.Index([f"P{n:03d}" for n in range(PATIENTS)], name="patient")
-    patients = pd.DataFrame(random.normal(size=(PATIENTS, 3)), index, ["planted", "immune", "age"])
+    patients = pd.DataFrame(random.normal([0, 0, 68], [1, 1, 9], (PATIENTS, 3)), index, ["planted", "immune", "age"])
     made = simulate_expression(patients["planted"], patients["immune"], genes=EXPRESSED)
     rare = random.poisson(random.exponential(0.7, (GENES - EXPRESSED, 1)), (GENES - EXPRESSED, PATIENTS))
     rare = pd.DataFrame(rare, pd.Index([f"RARE{n}" for n in range(len(rare))], name="gene"), index)

@@ -114,6 +114,21 @@ def test_only_what_a_change_touches_is_redone_and_impossible_groups_say_why(tmp_
         assert why in text
 
 
+def test_without_endpoints_the_median_divides_and_batches_are_adjusted_for(tmp_path):
+    write_study(tmp_path, ["Coloc"])
+    rows = [f"{n:03d}-T,{n:03d},{['', '1', '2'][n % 3]}" for n in range(59)]
+    (tmp_path / "samples.csv").write_text("\n".join(["sample,patient,batch", *rows]))
+    (tmp_path / "study.toml").write_text(
+        '[clinical]\ntable = "clinical.csv"\npatient = "patient"\n[features]\ntable = "features.csv"\n'
+        '[rna]\ncounts = "rna/counts.csv"\nsamples = "samples.csv"\ngroups = "Coloc"\n'
+    )
+    (found,) = analyse(tmp_path, {})[1].arguments["comparisons"]
+    assert sorted([found.low, found.high]) == [29, 30] and "(median)" in found.definition
+    assert (found.genes["patients"], found.genes["adjusted"]) == (59, ["sequencing batch"])
+    edit(tmp_path, "[rna]", '[rna]\ncovariates = "age"')
+    assert 'covariates names "age"' in Plan(tmp_path).problems[0]
+
+
 def test_every_problem_is_listed_before_any_work(tmp_path):
     write_study(tmp_path, ["Colloc"])
     (tmp_path / "rna/markers.txt").write_text("TP53\nKRT5\n")

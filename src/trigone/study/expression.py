@@ -103,7 +103,8 @@ class Expression:
             yield f'[rna] endpoint is "{self.rna.endpoint}", but there is no [endpoints.{self.rna.endpoint}].'
         if self.names and self.rna.tests_genes and not find_spec("edgepython"):
             yield '[rna] needs edgepython for differential expression: pip install "trigone[rna]".'
-        unread = self.study.clinical is not None and not self.cohort.methods  # its own problems are told already
+        stand_in = self.cohort.development == "all" and not self.cohort.methods
+        unread = stand_in and self.study.clinical is not None  # the table's own problems are told already
         if not unread and (unknown := [x for x in self.rna.covariates if not find_column(self.cohort.clinical, x)]):
             yield f"[rna] covariates names {quoted(unknown)}, which [clinical] does not. Add it there, under describe."
 

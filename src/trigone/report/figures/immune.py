@@ -97,7 +97,8 @@ def _key(figure: Figure, shade: ScalarMappable, left: float, bottom: float, name
 def correlation_figure(methods: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]) -> Figure:
     """For each method, rho and whether it passed the FDR, with cell types down and biomarkers across."""
     markers = [short(name, 26) for name in next(iter(methods.values()))[0].columns]
-    wide, head = min(0.45 * len(markers), 4.6), 0.045 * max(map(len, markers)) + 0.16
+    head = 0.045 * max(map(len, markers)) + 0.16
+    wide = min(0.45 * len(markers), WIDTH - _LEFT - head)
     height = sum(_ROW * len(rho) + 0.24 for rho, _ in methods.values()) + head + 0.4
     figure, top = blank(height, _LEFT + max(wide + head, 1.9)), height - head + 0.2
     shade = ScalarMappable(Normalize(-1, 1), "RdBu_r")
