@@ -75,6 +75,7 @@ def test_gene_names_that_became_dates_are_named(tmp_path, date):
         ("gene,a,b\nX,1,2\nY,3,4,5\n", "column 4 has no name"),
         ("gene;a;b\nX;1.200;2\nY;3;4\n", 'row 2: the point in "1.200" may separate thousands'),
         ("gene,a,b\n", "holds no matrix"),
+        pytest.param("patient" + ",G" * 6000 + "\nP1" + ",1" * 6000, "6,001 columns.* transpose", id="wide"),
         ("", "holds no matrix"),
     ],
 )

@@ -19,7 +19,7 @@ from trigone.io.grid import WORKBOOKS, Grid, read_grids
 from trigone.io.header import column_names, fold
 from trigone.io.values import Decimal, at_row, has_decimal_commas, mark_missing, try_numbers
 
-LIMIT_VALUES = 100_000_000
+LIMIT_VALUES, LIMIT_COLUMNS = 100_000_000, 5_000
 _PROBE_ROWS, _CHUNK_VALUES = 60, 2_000_000
 _NAMING = re.compile(rf"{'|'.join(SYMBOL_COLUMNS)}|(ensembl|entrez)(gene)?(id)?|gene(id)?|name|description")
 _ANNOTATION = re.compile(r"chr(om(osome)?)?|start|end|strand|(gene|effective)?length|(gene)?(bio)?type|transcriptid.*")
@@ -95,7 +95,7 @@ def _open(path: Path) -> tuple[_Layout, Iterator[pd.DataFrame]]:
     if path.suffix.lower() in (*WORKBOOKS, ".zip"):
         grid = max(read_grids(path).values(), key=len, default=[])
         layout = _layout(path.name, grid[:_PROBE_ROWS])
-        cells = pd.DataFrame(grid[layout.header + 1 :], dtype=object).reindex(columns=range(len(layout.names)))
+        cells = _cells(grid[layout.header + 1 :], len(layout.names))
         return layout, iter([cells.where(cells != "")])
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
         lines = list(islice(stream, _PROBE_ROWS))
@@ -105,6 +105,10 @@ def _open(path: Path) -> tuple[_Layout, Iterator[pd.DataFrame]]:
     if separator == ";":
         _refuse_thousands(path.name, grid, layout)
     return layout, _chunks(path, separator, layout)
+
+
+def _cells(rows: Grid, width: int) -> pd.DataFrame:
+    return pd.DataFrame([row[:width] + [""] * (width - len(row)) for row in rows], dtype=object)
 
 
 def _count(lines: list[str]) -> int:
@@ -136,10 +140,15 @@ def _layout(source: str, grid: Grid) -> _Layout:
     if not (body := [row for row in grid[header + 1 :] if sum(map(bool, row)) > 1]):
         raise InputError(f"{source} holds no matrix. It needs a header, then a row for each gene with its values.")
     width, names = max(map(len, [grid[header], *body])), grid[header]
+    if width > LIMIT_COLUMNS:
+        raise InputError(
+            f"{source} has {width:,} columns, and the limit is {LIMIT_COLUMNS:,}. If they are genes, transpose it; if "
+            "they are samples, keep this study's."
+        )
     if len(names) == width - 1 and all(row[-1] and len(row) == width for row in body):
         names = ["", *names]  # R leaves out the corner
     names = names + [""] * (width - len(names))
-    cells = pd.DataFrame(body, dtype=object).reindex(columns=range(width), fill_value="")
+    cells = _cells(body, width)
     used = [place for place in range(width) if names[place] or cells[place].any()]
     rest = [place for place in used[1:] if not _ANNOTATION.fullmatch(fold(names[place]))]
     labels = [used[0], *(place for place in rest if _NAMING.fullmatch(fold(names[place])) or _worded(cells[place]))]
@@ -152,7 +161,7 @@ def _layout(source: str, grid: Grid) -> _Layout:
 
 def _worded(cells: pd.Series) -> bool:
     """Whether a column holds words alone. One that says NA throughout is a sample without values."""
-    words = mark_missing(cells.dropna()).dropna()
+    words = mark_missing(cells).dropna()
     return len(words) > 0 and not any(map(_NUMERIC.fullmatch, words))
 
 
