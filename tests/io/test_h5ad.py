@@ -9,6 +9,8 @@ from trigone.core.errors import ImageError
 from trigone.io.cell_tables.formats import is_cell_table, read_cell_table, regions_of
 from trigone.io.h5ad import read_cells, write_cells
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*future.infer_string")  # anndata reads an option that pandas 3 retires
+
 
 @pytest.fixture
 def table():

@@ -140,3 +140,10 @@ def test_a_patients_images_are_pooled_before_ratios_and_roots():
         for area, count, k in ((1, 30, [np.pi, np.nan]), (9, 10, [9 * np.pi, 4 * np.pi]))
     ]
     assert list(features.pooled(tallies).values()) == pytest.approx([10, 40, 4, np.sqrt(3), 2])
+
+
+def test_solid_tumour_is_epithelial_though_few_cells_are_negative():
+    values = np.r_[[8] * 100, [100] * 1900] * np.random.default_rng(0).lognormal(0, 0.35, 2000)
+    seen = [suggest_levels(values)]
+    assert 15 < fit_threshold(Marker("", "PanCK", "epithelial"), seen, 0.125).value < 40
+    assert fit_threshold(Marker("", "CD8", "lineage"), seen, 0.125).value is None

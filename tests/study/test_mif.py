@@ -229,6 +229,8 @@ def test_nothing_is_fitted_to_validation_or_new_patients(imaged, tmp_path):
         with pytest.raises(InputError, match=words):
             measure(tmp_path, **frozen)
     write_study(tmp_path, [{"path": "bright.csv"}])
+    with pytest.raises(InputError, match="had no cell tables"):
+        measure(tmp_path, frozen=Frozen(first.record | {"inputs": ["mIF images"]}, tmp_path / "model"))
     edit(tmp_path, "marker,threshold\nCD8,400\n")
     with pytest.raises(InputError, match="another threshold than the model's"):
         measure(tmp_path, **frozen)

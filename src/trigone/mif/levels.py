@@ -32,16 +32,17 @@ def suggest_levels(means: Floats) -> Levels:
     values = means[np.isfinite(means)].astype(float)
     if len(values) < _FEWEST_CELLS or (bright := np.percentile(values, 99.9)) <= 0:
         return Levels(0.0, float(values.max(initial=0)), None)
-    threshold = _valley(values, bright) or _tail(values, bright)
+    threshold = _valley(values, bright, _FEWEST_NEGATIVE) or _tail(values, bright)
     if threshold is None:
         dim, middle, upper = np.percentile(values, [2, 50, 98]).tolist()
         has_dark_few = 0 < 3 * dim < middle and upper < 2 * middle
-        return Levels(middle, float(bright), None, middle / 2 if has_dark_few else None)
+        if_most = _valley(values, bright, 0.02) or (middle / 2 if has_dark_few else None)
+        return Levels(middle, float(bright), None, if_most)
     positive = values >= threshold
     return Levels(float(np.median(values[~positive])), float(np.percentile(values[positive], 99)), threshold)
 
 
-def _valley(values: Floats, bright: float) -> float | None:
+def _valley(values: Floats, bright: float, fewest_negative: float) -> float | None:
     linear_below = bright / 50  # on a plain log scale, noise about zero would spread into populations of its own
     scaled = np.arcsinh(values.clip(0, 2 * bright) / linear_below)
     counts, edges = np.histogram(scaled, 256, (0, np.arcsinh(101)))
@@ -55,7 +56,7 @@ def _valley(values: Floats, bright: float) -> float | None:
         is_real = near[at] < _HIGHEST_VALLEY * peak and peak - near[at] > 2 * np.sqrt(peak + near[at])
         # Tumour and stroma differ in autofluorescence too, so the shallower the valley, the wider it must be.
         is_wide = is_real and np.sinh(middles[right]) >= (2 + 3 * near[at] / peak) * np.sinh(middles[left])
-        if is_wide and (below := scaled < middles[at]).mean() >= _FEWEST_NEGATIVE:
+        if is_wide and (below := scaled < middles[at]).mean() >= fewest_negative:
             apart = below.mean() * (1 - below.mean()) * (scaled[~below].mean() - scaled[below].mean()) ** 2
             if apart > best:
                 floor = left + np.flatnonzero(near[left:right] <= near[at] + 0.05 * peak)

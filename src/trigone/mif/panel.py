@@ -11,6 +11,7 @@ from trigone.core.errors import ImageError, InputError, refuse
 from trigone.core.words import quoted
 from trigone.io.cell_tables.layouts import bare
 from trigone.io.table import find_column, parse_numbers, read_cells
+from trigone.io.values import mark_missing
 from trigone.mif.markers import EPITHELIAL, NUCLEAR, ROLES, marker_name, role_of, slug
 
 _NUMBERS = ("low", "high", "threshold")
@@ -109,10 +110,8 @@ def read_panel(path: Path) -> Panel:
     ):
         raise InputError(f'{path.name} has no column "marker". A panel has the columns channel, marker and role.')
     text = pd.DataFrame({key: cells[name] for key, name in columns.items() if name}, cells.index, list(columns), object)
-    numbers = pd.DataFrame(
-        {key: parse_numbers(text[key].mask(text[key] == "NA"), source=path.name) for key in _NUMBERS}
-    )
-    text = text.assign(marker=cells[names]).map(lambda value: value if isinstance(value, str) else "")
+    numbers = pd.DataFrame({key: parse_numbers(mark_missing(text[key]), source=path.name) for key in _NUMBERS})
+    text = text.assign(marker=cells[names]).map(lambda value: value if isinstance(value, str) and value != "NA" else "")
     markers = {
         row: Marker(
             own["channel"],
@@ -123,6 +122,8 @@ def read_panel(path: Path) -> Panel:
         )
         for row, own in text.iterrows()
     }
+    if not any(marker.name for marker in markers.values()):
+        raise InputError(f"{path.name} names no marker. Give each channel's in the marker column.")
     refuse(f"{path.name}, row {row}: {problem}" for row, problem in _problems(markers))
     return Panel(tuple(markers.values()), path.stem)
 

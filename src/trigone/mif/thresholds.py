@@ -95,7 +95,7 @@ def read_edits(path: Path) -> list[Edit]:
     """A table of `marker` and `threshold`, and optionally `section`, `batch` and `image`. Other columns are notes."""
     if not path.exists():
         return []
-    cells, name = read_cells(path, expect=("marker", "threshold"), missing=False), f"{path.parent.name}/{path.name}"
+    cells, name = read_cells(path, expect=("marker", "threshold")), f"{path.parent.name}/{path.name}"
     columns = {key: column for key in ("marker", "threshold", *_SCOPES) if (column := find_column(cells.columns, key))}
     if not {"marker", "threshold"} <= set(columns):
         raise InputError(f"{name} needs the columns marker and threshold.")

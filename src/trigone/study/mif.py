@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.core.errors import InputError, ModelError, refuse
-from trigone.core.words import counted, quoted
+from trigone.core.words import counted, listed, quoted
 from trigone.mif.features import FeatureSet, unmeasured_pairs
 from trigone.mif.markers import slug
 from trigone.mif.panel import Panel, read_panel
@@ -85,7 +85,10 @@ class Mif(Modality):
 
     def _match_frozen(self) -> Iterator[str]:
         """Give each image its batch's section and panel. Where only its channels can tell, measuring does it."""
+        inputs = self.brief.frozen.record["inputs"] if self.brief.frozen else ()
         for name, entry in self.entries.items():
+            if _kind(entry.job) not in inputs:
+                yield f"The model's patients had no {_kind(entry.job)}, whose counts differ. Give {listed(inputs)}."
             fitting = self.method.frozen_batches(entry.section, entry.panel)
             if len(fitting) == 1:
                 self.entries[name] = replace(entry, section=fitting[0].section, panel=entry.panel or fitting[0].panel)
@@ -155,6 +158,7 @@ class Mif(Modality):
             for name, each in done.items()
         ]
         record, references = method.record(batches, self._models_used())
+        record["inputs"] = sorted({_kind(entries[name].job) for name in done})
         return Measured(
             pd.DataFrame(rows, list(tallies), dictionary["name"].tolist(), float),
             measuring.failed,
@@ -176,3 +180,7 @@ class Mif(Modality):
         own = {edit.image for edit in self.method.edits if edit.image in measuring.done}
         if own and self.method.frozen is not None:
             yield f"For {counted(len(own), 'image')}, {EDITS}/{EDITS_FILE} replaces a threshold of the model."
+
+
+def _kind(job: CellJob) -> str:
+    return "cell tables" if job.is_table else "mIF images"

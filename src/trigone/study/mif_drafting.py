@@ -22,6 +22,7 @@ from trigone.study.settings import IMAGES
 _ENDINGS = re.compile(r"(\.ome)?\.[a-z0-9]+(\.gz)?$", re.IGNORECASE)
 _MASK = re.compile(r"[-_. ](masks?|labels?|seg(mentation)?|nuclei|binary_seg_maps)$", re.IGNORECASE)
 _INFORM = re.compile(r"_(component_data|cell_seg_data)$")
+_INFORM_SUFFIXES = (".txt", ".tif", ".jpg", ".png")
 _FINEST_MAP_UM = 4
 _COLOURS = {"red", "green", "blue", "r", "g", "b"}
 
@@ -79,7 +80,7 @@ def _mpp(image: Multiplex) -> float | None:
 def draft_mif(folder: Path, files: Sequence[Path]) -> Draft:
     claimed: set[Path] = set()
     notes: list[str] = []
-    found = _one_copy_each(list(_search(files, claimed, notes)))
+    found = _one_copy_each(list(_search(files, claimed, notes)), notes)
     if not found:
         return Draft(claimed=claimed, notes=notes)
     _add_companions(folder, found, files, claimed)
@@ -135,7 +136,7 @@ def _is_fluorescence(image: Multiplex) -> bool:
     return bool(named) or image.dtype.itemsize > 1 or len(names) != 3
 
 
-def _one_copy_each(found: list[Listed]) -> list[Listed]:
+def _one_copy_each(found: list[Listed], notes: list[str]) -> list[Listed]:
     """inForm exports a field as an image, as a table, and in a merged table. One table of it is listed."""
     images = {_INFORM.sub("", stem_of(each.path)): each for each in found if not each.offer.is_table}
     kept: dict[object, Listed] = {}
@@ -143,12 +144,14 @@ def _one_copy_each(found: list[Listed]) -> list[Listed]:
     for each in sorted(found, key=lambda each: bool(each.region)):
         is_inform = each.offer.is_table and bool(each.sample) and _INFORM.search(stem_of(each.path))
         field_name = re.sub(r"[.,]im3$", "", each.sample)
-        kept.setdefault(field_name if is_inform else id(each), each)
+        kept.setdefault((field_name, each.offer.markers) if is_inform else id(each), each)
         if is_inform and (image := images.get(field_name)):
             replaced.add(id(image))
             with open_multiplex(image.path) as opened:
                 each.more |= {"mpp": f"{mpp:.6g}"} if (mpp := _mpp(opened)) and not each.sized else {}
     listed_ids = set(map(id, kept.values())) - replaced
+    if copies := [name_of(each) for each in found if id(each) not in listed_ids]:
+        notes.append(f"Not listed, as a listed table has the same field: {listed(copies, 3)}.")
     return [each for each in found if id(each) in listed_ids]
 
 
@@ -167,7 +170,8 @@ def _add_companions(folder: Path, found: Sequence[Listed], files: Sequence[Path]
     }
     for parent in {parent for parent, _ in fields}:
         starts = tuple(start for own, start in fields if own == parent)
-        claimed.update(path for path in files if path.parent == parent and path.name.startswith(starts))
+        exports = (path for path in files if path.parent == parent and path.suffix.lower() in _INFORM_SUFFIXES)
+        claimed.update(path for path in exports if path.name.startswith(starts))
 
 
 def _add_panels(

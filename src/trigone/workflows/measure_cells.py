@@ -139,7 +139,7 @@ def _flags(section: Section, drawn: Drawn, features: FeatureSet, thresholds: Map
         yield "No invasive front"
     yield from (f'Outlines of the class "{name}" are not used' for name in drawn.unused)
     for marker in (marker for marker, threshold in thresholds.items() if threshold.source == ASSUMED):
-        yield f"{marker} shows no negative population, so most cells were taken to be tumour"
+        yield f"{marker} has few negative cells, so the rest were taken to be tumour"
 
 
 def _called_cells(

@@ -107,7 +107,7 @@ def draw(
 
 def _detail(called: Called, xy: np.ndarray, job: CellJob, epithelium: Path | None) -> View:
     """The field with the most of everything: it has buds, and cells of each marker, if any field does."""
-    evidence = called.calls.assign(**{"": True, "bud cells": called.section.in_bud * 4})
+    evidence = called.calls.assign(**{"": True, "bud cells": called.section.in_bud * 100})
     squares = evidence.groupby(list((xy // (_DETAIL_UM / 2)).T)).sum().pow(0.5).sum(axis="columns")
     middle = (np.array(squares.idxmax()) + 0.5) * _DETAIL_UM / 2 if len(xy) else np.zeros(2)
     with job.opened() as image:

@@ -154,3 +154,8 @@ def test_mcmicro_the_breast_cells_and_the_lung_cohort(shared):
     cells = read_cell_table(lung, region="147_1", mpp=1).cells
     spatstat = pd.read_csv(shared / "reference/ripley/rectangle_points.csv").query("type == 'CK'")
     assert sorted(cells.loc[cells["CK+"], "x_um"]) == sorted(spatstat["x"])
+
+
+def test_an_inform_field_is_named_by_its_annotation_not_its_slide(tmp_path):
+    header = "Sample Name\tAnnotation ID\tCell X Position\tCell Y Position"
+    assert regions_of(written(tmp_path, f"{header}\nScan1.qptiff\tScan1_[5,6]\t1\t2\n", "i.txt")) == ["Scan1_[5,6]"]

@@ -142,7 +142,7 @@ def _inform(columns: Sequence[str]) -> Layout | None:
         area_in_um=bool(in_um),
         type=_find(columns, "phenotype"),
         compartment=_find(columns, "tissuecategory"),
-        images=tuple(filter(None, [_find(columns, "samplename"), _find(columns, "annotationid")])),
+        images=tuple(filter(None, [_find(columns, "annotationid"), _find(columns, "samplename")])),
         intensities=_by_marker(columns, r"Entire Cell (.+?) Mean\b.*", r"Nucleus (.+?) Mean\b.*"),
         others=tuple(name for name in columns if re.fullmatch("phenotype.+", bare(name))),
     )

@@ -26,9 +26,7 @@ def thresholds_figure(markers: Sequence[Row]) -> Figure:
         if cut is not None:
             axes.stairs(np.sqrt(heights * (np.sqrt(edges[1:] * edges[:-1]) >= cut)), edges, fill=True, color=COLOURS[1])
             axes.axvline(max(cut, edges[0]), color="black", linewidth=0.8, ymax=0.86)
-        text = (
-            f"{'No threshold' if cut is None else number(cut)}: {row['positive'] / max(row['cells'], 1):.1%} positive"
-        )
+        text = "No positive cells" if cut is None else f"≥ {number(cut)}: {row['positive'] / max(row['cells'], 1):.1%}"
         axes.text(1, 1, text, transform=axes.transAxes, ha="right", va="top")
         ticks = np.array(
             [tick for tick in MaxNLocator(3, integer=True).tick_values(0, heights.max()) if tick <= heights.max()]
