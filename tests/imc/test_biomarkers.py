@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from pydantic import ValidationError
 from scipy.special import logit
 
 from trigone.imc.biomarkers import Counts, Selection, biomarkers, indices
@@ -90,3 +91,11 @@ def test_noise_names_no_cluster():
 )
 def test_compartments_from_names(compartment, names):
     assert {name: compartment_named(name) for name in names} == dict.fromkeys(names, compartment)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"hot_pixels": True}, {"interactions": {"permutations": 99}}, {"interactions": {"graph": "radius"}}]
+)
+def test_settings_that_would_mislead_are_refused(settings):
+    with pytest.raises(ValidationError):
+        ImcSettings(**settings)

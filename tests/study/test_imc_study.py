@@ -1,6 +1,7 @@
 """A simulated cohort from images to the report, and what edits, new patients and other orders do to it."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,12 +11,15 @@ import pandas as pd
 import pytest
 import tifffile
 from imc_files import measured
+from scipy.spatial import KDTree
 from scipy.stats import spearmanr
 
 from trigone import Study
 from trigone.core.errors import InputError
 from trigone.io.h5ad import read_cells
 from trigone.io.imc.stack import read_mask, write_mask
+from trigone.report.document import Document
+from trigone.report.sections.imc import add_clusters
 from trigone.simulate.imc import FEW_MARKERS, simulate_core, write_cohort
 from trigone.study import imc_typing
 from trigone.study.exporting import export_study
@@ -177,3 +181,20 @@ def test_a_study_runs_without_umap_learn(study, monkeypatch):
     monkeypatch.setattr(imc_typing, "find_spec", lambda name: None)
     assert measured(study)[1] == set()
     assert any("trigone[imc]" in note for note in Plan(study).notes)
+
+
+def test_the_umap_keeps_clusters_together_and_is_drawn(study, tmp_path):
+    """On a sample and without compiling, which takes the library far longer than this mapping does."""
+    code = (
+        "import sys, pathlib, trigone.workflows.imc_types as step; step._MAPPED_CELLS = 60;"
+        "out = pathlib.Path(sys.argv[1]);"
+        "step.map_cells(out=out, progress=print, reference=out / 'imc_reference.safetensors', seed=0)"
+    )
+    cohort = study / "results/cohort"
+    subprocess.run([sys.executable, "-c", code, cohort], check=True, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    points = pd.read_csv(cohort / "imc_umap.csv")
+    names = points["cluster"].map(pd.read_csv(study / ANNOTATION, index_col=0)["name"]).to_numpy()
+    assert (names[KDTree(points[["x", "y"]]).query(points[["x", "y"]], 2)[1][:, 1]] == names).mean() > 0.7
+    arguments = measured(study)[0].exhibits[0].arguments | {"umap": "cohort/imc_umap.csv"}
+    add_clusters(page := Document(tmp_path, lambda: None), results=study / "results", **arguments)
+    assert "imc_umap" in page.figures

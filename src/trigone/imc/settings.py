@@ -1,8 +1,8 @@
 """The `[imc]` section of `study.toml`. `docs/imc.md` describes each key."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
 from trigone.core.settings import Section
 
@@ -60,7 +60,7 @@ class InteractionSettings(Section):
 class ImcSettings(Section):
     panel: str = "panel.csv"
     mpp: float | None = Field(default=None, ge=0.1, le=10)  # for files that state none
-    hot_pixels: PositiveFloat | Literal[False] = 50.0
+    hot_pixels: Annotated[float, Field(gt=0, strict=True)] | Literal[False] = 50.0  # strict, or true would be 1
     denoised: bool = False  # whether a channel without signal is truly zero, and not dead
     spillover: str | None = None
     cells: bool | None = None  # None: unless every model is an imc-mil

@@ -72,11 +72,11 @@ def contact_graph(table: CellTable, mask: Integers | None, settings: Interaction
         return graphs.nearest_graph(xy, settings.neighbours, reach=reach_um)
     if settings.graph == "delaunay":
         return graphs.delaunay_graph(xy, reach=reach_um)
-    if settings.graph == "radius" or mask is None:
+    if not settings.needs_masks or mask is None:
         return graphs.radius_graph(xy, reach_um)
     reach_px, rows = reach_um / table.about["mpp"], np.argsort(np.argsort(table.cells.index))
     touching = graphs.expansion_graph if settings.graph == "expansion" else graphs.border_distances
-    return (touching(mask, reach_px) > 0).astype(np.int32)[rows][:, rows]
+    return touching(mask, reach_px)[rows][:, rows]
 
 
 def tested_pairs(

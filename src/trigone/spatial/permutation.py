@@ -11,7 +11,7 @@ from scipy import sparse
 
 from trigone.core.arrays import Floats, Integers
 from trigone.core.errors import InputError
-from trigone.spatial.graphs import Graph, nearest_graph
+from trigone.spatial.graphs import Graph, graph_of, nearest_graph
 
 Method = Literal["classic", "histocat", "patch"]
 MOST_LABELS = 1000
@@ -43,7 +43,7 @@ def interactions(
     xy = xy if xy.size else xy.reshape(0, 2)
     _check(xy, kinds, min(k, permutations, patch_size))
     order, size = np.lexsort((kinds.codes, *xy.T)), len(kinds.categories)
-    graph = nearest_graph(xy[order], k) if graph is None else graph[order][:, order]
+    graph = nearest_graph(xy[order], k) if graph is None else _plain(graph[order][:, order])
     counter = _Counter(graph, codes := kinds.codes[order].astype(np.uint16), size, method, patch_size)
     observed = counter(codes[None])[0]
     greater, less = p_values(observed, map(counter, _shuffles(codes, permutations, seed, size * size)))
@@ -64,6 +64,12 @@ def _check(xy: Floats, kinds: pd.Categorical, least: int) -> None:
         raise InputError(f"There are {len(kinds.categories):,} different labels, and the limit is {MOST_LABELS:,}.")
     if least < 1:
         raise InputError("k, permutations and patch_size must be at least 1.")
+
+
+def _plain(graph: Graph) -> Graph:
+    """Without weights and loops."""
+    sources, targets = graph.nonzero()
+    return graph_of(sources[sources != targets], targets[sources != targets], graph.shape[0])
 
 
 def p_values(observed: Floats, batches: Iterable[Floats]) -> tuple[Floats, Floats]:

@@ -98,7 +98,7 @@ def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], clai
         with suppress(ImageError):
             stack = list_regions(path)[0].first
         named = stack and all(stack.channels) and not all(map(metal_in, stack.channels))  # as fluorescence images are
-        if home and home / steinbock.PANEL in panels and (panel or not named):
+        if home and (panel or not named) and (home / steinbock.PANEL in panels or (home / "masks").is_dir()):
             if home not in abouts:
                 abouts[home] = steinbock.read_about(home)
                 parts = [home / part for part in (*_STEINBOCK_PARTS, steinbock.IMAGES)]

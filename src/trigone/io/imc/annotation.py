@@ -54,6 +54,8 @@ def read_annotation(path: Path) -> AnnotationFile:
     table = pd.DataFrame({name: cells[column] if column else None for name, column in found.items()}, dtype=object)
     table = table.where(table.notna(), "")
     table["compartment"] = [_SPELLINGS.get(text.casefold(), text.casefold()) for text in table["compartment"]]
+    numbered = table["clustering"].str.casefold().str.startswith("c")  # and not named by a cell table
+    table["cluster"] = table["cluster"].mask(numbered, table["cluster"].str.removesuffix(".0"))
     spelled = {WITHIN_TUMOUR.casefold(): WITHIN_TUMOUR}
     table["name"] = [spelled.setdefault(name.casefold(), name) for name in map(_single_spaced, table["name"])]
     refuse(_problems(path.name, table))
