@@ -87,6 +87,14 @@ def test_a_study_of_the_network_alone_extracts_and_segments_nothing(tmp_path):
     assert {"Partly acquired", "No signal in CD45"} <= {*found.images[0].flags}
 
 
+def test_one_acquisition_under_two_names_is_refused(tmp_path):
+    write_mcd(tmp_path / "a.mcd", [counts(0), counts(1)])
+    write_panel(tmp_path / "panel.csv", {"Ir191": "DNA1"})
+    write_images(tmp_path, {"patient": ["p", "q"], "path": "a.mcd", "region": ["2", "ROI_002"]}, "imc.cells = false")
+    with pytest.raises(InputError, match="rows 2 and 3: these are one acquisition"):
+        measured(tmp_path)
+
+
 def test_bad_images_cost_only_themselves(tmp_path):
     core = simulate_core(0.5, size_px=150, markers=FEW_MARKERS)
     write_panel(tmp_path / "panel.csv", FEW_LABELS)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from trigone.core.errors import ImageError, InputError
+from trigone.core.errors import ImageError, InputError, refuse
 from trigone.core.records import ImageRecord
 from trigone.core.words import listed
 from trigone.imc.markers import squeezed, with_role
@@ -28,7 +28,7 @@ from trigone.study.imc_method import CLEANING, NETWORK, TABLE, find_method
 from trigone.study.imc_roster import Roster
 from trigone.study.imc_typing import maps_cells
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
-from trigone.study.settings import SETTINGS
+from trigone.study.settings import IMAGES, SETTINGS
 from trigone.study.step import SLIDE, State, Step, fingerprint
 from trigone.workflows.imc_job import CELLS, CHANNELS, IMAGE, MASK, NUCLEI, OVERVIEW, ImcJob
 
@@ -121,6 +121,7 @@ class Imc(Modality):
     def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
         method, chains = self.method, {name: list(self._chain(row, device)) for name, row in images.items()}
         roster = Roster(work, self.brief, images, work.run_images(chains))
+        refuse(self._repeats(roster))
         cells = analyse_cells(roster, method) if method.cells else SingleCells()
         used, patients = roster.usable, sorted(roster.by_patient())
         extracted = {name: roster.states[name][0] for name, row in used.items() if not self._is_table(row)}
@@ -138,6 +139,14 @@ class Imc(Modality):
             method.references() | cells.references,
             [*self._relabelled(extracted), *cells.notes],
         )
+
+    def _repeats(self, roster: Roster) -> Iterator[str]:
+        """One acquisition under two rows, as by its number and its description, or in a zip file and out of it."""
+        first_with: dict[str, ImageRow] = {}
+        for row in (row for row in roster.usable.values() if not (self._is_table(row) or row.mask)):
+            pixels = roster.work.digests.of(self.brief.results / "images" / row.name / IMAGE)
+            if (other := first_with.setdefault(pixels, row)) is not row:
+                yield f"{IMAGES}, rows {other.row} and {row.row}: these are one acquisition. Remove or exclude one."
 
     def _supplies(self, used: Sequence[str], extracted: Sequence[str]) -> dict[str, dict[str, Path]]:
         kinds = {"images": (extracted, self.brief.results, IMAGE)}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trigone.core.records import Exhibit
+from trigone.core.words import listed
 from trigone.imc.biomarkers import Counts, Selection, biomarkers
 from trigone.study import imc_exhibits
 from trigone.study.imc_basis import Basis, choose_basis
@@ -41,6 +42,8 @@ def analyse_cells(roster: Roster, method: Method) -> SingleCells:
         roster.failed |= dict.fromkeys(roster.usable, _NO_DEVELOPMENT)
     if not roster.usable:
         return SingleCells()
+    if partly := [image for image in roster.usable if basis.dead(roster, image)]:
+        notes.append(f"Some markers are dead or absent in {listed(partly)}, whose cells are compared by the others.")
     typed, settings = type_cells(roster, method, basis), method.settings
     neighbourhoods = 0 if frozen else _fit_neighbourhoods(roster, method, basis, typed)
     described = roster.run({image: _describing(roster, method, typed, image) for image in roster.usable})
