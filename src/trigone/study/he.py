@@ -9,6 +9,7 @@ import tomlkit
 
 from trigone.core.errors import ImageError, ModelError, refuse
 from trigone.core.records import ImageRecord
+from trigone.core.words import counted
 from trigone.he.composition import DEFINITIONS, unmeasurable
 from trigone.he.model import TissueModel
 from trigone.io.feature_files import is_feature_file
@@ -18,12 +19,13 @@ from trigone.nn.folder import CONFIG, WEIGHTS
 from trigone.risk.model_settings import ModelSettings
 from trigone.study import he_steps
 from trigone.study.digests import Digests
+from trigone.study.edits import ARTEFACTS
 from trigone.study.he_models import Encoding, carry, find_encodings, find_tissue_model
 from trigone.study.images import ImageRow
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
-from trigone.study.settings import IMAGES, SETTINGS
+from trigone.study.settings import EDITS, IMAGES, SETTINGS
 from trigone.study.step import State, Step, fingerprint
-from trigone.workflows.he_job import MAP, OVERVIEW, SlideJob
+from trigone.workflows.he_job import CLEARED_MAP, MAP, OVERVIEW, SlideJob
 
 
 class He(Modality):
@@ -43,6 +45,11 @@ class He(Modality):
             f"{IMAGES}, row {row.row}: {row.path.name} is not a slide, so is used whole. Remove its outline."
             for row in brief.images.values()
             if (row.name in self.maps or row.name in self.bags) and (row.mask or row.region)
+        ]
+        self.problems += [
+            f"{row.path.name} is a feature file, so is used whole. Remove {EDITS}/{ARTEFACTS}/{row.artefacts.name}."
+            for row in brief.images.values()
+            if row.name in self.bags and row.artefacts
         ]
 
     def _find_models(self) -> None:
@@ -83,7 +90,7 @@ class He(Modality):
         )
 
     def _job(self, row: ImageRow) -> SlideJob:
-        return SlideJob(row.path, row.mpp, self.tissue_mask, row.mask, row.annotations, row.region)
+        return SlideJob(row.path, row.mpp, self.tissue_mask, row.mask, row.annotations, row.region, row.artefacts)
 
     def sources(self, row: ImageRow) -> list[Path]:
         if row.name in self.maps or row.name in self.bags:
@@ -113,7 +120,7 @@ class He(Modality):
         if row.name in self.bags:
             return [he_steps.bag_step(row.path, row.mpp, folder)]
         if row.name in self.maps or not self.model:
-            return [he_steps.map_step(row.name, row.path, folder, stride_um=row.mpp)]
+            return [he_steps.map_step(row.name, row.path, folder, stride_um=row.mpp, artefacts=row.artefacts)]
         encoding = [he_steps.encoding_step(job, each, folder, device) for each in self.encodings.values()]
         return [*he_steps.slide_chain(row.name, job, self.model, folder, device, digests), *encoding]
 
@@ -138,6 +145,8 @@ class He(Modality):
             maps=len(self.maps),
             encodings=self.encodings.values(),
         )
+        if marked := sum(bool(images[name].artefacts) for name in mapped):
+            methods.append(f"On {counted(marked, 'H&E slide')}, cells that overlap a marked artefact were left out.")
         ways = {fingerprint(summary["made"]): summary["made"] for summary in mapped.values()}
         return Measured(
             pd.DataFrame(list(values.values()), list(values), list(self.biomarker_names or ()), float),
@@ -149,9 +158,14 @@ class He(Modality):
             record={"tissue_mask": self.tissue_mask, "maps": [ways[key] for key in sorted(ways)]},
         )
 
+    def _measured_map(self, row: ImageRow) -> Path:
+        if row.artefacts:
+            return self._folder(row.name) / CLEARED_MAP
+        return row.path if row.name in self.maps else self._folder(row.name) / MAP
+
     def _supplies(self, images: Mapping[str, ImageRow], summaries: Mapping[str, dict]) -> dict[str, dict[str, Path]]:
         with_tissue = [name for name, summary in summaries.items() if summary["quality"].get("tissue_mm2")]
-        supplies = {"maps": {n: images[n].path if n in self.maps else self._folder(n) / MAP for n in with_tissue}}
+        supplies = {"maps": {name: self._measured_map(images[name]) for name in with_tissue}}
         for supply in {model.supply("bags") for model in self.brief.settings.models.values()}:
             supplies[supply] = {name: images[name].path for name in summaries if name in self.bags}
             if encoding := self.encodings.get(supply):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from trigone.io.slides.formats import slide_files
 from trigone.study.digests import Digests
 from trigone.study.he_models import Encoding
 from trigone.study.step import SLIDE, State, Step
-from trigone.workflows.he_job import MAP, THUMBNAIL, SlideJob
+from trigone.workflows.he_job import CLEARED_MAP, MAP, THUMBNAIL, SlideJob
 
 
 def slide_chain(
@@ -21,24 +22,40 @@ def slide_chain(
     """Segment a slide, then measure its map. They are apart so that a change to the second reruns no network."""
     outlines = [path for path in (job.mask, job.annotations) if path]
     files = {SLIDE: slide_files(job.path), "weights": [model.weights], "outline": outlines}
-    arguments, function = {"job": job, "model": model}, "trigone.workflows.map_tissue:map_tissue"
+    arguments, function = (
+        {"job": replace(job, artefacts=None), "model": model},
+        "trigone.workflows.map_tissue:map_tissue",
+    )
     context = {"device": device, "weights": digests.of(model.weights)}
     segment = Step("tissue_map", 2, function, folder, files, arguments, context, runs_network=True)
-    return [segment, map_step(name, folder / MAP, folder, thumbnail=folder / THUMBNAIL)]
+    return [segment, map_step(name, folder / MAP, folder, thumbnail=folder / THUMBNAIL, artefacts=job.artefacts)]
 
 
 def map_step(
-    name: str, path: Path, folder: Path, *, stride_um: float | None = None, thumbnail: Path | None = None
+    name: str,
+    path: Path,
+    folder: Path,
+    *,
+    stride_um: float | None = None,
+    thumbnail: Path | None = None,
+    artefacts: Path | None = None,
 ) -> Step:
     files = {"tissue map": [path], "picture": [thumbnail] if thumbnail else []}
     arguments = {"name": name, "path": path, "stride_um": stride_um, "thumbnail": thumbnail}
-    return Step("biomarkers", 2, "trigone.workflows.measure_map:measure_map", folder, files, arguments)
+    function = "trigone.workflows.measure_map:measure_map"
+    if artefacts:
+        function = "trigone.workflows.measure_marked_map:measure_marked_map"
+        files["artefacts"], arguments["artefacts"] = [artefacts], artefacts
+    return Step("biomarkers", 2, function, folder, files, arguments)
 
 
 def encoding_step(job: SlideJob, encoding: Encoding, folder: Path, device: str) -> Step:
     outlines = [path for path in (job.mask, job.annotations) if path]
-    files = {SLIDE: slide_files(job.path), "tissue map": [folder / MAP], "outline": outlines}
-    arguments = {"job": job, "tissue_map": folder / MAP, **vars(encoding)}
+    tissue_map = folder / (CLEARED_MAP if job.artefacts else MAP)
+    files = {SLIDE: slide_files(job.path), "tissue map": [tissue_map], "outline": outlines}
+    if job.artefacts:
+        files["artefacts"] = [job.artefacts]
+    arguments = {"job": job, "tissue_map": tissue_map, **vars(encoding)}
     files["weights"], function = [encoding.encoder.weights], "trigone.workflows.encode_patches:encode_patches"
     return Step(Path(encoding.file).stem, 1, function, folder, files, arguments, {"device": device}, runs_network=True)
 

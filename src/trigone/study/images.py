@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +13,8 @@ from trigone.core.words import quoted
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import find_column, read_cells
 from trigone.io.values import cell_problems, mark_missing, try_numbers
+from trigone.study.edits import ARTEFACTS, excluded_images, outlines_path
+from trigone.study.settings import EDITS
 
 _REQUIRED = ("patient", "modality", "path")
 _OPTIONAL = ("image", "mpp", "panel", "section", "annotations", "mask", "region", "timepoint", "exclude")
@@ -37,10 +39,16 @@ class ImageRow:
     left_out: str
     panel: Path | None = None
     section: str = ""
+    artefacts: Path | None = None  # from the study's edits
+
+    @property
+    def is_named_safely(self) -> bool:
+        """Only a row that `images.csv` leaves out can fail this."""
+        return bool(self.name) and not _UNSAFE_IN_NAMES.search(self.name)
 
 
 def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
-    """The images, and notes on columns that are not used. One `InputError` lists every problem."""
+    """The images under the study's edits, and notes on what is not used. One `InputError` lists every problem."""
     cells = read_cells(table, expect=_REQUIRED, missing=False)
     found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
     if absent := [name for name in _REQUIRED if found[name] is None]:
@@ -57,7 +65,23 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
         for number, row in text.where(text.notna(), "").to_dict("index").items()
     ]
     refuse([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
-    return rows, notes
+    return _edited(table.parent, rows), [*notes, *_unused_artefacts(table, rows)]
+
+
+def _edited(study: Path, rows: Sequence[ImageRow]) -> list[ImageRow]:
+    reasons = excluded_images(study, [row.name for row in rows])
+
+    def artefacts(row: ImageRow) -> Path | None:
+        return path if row.is_named_safely and (path := outlines_path(study, ARTEFACTS, row.name)).exists() else None
+
+    return [replace(row, left_out=row.left_out or reasons.get(row.name, ""), artefacts=artefacts(row)) for row in rows]
+
+
+def _unused_artefacts(table: Path, rows: Sequence[ImageRow]) -> Iterator[str]:
+    names = {row.name for row in rows}
+    for path in sorted((table.parent / EDITS / ARTEFACTS).glob("*.geojson")):
+        if path.stem not in names:
+            yield f'{EDITS}/{ARTEFACTS}/{path.name} is not used, as {table.name} has no image "{path.stem}".'
 
 
 def _image(folder: Path, number: int, row: dict[str, str], mpp: float) -> ImageRow:

@@ -1,8 +1,11 @@
 """A study folder and its verbs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -23,6 +26,10 @@ from trigone.study.run_record import record_run
 from trigone.study.runner import running_in
 from trigone.study.settings import RESULTS, SETTINGS, read_settings
 from trigone.study.step import State, Step
+
+if TYPE_CHECKING:
+    from trigone.study.exporting import Exported
+    from trigone.viewer.server import Viewer
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,26 @@ class Study:
     ) -> Predicted:
         """Measure the patients as the frozen `model` was measured, predict them, and validate it on their outcomes."""
         return predict(self.path, Path(model).resolve(), device, timeout_s, progress)
+
+    def view(
+        self, *, port: int = 0, browser: bool = True, sam: str | Path | None = None, device: str = "auto"
+    ) -> "Viewer":
+        """Start the viewer in the background. It has `.address`, `.wait()` and `.close()`, and is a context manager.
+
+        Port 0 is any free one. `sam` names the model that outlines what is clicked, in place of the default.
+        """
+        viewer = resolve_name("trigone.viewer.server:Viewer")(self, port, sam, device)  # the viewer is a layer above
+        if browser:
+            viewer.open_browser()
+        return viewer
+
+    def export(
+        self, out: str | Path | None = None, formats: Sequence[str] = (), *, progress: Progress = silent
+    ) -> "Exported":
+        """Write each of `formats`, or all that suit the study, into a new folder under `out` (`results/export`)."""
+        from trigone.study.exporting import export_study
+
+        return export_study(self.path, out, formats, progress=progress)
 
     def status(self) -> pd.DataFrame:
         """A row for each image, then for each step on the cohort, with columns `item`, `patient`, `state` and `why`.

@@ -1,9 +1,10 @@
 """What the H&E workflows are asked and what they leave. It is light, so that planning a run loads no image library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 MAP, THUMBNAIL = "tissue_map.ome.tif", "thumbnail.jpg"
+CLEARED_MAP = "tissue_map_without_artefacts.ome.tif"
 GEOJSON, BIOMARKERS, OVERVIEW = "tissue.geojson", "biomarkers.csv", "overview.png"
 
 
@@ -17,3 +18,4 @@ class SlideJob:
     mask: Path | None = None  # GeoJSON in which every shape outlines tissue
     annotations: Path | None = None  # GeoJSON in which shapes of a tissue class are training labels, not outlines
     region: str = ""
+    artefacts: Path | None = field(default=None, compare=False)  # a step that heeds them is keyed by their file

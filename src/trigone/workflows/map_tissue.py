@@ -20,6 +20,7 @@ from trigone.io.slides.formats import open_slide
 from trigone.io.slides.slide import Slide
 from trigone.io.slides.thumbnail import read_thumbnail
 from trigone.io.tissue_map import write_tissue_map
+from trigone.workflows.artefacts import read_artefacts
 from trigone.workflows.he_job import MAP, THUMBNAIL, SlideJob
 
 if TYPE_CHECKING:
@@ -82,15 +83,16 @@ def _choose_tiles(
 
 
 def read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, shapely.Geometry]:
+    artefacts = read_artefacts(job.artefacts, slide.frame)
     if not (path := job.mask or job.annotations):
-        return outline_of([])
+        return None, artefacts
     shapes = read_shapes(path, slide.frame)
     outline, ignored = outline_of(shapes, job.region, with_labels=job.mask is not None)
     if outline is None and job.region:
         raise ImageError(f'{path.name} has no shape with the name or class "{job.region}". Correct the region.')
     if job.mask and not shapes:
         raise ImageError(f"{path.name} outlines no area. Draw the tissue in QuPath and export the annotations again.")
-    return outline, ignored
+    return outline, ignored.union(artefacts) if job.artefacts else ignored
 
 
 def load_classifier(model: TissueModel, device: str, progress: Progress) -> "Classifier":

@@ -1,0 +1,30 @@
+"""The web application: the page's files, and the routes that it calls."""
+
+import mimetypes
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from trigone.core.errors import TrigoneError, expected
+from trigone.viewer import editing, showing
+from trigone.viewer.labelling import Outlining
+from trigone.viewer.library import Library
+
+
+def create_app(library: Library, sam: str | Path | None, device: str) -> FastAPI:
+    """It checks nobody: `guard.Guard` does."""
+    app = FastAPI(openapi_url=None)
+    app.state.library, app.state.outlining = library, Outlining(sam, device)
+    for routes in (showing.routes, editing.routes):
+        app.include_router(routes, prefix="/api")
+    for kind in (TrigoneError, OSError, MemoryError):
+        app.add_exception_handler(kind, _told)
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and browsers then refuse a module
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app
+
+
+def _told(_: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"message": str(expected(error) or error)}, 422)

@@ -1,0 +1,98 @@
+"""An mIF or IMC image as tiles, with each chosen channel in its own colour and range."""
+
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from trigone.core.arrays import Pixels
+from trigone.core.cell_table import CellTable
+from trigone.imc.markers import kind_of
+from trigone.io.imc_image import read_imc_image
+from trigone.io.multiplex.formats import open_multiplex
+from trigone.io.multiplex.image import Multiplex
+from trigone.mif.markers import NUCLEAR, role_of
+from trigone.viewer.cache import Cache
+from trigone.viewer.pictures import Ink, Picture
+from trigone.workflows.cell_looks import marker_inks
+from trigone.workflows.image_results import ImageResults
+from trigone.workflows.imc_job import IMAGE
+
+_BLUE, _SAMPLE_PX, _SHOWN_AT_FIRST = (60, 90, 255), 1024, 5
+_BY_KIND = {"keratin": (0, 190, 110), "cd45": (255, 140, 0), "cd3": (255, 60, 255), "sma": (255, 70, 70)}
+_OTHERS = ((0, 220, 255), (255, 240, 70), (255, 255, 255), (170, 150, 255), (255, 170, 190), (190, 255, 190))
+
+
+class _Extracted(Multiplex):
+    """An IMC image among the results. Its file is not held open, since a run may want to replace it."""
+
+    def __init__(self, path: Path, kept: Cache) -> None:
+        super().__init__(path, None)
+        with open_multiplex(path) as image:
+            self.channels, self.shape, self.pixel_um = image.channels, image.shape, image.pixel_um
+        self.dtype, self._kept, self._key = np.dtype(np.float32), kept, object()
+
+    def _levels(self, channel: int) -> Sequence[int]:
+        return [1]
+
+    def _read(self, channel: int, level: int, top: int, left: int, height: int, width: int) -> np.ndarray:
+        name = self.channels[channel]
+        plane = self._kept.get((self._key, name), lambda: np.nan_to_num(read_imc_image(self.path, (name,)).pixels[0]))
+        return plane[top : top + height, left : left + width]
+
+    def close(self) -> None:
+        """Nothing is open."""
+
+
+class ChannelPicture(Picture):
+    def __init__(self, results: ImageResults, kept: Cache) -> None:
+        if results.kind == "acquisition":
+            self._image: Multiplex = _Extracted(results.folder / IMAGE, kept)
+        else:
+            self._image = (closing := ExitStack()).enter_context(results.cell_job.opened())
+            weakref.finalize(self, closing.close)
+        image, self._kept = self._image, kept
+        super().__init__(image.frame, image.shape[::-1], image.mpp, (0, 0), dark=True)
+        self.channels = image.channels
+
+    def tile(self, downsample: int, column: int, row: int, inks: Sequence[Ink] = ()) -> Pixels:
+        place, total = (downsample, column, row), super().tile(downsample, column, row)
+        for ink in inks:
+            read = partial(self._image.read, self.window(*place), [ink.channel], downsample)
+            plane = self._kept.get((self.key, ink.channel, place), read)[0].astype(np.float32)
+            light = ((plane - ink.low) * (255 / max(ink.high - ink.low, 1e-9))).clip(0, 255).round().astype(np.uint8)
+            shades = np.outer(np.arange(256) / 255, ink.colour).round().astype(np.uint8)[:, None]
+            total = np.asarray(cv2.add(total, cv2.LUT(cv2.merge([light] * 3), shades)))
+        return total
+
+    def first_look(self, table: CellTable | None) -> list[dict[str, Any]]:
+        """Each channel's name, colour and range, and whether it is on. A called marker has its batch's fixed range."""
+        is_own = table is not None and table.intensities.shape[1] == len(self.channels)
+        names = list(table.intensities.columns if table and is_own else self.channels)
+        fixed, inks = (table.about.get("thresholds", {}), marker_inks(table)) if table else ({}, {})
+        nuclear = next((name for name in names if NUCLEAR in (role_of(name), kind_of(name))), None)
+        colours = inks or {name: _BY_KIND[kind_of(name)] for name in names if kind_of(name) in _BY_KIND}
+        colours = ({nuclear: _BLUE} if nuclear else {}) | colours
+        on = [*colours, *names[:3] * (len(colours) < 2)][:_SHOWN_AT_FIRST]
+        looks, others = [], cycle(_OTHERS)
+        for place, name in enumerate(names):
+            means = table.intensities[name].to_numpy() if table and is_own else None
+            low, high = (fixed[name]["low"], 1.5 * fixed[name]["high"]) if name in fixed else self._range(place, means)
+            colour = colours.get(name) or next(others)
+            look = {"name": name, "colour": colour, "low": low, "high": high}
+            looks.append(look | {"on": name in on, "nuclear": name == nuclear})
+        return looks
+
+    def _range(self, channel: int, means: np.ndarray | None) -> tuple[float, float]:
+        """From the cells, whose brightest pixels are about twice their means, or else from the image's middle."""
+        if means is not None and len(finite := means[np.isfinite(means)]):
+            return 0.0, 2 * float(np.quantile(finite, 0.995)) or 1.0
+        rows, columns = (slice(max(side - _SAMPLE_PX, 0) // 2, (side + _SAMPLE_PX) // 2) for side in self._image.shape)
+        sample = self._image.read((rows, columns), [channel])
+        return 0.0, float(np.quantile(sample, 0.999)) or float(sample.max()) or 1.0

@@ -1,0 +1,66 @@
+"""Who may ask: only the user who has the printed address, and no other site that their browser has open."""
+
+import re
+import secrets
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # any port, as an SSH tunnel has its own
+_EMPTY = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"  # the page's one inline style, which is empty
+_HEADERS = {
+    "content-security-policy": f"default-src 'none'; script-src 'self'; style-src 'self' {_EMPTY}; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "cross-origin-resource-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",  # no patient's tissue stays on the browser's disk
+}
+
+
+class Guard:
+    """Wraps the whole application, so that no route can be left open."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self.token, self._single_use = app, secrets.token_urlsafe(32), set[str]()
+        self._cookie = f"trigone_{secrets.token_hex(4)}"  # cookies know no ports, and several viewers may be open
+
+    def single_use_token(self) -> str:
+        self._single_use.add(token := secrets.token_urlsafe(32))
+        return token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        refusal = _foreign(request)
+        has_token = not refusal and self._accepts(request.query_params.get("token", ""))
+        if not (refusal or has_token or self._is_token(request.cookies.get(self._cookie, ""))):
+            refusal = "Open the whole address that `trigone view` printed. It is new each time the viewer starts."
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                (headers := MutableHeaders(scope=message)).update(_HEADERS)
+                if has_token:
+                    headers.append("set-cookie", f"{self._cookie}={self.token}; HttpOnly; SameSite=Lax; Path=/")
+            await send(message)
+
+        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, with_headers)
+
+    def _is_token(self, given: str) -> bool:
+        return secrets.compare_digest(given.encode(), self.token.encode())
+
+    def _accepts(self, given: str) -> bool:
+        is_new = given in self._single_use
+        self._single_use.discard(given)
+        return is_new or self._is_token(given)
+
+
+def _foreign(request: Request) -> str:
+    """Why the request is another site's, or "". A link from elsewhere may open the page itself."""
+    host = request.headers.get("host", "")
+    if not _OWN_HOST.fullmatch(host.lower()):
+        return "The viewer answers only at 127.0.0.1 and localhost. From another machine, use an SSH tunnel."
+    is_other_origin = request.headers.get("origin", f"http://{host}") != f"http://{host}"
+    is_embedded = request.headers.get("sec-fetch-site") in ("same-site", "cross-site") and request.scope["path"] != "/"
+    return "The viewer answers only its own page." if is_other_origin or is_embedded else ""

@@ -1,0 +1,71 @@
+// The Patient tab: each of their numbers, on a strip of everyone in their cohort.
+
+import { button, caution, counted, fill, heading, hint, make, number, row } from "./dom.js";
+import { groupBadge } from "./list.js";
+
+const AT_FIRST = 30;
+const ENDINGS = { one: "st", two: "nd", few: "rd", other: "th" };
+const ordinals = new Intl.PluralRules("en", { type: "ordinal" });
+
+function centile(share) {
+  const place = Math.min(Math.max(Math.round(100 * share), 1), 99);
+  return `${place}${ENDINGS[ordinals.select(place)]} centile`;
+}
+
+function strip(peers, value) {
+  const canvas = make("canvas", { width: 640, height: 36 });
+  const context = canvas.getContext("2d");
+  const range = peers.at(-1) - peers[0];
+  const across = (each) => 12 + 616 * (range ? (each - peers[0]) / range : 0.5);
+  context.fillStyle = "#dfe4ea";
+  context.fillRect(12, 17, 616, 2);
+  context.fillStyle = `rgb(87 96 106 / ${Math.min(0.5, 4 / Math.sqrt(peers.length))})`;
+  for (const each of peers) context.fillRect(across(each) - 1, 9, 3, 18);
+  Object.assign(context, { fillStyle: "#00598c", strokeStyle: "white", lineWidth: 3 });
+  context.arc(across(value), 18, 10, 0, 2 * Math.PI);
+  context.fill();
+  context.stroke();
+  return canvas;
+}
+
+export function patientPanel(cohort, patient, onMeasure) {
+  function line(kind, measure) {
+    const [value, share] = [measure.values[patient.place], cohort.standing(measure, patient)];
+    const content = [
+      row(
+        make("span.grow.name", {}, measure.name),
+        groupBadge(measure.groups?.[patient.place]),
+        make("b", {}, number(value)),
+        make("span.quiet", {}, share === null ? "missing" : centile(share)),
+      ),
+      share !== null && strip(cohort.peers(measure, patient), value),
+    ];
+    const title = `${measure.definition} Click to see the image behind it, and to sort the patients by it.`.trim();
+    return button(content, () => onMeasure(kind, cohort[kind].indexOf(measure)), ".measure", { title });
+  }
+
+  const markers = make("div");
+  const search = make("input.wide", { type: "search", placeholder: "Find a biomarker", ariaLabel: "Find a biomarker" });
+  function showMarkers(most) {
+    const found = cohort.biomarkers.filter(({ name }) => name.toLowerCase().includes(search.value.toLowerCase()));
+    found.sort((one, other) => (one.values[patient.place] === null) - (other.values[patient.place] === null));
+    const more = found.length > most && row(button(`Show all ${found.length}`, () => showMarkers(Infinity)));
+    fill(markers, found.slice(0, most).map((measure) => line("biomarkers", measure)), more);
+  }
+  search.oninput = () => showMarkers(AT_FIRST);
+  showMarkers(AT_FIRST);
+
+  const peers = counted(cohort.patients.filter((other) => other.cohort === patient.cohort).length, "patient");
+  const element = make(
+    "div",
+    {},
+    make("h2", {}, patient.name),
+    hint(patient.cohort ? `Among the ${peers} of the cohort “${patient.cohort}”.` : "In no cohort of the study."),
+    patient.flags.map(caution),
+    cohort.risks.length > 0 && [heading("Risk"), cohort.risks.map((measure) => line("risks", measure))],
+    heading("Biomarkers"),
+    cohort.biomarkers.length ? [cohort.biomarkers.length > 12 && search, markers] : hint("None yet. A run measures them."),
+    patient.left_out.map((words) => hint(words)),
+  );
+  return { title: "Patient", element };
+}

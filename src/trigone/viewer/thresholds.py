@@ -1,0 +1,56 @@
+"""An mIF image's thresholds: as it was measured, and as the edits now stand."""
+
+from typing import Any
+
+from trigone.core.errors import InputError
+from trigone.mif.thresholds import EDITS_FILE, Edit, edited, read_edits
+from trigone.study.editing import save_threshold
+from trigone.study.settings import EDITS
+from trigone.viewer.cells import Cells
+from trigone.viewer.library import Library
+from trigone.workflows.cell_looks import called_markers
+
+
+def _edits(library: Library) -> list[Edit]:
+    return read_edits(library.folder / EDITS / EDITS_FILE)
+
+
+def _place(library: Library, image: str, cells: Cells) -> tuple[str, str]:
+    """The image's section and staining batch."""
+    entry = getattr(library.plan.modalities.get("mif"), "entries", {}).get(image)
+    if entry is None:
+        raise InputError(f"{image} is left out of the study, so has no thresholds. Include it again first.")
+    return cells.table.about.get("section", ""), entry.panel.name if entry.panel else ""
+
+
+def describe_thresholds(library: Library, image: str, cells: Cells) -> dict[str, dict[str, Any]]:
+    """For each marker that can have one. `measured` is None where no cell was positive, or a table brought calls."""
+    if library.rows[image].modality != "mif" or library.rows[image].left_out:
+        return {}
+    edits, where = _edits(library), (*_place(library, image, cells), image)
+    measured = cells.table.about.get("thresholds", {})
+    return {
+        marker: {
+            "measured": measured.get(marker, {}).get("value"),
+            "saved": saved.value if (saved := edited(None, edits, marker, *where)) else None,
+            "for_image": any(edit.image and edit.applies(marker, *where) for edit in edits),
+            "batch": ", ".join(filter(None, where[:2])),
+        }
+        for marker in called_markers(cells.table)
+        if marker in cells.table.intensities
+    }
+
+
+def set_threshold(library: Library, image: str, cells: Cells, marker: str, value: float | None, batch: bool) -> None:
+    """For the image's whole staining batch, or for it alone. None removes the edit that holds for it."""
+    section, panel = _place(library, image, cells)
+    if marker not in describe_thresholds(library, image, cells):
+        raise InputError(f'{image} has no marker "{marker}" that is called from a threshold.')
+    if value is not None:
+        edit = Edit(marker, value, section, panel) if batch else Edit(marker, value, image=image)
+        save_threshold(library.folder, edit, image)
+        return
+    edits, where = _edits(library), (marker, section, panel, image)
+    if used := edited(None, edits, *where):
+        edit = next(edit for edit in edits if edit.applies(*where) and edit.threshold == used.value)
+        save_threshold(library.folder, edit, image, remove=True)
