@@ -32,18 +32,24 @@ class Explanations:
         self.drawn: dict[str, list[str]] = {}  # images, by patient
         self.tables: dict[str, list[pd.DataFrame]] = {VARIANTS: [], PATCHES: [], CONTRIBUTIONS: []}
 
-    def add(self, fitted: Fitted, ids: np.ndarray, repeat: int) -> None:
-        """Explain patients who had no part in `fitted`. Of later repeats, only the variants are kept."""
+    def add(self, fitted: Fitted, risks: pd.Series, repeat: int) -> None:
+        """Explain patients who had no part in `fitted`. Of later repeats, only the variants are kept.
+
+        A variant is shifted to these patients' mean risk. Each fold's model is offset differently by a change, and
+        scoring the folds together would take that for a loss of signal.
+        """
+        ids, variants = risks.index.to_numpy(), []
         for start in range(0, len(ids), step := 16 if self.images else len(ids) + 1):
             found = fitted.explain(self.supply, ids[start : start + step])
-            if len(found.variants.columns):
-                self.tables[VARIANTS].append(found.variants.assign(repeat=repeat))
+            variants.append(found.variants)
             if repeat == 1:
                 self.tables[PATCHES].append(found.patches)
                 self.tables[CONTRIBUTIONS].append(found.contributions)
                 for image, overlay in found.overlays.items():
                     write_overlay(overlay, self._path(image, ".tif"))
                     self.drawn.setdefault(self.images[image].patient, []).append(image)
+        if variants and len((table := pd.concat(variants)).columns):
+            self.tables[VARIANTS].append((table - table.mean() + risks.mean()).assign(repeat=repeat))
 
     def table(self, name: str) -> pd.DataFrame:
         """Indexed by patient."""

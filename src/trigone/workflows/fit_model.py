@@ -66,11 +66,11 @@ def fit_model(
                     table = trained.fitted.predict(fitter.supply, held, horizons)
                     predictions.append(table.assign(repeat=str(repeat), fold=fold))
                     training.append(trained.risks.to_frame("risk").assign(repeat=repeat, fold=fold))
-                    explanations.add(trained.fitted, table.index.to_numpy(), repeat)
+                    explanations.add(trained.fitted, table["risk"], repeat)
                     progress(task, done := done + 1, total)
             if len(table := final.fitted.predict(fitter.supply, cohort.membership.index.drop(folds.index).to_numpy())):
                 predictions.append(table.assign(repeat=None, fold=None))
-                explanations.add(final.fitted, table.index.to_numpy(), 1)
+                explanations.add(final.fitted, table["risk"], 1)
     except TooFewError as error:
         shutil.rmtree(folder, ignore_errors=True)
         progress(task, total, total)

@@ -52,7 +52,7 @@ def predict(
         own_images.setdefault(image.patient, []).append(image)
     found["flags"] = ["; ".join(flags[patient]) for patient in ids]
     explanations = Explanations(supply, given[config.name], out)
-    explanations.add(fitted, ids, 1)
+    explanations.add(fitted, found["risk"], 1)
     explanations.write_tables()
     contributions, pages = explanations.table(CONTRIBUTIONS), dict[str, str]()
     for done, (patient, row) in enumerate(found.iterrows(), 1):  # noqa: B007

@@ -21,6 +21,7 @@ Network = TypeVar("Network", bound=nn.Module)
 Batch = Callable[[np.ndarray, np.random.Generator | None], Sequence[Tensor]]
 """From rows of the target to a network's arguments. It augments when it is given a generator."""
 _SELECTIONS = 30
+_SHRINKAGES = (1, 0.5, 0.25, 0.125)  # calibration mends overconfidence, so that must not count against an epoch
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ def learn(
     def held_out() -> float:
         parts = np.array_split(np.flatnonzero(held), math.ceil(held.sum() / min(schedule.batch, 16)))
         scores = [score(*(to_device(tensor, device) for tensor in batch(part, None))) for part in parts]
-        return held_loss(torch.cat(scores).cpu().double().numpy())[0]
+        joined = torch.cat(scores).cpu().double().numpy()
+        return min(held_loss(joined * shrinkage)[0] for shrinkage in _SHRINKAGES)
 
     selects = not target.where(held).shortage(1)
     train(

@@ -190,6 +190,6 @@ class MacroVision(Model):
 
 def _saliency(steepness: np.ndarray, square: Square) -> Overlay:
     tissue = square.planes[EMPTY] < 128
-    scale = float(np.percentile(steepness[tissue], 95)) if tissue.any() else 0.0
-    smooth = cv2.GaussianBlur(np.minimum(steepness / (scale or 1), 1), (0, 0), 1)
-    return Overlay("saliency", np.where(tissue, smooth, np.nan), square.pixel_um, square.origin_um)
+    ceiling = np.percentile(steepness[tissue], 95) if tissue.any() else 0
+    smooth = np.where(tissue, cv2.GaussianBlur(np.minimum(steepness, ceiling), (0, 0), 1), np.nan)
+    return Overlay("saliency", smooth / (smooth[tissue].max(initial=0) or 1), square.pixel_um, square.origin_um)
