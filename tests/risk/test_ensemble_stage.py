@@ -10,6 +10,8 @@ from risk.planted import study
 from trigone import stats
 from trigone.core.errors import InputError
 from trigone.core.outcome import Label
+from trigone.report.document import Document
+from trigone.report.sections.model_stage import add_stage
 from trigone.risk.analysis import assess_models
 from trigone.risk.model_settings import EnsembleSettings
 from trigone.risk.models.calls import calls
@@ -107,6 +109,17 @@ def test_stage_is_scored_as_it_is_in_the_models_own_patients():
     assert set(found.tables["decision_curves"]["scored"]) == {"m", "clinical", ORDINAL, SPLIT}
     assert set(found.tables["added_value"]["scored"]) == {"m", ORDINAL, SPLIT}
     assert set(found.tables["stage_splits"]["ajcc_edition"]) == {7}
+
+
+def test_new_patients_alone_are_compared_with_stage_in_order(tmp_path):
+    cohort, markers = study(120, cohorts=("B",))
+    found = assessed(replace(cohort, development="training"), "os", markers["harmful"] - 10, np.zeros(120), 36.0)
+    outcome, rows = cohort.outcomes["os"], found.tables["stage"].set_index("scored")
+    expected = stats.time_auc(outcome.time_months, outcome.event, cohort.clinical["stage"].cat.codes, 36)
+    assert list(rows.index) == ["m", ORDINAL] and rows.loc[ORDINAL, "estimate"] == pytest.approx(expected.estimate)
+    (page := Document(tmp_path, lambda: None)).section("Model")
+    add_stage(page, found)
+    assert page.figures == ["m_stage_roc"]
 
 
 def test_each_folds_split_comes_from_the_other_folds():
