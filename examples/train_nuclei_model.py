@@ -7,7 +7,7 @@ there already are not trained again. It takes about 30 minutes on one core.
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -58,7 +58,7 @@ def train(out: Path, start: Path | None, cultured: Sequence[Path], tissue: Seque
             network,
             real + simulated(),
             weights,
-            steps=900 if start else 16_000,
+            steps=600 if start else 16_000,
             learning_rate=FINE_TUNING_RATE if start else 6e-3,
             seed=1 if start else 0,
             device=torch.device("cpu"),
@@ -76,6 +76,13 @@ def rescaled(example: Outlined, diameter_px: float) -> Outlined:
 def as_imc(example: Outlined, counts: float) -> Outlined:
     small = rescaled(example, 8)
     return Outlined(as_counts(small.light, counts, np.random.default_rng(0)), small.labels)
+
+
+CHANGES: dict[str, Callable[[Outlined], Outlined]] = {
+    "As they are": lambda each: each,
+    **{f"Nuclei of {px} px": partial(rescaled, diameter_px=px) for px in (6, 12, 50)},
+    **{f"As IMC, {counts} counts a pixel": partial(as_imc, counts=counts) for counts in (20, 3)},
+}
 
 
 def score(cases: Sequence[tuple[Path, Path]], change: Callable[[Outlined], Outlined]) -> Matches:
@@ -96,15 +103,12 @@ def main(data: Path, out: Path) -> None:
         train(folder, out / "base", kept, [other for other in tissue if other != path])
     train(out / "nuclei_model", out / "base", kept, tissue)
 
-    changes = {"As they are": lambda each: each}
-    changes |= {f"Nuclei of {px} px": lambda each, px=px: rescaled(each, px) for px in (6, 12, 25, 50)}
-    changes |= {f"As IMC, {n} counts a pixel": lambda each, n=n: as_imc(each, n) for n in (20, 3)}
     sets = [(path, out / "nuclei_model") for path in held], left_out, [(path, out / "base") for path in tissue]
-    rows = [(name, *(f"{score(each, change).f1:.3f}" for each in sets[:2])) for name, change in changes.items()]
+    rows = [(name, *(f"{score(each, change).f1:.3f}" for each in sets[:2])) for name, change in CHANGES.items()]
     show_table(["F1 at IoU 0.5", "Cultured", "Tissue"], rows)
-    print("Cultured nuclei:", score(sets[0], changes["As they are"]))
+    print("Cultured nuclei:", score(sets[0], CHANGES["As they are"]))
     for name, cases in zip(("left out", "before any tissue"), sets[1:], strict=True):
-        each = [score([case], changes["As they are"]) for case in cases]
+        each = [score([case], CHANGES["As they are"]) for case in cases]
         print(f"Tissue, {name}:", *(f"{one.f1:.3f}" for one in each), sum(each, Matches()))
 
 

@@ -18,8 +18,8 @@ REACH_PX = 28  # the farthest that a nucleus extends from its centre along eithe
 _APART_PX = 2  # a centre is the highest proximity this far around
 CONTEXT_PX = 3 * REACH_PX + _APART_PX + 2
 _FOLLOWS = 2
-_SMALLEST_PX = 12
-_LEAST_PROXIMITY = -2 * LOGIT_STEPS
+_SMALLEST_PX = 16
+_LEAST_PROXIMITY = -LOGIT_STEPS // 2
 
 
 @numba.njit(cache=True, nogil=True)

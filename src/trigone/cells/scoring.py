@@ -29,8 +29,9 @@ def match_nuclei(outlined: Integers, found: Integers) -> Matches:
 
     Found nuclei that lie mostly where `outlined` is negative, and nobody looked, do not count.
     """
+    either = (outlined > 0) | (found > 0)
     (true_ids, true_index, true_areas), (found_ids, found_index, found_areas) = (
-        np.unique(each.ravel(), return_inverse=True, return_counts=True) for each in (outlined, found)
+        np.unique(each[either], return_inverse=True, return_counts=True) for each in (outlined, found)
     )
     pairs, shared = np.unique(true_index * len(found_ids) + found_index, return_counts=True)
     first, second = np.divmod(pairs, len(found_ids))
