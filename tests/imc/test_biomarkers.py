@@ -19,7 +19,7 @@ NAMED = Annotation({name: name for name in COMPARTMENTS}, COMPARTMENTS)
 
 
 def index_values(doubtful=(), **types):
-    found = indices(Counts(Counter(types), Counter(), Counter(), [], doubtful), NAMED)
+    found = indices(Counts(Counter(types), Counter(), Counter(), [], doubtful), NAMED, COMPARTMENTS)
     return {each.name.removeprefix("IMC "): each.value for each in found}
 
 
@@ -53,10 +53,11 @@ def test_a_patients_images_are_pooled():
         return {"types": {"T": 3}, "neighbourhoods": {"1": cells}, "contexts": {"1_2": 1}, "calls": calls}
 
     counts = Counts.pooled([image(1, 0, 4), image(-1, 0, 6), image(0, 0, 0) | {"calls": {"T": {"T": 0}}}])
-    selection = Selection(2, ["1_2"], [("CK", "T"), ("CK", "B")])
+    selection = Selection(2, ["1_2"], [("CK", "T"), ("CK", "B")], ["T", "CK"])
     found = {each.name: each.value for each in biomarkers(counts, NAMED, selection, ImcSettings())}
     assert [found[f"IMC {name}"] for name in ("CN1", "CN2", "SC1_2", "contact CK & T")] == [1, 0, 0, 1]
     assert math.isnan(found["IMC contact CK & B"]) and counts.contact(("CK", "T"), "both") == 0
+    assert [name for name in found if name[4:6] in ("II", "TT", "IT")] == ["IMC IT T"]  # nobody had the other types
     without = Counts.pooled([image(0, 0, 0)])
     assert Selection.of([counts] * 3 + [without] * 2, NAMED, 2, ImcSettings()).contacts == [("CK", "T")]
     assert Selection.of([counts] * 2 + [without] * 2, NAMED, 2, ImcSettings()).contacts == []

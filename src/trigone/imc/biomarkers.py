@@ -47,11 +47,12 @@ class Counts:
 
 @dataclass(frozen=True)
 class Selection:
-    """The spatial features that are common enough among development patients to be biomarkers."""
+    """The types and spatial features that are common enough among development patients to be biomarkers."""
 
     neighbourhoods: int
     contexts: list[str]
     contacts: list[Pair]
+    types: list[str]
 
     @classmethod
     def of(cls, patients: Sequence[Counts], annotation: Annotation, neighbourhoods: int, settings: ImcSettings) -> Self:
@@ -65,13 +66,14 @@ class Selection:
             if (seen := sum(patient.contact(pair, tests.directions) == 1 for patient in patients))
             and seen / len(patients) >= tests.prevalence
         ]
-        return cls(neighbourhoods, sorted(contexts, key=natural), contacts)
+        types = sorted({name for patient in patients for name in patient.types})
+        return cls(neighbourhoods, sorted(contexts, key=natural), contacts, types)
 
 
 def biomarkers(counts: Counts, annotation: Annotation, selection: Selection, settings: ImcSettings) -> list[Biomarker]:
     """One patient's. Every patient has the same names, in the same order."""
     least = settings.neighbourhoods.present_cells
-    found = list(indices(counts, annotation.with_within_tumour() if settings.within_tumour else annotation))
+    found = list(indices(counts, annotation.with_within_tumour(), selection.types))
     for kind, meaning, names, cells in (
         ("CN", "cellular neighbourhood", map(str, range(1, selection.neighbourhoods + 1)), counts.neighbourhoods),
         ("SC", "spatial context", selection.contexts, counts.contexts),
@@ -88,9 +90,12 @@ def biomarkers(counts: Counts, annotation: Annotation, selection: Selection, set
     return found
 
 
-def indices(counts: Counts, annotation: Annotation) -> Iterator[Biomarker]:
-    """The logits of the II, TT and IT indices. A compartment's only type has no share of it to give."""
+def indices(counts: Counts, annotation: Annotation, types: Collection[str]) -> Iterator[Biomarker]:
+    """The logits of the II, TT and IT indices of `types`. A compartment's only type has no share of it to give."""
     immune, tumour = annotation.of("immune"), annotation.of("tumour")
+
+    def chosen(names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in types]
 
     def cells(names: Sequence[str]) -> float:
         """NaN where a dead marker hides them."""
@@ -104,11 +109,11 @@ def indices(counts: Counts, annotation: Annotation) -> Iterator[Biomarker]:
         return math.log((own + 0.5) / (total - own * (name in whole) + 0.5))
 
     for index, whole, words in (("II", immune, "immune"), ("TT", tumour, "tumour")):
-        for name in whole if len(whole) > 1 else ():
+        for name in chosen(whole) if len(chosen(whole)) > 1 else ():
             yield Biomarker(
                 f"IMC {index} {name}", logit(name, whole), f"Logit of ({name} + 0.5) / (all {words} cells + 1)."
             )
-    for name in annotation.of("immune", "stromal") if tumour else ():
+    for name in chosen(annotation.of("immune", "stromal")) if chosen(tumour) else ():
         yield Biomarker(
             f"IMC IT {name}", logit(name, tumour), f"Logit of ({name} + 0.5) / ({name} + all tumour cells + 1)."
         )

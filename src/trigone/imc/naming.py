@@ -58,9 +58,9 @@ def marker_levels(means: pd.DataFrame, spread: pd.Series) -> pd.DataFrame:
     return (means - low) / np.maximum(np.maximum(means.max() - low, 2 * spread), 1e-12)
 
 
-def defining_markers(levels: pd.Series) -> list[str]:
-    """The markers that a cluster expresses, highest first."""
-    return list(levels[levels >= _EXPRESSED].sort_values(ascending=False, kind="stable").index)
+def defining_markers(levels: pd.Series, excess: pd.Series) -> list[str]:
+    """The markers that a cluster expresses, starting with the one of most `excess` over the lowest cluster."""
+    return list(excess[levels >= _EXPRESSED].sort_values(ascending=False, kind="stable").index)
 
 
 def proposal(levels: pd.Series) -> tuple[str, str]:
@@ -74,7 +74,7 @@ def proposal(levels: pd.Series) -> tuple[str, str]:
     if not fit(best := max(_LINEAGES, key=fit)):
         return "Undefined", "undefined"
     states: Sequence[str] = {"Tumour cells": _STATES, "Immune cells": _STATES[:1]}.get(best.name, ())
-    state = next((marker for marker in defining_markers(levels) if kind_of(marker) in states), None)
+    state = next((marker for marker in defining_markers(levels, levels) if kind_of(marker) in states), None)
     return f"{state}+ {best.name.lower()}" if state else best.name, best.compartment
 
 

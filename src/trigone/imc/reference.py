@@ -30,7 +30,7 @@ def transformed(intensities: pd.DataFrame, markers: Sequence[str], cofactor: flo
 
 
 def _blank(values: Floats) -> Mask:
-    return ~(np.abs(values) > 0).any(axis=1)
+    return np.count_nonzero(np.nan_to_num(values), axis=1) == 0
 
 
 def sampled(count: int, most: int, seed: int) -> Integers:

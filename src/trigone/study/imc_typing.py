@@ -71,7 +71,8 @@ def _cluster(roster: Roster, method: Method, basis: Basis) -> Typed:
 
 def _type_patients(roster: Roster, seed: int) -> tuple[dict[str, Path], list[dict[str, Any]]]:
     """A patient is one batch, so one step types all their images. It lies in the folder of the first."""
-    steps, clusters, reference, patients = {}, {}, roster.fitted(REFERENCE), roster.by_patient().values()
+    clusters: dict[str, Path] = {}
+    steps, reference, patients = {}, roster.fitted(REFERENCE), roster.by_patient().values()
     for images in patients:
         folder, cells = roster.brief.derived / "images" / images[0], {name: roster.measured(name) for name in images}
         files = {"clusters": [reference]} | {f"cells of {name}": [path] for name, path in cells.items()}

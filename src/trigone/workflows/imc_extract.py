@@ -44,7 +44,7 @@ def extract_image(
     others = job.membrane or [marker for marker in job.markers if marker not in job.nuclear]
     nuclear, membrane = (_live_planes(image, names, dead) for names in (job.nuclear, others))
     blue, amber = (pixels.blend(each, mpp, smooth_um=0.5) for each in (nuclear, membrane))
-    channels_picture(blue, amber, ~np.isnan(image.pixels).all(axis=0), mpp).save(out / CHANNELS, compress_level=1)
+    channels_picture(blue, amber, np.isfinite(np.fmax.reduce(image.pixels)), mpp).save(out / CHANNELS, compress_level=1)
     quality = {"acquired_mm2": raw.acquired * image.pixels[0].size * mpp**2 / 1e6, "acquired_share": raw.acquired}
     if job.nuclear:
         quality["nuclear_clarity"] = pixels.nuclear_clarity(nuclear.sum(axis=0), mpp)

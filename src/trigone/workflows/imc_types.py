@@ -69,7 +69,7 @@ def _described(reference: Reference, seed: int) -> tuple[list[dict[str, Any]], p
     width = pd.Series(separation.silhouette(reference.scores, reference.clusters)[0]).groupby(reference.clusters).mean()
     rows = [
         dict(zip(("name", "compartment"), naming.proposal(own), strict=True))
-        | {"cluster": str(place + 1), "markers": naming.defining_markers(own)}
+        | {"cluster": str(place + 1), "markers": naming.defining_markers(own, means.iloc[place] - means.min())}
         | {"silhouette": float(width[place]), "purity": float(pure.get(place, np.nan))}
         for place, (_, own) in enumerate(levels.iterrows())
     ]
