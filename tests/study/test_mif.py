@@ -181,6 +181,20 @@ def test_outlines_replace_estimates_and_a_core_is_cut_out(imaged, truth, tmp_pat
     assert exported[0].area.bounds == pytest.approx(core.bounds, abs=0.1)
 
 
+def test_an_epithelium_model_is_given_its_channels_in_place_of_the_threshold(imaged, tmp_path, monkeypatch):
+    model = shutil.copytree(find_cell_model().folder.path, tmp_path / "model")
+    (model / "config.json").write_text(
+        json.dumps({"kind": "epithelium", "channels": ["cd3", "PanCK"], "bright": [1, 1]})
+    )
+    monkeypatch.setattr("trigone.cells.epithelium.epithelium_probability", lambda raw, *_: (raw[0] > 40).astype("f4"))
+    row = {"path": imaged[0] / "masked.ome.tif", "mask": imaged[0] / "masked_mask.tif"}
+    write_study(tmp_path, [row], 'epithelium_model = "model"\nregions = ["tissue"]')
+    measured, _ = measure(tmp_path)
+    cells = read_cells(tmp_path / "results/images/masked/cells.h5ad").cells
+    assert cells["epithelial"].equals(cells["CD3+"])
+    assert set(measured.references) == {"epithelium/config.json", "epithelium/model.safetensors"}
+
+
 def test_a_bad_image_is_named_and_the_others_go_on(imaged, truth, tmp_path):
     cells = pd.read_csv(imaged[0] / "table.csv")
     negative = np.random.default_rng(0).normal(8, 1, len(cells))
