@@ -1,6 +1,6 @@
 """A simulated cohort of the IMC paper's size, from images to report: imc_cohort.py NEW_FOLDER [CORES]
 
-It has 82 cores of 1,000 px square, 31 channels and about 530,000 cells, and takes 4 GB of disk. Nothing is given but
+It has 82 cores of 1,000 px square, 31 channels and about 530,000 cells, and takes 2 GB of disk. Nothing is given but
 the images and the panel, so the network segments every core.
 """
 

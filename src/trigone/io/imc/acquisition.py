@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Planes = NDArray[np.float32]  # (channel, y, x), with NaN where nothing was acquired
-LARGEST_VALUES = 1_000_000_000  # 4,500 px square by 50 channels
+LARGEST_VALUES = 1_000_000_000  # 4,500 px square by 49 channels
 
 
 @dataclass(frozen=True)
