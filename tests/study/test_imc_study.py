@@ -154,7 +154,7 @@ def test_a_frozen_record_types_new_patients_alike(first, study, tmp_path):
 def test_the_export_is_a_steinbock_folder_that_gives_the_same_study(first, study, tmp_path):
     (again := tmp_path / "again").mkdir()
     measured(study)
-    folder = export_study(study, again).folders["steinbock"]
+    folder = export_study(study, again, ["steinbock"]).folders["steinbock"]
     image, mask = (tifffile.imread(folder / part / "Pt3_imc.tiff") for part in ("img", "masks"))
     means, shapes, edges = (
         pd.read_csv(folder / part / "Pt3_imc.csv") for part in ("intensities", "regionprops", "neighbors")
@@ -166,7 +166,7 @@ def test_the_export_is_a_steinbock_folder_that_gives_the_same_study(first, study
         np.hypot(*(xy.loc[edges["Object"]].to_numpy() - xy.loc[edges["Neighbor"]].to_numpy()).T), edges["Distance"]
     )
     with pytest.raises(InputError, match="exists already"):
-        export_study(study, again)
+        export_study(study, again, ["steinbock"])
     shutil.copy(study / "clinical.csv", again)
     (again / "study.toml").write_text(SETTINGS.replace("imc/panel", "steinbock/panel"))
     Study(again).init()

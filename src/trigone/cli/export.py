@@ -13,7 +13,10 @@ def export(
         Path | None, typer.Option(help="Gets a new folder for each format. [default: results/export]")
     ] = None,
     formats: Annotated[
-        list[str] | None, typer.Option("--format", help="steinbock. Repeatable. [default: all that suit the study]")
+        list[str] | None,
+        typer.Option(
+            "--format", help="qupath, spatialdata or steinbock. Repeatable. [default: all that suit the study]"
+        ),
     ] = None,
 ) -> None:
     """Write a finished study in the formats of other tools."""

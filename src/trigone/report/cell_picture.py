@@ -23,7 +23,7 @@ _PALETTES = {
 }
 
 
-_PLACES = (*_VIVID[:6], *_PALETTES["tumour"][:3], *_VIVID[6:], *_PALETTES["stromal"])
+PLACE_COLOURS = (*_VIVID[:6], *_PALETTES["tumour"][:3], *_VIVID[6:], *_PALETTES["stromal"])
 
 
 def type_colours(compartments: Mapping[str, str], types: Sequence[str]) -> dict[str, str]:
@@ -52,7 +52,7 @@ def cells_overview(
     types, places = table.cells["type"], table.cells["neighbourhood"]
     maps = [
         ("Cell types", types, list(type_colours(compartments, list(types.cat.categories)).values()), ""),
-        ("Neighbourhoods", places, list(islice(cycle(_PLACES), len(places.cat.categories))), "CN"),
+        ("Neighbourhoods", places, list(islice(cycle(PLACE_COLOURS), len(places.cat.categories))), "CN"),
     ]
     shown = min(max(len(column.cat.categories) for _, column, _, _ in maps), _MOST_ENTRIES)
     top, step = 2 * _GAP_PX + 46, max(rows.shape[1], 280) + _GAP_PX

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import unicodedata
 import uuid
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -73,20 +74,25 @@ def change_rows(path: Path, change: Callable[[], pd.DataFrame]) -> None:
             write_table(table, draft)
 
 
+def _alike(name: str) -> str:
+    """macOS spells the accents of a file's name otherwise than a keyboard does."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def excluded_images(study: Path, names: Collection[str]) -> dict[str, str]:
     """The reason, by image. A row that names none of `names` is refused, or a renamed image would come back unseen."""
     rows = read_rows(study / EDITS / EXCLUDED, ("image", "reason"))
-    spelled = {name.casefold(): name for name in names}
+    spelled = {_alike(name): name for name in names}
 
     def problems() -> Iterator[str]:
         for number, row in rows.iterrows():
-            if row["image"].casefold() not in spelled:
+            if _alike(row["image"]) not in spelled:
                 yield f'{EDITS}/{EXCLUDED}, row {number}: {IMAGES} has no image "{row["image"]}". Correct or remove it.'
             elif not row["reason"]:
                 yield f"{EDITS}/{EXCLUDED}, row {number}: the reason is blank. Give one, or remove the row."
 
     refuse(problems())
-    return {spelled[image.casefold()]: reason for image, reason in zip(rows["image"], rows["reason"], strict=True)}
+    return {spelled[_alike(image)]: reason for image, reason in zip(rows["image"], rows["reason"], strict=True)}
 
 
 def exclude_image(study: Path, image: str, reason: str) -> None:
@@ -95,7 +101,7 @@ def exclude_image(study: Path, image: str, reason: str) -> None:
 
     def change() -> pd.DataFrame:
         rows = read_rows(path, ("image", "reason"))
-        kept = [row for row in rows.to_dict("records") if row["image"].casefold() != image.casefold()]
+        kept = [row for row in rows.to_dict("records") if _alike(row["image"]) != _alike(image)]
         return pd.DataFrame(kept + [{"image": image, "reason": reason}] * bool(reason), columns=rows.columns)
 
     change_rows(path, change)

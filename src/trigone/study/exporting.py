@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from trigone.core.errors import InputError, refuse
 from trigone.core.progress import Progress, silent
+from trigone.core.records import MODALITIES
 from trigone.core.words import counted, listed, quoted
 from trigone.io.atomic import new_folder
 from trigone.study.digests import Digests
 from trigone.study.gathering import measure
+from trigone.study.image_exports import export_images
 from trigone.study.imc_method import find_method
 from trigone.study.looking import Looker, WaitingError
 from trigone.study.modality import Measured
@@ -26,6 +30,7 @@ class Exported:
 class _Format:
     modalities: tuple[str, ...]  # a study needs one of them
     write: Callable[[Plan, Path, Progress], list[str]]  # into an empty folder; it returns notes
+    extra: str = ""  # the library that it needs, which names Trigone's extra too
 
 
 def export_study(
@@ -43,7 +48,11 @@ def export_study(
     chosen = list(dict.fromkeys(name.casefold() for name in formats)) or suiting
     if unsuited := [name for name in chosen or _FORMATS if name not in suiting]:
         raise InputError(f"The study has no images for the {listed(unsuited, last='or')} format.")
-    folders, notes = {name: Path(out or plan.results / "export") / name for name in chosen}, []
+    lacking = {name: extra for name in chosen if (extra := _FORMATS[name].extra) and not find_spec(extra)}
+    notes = [f"The {name} format needs an extra: pip install 'trigone[{extra}]'." for name, extra in lacking.items()]
+    if formats:
+        refuse(notes)
+    folders = {name: Path(out or plan.results / "export") / name for name in chosen if name not in lacking}
     for name, path in folders.items():
         with new_folder(path) as draft:
             notes += _FORMATS[name].write(plan, draft, progress)
@@ -77,4 +86,12 @@ def _steinbock(plan: Plan, out: Path, progress: Progress) -> list[str]:
     )
 
 
-_FORMATS = {"steinbock": _Format(("imc",), _steinbock)}
+def _by_image(name: str, plan: Plan, out: Path, progress: Progress) -> list[str]:
+    return export_images(name, plan, [_finished(plan, modality) for modality in plan.modalities], out, progress)
+
+
+_FORMATS = {
+    "qupath": _Format(tuple(MODALITIES), partial(_by_image, "qupath")),
+    "spatialdata": _Format(tuple(MODALITIES), partial(_by_image, "spatialdata"), "spatialdata"),
+    "steinbock": _Format(("imc",), _steinbock),
+}

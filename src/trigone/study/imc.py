@@ -94,6 +94,9 @@ class Imc(Modality):
 
     def _chain(self, row: ImageRow, device: str) -> Iterator[Step]:
         method, folder = self.method, self.brief.results / "images" / row.name
+        # Only an image that has artefacts is keyed by them.
+        marked = {"artefacts": row.artefacts} if row.artefacts else {}
+        marks = {role: [path] for role, path in marked.items()}
         if self._is_table(row):
             table = {
                 "name": row.name,
@@ -101,11 +104,11 @@ class Imc(Modality):
                 "markers": method.panel.markers,
                 "denoised": method.settings.denoised,
             }
-            yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]}, table)
+            yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked)
             return
         job, image, files = self._job(row), folder / IMAGE, {SLIDE: [row.path, *txt_files_of(row.path, row.region)]}
         cleaning = {"job": job, **method.settings.model_dump(include=CLEANING), "spillover": method.spillover}
-        yield Step("image", 1, f"{_EXTRACT}:extract_image", folder, files, cleaning)
+        yield Step("image", 1, f"{_EXTRACT}:extract_image", folder, files | marks, cleaning | marked)
         if not method.cells:
             return
         mask, common = row.mask or folder / NUCLEI, {"name": row.name, "image": image}

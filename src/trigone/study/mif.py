@@ -48,6 +48,7 @@ class Mif(Modality):
     def _entry(self, row: ImageRow) -> Entry:
         brief, drawn = self.brief, self.brief.folder / EDITS / "outlines" / f"{row.name}.geojson"
         job = CellJob(row.path, row.mpp, row.region, annotations=drawn if drawn.exists() else row.annotations)
+        job = replace(job, artefacts=row.artefacts)
         folders = (parent / "images" / row.name for parent in (brief.results, brief.derived))
         return Entry(job.with_mask(row.mask), None, row.section, row.patient in brief.development, *folders)
 

@@ -115,7 +115,7 @@ def methods(method: Method, entries: Mapping[str, Entry], done: Mapping[str, Don
         "A tumour bud was a connected epithelial object with one to four nuclei, not cut by the image's edge. The "
         f"tumour was the main mass of larger nests less than {settings.tumour_gap_um:g} µm apart.": has_buds,
         "Where the tissue, the tumour or areas to exclude had been outlined, the outlines were used instead.": any(
-            job.outline or job.annotations for job in jobs
+            job.outline or job.annotations or job.artefacts for job in jobs
         ),
         f"Front-in and front-out lay {settings.front_um:g} µm to each side of the tumour's border with other tissue, "
         "and the core was the rest of the tumour.": any(

@@ -167,6 +167,8 @@ class Measuring:
             mask = entry.called / EPITHELIUM
         files = {SLIDE: source, "cells": [entry.found / NUCLEI], "epithelium": _given(mask)}
         files |= {"outline": _given(job.outline), "annotations": _given(job.annotations)}
+        if job.artefacts:
+            files["artefacts"] = [job.artefacts]
         arguments = {
             "name": name,
             "job": job,

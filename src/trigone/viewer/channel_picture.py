@@ -26,6 +26,7 @@ from trigone.workflows.imc_job import IMAGE
 
 _BLUE, _SAMPLE_PX, _SHOWN_AT_FIRST = (60, 90, 255), 1024, 5
 _BY_KIND = {"keratin": (0, 190, 110), "cd45": (255, 140, 0), "cd3": (255, 60, 255), "sma": (255, 70, 70)}
+_GREEN_AND_MAGENTA = (0, 190, 110), (255, 60, 255)
 _OTHERS = ((0, 220, 255), (255, 240, 70), (255, 255, 255), (170, 150, 255), (255, 170, 190), (190, 255, 190))
 
 
@@ -51,6 +52,8 @@ class _Extracted(Multiplex):
 
 
 class ChannelPicture(Picture):
+    plain = False
+
     def __init__(self, results: ImageResults, kept: Cache) -> None:
         if results.kind == "acquisition":
             self._image: Multiplex = _Extracted(results.folder / IMAGE, kept)
@@ -79,7 +82,9 @@ class ChannelPicture(Picture):
         nuclear = next((name for name in names if NUCLEAR in (role_of(name), kind_of(name))), None)
         colours = inks or {name: _BY_KIND[kind_of(name)] for name in names if kind_of(name) in _BY_KIND}
         colours = ({nuclear: _BLUE} if nuclear else {}) | colours
-        on = [*colours, *names[:3] * (len(colours) < 2)][:_SHOWN_AT_FIRST]
+        if len(colours) < 2:  # no name says anything
+            colours |= dict(zip((name for name in names if name not in colours), _GREEN_AND_MAGENTA, strict=False))
+        on = list(colours)[:_SHOWN_AT_FIRST]
         looks, others = [], cycle(_OTHERS)
         for place, name in enumerate(names):
             means = table.intensities[name].to_numpy() if table and is_own else None
@@ -95,4 +100,5 @@ class ChannelPicture(Picture):
             return 0.0, 2 * float(np.quantile(finite, 0.995)) or 1.0
         rows, columns = (slice(max(side - _SAMPLE_PX, 0) // 2, (side + _SAMPLE_PX) // 2) for side in self._image.shape)
         sample = self._image.read((rows, columns), [channel])
-        return 0.0, float(np.quantile(sample, 0.999)) or float(sample.max()) or 1.0
+        low, high = np.quantile(sample, [0.05, 0.999]).tolist()
+        return low, max(1.3 * high, low) or float(sample.max()) or 1.0

@@ -1,5 +1,6 @@
 """The study as the viewer holds it. Whatever a run or an edit changes on disk is read again at the next request."""
 
+import gc
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,7 @@ class Library:
         return self._pictures.get(key, lambda: self._open(results))
 
     def _open(self, results: ImageResults) -> tuple[Picture, str]:
+        gc.collect()  # a closed TIFF's table of tiles is megabytes in a cycle, which Python would long put off
         problem = ""
         try:
             if (kind := results.kind) == "slide":

@@ -24,7 +24,7 @@ class Ink(NamedTuple):
 class Picture:
     """A plain ground, for results that came without pixels. `frame` is that of the image's outlines in `edits/`."""
 
-    tile_px = TILE_PX
+    tile_px, plain = TILE_PX, True
     channels: Sequence[str] = ()
 
     def __init__(

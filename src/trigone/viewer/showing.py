@@ -19,6 +19,7 @@ from trigone.viewer.thresholds import describe_thresholds
 routes = APIRouter()
 _NUMBER = r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]{1,2})?"
 Inks = Annotated[str, Query(max_length=4000, pattern=rf"^([0-9]+,[0-9a-f]{{6}},{_NUMBER},{_NUMBER};)*$")]
+_OF_A_PICTURE = ("size_px", "tile_px", "mpp", "origin_um", "dark", "plain")
 _BINARY = "application/octet-stream"
 
 
@@ -66,7 +67,7 @@ def image(library: TheLibrary, outlining: TheOutlining, image: str) -> Response:
         cells = library.cells(results)
         shown: dict[str, Any] = {
             "problem": problem,
-            "picture": {key: getattr(picture, key) for key in ("size_px", "tile_px", "mpp", "origin_um", "dark")},
+            "picture": {key: getattr(picture, key) for key in _OF_A_PICTURE},
             "layers": [{"id": name, "title": title} for name, (title, _) in layers_of(library, results).items()],
             "cells": cells and cells.describe(),
         }

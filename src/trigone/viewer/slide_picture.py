@@ -19,6 +19,8 @@ _DAMAGED = 128
 class SlidePicture(Picture):
     """The slide is closed when the last request that uses it has ended."""
 
+    plain = False
+
     def __init__(self, slide: Slide, kept: Cache) -> None:
         super().__init__(slide.frame, slide.frame.size_px, slide.mpp, (0, 0), dark=False)
         self.slide, self._kept = slide, kept

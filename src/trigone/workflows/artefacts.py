@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import shapely
 
+from trigone.core.arrays import Mask
+from trigone.core.cell_table import CellTable
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.geojson import read_shapes
 
@@ -15,3 +18,18 @@ FLAG = "Marked artefacts were left out"
 def read_artefacts(path: Path | None, frame: PixelFrame | None) -> shapely.Geometry:
     """Every area in the file, whatever its class, as one. It is empty without a file."""
     return shapely.union_all([shape.area for shape in read_shapes(path, frame or MICROMETRES)] if path else [])
+
+
+def marked_pixels(path: Path, shape: tuple[int, ...], mpp: float) -> Mask:
+    """The pixels of an image whose centres lie in its artefacts."""
+    shapely.prepare(area := read_artefacts(path, PixelFrame(mpp, (0, 0))))
+    y, x = ((np.arange(side) + 0.5) * mpp for side in shape)
+    return shapely.intersects_xy(area, x[None, :], y[:, None])
+
+
+def without_marked_cells(path: Path, table: CellTable) -> CellTable:
+    """A table without the cells whose centres lie in its artefacts."""
+    mpp = table.about.get("mpp")
+    shapely.prepare(area := read_artefacts(path, PixelFrame(mpp, (0, 0)) if mpp else None))
+    kept = ~shapely.intersects_xy(area, table.cells[["x_um", "y_um"]].to_numpy(float))
+    return CellTable(table.cells[kept], table.intensities[kept], table.about)

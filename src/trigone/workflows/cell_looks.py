@@ -17,7 +17,7 @@ from trigone.io.imc.annotation import read_annotation
 from trigone.io.imc.stack import read_mask
 from trigone.mif.markers import LINEAGE, role_of
 from trigone.mif.panel import Marker, Panel
-from trigone.report.cell_picture import _PLACES, type_colours
+from trigone.report.cell_picture import PLACE_COLOURS, type_colours
 from trigone.report.mif_overview import NEGATIVE, Colour, marker_colours
 from trigone.workflows.image_results import ImageResults
 from trigone.workflows.imc_job import MASK
@@ -78,7 +78,7 @@ def marker_inks(table: CellTable) -> dict[str, Colour]:
 
 
 def plain_colours(names: Sequence[str]) -> dict[str, Colour]:
-    return dict(zip(names, cycle(map(_rgb, _PLACES))))
+    return dict(zip(names, cycle(map(_rgb, PLACE_COLOURS))))
 
 
 def cell_colours(results: ImageResults, table: CellTable) -> dict[str, Colour]:

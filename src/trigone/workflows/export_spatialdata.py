@@ -12,7 +12,7 @@ import pandas as pd
 import shapely
 from spatialdata import SpatialData
 from spatialdata.models import Image2DModel, Labels2DModel, ShapesModel, TableModel
-from spatialdata.transformations import Affine
+from spatialdata.transformations import Identity, Scale, Translation
 
 from trigone.core.cell_table import CellTable
 from trigone.core.errors import ImageError
@@ -49,12 +49,13 @@ def export_spatialdata(out: Path, results: ImageResults, progress: Progress) -> 
     SpatialData.init_from_elements(elements).write(out / f"{results.name}.zarr")
 
 
-def _placed(pixel_um: float, origin_um: float = 0.0) -> dict[str, Affine]:
-    matrix = [[pixel_um, 0, origin_um], [0, pixel_um, origin_um], [0, 0, 1]]
-    return {"global": Affine(matrix, ("x", "y"), ("x", "y"))}
+def _placed(pixel_um: float, origin_um: float = 0.0) -> dict[str, Any]:
+    """The plainest transformation that will do, as the library resamples for any other than the identity."""
+    scale = Identity() if pixel_um == 1 else Scale([pixel_um] * 2, ("y", "x"))
+    return {"global": scale.compose_with(Translation([origin_um] * 2, ("y", "x"))) if origin_um else scale}
 
 
-def _image(pixels: np.ndarray, channels: Sequence[str], place: dict[str, Affine]) -> Any:
+def _image(pixels: np.ndarray, channels: Sequence[str], place: dict[str, Any]) -> Any:
     return Image2DModel.parse(pixels, dims=("c", "y", "x"), c_coords=list(channels), transformations=place)
 
 

@@ -21,6 +21,7 @@ from trigone.io.cell_tables.formats import read_cell_table
 from trigone.io.h5ad import write_cells
 from trigone.io.imc.stack import read_mask, write_mask
 from trigone.io.imc_image import ImcImage, read_imc_image
+from trigone.workflows.artefacts import without_marked_cells
 from trigone.workflows.imc_job import MASK, MEASURED, NUCLEI, UNTYPED
 
 NO_CLARITY, FEW_CELLS = 0.1, 100
@@ -92,9 +93,11 @@ def import_cells(
     mpp: float | None,
     markers: Sequence[str],
     denoised: bool,
+    artefacts: Path | None = None,
 ) -> dict[str, Any]:
     """Write a table's cells, with their types as `cluster`. Its markers take the spelling of the study's, if any."""
     table, spelled = read_cell_table(path, region=region, mpp=mpp), {squeezed(marker): marker for marker in markers}
+    table = without_marked_cells(artefacts, table) if artefacts else table
     found = table.cells.filter(["x_um", "y_um", "area_um2"])
     if "type" in table.cells:
         given = table.cells["type"].astype(object)

@@ -18,13 +18,21 @@ from trigone.io.imc.formats import Raw, find_region, read_region
 from trigone.io.imc.stack import read_mask
 from trigone.io.imc_image import ImcImage, write_imc_image
 from trigone.report.cell_picture import channels_picture
+from trigone.workflows.artefacts import FLAG, marked_pixels
 from trigone.workflows.imc_job import CHANNELS, IMAGE, ImcJob
 
 POOR_CLARITY = 0.3
 
 
 def extract_image(
-    *, out: Path, progress: Progress, job: ImcJob, hot_pixels: float, denoised: bool, spillover: pd.DataFrame | None
+    *,
+    out: Path,
+    progress: Progress,
+    job: ImcJob,
+    hot_pixels: float,
+    denoised: bool,
+    spillover: pd.DataFrame | None,
+    artefacts: Path | None = None,
 ) -> dict[str, Any]:
     """Write the image and a picture of it. `hot_pixels` is the filter's threshold, or false."""
     raw = read_region(job.path, job.region)
@@ -40,6 +48,10 @@ def extract_image(
         pixels.compensate(raw.planes, plane_channels(raw.acquisition, job.panel), spillover)
     image = ImcImage(raw.planes[planes], job.markers, mpp)
     image.pixels[[marker in dead for marker in job.markers]] = np.nan
+    if artefacts:  # they count as never acquired
+        if (marked := marked_pixels(artefacts, image.pixels.shape[1:], mpp)).all():
+            raise ImageError(f"All of {raw.acquisition.name} is marked as an artefact. Exclude it instead.")
+        image.pixels[:, marked] = np.nan
     write_imc_image(image, out / IMAGE)
     others = job.membrane or [marker for marker in job.markers if marker not in job.nuclear]
     nuclear, membrane = (_live_planes(image, names, dead) for names in (job.nuclear, others))
@@ -50,7 +62,7 @@ def extract_image(
         quality["nuclear_clarity"] = pixels.nuclear_clarity(nuclear.sum(axis=0), mpp)
     return {
         "quality": quality | {"dead_channels": len(dead)},
-        "flags": _flags(raw, dead, quality.get("nuclear_clarity", 1)),
+        "flags": _flags(raw, dead, quality.get("nuclear_clarity", 1)) + [FLAG] * bool(artefacts),
         "labels": [marker_in(raw.acquisition.labels[plane]) for plane in planes],
     }
 

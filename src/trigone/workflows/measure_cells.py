@@ -28,6 +28,8 @@ from trigone.mif.section import LEFT_OUT, Section, lay_out, tally
 from trigone.mif.settings import MifSettings
 from trigone.mif.thresholds import ASSUMED, Threshold
 from trigone.spatial.windows import CELL_RADIUS_UM
+from trigone.workflows.artefacts import FLAG
+from trigone.workflows.image_results import frame_of
 from trigone.workflows.mif_job import CELLS, NUCLEI, OVERVIEW, CellJob
 from trigone.workflows.mif_outputs import Called, draw, write_for_qupath
 
@@ -55,7 +57,7 @@ def measure_cells(
     `found` is the folder of the first step, and `channels` has each marker's channel there.
     """
     table = read_cells(found / NUCLEI)
-    xy, frame = table.cells[["x_um", "y_um"]].to_numpy(float), _frame(table.about)
+    xy, frame = table.cells[["x_um", "y_um"]].to_numpy(float), frame_of(table)
     calls, drawn = call_markers(name, table, panel, channels, thresholds), job.drawn(frame)
     objects = _objects(xy, calls, panel, epithelium, settings)
     progress(_TASK, 1, 4)
@@ -64,7 +66,7 @@ def measure_cells(
         _require_tissue(name, section, drawn, features, panel)
     progress(_TASK, 2, 4)
     counted = tally(section, xy, calls, features, settings)
-    flags = [*doubts(calls, panel), *_flags(section, drawn, features, thresholds)]
+    flags = [*doubts(calls, panel), *_flags(section, drawn, features, thresholds), *[FLAG] * bool(job.artefacts)]
     cells = _called_cells(table, calls, objects, section, features)
     markers = {channel: marker for marker, channel in channels.items()}
     about = {key: table.about.get(key) for key in ("mpp", "frame")} | {"section": features.section}
@@ -86,12 +88,6 @@ def measure_cells(
         "quality": {"cells": len(xy), "tissue_mm2": tissue_mm2},
         "flags": flags,
     }
-
-
-def _frame(about: Mapping[str, Any]) -> PixelFrame | None:
-    if frame := about.get("frame"):
-        return PixelFrame(frame["mpp"], tuple(frame["size_px"]), tuple(frame["origin_px"]))
-    return PixelFrame(about["mpp"], (0, 0)) if about.get("mpp") else None
 
 
 def _field(xy: Floats, frame: PixelFrame | None, drawn: Drawn) -> shapely.Geometry:

@@ -43,7 +43,9 @@ def measure_marked_map(
 
 def _overlapped(tissue_map: TissueMap, area: shapely.Geometry) -> Mask:
     stride, marked = tissue_map.stride_um, np.zeros(tissue_map.probabilities.shape[1:], bool)
-    y, x = (tissue_map.margin_um + (np.arange(count) + _ROUNDING) * stride for count in tissue_map.probabilities.shape[1:])
+    y, x = (
+        tissue_map.margin_um + (np.arange(count) + _ROUNDING) * stride for count in tissue_map.probabilities.shape[1:]
+    )
     side = (1 - 2 * _ROUNDING) * stride
     shapely.prepare(area)
     for row in np.flatnonzero(shapely.intersects(area, shapely.box(x[0], y, x[-1] + side, y + side))):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import shapely
@@ -19,6 +19,7 @@ from trigone.mif.annotations import Drawn, sort_shapes
 from trigone.mif.markers import NUCLEAR
 from trigone.mif.panel import Panel
 from trigone.mif.proposing import Offer, propose_panel
+from trigone.workflows.artefacts import read_artefacts
 
 NUCLEI, THUMBNAIL, EPITHELIUM = "nuclei.h5ad", "thumbnail.tif", "epithelium.ome.tif"
 CELLS, OVERVIEW = "cells.h5ad", "overview.png"
@@ -36,6 +37,7 @@ class CellJob:
     labels: Path | None = None
     outline: Path | None = None
     annotations: Path | None = None
+    artefacts: Path | None = field(default=None, compare=False)  # the step that heeds them is keyed by their file
 
     @property
     def is_table(self) -> bool:
@@ -98,7 +100,14 @@ class CellJob:
         return table
 
     def drawn(self, frame: PixelFrame | None) -> Drawn:
-        """The user's outlines. Where several cores are outlined, the tissue is the one that the region names."""
+        """The user's outlines, with the artefacts among what is excluded."""
+        drawn = self._outlined(frame)
+        if not self.artefacts:
+            return drawn
+        return replace(drawn, excluded=drawn.excluded.union(read_artefacts(self.artefacts, frame)))
+
+    def _outlined(self, frame: PixelFrame | None) -> Drawn:
+        """Where several cores are outlined, the tissue is the one that the region names."""
         if not (files := [path for path in (self.outline, self.annotations) if path]):
             return Drawn()
         if frame is None:

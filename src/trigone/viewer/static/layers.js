@@ -50,12 +50,13 @@ const KINDS = {
   classes(layer, content) {
     const entry = (code) => layer.legend.find((each) => each.code === code);
     layer.legend.forEach((each) => (each.name = spelled(each.name)));
-    layer.opacity = 0.4;
+    if (!layer.isAlone) layer.opacity = 0.55;
     grid(layer, content, (code) => !entry(code)?.hidden && entry(code)?.colour, (code) => entry(code)?.name);
   },
 
   heat(layer, content) {
-    Object.assign(layer, { opacity: 0.55, ramp: content.ramp });
+    if (!layer.isAlone) layer.opacity = 0.55;
+    layer.ramp = content.ramp;
     const words = (code) => code !== NOTHING && `${layer.title} ${(code / (NOTHING - 1)).toFixed(2)}`;
     grid(layer, content, (code) => content.ramp[code], words);
   },
@@ -83,8 +84,9 @@ const KINDS = {
   },
 };
 
-export function serverLayer(image, { id, title }) {
-  const layer = { id, title, opacity: 0.9 };
+/** A layer that `covers` would muddy the colours of another such. One that `isAlone` has no pixels under it to show. */
+export function serverLayer({ name: image, picture }, { id, title }) {
+  const layer = { id, title, opacity: 0.9, covers: id === "tissue" || id.includes(":"), isAlone: picture.plain };
   layer.load = async () => {
     const content = await get("layer", { image, layer: id });
     Object.assign(layer, { legend: content.legend ?? [], note: content.note });

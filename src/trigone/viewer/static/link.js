@@ -11,10 +11,9 @@ export function readLink() {
 }
 
 /** It also takes the token out of the address, so that a copied link does not hold it. */
-export function writeLink({ patient, image, view, overlays, by }) {
+export function writeLink({ patient, image, place, overlays, by }) {
   const link = new URLSearchParams({ patient, ...(image && { image }) });
-  if (view) {
-    const place = { x: (view.left + view.right) / 2, y: (view.top + view.bottom) / 2, width: view.right - view.left };
+  if (place) {
     Object.entries(place).forEach(([key, um]) => link.set(key, um.toFixed(1)));
     (overlays.length ? overlays : [""]).forEach((id) => link.append("overlay", id));
     if (overlays.includes("cells") && by !== "type") link.set("cells", by);

@@ -53,13 +53,13 @@ export class PatientList {
     const measured = (id, title, measure) => ({
       id,
       title,
-      tip: measure.definition,
+      tip: `${measure.name}. ${measure.definition}`,
       key: (patient) => measure.values[patient.place],
       cell: (patient) => [groupBadge(measure.groups?.[patient.place]), number(measure.values[patient.place]), this.#rank(measure, patient)],
     });
     const flag = ({ flags }) => flags.length > 0 && make("span.flag", { title: flags.join("\n") }, "⚑");
     return [
-      { id: "patient", title: "Patient", key: (patient) => patient.name, cell: ({ name }) => make("span", { title: name }, name) },
+      { id: "patient", title: "Patient", key: (patient) => patient.name, cell: (patient) => patient.name },
       marker && measured("biomarkers", marker.name, marker),
       risk && measured("risks", "Risk", risk),
       { id: "flags", title: "⚑", tip: "Quality flags and exclusions", key: (patient) => patient.flags.length, cell: flag },
@@ -78,7 +78,7 @@ export class PatientList {
       this.#fill();
     };
     const ariaSort = isSorted ? (this.#order.sign > 0 ? "ascending" : "descending") : null;
-    return make(column.id === "risks" ? "th.risk" : "th", { ariaSort }, button(column.title, sort, ".plain", { title: column.tip ?? "" }));
+    return make(`th.${column.id}`, { ariaSort }, button(column.title, sort, ".plain", { title: column.tip ?? "" }));
   }
 
   #found() {

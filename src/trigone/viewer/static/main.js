@@ -14,7 +14,7 @@ import { readLink, writeLink } from "./link.js";
 import { PatientList } from "./list.js";
 import { loadedOnce, Overlays } from "./overlays.js";
 import { patientPanel } from "./patient.js";
-import { clear, currentView, redraw, show, stage } from "./stage.js";
+import { clear, currentView, placeOf, redraw, show, stage } from "./stage.js";
 import { refreshStatus, showBanner } from "./status.js";
 import { replacePanel, showPanels } from "./tabs.js";
 
@@ -31,19 +31,27 @@ function showMeasure(kind, place) {
   const { name, modality } = cohort[kind][place];
   const image = cohort.named(current.patient).images.find((each) => each.modality === modality && !each.excluded);
   list.sortBy(kind, place);
-  if (kind === "risks") ["saliency", "attention"].forEach((overlay) => wanted.add(`${overlay}:${name}`));
-  if (image && (modality !== current.modality || kind === "risks")) open({ patient: current.patient, image: image.name });
+  [...wanted].filter((id) => id.includes(":")).forEach((id) => wanted.delete(id));
+  ["tissue", ...(kind === "risks" ? [`saliency:${name}`, `attention:${name}`] : [])].forEach((id) => wanted.add(id));
+  const view = modality === current.modality && currentView();
+  if (view) open({ ...current, place: placeOf(view) });
+  else if (image) open({ patient: current.patient, image: image.name });
 }
 
 function updateLink() {
+  const view = currentView();
   const overlays = stage.layers.filter((layer) => layer.id && wanted.has(layer.id)).map((layer) => layer.id);
-  writeLink({ ...current, view: currentView(), overlays, by: choice.by });
+  writeLink({ ...current, place: view && placeOf(view), overlays, by: choice.by });
 }
 
 function showImageButtons() {
-  const tab = ({ name, modality, excluded }) =>
-    button(`${modality} · ${name}`, () => open({ patient: current.patient, image: name }), excluded ? ".excluded" : "", { ariaPressed: name === current.image });
-  fill(byId("images"), cohort.named(current.patient).images.map(tab));
+  const { patient, image } = current;
+  const tab = ({ name, modality, excluded }) => {
+    const own = name === patient ? "" : name.startsWith(`${patient}_`) ? name.slice(patient.length + 1) : name;
+    const words = own && own.toLowerCase() !== modality.toLowerCase() ? `${modality} · ${own}` : modality;
+    return button(words, () => open({ patient, image: name }), excluded ? ".excluded" : "", { title: name, ariaPressed: name === image });
+  };
+  fill(byId("images"), cohort.named(patient).images.map(tab));
 }
 
 function sayNothing(words) {
@@ -77,8 +85,8 @@ async function openImage(about, entry, place) {
     return showPanels([ownPanel(), excludePanel(about, entry)]);
   }
   const cells = about.cells && new CellLayer(about.name, about.cells);
-  const layers = [...about.layers.map((each) => serverLayer(about.name, each)), cells].filter(Boolean).map(loadedOnce);
-  if (cells && !about.channels) wanted.add("cells"); // a table has nothing else to show
+  const layers = [...about.layers.map((each) => serverLayer(about, each)), cells].filter(Boolean).map(loadedOnce);
+  if (cells && about.picture.plain) wanted.add("cells"); // a table has nothing else to show
   const overlays = new Overlays(layers, wanted, updateLink);
   const channels = about.channels && channelPanel(about);
   const card = cells && cellCard(cells);

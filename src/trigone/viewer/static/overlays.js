@@ -16,6 +16,10 @@ export class Overlays {
   }
 
   async turn(layer, on) {
+    for (const other of this.layers.filter((each) => on && layer.covers && each.covers)) {
+      other.on = false;
+      this.wanted.delete(other.id);
+    }
     this.wanted[on ? "add" : "delete"](layer.id);
     if (on) await layer.loaded().catch((error) => (this.wanted.delete(layer.id), Promise.reject(error)));
     layer.on = this.wanted.has(layer.id);

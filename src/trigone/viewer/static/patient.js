@@ -60,7 +60,7 @@ export function patientPanel(cohort, patient, onMeasure) {
     "div",
     {},
     make("h2", {}, patient.name),
-    hint(patient.cohort ? `Among the ${peers} of the cohort “${patient.cohort}”.` : "In no cohort of the study."),
+    hint(patient.cohort ? `Cohort: ${patient.cohort} (${peers}). Centiles are within it.` : "In no cohort of the study."),
     patient.flags.map(caution),
     cohort.risks.length > 0 && [heading("Risk"), cohort.risks.map((measure) => line("risks", measure))],
     heading("Biomarkers"),

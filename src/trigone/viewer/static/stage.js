@@ -47,6 +47,8 @@ export function currentView() {
   return { left, top, right: left + bounds.width, bottom: top + bounds.height, width, height, scale: width / bounds.width };
 }
 
+export const placeOf = ({ left, top, right, bottom }) => ({ x: (left + right) / 2, y: (top + bottom) / 2, width: right - left });
+
 function addTiles(inks) {
   const { image, picture } = shown;
   const [width, height] = picture.size_px;
@@ -68,6 +70,7 @@ export function clear() {
 export async function show(image, picture, inks, place) {
   const own = (shown = { image, picture });
   byId("stage").classList.toggle("dark", picture.dark);
+  byId("stage").classList.toggle("plain", picture.plain);
   await addTiles(inks);
   if (own !== shown) return;
   own.ready = true;

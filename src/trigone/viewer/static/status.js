@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { button, byId, caution, count, fill, make, row } from "./dom.js";
 
 const MOST_LISTED = 300;
-const WORDS = { stale: "These results are out of date", "to do": "Not measured yet", failed: "It failed", excluded: "Excluded" };
+const WORDS = { stale: "These results are out of date", failed: "It failed", excluded: "Excluded" };
 
 let [latest, asked, image] = [{ items: [], problems: [] }, 0, null];
 
@@ -24,7 +24,8 @@ export async function refreshStatus() {
 export function showBanner(about) {
   image = about;
   const item = latest.items.find((each) => each.item === about?.name && each.patient);
-  const lines = [about?.picture && about.problem, item && `${WORDS[item.state]} (${item.why}).`].filter(Boolean);
+  const state = item && (item.state === "to do" ? "Not measured yet." : `${WORDS[item.state]} (${item.why}).`);
+  const lines = [about?.picture && about.problem, state].filter(Boolean);
   Object.assign(byId("banner"), { textContent: lines.join("\n"), hidden: !lines.length });
 }
 

@@ -1,0 +1,132 @@
+"""One small simulated study with every kind of image, run once in this process."""
+
+import shutil
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from imc_files import InProcess
+from making import tissue, write_map
+
+from trigone import Study
+from trigone.core.overlay import Overlay
+from trigone.core.progress import silent
+from trigone.io.overlay import write_overlay
+from trigone.simulate import imc
+from trigone.simulate.mif import simulate_section
+from trigone.simulate.slides import write_slide
+from trigone.study import runner
+from trigone.study.digests import Digests
+from trigone.study.gathering import measure_all
+from trigone.study.plan import Plan
+
+SETTINGS = """
+title = "<img src=x onerror=alert(1)>"
+simulated = true
+[clinical]
+table = "clinical.csv"
+patient = "id"
+[endpoints.os]
+time = "months"
+unit = "months"
+event = "died"
+[analysis]
+max_featured = 0
+[he]
+tissue_model = "model"
+[imc]
+panel = "imc/panel.csv"
+umap = false
+[validation]
+folds = 2
+repeats = 2
+[models.cox]
+kind = "cox"
+endpoint = "os"
+inputs = ["he"]
+columns = ["TFS"]
+"""
+
+
+class Here(InProcess):
+    """Stands for the pools of workers, whose start would take most of these tests' time."""
+
+    def __init__(self, *_):
+        pass
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+
+@contextmanager
+def in_this_process():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runner, "Pool", Here)
+        yield
+
+
+@pytest.fixture(scope="session")
+def section():
+    return simulate_section(buds=12, seed=1)
+
+
+@pytest.fixture(scope="session")
+def original(tmp_path_factory, model, section):
+    folder, random = tmp_path_factory.mktemp("viewed"), np.random.default_rng(0)
+    shutil.copytree(model, folder / "model")
+    write_slide(folder / "slide.svs", tissue(800, 640), 2.0)
+    section.write_image(folder / "section.ome.tif", 1.25)
+    tifffile.imwrite(folder / "nuclei.tif", section.labels(1.25))
+    section.write_table(folder / "table.csv")
+    names = [f"P{number}" for number in range(1, 25)]
+    rows = [
+        {"patient": "P1", "modality": "he", "path": "slide.svs"},
+        {"patient": "P1", "modality": "mif", "path": "section.ome.tif", "mask": "nuclei.tif"},
+        {"patient": "P2", "modality": "mif", "path": "table.csv", "image": "a #&%+ é"},
+        *imc.write_cohort(folder, {"P1": 0.2, "P2": 0.8}, size_px=160).to_dict("records"),
+    ]
+    for name in names[1:]:
+        write_map(folder / f"maps/{name}.tif", random.choice(4, (8, 10), p=random.dirichlet([4] * 4)))
+        rows.append({"patient": name, "modality": "he", "path": f"maps/{name}.tif"})
+    pd.DataFrame(rows).to_csv(folder / "images.csv", index=False)
+    clinical = {"id": names, "months": random.uniform(5, 80, len(names)).round(1), "died": 1}
+    pd.DataFrame(clinical).to_csv(folder / "clinical.csv", index=False)
+    (folder / "study.toml").write_text(SETTINGS)
+    with in_this_process():
+        assert not Study(folder).run(device="cpu").failed
+    # As a network would have left it: none at the left, most at the right, and nothing below 800 µm.
+    write_overlay(Overlay("saliency", np.array([[0, 1.0]]), 800), folder / "results/fitted/cox/overlays/slide.tif")
+    return folder
+
+
+@pytest.fixture
+def study(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+@pytest.fixture
+def client(study):
+    """It asks the viewer of `study`, and has been to its address."""
+    with Study(study).view(browser=False) as viewer, httpx.Client(trust_env=False, timeout=120) as client:
+        client.base_url = client.get(viewer.address).url.copy_with(path="/api/", query=None)
+        yield client
+
+
+@pytest.fixture
+def measure():
+    """Measures a study's images again, without the report. It gives what they gave, and the steps that ran."""
+
+    def again(folder):
+        plan = Plan(folder)
+        assert not plan.problems
+        with in_this_process():
+            work = runner.Runner(Digests(plan.results, writable=True), Here(), 300, silent)
+            return measure_all(plan, work, "cpu"), {(each["folder"], each["step"]) for each in work.timings}
+
+    return again
