@@ -2,8 +2,8 @@
 
     python benchmarks/nuclei.py DAPI.tif --peer instanseg=PYTHON --peer stardist=PYTHON
 
-DAPI.tif is a 2-D nuclear stain of real tissue, which is mirrored to each size. Times are processor seconds on one thread,
-with the model loaded. The peers' weights are untrained, and their normalising and post-processing are not counted.
+DAPI.tif is a 2-D nuclear stain of real tissue, which is mirrored to each size. Times are processor seconds on one
+thread, with the model loaded. The peers have untrained weights, and their post-processing is not counted.
 """
 
 import argparse

@@ -39,7 +39,7 @@ def same_partition(a, b):
 @pytest.fixture(scope="module")
 def crowd():
     """Crowded tissue wider than a tile of the network, with a blank end, and its nuclei."""
-    image = np.pad(np.tile(simulate_nuclei(200, 13, seed=5001)[0], (1, 3)), [(0, 0), (0, 640)])
+    image = np.pad(np.tile(simulate_nuclei(200, 13, seed=5001)[0][:140], (1, 4)), [(0, 0), (0, 800)])
     return image, segment(image)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from trigone.cells.examples import Outlined
-from trigone.cells.levels import WORKING_DIAMETER_PX, resampled
+from trigone.cells.levels import WORKING_DIAMETER_PX, blurred, resampled
 from trigone.core.arrays import Floats, Integers
 
 CROP_PX = 80
@@ -21,7 +21,8 @@ def log_uniform(random: Generator, low: float, high: float) -> float:
 def smooth_noise(random: Generator, shape: tuple[int, ...], grain_px: float) -> Floats:
     """A random field with a spread of about 1 that varies over `grain_px`."""
     coarse = random.standard_normal([int(side / grain_px) + 3 for side in shape], np.float32)
-    return cv2.resize(coarse, None, fx=grain_px, fy=grain_px, interpolation=cv2.INTER_CUBIC)[: shape[0], : shape[1]]
+    fine = cv2.resize(coarse, None, fx=grain_px, fy=grain_px, interpolation=cv2.INTER_CUBIC)
+    return np.asarray(fine[: shape[0], : shape[1]], np.float32)
 
 
 def crop(example: Outlined, diameter_px: float, random: Generator) -> tuple[Floats, Integers]:
@@ -34,7 +35,7 @@ def crop(example: Outlined, diameter_px: float, random: Generator) -> tuple[Floa
     linear = step * turn @ np.diag([stretch * random.choice([-1, 1]), 1 / stretch])
     centre = random.choice(example.nuclear_pixels)[::-1] + random.uniform(-0.3, 0.3, 2) * CROP_PX * step
 
-    def warped(image: Floats | Integers, finer: int, method: int) -> Floats:
+    def warped(image: Floats | Integers, finer: int, method: int) -> np.ndarray:
         side = CROP_PX * finer
         matrix = np.column_stack([linear / finer, centre - linear @ np.full(2, (side - 1) / 2 / finer)])
         return cv2.warpAffine(image, matrix, (side, side), flags=method | cv2.WARP_INVERSE_MAP)
@@ -48,7 +49,7 @@ def nothing(random: Generator) -> tuple[Floats, Integers]:
     labels = np.zeros(_SHAPE, np.int32)
     if random.random() < 0.4:
         return _autofluorescence(random), labels
-    noise = cv2.GaussianBlur(random.standard_normal(_SHAPE, np.float32), (0, 0), log_uniform(random, 0.3, 3.5))
+    noise = blurred(random.standard_normal(_SHAPE, np.float32), log_uniform(random, 0.3, 3.5))
     shading = smooth_noise(random, _SHAPE, random.uniform(50, 150)) * random.uniform(0, 0.3)
     return random.uniform(0.3, 1) + shading + noise * (log_uniform(random, 0.05, 0.55) / noise.std()), labels
 
@@ -102,7 +103,7 @@ def _relit(light: Floats, labels: Integers, random: Generator) -> Floats:
 
 def _recorded(light: Floats, diameter_px: float, random: Generator) -> Floats:
     if random.random() < 0.2:
-        light = cv2.GaussianBlur(light, (0, 0), random.uniform(0.4, 1.2) * diameter_px / WORKING_DIAMETER_PX)
+        light = blurred(light, random.uniform(0.4, 1.2) * diameter_px / WORKING_DIAMETER_PX)
     if (kind := random.random()) > 0.42:
         light = light + random.standard_normal(_SHAPE, np.float32) * np.float32(log_uniform(random, 0.002, 0.08))
         step = np.float32(random.uniform(0.02, 0.1))  # a dim 8-bit image has few levels

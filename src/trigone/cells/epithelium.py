@@ -6,12 +6,12 @@ Nothing here strides or resamples, so a pixel's probability does not depend on w
 from functools import lru_cache
 from itertools import product
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from safetensors.numpy import load_file
 from scipy.special import expit
 
+from trigone.cells.levels import blurred
 from trigone.cells.model import CellConfig, CellModel
 from trigone.cells.network import FOREST_PREFIX
 from trigone.cells.running import Runner, on_each_core, runner_of
@@ -36,7 +36,8 @@ def epithelium_probability(channels: ArrayLike, mpp: float, model: CellModel, de
         raise ImageError(f"The model {model.name} reads {quoted(model.channels)}, not an array of shape {raw.shape}.")
     check_resolution(mpp, "The image")
     run, forest = runner_of(model, device), _forest(model, model.weights.stat().st_mtime_ns)
-    probability = np.empty(raw.shape[1:], np.float32)
+    _, height, width = raw.shape
+    probability = np.empty((height, width), np.float32)
 
     def fill(part: Block) -> None:
         views = forest_views(brightness(raw[:, *part.outer], model.config), mpp, run)[:, *part.inner_of_outer]
@@ -45,7 +46,7 @@ def epithelium_probability(channels: ArrayLike, mpp: float, model: CellModel, de
         refined[unsure] = forest.probability(views[:, unsure].T)
         probability[part.inner] = (views[0] + refined) / 2
 
-    on_each_core(fill, blocks(probability.shape, _PART_PX, int(EPITHELIUM_MARGIN_UM / mpp)))
+    on_each_core(fill, blocks((height, width), _PART_PX, int(EPITHELIUM_MARGIN_UM / mpp)))
     return probability
 
 
@@ -56,11 +57,12 @@ def check_resolution(mpp: float, name: str) -> None:
 
 def brightness(raw: Floats, config: CellConfig) -> Floats:
     """Each channel as a share of what the model counts as bright. That is fixed, so a negative slide stays dark."""
-    return np.nan_to_num(np.asarray(raw, np.float32) / np.float32(config.bright)[:, None, None], posinf=0, neginf=0)
+    bright = np.array(config.bright, np.float32)[:, None, None]
+    return np.nan_to_num(np.asarray(raw, np.float32) / bright, posinf=0, neginf=0)
 
 
 def smoothed(planes: Floats, mpp: float, sigma_um: float = _SMOOTHING_UM[0]) -> Floats:
-    return np.stack([cv2.GaussianBlur(plane, (0, 0), sigma_um / mpp) for plane in planes])
+    return np.stack([blurred(plane, sigma_um / mpp) for plane in planes])
 
 
 def network_input(smooth: Floats) -> Floats:
@@ -71,7 +73,7 @@ def forest_views(planes: Floats, mpp: float, run: Runner) -> Floats:
     """What the forest reads (view, y, x): the network's probability, then the channels at two scales."""
     fine, broad = (smoothed(planes, mpp, sigma_um) for sigma_um in _SMOOTHING_UM)
     logits, step = np.empty(planes.shape[1:], np.float32), max(round(STEP_UM / mpp), 1)
-    for row, column in product(*(range(min(step, side)) for side in logits.shape)):
+    for row, column in product(*(range(min(step, side)) for side in planes.shape[1:])):
         logits[row::step, column::step] = run(network_input(fine[:, row::step, column::step]))[0]
     return np.concatenate([expit(logits)[None], fine, broad])
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
-from trigone.cells.levels import Levels
+from trigone.cells.levels import Levels, evened
 from trigone.core.arrays import Floats, Integers
 
 
@@ -30,7 +29,7 @@ class Outlined:
     @cached_property
     def light(self) -> Floats:
         """The image with background at 0 and a typical nucleus at 1."""
-        smooth = cv2.blur(np.nan_to_num(self.image), (3, 3))
+        smooth = evened(np.nan_to_num(self.image))
         return Levels.of(smooth[np.isfinite(self.image)], smooth[self.labels > 0]).light(self.image)
 
     @cached_property

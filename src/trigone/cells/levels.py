@@ -39,4 +39,14 @@ def compressed(light: Floats) -> Floats:
 
 def resampled(image: Floats, shape: tuple[int, int]) -> Floats:
     """Averaged where it shrinks, so that noise falls, and interpolated where it grows."""
-    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA if shape[0] < len(image) else cv2.INTER_LINEAR)
+    method = cv2.INTER_AREA if shape[0] < len(image) else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, shape[::-1], interpolation=method), np.float32)
+
+
+def evened(image: Floats) -> Floats:
+    """The mean of each 3 × 3 pixels, which `Levels` are taken from."""
+    return np.asarray(cv2.blur(image, (3, 3)), np.float32)
+
+
+def blurred(image: Floats, sigma_px: float) -> Floats:
+    return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma_px), np.float32)

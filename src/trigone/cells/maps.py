@@ -18,7 +18,8 @@ from trigone.core.arrays import Floats
 from trigone.core.blocks import Block, Window, blocks
 
 SQUARE_PX = 16  # working pixels to the side of a square. Windows here count squares.
-_TILE, _HALO = 28, 2
+_TILE, _HALO = 44, 2
+_SEEN_DIAMETER_PX = WORKING_DIAMETER_PX - 1  # well within what the network learnt, and a seventh fewer pixels
 _BLANK = 0.08  # a tile with less contrast than this, beside a typical nucleus, is not shown to the network
 _STEPS = np.array([LOGIT_STEPS, *[OFFSET_STEPS * OFFSET_UNIT_PX] * 2, LOGIT_STEPS], np.float32)[:, None, None]
 _NOTHING = -127
@@ -44,7 +45,7 @@ class TiledMaps:
     """The image is a grid of squares, each `square_px` of its own pixels wide and `SQUARE_PX` working pixels wide."""
 
     def __init__(self, read: Read, shape: tuple[int, int], found: Survey, run: Runner) -> None:
-        self.square_px = round(SQUARE_PX * found.diameter_px / WORKING_DIAMETER_PX)
+        self.square_px = round(SQUARE_PX * found.diameter_px / _SEEN_DIAMETER_PX)
         self._read, self._levels, self._run = read, found.levels, run
         self._image = slice(0, shape[0]), slice(0, shape[1])
         self._squares = -(-shape[0] // self.square_px), -(-shape[1] // self.square_px)

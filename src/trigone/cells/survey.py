@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from trigone.cells.levels import WORKING_DIAMETER_PX, Levels, compressed, resampled
+from trigone.cells.levels import WORKING_DIAMETER_PX, Levels, compressed, evened, resampled
 from trigone.cells.network import FOREGROUND, LOG_SIZE, PROXIMITY
 from trigone.cells.running import Runner, on_each_core
 from trigone.core.arrays import Floats
@@ -24,7 +24,7 @@ _NOISE_SKEWNESS, _CROWD_EVIDENCE = 0.25, 0.01
 _PROBE_PX, _PROBES = 300**2, 5  # the pixels that one probe shows to the network, and the most probes from one guess
 _SMALL_GUESS_PX, _LARGE_GUESS_PX, _DIAMETERS_PX = 13.0, 32.0, (5.0, 110.0)
 _SPECKS_PX = 11.0  # what seems smaller than this may be the chromatin of large nuclei
-_GUESS_UM, _DIAMETERS_UM = 7.5, (4.0, 22.0)
+_GUESS_UM, _DIAMETERS_UM = 7.5, (6.0, 22.0)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def survey(
     patches = [np.asarray(read(window), np.float32) for window in _telling_patches(read, shape, advance)]
     if not patches:
         return None
-    smooth = [cv2.blur(_filled(patch), (3, 3)) for patch in patches]
+    smooth = [evened(_filled(patch)) for patch in patches]
     values, detail = (np.concatenate([each.ravel()[::3] for each in of]) for of in (smooth, map(_detail, smooth)))
     if not detail.max() > 0:
         return None
@@ -130,7 +130,7 @@ def _probe(patches: list[Floats], guess: Survey, run: Runner) -> Survey:
     def look(patch: Floats) -> Floats:
         height, width = (8 * max(round(side * scale / 8), 1) for side in patch.shape)
         maps = run(compressed(resampled(guess.levels.light(patch), (height, width)))[None])
-        smooth = resampled(cv2.blur(patch, (3, 3)) if np.isfinite(patch).all() else patch, (height, width))
+        smooth = resampled(evened(patch) if np.isfinite(patch).all() else patch, (height, width))
         return np.stack([smooth, *maps[[FOREGROUND, PROXIMITY, LOG_SIZE]]])[:, np.isfinite(smooth)]
 
     count = max(2, round(_PROBE_PX / (patches[0].size * scale**2)))

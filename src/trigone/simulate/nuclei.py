@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
 from trigone.cells.augmentation import log_uniform, smooth_noise
+from trigone.cells.levels import blurred
 from trigone.core.arrays import Floats, Integers
 
 
@@ -39,9 +39,9 @@ def simulate_nuclei(side_px: int = 256, diameter_px: float = 16, seed: int = 0) 
     )
     light = _stained(section, depth, scale, random)
     light += _background(light.shape, scale, random) * (1 - 0.6 * np.clip(depth, 0, 1))
-    light = cv2.GaussianBlur(light.astype(np.float32), (0, 0), log_uniform(random, 0.45, 1.4) * scale)
+    light = blurred(light.astype(np.float32), log_uniform(random, 0.45, 1.4) * scale)
     glow = random.uniform(0, 0.35)
-    light = (1 - glow) * light + glow * cv2.GaussianBlur(light, (0, 0), random.uniform(2.5, 7) * scale)
+    light = (1 - glow) * light + glow * blurred(light, random.uniform(2.5, 7) * scale)
     labels = np.where((section.depths[0] > 0) & (depth > -0.3 * scale), section.ids[0], 0)
     return light, np.unique(np.append(labels, 0), return_inverse=True)[1][:-1].reshape(labels.shape).astype(np.int32)
 

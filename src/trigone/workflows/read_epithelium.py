@@ -72,7 +72,8 @@ def _drawn(
     meanings = np.array([_meaning(each, roles) for each in shapes], int)
     boxes = [shapely.box(*np.multiply([x.start, y.start, x.stop, y.stop], image.mpp)) for y, x in windows]
     box_of, shape_of = shapely.STRtree([each.area for each in shapes]).query(boxes, "intersects")
-    for index in _chosen(*(np.unique(box_of[meanings[shape_of] >= least]).tolist() for least in (1, 0)), most):
+    with_epithelium, annotated = (np.unique(box_of[meanings[shape_of] >= least]).tolist() for least in (1, 0))
+    for index in _chosen(with_epithelium, annotated, most):
         labels = np.full(_field_shape(windows[index], image.mpp), -1, np.int8)
         centres = [
             (span.start + (np.arange(side) + 0.5) * (span.stop - span.start) / side) * image.mpp
