@@ -2,10 +2,13 @@
 
 planted.py macrovision|univision|imc-mil FOLDER [PRESET]   a simulated study in FOLDER, through `trigone run`
 planted.py chance KIND...                                   shuffled outcomes, and 500 noise features
+planted.py waiting KIND...                                  the share of training that is spent waiting for data
 """
 
 import resource
 import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +20,7 @@ from trigone.core.outcome import Label, Survival
 from trigone.core.tissue import CLASSES
 from trigone.io import write_tissue_map
 from trigone.io.overlay import read_overlay
+from trigone.nn import training
 from trigone.risk.folds import stratified_folds
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.fitting import Fitter
@@ -95,12 +99,11 @@ def recover(kind: str, folder: Path, preset: str = "quick") -> None:
     run, results = timed(*TRIGONE, "run", folder), folder / "results"
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(run.output, f"{run.seconds:.0f} s, {used.ru_utime + used.ru_stime:.0f} processor s, {run.peak_gb:.2f} GB")
-    print(
-        f"C-index of the planted level: {stats.concordance(table['months'], table['died'], table['level']).estimate:.3f}"
-    )
+    ceiling = stats.concordance(table["months"], table["died"], table["level"]).estimate
+    print(f"C-index of the planted level: {ceiling:.3f}")
     higher = table["patient"][table["level"] > 0.5]
     found = [landing(results / f"fitted/m/overlays/{patient}.tif", places[patient]) for patient in higher]
-    print(f"AUC of the overlay for planted places, in patients with a level over 0.5: {np.nanmean(found):.3f}")
+    print(f"AUC of the overlay for planted places, at levels over 0.5: {np.nanmean(found):.3f}")
     if kind == "imc-mil":
         print(
             pd.read_csv(results / "tables/model_variants.csv").nsmallest(2, "change")[
@@ -143,12 +146,33 @@ def null_score(kind: str, noise: bool, seed: int) -> float:
     return found.estimate
 
 
+def chance(kind: str) -> None:
+    for name, noise in (("shuffled", False), ("noise", True)):
+        scores = np.array([null_score(kind, noise, seed) for seed in SEEDS])
+        print(f"{kind:12} {name:9} {scores.mean():.3f} ± {scores.std(ddof=1) / len(scores) ** 0.5:.3f}", flush=True)
+
+
+def waiting(kind: str) -> None:
+    seconds, batches = {"waiting": 0.0, "working": 0.0}, training.map_ahead
+
+    def watched(*arguments: object, **options: object) -> Iterator:
+        began = time.perf_counter()
+        for batch in batches(*arguments, **options):
+            seconds["waiting"] += (ready := time.perf_counter()) - began
+            yield batch
+            seconds["working"] += (began := time.perf_counter()) - ready
+
+    training.map_ahead = watched
+    null_score(kind, False, 0)
+    training.map_ahead = batches
+    print(f"{kind:12} waits for {seconds['waiting'] / sum(seconds.values()):.1%} of {sum(seconds.values()):.0f} s")
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 3:
         sys.exit(__doc__)
-    if sys.argv[1] != "chance":
+    if job := {"chance": chance, "waiting": waiting}.get(sys.argv[1]):
+        for kind in sys.argv[2:]:
+            job(kind)
+    else:
         recover(sys.argv[1], Path(sys.argv[2]), *sys.argv[3:])
-    for kind in sys.argv[2:] if sys.argv[1] == "chance" else ():
-        for name, noise in (("shuffled", False), ("noise", True)):
-            scores = np.array([null_score(kind, noise, seed) for seed in SEEDS])
-            print(f"{kind:12} {name:9} {scores.mean():.3f} ± {scores.std(ddof=1) / len(scores) ** 0.5:.3f}", flush=True)

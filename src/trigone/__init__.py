@@ -7,10 +7,11 @@ from trigone.core.lazy import lazy_names
 if TYPE_CHECKING:
     from trigone.core.errors import TrigoneError as TrigoneError
     from trigone.core.tissue_map import TissueMap as TissueMap
+    from trigone.study.loose_cells import measure_cells as measure_cells
     from trigone.study.loose_slides import segment_slides as segment_slides
     from trigone.study.study import Study as Study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __getattr__, __dir__ = lazy_names(
     __name__,
@@ -18,6 +19,7 @@ __getattr__, __dir__ = lazy_names(
         "Study": "study.study",
         "TissueMap": "core.tissue_map",
         "TrigoneError": "core.errors",
+        "measure_cells": "study.loose_cells",
         "segment_slides": "study.loose_slides",
     },
 )

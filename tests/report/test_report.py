@@ -161,6 +161,13 @@ def test_noise_is_reported_as_no_finding_and_no_proof_of_absence():
     assert "does not rule out" in caution
 
 
+def test_a_biomarker_that_separates_a_yes_or_no_outcome_is_not_called_unassociated():
+    cohort, markers = study(60, cohorts="A", endpoints=("response",))
+    markers = markers[["noise0"]].assign(perfect=markers["proxy"] + 20 * cohort.outcomes["response"].event)
+    lead = findings(analyse(cohort, markers, AnalysisSettings(max_featured=0)), [], About("A"))[1][0]
+    assert "1 of 2 biomarkers tested differed by outcome" in lead and lead.endswith("perfect.")
+
+
 def test_the_summary_warns_of_extreme_values_and_of_what_it_could_not_test():
     cohort, markers = study(cohorts="A")
     markers = np.exp(markers[["harmful"]]).assign(flat=1.0)

@@ -137,6 +137,16 @@ def test_with_competing_deaths_the_mean_probability_is_aalen_johansens(clinical)
     assert stats.observed_risk(outcome.time_months, outcome.event, 48).estimate > observed + 0.04
 
 
+def test_a_model_that_fails_out_of_fold_predicts_the_same_probability_for_everybody(clinical):
+    outcome, table = clinical
+    supply, trained = unpenalised(outcome, table)
+    model, ids = recipe(outcome, "cox", inputs=["clinical"]), table.index.to_numpy()
+    found = Fitter(supply).recalibrated(model, trained, -trained.risks).fitted.predict(supply, ids)
+    observed = stats.observed_risk(outcome.time_months, outcome.event, 36).estimate
+    assert found["probability_36_months"].to_numpy() == pytest.approx(observed, abs=0.01)
+    assert found["group"].equals(trained.fitted.predict(supply, ids)["group"])
+
+
 def test_the_nomogram_gives_the_models_probability(clinical):
     outcome, table = clinical
     supply, trained = unpenalised(outcome, table)

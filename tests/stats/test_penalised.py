@@ -25,6 +25,16 @@ def test_the_elastic_net_meets_the_optimality_conditions_of_an_independent_likel
     assert (abs(slope[coef == 0]) <= lasso[coef == 0] + 2e-5).all()
 
 
+def test_a_coefficient_that_must_be_positive_stops_at_zero():
+    x, time, event = cohort(0)
+    coef = elastic_net(
+        cox_loss(time, event), x[:, :3], np.zeros(3), np.zeros(3), positive=np.array([True, True, False])
+    )
+    assert coef[1] == 0 and coef[[0, 2]] == pytest.approx(
+        PHReg(time, x[:, [0, 2]], event, ties="efron").fit().params, abs=1e-4
+    )
+
+
 def test_weighted_ridge_logistic_regression_is_scikit_learns():
     x, time, _ = cohort(1)
     event, weight = time < 15, np.random.default_rng(0).uniform(0, 2, len(x))

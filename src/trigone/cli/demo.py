@@ -15,9 +15,9 @@ def demo(
     device: Device = "auto",
 ) -> None:
     """Write a simulated study and run it. Needs no network."""
-    from trigone.simulate.demo import write_demo
+    from trigone.simulate.demo import PLANTED, write_demo
 
-    say("This study is simulated: tumour in muscle (Coloc) shortens survival, and lymphocytes (IFS) lengthen it.")
+    say(f"This study is simulated. {PLANTED}")
     with progress_bars() as progress:
         write_demo(folder, patients=patients, seed=seed, device=device, progress=progress)
     run(folder, device)

@@ -20,6 +20,7 @@ class Cohort:
     adjust: tuple[str, ...] = ()  # columns of `clinical`: covariates of adjusted analyses
     subgroups: tuple[str, ...] = ()  # columns of `clinical` within whose levels effects are estimated again
     groupings: tuple[str, ...] = ()  # categorical columns of `clinical` that biomarkers are compared across
+    derived_stage: str = ""  # the column of `clinical` that is the AJCC 8 stage from T, N and M, if there is one
     exclusions: tuple[Exclusion, ...] = ()  # who was left out of everything ("all") or of one endpoint
     methods: tuple[str, ...] = ()  # sentences for the report: filters, endpoints' coding, the split, derived stage
     notes: tuple[str, ...] = ()  # worth telling the user, but no reason to stop

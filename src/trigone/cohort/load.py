@@ -72,6 +72,7 @@ def load_cohort(
         adjust=tuple(roles.spelled(clinical.adjust)),
         subgroups=tuple(roles.spelled(clinical.subgroups)),
         groupings=tuple(roles.spelled(clinical.groupings)),
+        derived_stage=roles.stage,
         exclusions=tuple(findings.exclusions),
         methods=tuple(findings.methods),
         notes=tuple(dict.fromkeys(findings.notes)),

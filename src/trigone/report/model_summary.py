@@ -1,5 +1,6 @@
 """What each risk model achieved, in plain sentences."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from trigone.core.words import counted
@@ -61,6 +62,8 @@ def model_sentences(model: ModelAnalysis) -> Iterator[str]:
         value = interval(row, decimals=3, lead=_CI)
         verb = "was" if row["estimate"] >= 0 else "is"
         yield f"{f'{who}: its' if not i else 'Its'} {main_metric(model)} {where} {verb} {value}; {size}."
+        if row["basis"] != "validation" and row["estimate"] >= 0:
+            yield from _against_chance(row)
     if rows:
         yield from _against_clinical(model, rows[-1]["cohort"])
         for row in pick(model.tables.get("stage"), cohort=rows[-1]["cohort"], scored=ORDINAL):
@@ -71,6 +74,14 @@ def model_sentences(model: ModelAnalysis) -> Iterator[str]:
             yield "It has no external validation."
         if rows[0]["events"] < _FEW_EVENTS:
             yield f"With only {counted(rows[0]['events'], 'event')}, these estimates are unstable."
+
+
+def _against_chance(row: Row) -> Iterator[str]:
+    """Each patient also trains the other folds' models, which without signal can double a score's variance."""
+    if row["high"] < 0.5:
+        yield "A score under 0.5 out of fold shows no signal; it is no reason to turn the model round."
+    elif row["low"] > 0.5 >= row["estimate"] - math.sqrt(2) * (row["estimate"] - row["low"]):
+        yield "That may still be chance: where there is no signal, out-of-fold intervals and p-values are too small."
 
 
 def _against_clinical(model: ModelAnalysis, cohort: str) -> Iterator[str]:

@@ -25,6 +25,8 @@ def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row]) -> st
         "Another hospital, stain or scanner can change its accuracy. `trigone predict` validates it on patients with "
         "outcomes.",
         "It names no patient. It holds summaries of the training patients, such as means and ranges.",
+        *["To type IMC cells it holds the marker values of a sample of theirs, with no patient, image or position."]
+        * any("imc" in part.columns for part in config.parts.values()),
     ]
     sections = {
         f"# Risk model {text(config.name)}": [

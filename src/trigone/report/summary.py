@@ -51,13 +51,20 @@ def _endpoint(endpoint: EndpointAnalysis, analysis: Analysis) -> Iterator[str]:
     n, events = (size["with_biomarker"], size["events_with_biomarker"]) if rows else (size["n"], size["events"])
     patients = counted(n, "development patient" if len(endpoint.cohorts) > 1 else "patient")
     opening = f"For {endpoint.name} ({counted(events, 'event')} in {patients})"
-    if not (tested := [row for row in rows if not row["note"]]):
+    ranks = pick(endpoint.tables.get("comparisons"), cohort=home)
+    if not ((tested := [row for row in rows if not row["note"]]) or _passing(ranks, level)):
         reason = Counter(row["note"] for row in rows).most_common(1)
         yield f"{opening}, effects are {reason[0][0]}." if reason else f"{opening}, there is no biomarker to test."
         return
     hits = _passing(tested, level)
+    if missed := [row for row in _passing(ranks, level) if row["biomarker"] not in _names(hits)]:
+        # Wald's test loses its power as a biomarker comes near to separating the outcomes.
+        compared = sum(row["p"] >= 0 for row in ranks)
+        yield f"{opening}, {_tally(_passing(ranks, level), compared, 'differed by outcome', level)}"
+        opening = "That is by Wilcoxon's or Fisher's test. By Wald's test in logistic regression"
     yield f"{opening}, {_tally(hits, len(tested), 'showed an association', level)}"
-    yield _strongest(endpoint, hits) if hits else _power(endpoint, size)
+    if hits or not missed:
+        yield _strongest(endpoint, hits) if hits else _power(endpoint, size)
     if hits and hits[0]["farthest_sd"] > EXTREME_SD:
         yield f"{hits[0]['biomarker']} has extreme values, so a few patients may account for that."
     if untested := [row for row in rows if row["note"]]:

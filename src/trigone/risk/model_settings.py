@@ -135,7 +135,6 @@ class ImcMilSettings(ModelSettings):
     yes_or_no = True
 
     channels: Texts = ()  # otherwise all of the panel's
-    backbone: str | None = None  # a ResNet-18's weights, for the paper preset
     epochs: int | None = Field(default=None, ge=1, le=10_000)  # of the second stage
     min_patches: int | None = Field(default=None, ge=1)  # in a training bag
 

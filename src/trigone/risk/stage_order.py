@@ -31,7 +31,7 @@ class Stage:
     def of(cls, cohort: Cohort, settings: EnsembleSettings) -> Self:
         """The variable that `settings` name, or else the one that is called stage."""
         name = _variable(list(cohort.clinical), settings.stage)
-        derived = any(text.startswith(f'"{name}" is the AJCC stage (8th edition)') for text in cohort.methods)
+        derived = name == cohort.derived_stage
         if derived and settings.ajcc not in (None, 8):
             raise InputError(f'"{name}" is derived from T, N and M by the 8th edition. Remove ajcc')
         values = cohort.clinical[name]

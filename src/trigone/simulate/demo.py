@@ -1,5 +1,6 @@
 """The demo: a simulated study whose effects are known, with a small tissue model trained on its own slides."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +18,12 @@ from trigone.he.regions import class_areas
 from trigone.io.atomic import write_text
 from trigone.io.geojson import Shape, write_shapes
 from trigone.io.table import write_table
+from trigone.simulate import imc, mif, rna
 from trigone.simulate.slides import CELL_UM, layout, paint, write_slide
 from trigone.study.settings import IMAGES, SETTINGS
 
 MPP = 2.0
-PLANTED_LOG_HAZARD = {"Coloc": 0.8, "IFS": -0.5}  # per standard deviation
+PLANTED_LOG_HAZARD = {"Coloc": 0.8, "IFS": -0.5, "mif_level": 0.8, "imc_level": 0.8}  # per standard deviation
 RECIPE = replace(
     PRESETS["quick"],
     name="demo",
@@ -33,6 +35,10 @@ RECIPE = replace(
     step_range=(150, 150),
 )
 
+PLANTED = (
+    "Survival is shortened by tumour in muscle (Coloc, on H&E), by buds with few immune cells (mIF) and by plasma "
+    "cells and fibroblasts (IMC), and lengthened by lymphocytes (IFS)."
+)
 _NOTICE = "SIMULATED.txt"
 _SETTINGS = """\
 format = 1
@@ -56,7 +62,18 @@ no_event_values = ["Alive"]
 
 [he]
 tissue_model = "models/tissue"
+
+[analysis]
+max_featured = 3
+
+[validation]
+repeats = 1
+
+[models.macro]
+kind = "macrovision"
+endpoint = "os"
 """
+_REGRESSION = '\n[models.{name}]\nkind = "cox"\nendpoint = "os"\ninputs = {inputs}\n'
 
 
 def write_demo(
@@ -67,11 +84,7 @@ def write_demo(
         raise InputError(f"{folder} is not empty. Give the demo a new folder.")
     if (folder / SETTINGS).exists():
         return
-    write_text(
-        folder / _NOTICE,
-        "Every slide and patient here is simulated. Tumour in muscle (Coloc) was made to shorten survival, and "
-        "lymphocytes (IFS) to lengthen it.\n",
-    )
+    write_text(folder / _NOTICE, f"Every image and patient here is simulated. {PLANTED}\n")
     if not (folder / "models/tissue").exists():
         train_tissue_model(folder, seed, device, progress)
     random = np.random.default_rng([seed, 1])
@@ -80,13 +93,30 @@ def write_demo(
         labels = _slide(folder / "slides" / f"{name}.svs", random, pen=done % 7 == 0)
         truths.append({"patient": name, **biomarkers(labels, CLASSES, CELL_UM)})
         progress("Simulating slides", done, patients)
-    write_table(truth := pd.DataFrame(truths), folder / "truth.csv")
+    truth = pd.DataFrame(truths).assign(mif_level=random.normal(size=patients), imc_level=random.random(patients))
+    write_table(truth, folder / "truth.csv")
     write_table(clinical_table(truth, random), folder / "clinical.csv")
-    write_table(
-        pd.DataFrame({"patient": names, "modality": "he", "path": [f"slides/{name}.svs" for name in names]}),
-        folder / IMAGES,
-    )
-    write_text(folder / SETTINGS, _SETTINGS.format(seed=seed))
+    slides = pd.DataFrame({"patient": names, "modality": "he", "path": [f"slides/{name}.svs" for name in names]})
+    others, sections = _other_kinds(folder, truth.set_index("patient"), seed, progress)
+    write_table(pd.concat([slides, *others]), folder / IMAGES)
+    write_text(folder / SETTINGS, _SETTINGS.format(seed=seed) + sections)
+
+
+def _other_kinds(folder: Path, truth: pd.DataFrame, seed: int, progress: Progress) -> tuple[list[pd.DataFrame], str]:
+    """Rows of `images.csv` and settings. A quarter of the patients have no mIF, and another quarter no IMC."""
+    place, task = np.arange(len(truth)) % 4, "Simulating mIF, IMC and RNA"
+    progress(task, 0, 3)
+    rows = {"mif": pd.DataFrame(mif.write_cohort(folder, truth["mif_level"][place != 2].to_dict(), seed=seed))}
+    progress(task, 1, 3)
+    rows["imc"] = imc.write_cohort(folder, truth["imc_level"][place != 3].to_dict(), seed=seed)
+    progress(task, 2, 3)
+    models = {f"{name}_biomarkers": [name] for name in ("he", *rows)}
+    models["fused"] = [*models, "clinical"]
+    sections = [_REGRESSION.format(name=name, inputs=json.dumps(inputs)) for name, inputs in models.items()]
+    sections.append('\n[imc]\npanel = "imc/panel.csv"\numap = false\n')
+    sections.append(rna.write_expression(folder, truth["Coloc"], truth["IFS"], ["he_biomarkers"], seed=seed))
+    progress(task, 3, 3)
+    return list(rows.values()), "".join(sections)
 
 
 def clinical_table(truth: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:

@@ -54,30 +54,38 @@ def intercept(event: np.ndarray, weight: np.ndarray, predictor: np.ndarray) -> f
 
 
 def elastic_net(
-    loss: Loss, x: np.ndarray, lasso: np.ndarray, ridge: np.ndarray, start: np.ndarray | None = None
+    loss: Loss,
+    x: np.ndarray,
+    lasso: np.ndarray,
+    ridge: np.ndarray,
+    start: np.ndarray | None = None,
+    positive: np.ndarray | bool = False,
 ) -> np.ndarray:
     """The coefficients b that minimise loss(x b)/n + Σ lasso·|b| + Σ ridge·b²/2, which is glmnet's objective.
 
-    `x` has a row per patient and columns on a scale near 1.
+    `x` has a row per patient and columns on a scale near 1. The coefficients that `positive` marks are 0 or more.
     """
     coef = np.zeros(x.shape[1]) if start is None else start.copy()
     for _ in range(_MOST_ROUNDS):
         slope = loss(x @ coef)[1] @ x / len(x) + ridge * coef
         sign = np.where(coef != 0, np.sign(coef), -np.sign(slope))
-        active = (coef != 0) | (abs(slope) > lasso)
+        active = (coef != 0) | ((abs(slope) > lasso) & ~((sign < 0) & positive))
         if not active.any() or abs(slope + lasso * sign)[active].max() < _TOLERANCE:
             break
-        coef[active] = _minimise(loss, x[:, active], (lasso * sign)[active], ridge[active], coef[active])
+        kept = np.where((lasso > 0) | positive, sign, 0)[active]
+        coef[active] = _minimise(loss, x[:, active], (lasso * sign)[active], ridge[active], coef[active], kept)
     return coef
 
 
-def _minimise(loss: Loss, x: np.ndarray, pull: np.ndarray, ridge: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """While each coefficient keeps the sign of its `pull`, the lasso penalty is linear, and the objective smooth."""
+def _minimise(
+    loss: Loss, x: np.ndarray, pull: np.ndarray, ridge: np.ndarray, start: np.ndarray, signs: np.ndarray
+) -> np.ndarray:
+    """While the coefficients keep their `signs` (0 for either), the lasso penalty is a linear `pull`."""
 
     def objective(coef: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(x @ coef)
         return value / len(x) + pull @ coef + ridge @ coef**2 / 2, gradient @ x / len(x) + pull + ridge * coef
 
-    bounds = optimize.Bounds(np.where(pull > 0, 0, -np.inf), np.where(pull < 0, 0, np.inf))
+    bounds = optimize.Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
     options = {"gtol": _TOLERANCE / 2, "ftol": 0}
     return optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x

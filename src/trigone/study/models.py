@@ -12,13 +12,14 @@ from trigone.cohort.settings import ColumnSettings
 from trigone.core.errors import refuse
 from trigone.core.records import Exclusion
 from trigone.io.table import write_table
+from trigone.risk.feature_sets import matching
 from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, ModelSettings, UniVisionSettings
 from trigone.risk.models.frozen import Origin
 from trigone.risk.models.recipe import Recipe
 from trigone.risk.models.target import Target
 from trigone.study.gathering import Gathered
 from trigone.study.modality import Call, Work
-from trigone.study.model_checks import horizon_months, matching, model_problems
+from trigone.study.model_checks import horizon_months, model_problems
 from trigone.study.model_inputs import adjacent_files, input_files, input_tables
 from trigone.study.plan import Plan
 from trigone.study.step import Step, fingerprint

@@ -57,6 +57,7 @@ class Plan:
                 self.rows, self.notes = read_images(folder / IMAGES)
         self.rows = [row for row in self.rows if not new or row.modality in new.frozen]
         self.images = {row.name: row for row in self.rows if not row.left_out}
+        self._has_table = False  # a clinical one that could be read
         self.cohort = _cohort_of({row.patient for row in self.rows if row.patient})
         with self._collecting():
             self._read_cohort(write_splits and not self.problems)
@@ -113,6 +114,7 @@ class Plan:
             seed=settings.seed,
             write_splits=write_splits,
         )
+        self._has_table = True
         self.notes += [*cohort.notes, *self._unmatched()]
         if self.images and not any(row.patient in cohort.membership.index for row in self.images.values()):
             raise InputError(
@@ -134,16 +136,18 @@ class Plan:
 
     def _misnamed(self) -> Iterator[str]:
         """Settings that name what is not there, as far as that is known before measuring."""
-        if not self.cohort.methods:  # there is no clinical table, or it could not be read
+        if not self._has_table:
             return
-        known = [modality.biomarker_names for modality in self.modalities.values()]
+        present = [name for name in MODALITIES if any(row.modality == name for row in self.rows)]
+        known = [self.modalities[name].biomarker_names if name in self.modalities else None for name in present]
         measured = [name for names in known for name in names or ()]
         yield from clashes([*measured, *self.cohort.features])
         names = None if None in known else [*measured, *self.cohort.features]
         yield from self.settings.analysis.problems(names, self.cohort.adjust)
+        yield from self.expression.misnamed(names) if self.expression else ()
         if not self._new:
             tables: dict[str, Sequence[str]] = {FEATURES: list(self.cohort.features), CLINICAL: self.cohort.adjust}
-            columns = dict(zip(self.modalities, known, strict=True)) | {k: v for k, v in tables.items() if v}
+            columns = dict(zip(present, known, strict=True)) | {k: v for k, v in tables.items() if v}
             yield from model_problems(self.settings, self.cohort, columns)
 
     def _assign_folds(self, write: bool) -> None:

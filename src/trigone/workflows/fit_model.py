@@ -68,6 +68,8 @@ def fit_model(
                     training.append(trained.risks.to_frame("risk").assign(repeat=repeat, fold=fold))
                     explanations.add(trained.fitted, table["risk"], repeat)
                     progress(task, done := done + 1, total)
+            if recipe.settings.costly:
+                final = fitter.recalibrated(recipe, final, pd.concat(predictions).query("repeat == '1'")["risk"])
             if len(table := final.fitted.predict(fitter.supply, cohort.membership.index.drop(folds.index).to_numpy())):
                 predictions.append(table.assign(repeat=None, fold=None))
                 explanations.add(final.fitted, table["risk"], 1)

@@ -13,7 +13,7 @@ from trigone.core.blocks import Window
 from trigone.core.errors import ImageError, cause
 from trigone.core.tissue_map import PixelFrame
 from trigone.core.words import quoted
-from trigone.io.slides.slide import _checked_mpp
+from trigone.io.slides.slide import checked_mpp
 
 LARGEST_SIDE_PX = 500_000
 _PIECE_PX = 2048  # of a finer level, read at once on the way to a coarser one
@@ -36,7 +36,7 @@ class Multiplex(ABC):
     def mpp(self) -> float:
         """The pixel size in µm. It is never guessed: without a plausible one, asking raises an `ImageError`."""
         try:
-            return _checked_mpp(self.pixel_um, self._mpp)
+            return checked_mpp(self.pixel_um, self._mpp)
         except ImageError as error:
             raise ImageError(f"{self.path.name} {error}") from None
 

@@ -16,7 +16,7 @@ from trigone.core.errors import ImageError
 from trigone.io import ome
 from trigone.io.multiplex.image import Multiplex, channel_names, choose_scene, scene_names
 from trigone.io.slides.source import downsample_of
-from trigone.io.slides.tiff import _pixel_um
+from trigone.io.slides.tiff import pixel_um
 
 # Decoded chunks are kept for neighbouring blocks. Strips span the image, so a whole row of blocks shares them.
 _KEPT_TILES_MB, _KEPT_STRIPS_MB = 192, 1024
@@ -37,7 +37,7 @@ class TiffMultiplex(Multiplex):
             first = self._planes[1][0][0]
             self.shape, self.dtype = (first.imagelength, first.imagewidth), np.dtype(series.dtype)
             self.channels = channel_names(_names(tiff, series, self._planes[1]), len(self._planes[1]))
-            self.pixel_um = _pixel_um(tiff, first)
+            self.pixel_um = pixel_um(tiff, first)
             self.is_colour = first.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and self.dtype == np.uint8
             self._kept: OrderedDict[tuple[int, int], np.ndarray] = OrderedDict()
             self._room = (_KEPT_TILES_MB if first.is_tiled else _KEPT_STRIPS_MB) * 2**20

@@ -21,7 +21,7 @@ class Slide:
     def __init__(self, path: Path, source: Source, mpp: float | None) -> None:
         self.path, self.source = path, source
         self.width_px, self.height_px = source.levels[0].width, source.levels[0].height
-        self.mpp = _checked_mpp(source.pixel_um, mpp)
+        self.mpp = checked_mpp(source.pixel_um, mpp)
         self.frame = PixelFrame(self.mpp, (self.width_px, self.height_px), source.origin_px)
         self.to_srgb = ToSrgb(source.profile)
         self.damaged_chunks: set[tuple[int, int, int]] = set()  # level, row and column of those that failed so far
@@ -37,7 +37,7 @@ class Slide:
         self.source.close()
 
 
-def _checked_mpp(stated_um: tuple[float, float] | None, given: float | None) -> float:
+def checked_mpp(stated_um: tuple[float, float] | None, given: float | None) -> float:
     if given is None and stated_um is None:
         raise ImageError(f"does not state its pixel size. {_GIVE_MPP}")
     width_um, height_um = stated_um if given is None and stated_um else (given or 0.0,) * 2

@@ -33,7 +33,7 @@ class TiffSource(Source):
             self.levels = [_level(planes[0], first) for planes in self._pages]
             self._heads = [_jpeg_head(planes[0]) for planes in self._pages]
             self._is_svs = self._tiff.is_svs
-            self.pixel_um = _pixel_um(self._tiff, first)
+            self.pixel_um = pixel_um(self._tiff, first)
             self.profile = first.iccprofile
             on_failure.pop_all()
 
@@ -131,7 +131,7 @@ def _jpeg_head(page: Any) -> bytes | None:
     return stream_head(page.jpegtables, rgb=page.photometric == PHOTOMETRIC.RGB)
 
 
-def _pixel_um(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
+def pixel_um(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
     if tiff.is_ome and (size := ome.pixel_um(ome.images(tiff)[0])):
         return size
     if tiff.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):

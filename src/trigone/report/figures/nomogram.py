@@ -51,7 +51,7 @@ def _scale(axes: Axes, y: int, name: str, marks: Marks, ink: str) -> None:
     marks, free = sorted(marks), {-1: -np.inf, 1: -np.inf}
     xs, ys = [marks[0][0], marks[-1][0]], [float(y)] * 2
     for at, label in marks:
-        half = (0.028 * len(label) + 0.02) / _LENGTH
+        half = (0.028 * (len(label) + label.count("%")) + 0.02) / _LENGTH
         side = -1 if at - half > free[-1] or free[-1] <= free[1] else 1
         middle = max(at, free[side] + half)
         free[side] = middle + half

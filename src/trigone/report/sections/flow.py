@@ -15,6 +15,8 @@ from trigone.report.words import when
 from trigone.risk.analysis import Analysis
 from trigone.risk.patients import cohort_names
 
+_TITLES = {name: f"With a usable {kind} image" for name, kind in MODALITIES.items()} | {"rna": "With gene expression"}
+
 
 @dataclass(frozen=True)
 class _Step:
@@ -47,7 +49,7 @@ def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str,
     yield _Step("Included", len(member), cohorts if len(cohorts) <= 6 else [*cohorts[:5], "and other cohorts"])
     for name in sorted({*reasons, *(image.modality for image in images)} - analysis.cohort.outcomes.keys()):
         lost, own = reasons.get(name, Counter()), sum(i.modality == name and i.patient in member.index for i in images)
-        title = f"With a usable {MODALITIES[name]} image" if name in MODALITIES else f"With {name}"
+        title = _TITLES.get(name, f"Scored by the {name}" if name.startswith("model ") else f"With {name}")
         yield _Step(title, len(member) - lost.total(), when(own, f"{counted(own, 'image')} measured"), lost)
     for endpoint in analysis.endpoints:
         rows = [row for row in pick(endpoint.tables["outcomes"]) if row["role"] != "pooled"]

@@ -17,7 +17,7 @@ _UNITS = {"mm2": "mm²", "um2": "µm²", "um": "µm", "px": "pixels"}
 
 
 def add_images(page: Document, images: Sequence[ImageRecord], exclusions: Sequence[Exclusion]) -> None:
-    failed = [(row.image, row.patient, row.reason) for row in exclusions if row.image]
+    failed = [(row.image, row.patient, row.reason) for row in exclusions if row.image and row.analysis != "rna"]
     if not images and not failed:
         return
     page.section("Image quality", "images")

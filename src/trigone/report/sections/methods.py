@@ -143,4 +143,5 @@ class _Study:
         yield "curves use each patient's mean risk and commonest group. Probabilities come from a regression on risk"
         yield "whose slope was fitted to training patients who had no part in their own scores. Validation cohorts got"
         yield "the model that was fitted to the whole development cohort, with its cut-off. The clinical model beside"
-        yield "it is an unpenalised regression on the covariates, in the same patients and folds."
+        yield "it is an unpenalised regression on the covariates, in the same patients and folds. Where a model has"
+        yield "little signal, its out-of-fold standard errors can be too small by a factor of up to √2."

@@ -103,7 +103,7 @@ def _groups(page: Document, model: ModelAnalysis) -> None:
         "p",
         *when(model.adjust, f"Adjusted {ratio}"),
     ]
-    note = "Each patient's group comes from a rule that was fitted without them, so nothing here needs correcting."
+    note = "Each patient's group comes from a rule that was fitted without them."
     title = f"High against low risk by “{model.model}”."
     page.table(title, ["Cohort"], columns, [[line] for line in lines], csv="model_risk_groups", note=note)
     if model.timed:

@@ -108,6 +108,9 @@ def _nomogram(page: Document, fit: Fit, model: ModelAnalysis) -> None:
     table = fit.tables["nomogram"]
     if RISK in set(table["scale"]):
         table = model.tables.get("nomogram", table)
+    if "risk" not in set(table["kind"]):
+        page.text("There is no nomogram, as the risk hardly changes the predicted probability.", style="caution")
+        return
     page.csv(f"nomogram_{fit.name}", table)
     note = "Read each variable's points from the top ruler, add them, and read the risk under the total."
     page.figure(nomogram_figure(table), f"{fit.name} nomogram", f"Nomogram for {model.name} by “{fit.name}”.", note)
@@ -120,7 +123,9 @@ def _overlays(page: Document, fit: Fit) -> None:
     page.section(kind.capitalize(), level=3)
     page.text(
         "The patients with the highest and the lowest risks, each drawn by a model that did not see them.",
-        f"{kind.capitalize()} shows where the model looks, not whether that tissue raises or lowers the risk.",
+        "It is weighted by how much each patch raises the risk, and scaled to each image's highest."
+        if isinstance(fit.settings, UniVisionSettings) and fit.settings.attention == "weighted"
+        else f"{kind.capitalize()} shows where the model looks, not whether that tissue raises or lowers the risk.",
         f"Every image's values are in fitted/{fit.name}/overlays.",
         style="note",
     )

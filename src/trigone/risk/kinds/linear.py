@@ -12,6 +12,7 @@ from trigone.core.errors import TooFewError
 from trigone.risk.folds import splits
 from trigone.risk.model_settings import CLINICAL, CoxSettings
 from trigone.risk.models.coding import Coding
+from trigone.risk.models.fitted import risk_column
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.kind import Explanation, Job, Model, Reference
 from trigone.risk.models.target import Target
@@ -35,11 +36,13 @@ class Linear(Model):
         few = [name for source in (CLINICAL, *settings.upstream) for name in inputs.tables.get(source, ())]
         spared = np.isin(coding.variables, few)
         spared &= not spared.all()
+        # Without signal, held-out risks tend to run against the outcome, and turning them round would look like a gain.
+        positive = np.isin(coding.variables, [risk_column(name) for name in settings.upstream])
         if settings.penalty == "none":
-            coef, strength = _unpenalised(x, target), 0.0
+            coef, strength = _unpenalised(x, positive, target), 0.0
             reference = Reference(x @ coef, np.zeros(len(x), bool))
         else:
-            coef, strength, score = _tuned(settings, x, spared, target, job)
+            coef, strength, score = _tuned(settings, x, spared, positive, target, job)
             reference = Reference(score, np.ones(len(x), bool))
         numbers = table[[name for name in dict.fromkeys(coding.variables) if name not in coding.categories]]
         config = {"coding": asdict(coding), "strength": strength, "spared": bool(spared.any())}
@@ -87,27 +90,27 @@ class Linear(Model):
         return " ".join(sentences)
 
 
-def _unpenalised(x: np.ndarray, target: Target) -> np.ndarray:
+def _unpenalised(x: np.ndarray, positive: np.ndarray, target: Target) -> np.ndarray:
     if shortage := target.shortage(x.shape[1] + 1):
         raise TooFewError(f"{shortage} for {x.shape[1]} unpenalised terms")
-    coef = elastic_net(target.loss(), x, *np.zeros((2, x.shape[1])))
+    coef = elastic_net(target.loss(), x, np.zeros(x.shape[1]), np.zeros(x.shape[1]), positive=positive)
     if np.ptp(x @ coef) > 40:
         raise TooFewError(not_estimable("the inputs separate the outcomes, so the model needs a penalty"))
     return coef
 
 
 def _tuned(
-    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, target: Target, job: Job
+    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, positive: np.ndarray, target: Target, job: Job
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The coefficients at the best strength, that strength, and each patient's score from the inner fold without them.
 
     A fold's deviance is that of all patients less that of its training part (Verweij and van Houwelingen, 1993).
     """
     parts = [(rest, held, target.where(rest).loss()) for _, rest, held in splits(job.folds)]
-    paths = [_path(settings, x[rest], spared, target.where(rest)) for rest, _, _ in parts]
+    paths = [_path(settings, x[rest], spared, positive, target.where(rest)) for rest, _, _ in parts]
     whole = target.loss()
     tried: list[tuple[float, np.ndarray, float, np.ndarray]] = []
-    for (coef, strength), *inner in zip(_path(settings, x, spared, target), *paths, strict=True):
+    for (coef, strength), *inner in zip(_path(settings, x, spared, positive, target), *paths, strict=True):
         deviance, score = 0.0, np.empty(len(x))
         for (rest, held, loss), (inner_coef, _) in zip(parts, inner, strict=True):
             predictor = x @ inner_coef
@@ -121,13 +124,14 @@ def _tuned(
 
 
 def _path(
-    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, target: Target
+    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, positive: np.ndarray, target: Target
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Coefficients as the penalty weakens, from just under the strength that would leave no penalised term."""
     loss, share, weak = target.loss(), _LASSO_SHARE[settings.penalty], spared / len(x)
-    coef = elastic_net(loss, x, np.where(spared, 0, 1e9), weak)
-    strongest = max(float(abs(loss(x @ coef)[1] @ x)[~spared].max()) / len(x), 1e-6) / max(share, 0.01)
+    coef = elastic_net(loss, x, np.where(spared, 0, 1e9), weak, positive=positive)
+    pull = -loss(x @ coef)[1] @ x / len(x)
+    strongest = max(float(np.where(positive, pull, abs(pull))[~spared].max()), 1e-4) / max(share, 0.01)
     falling = 0.85 * strongest * np.geomspace(1, 0.004 if share else 1e-4, 18)
     for strength in [settings.strength] if settings.strength else falling.tolist():
-        coef = elastic_net(loss, x, strength * share * ~spared, strength * (1 - share) * ~spared + weak, coef)
+        coef = elastic_net(loss, x, strength * share * ~spared, strength * (1 - share) * ~spared + weak, coef, positive)
         yield coef, strength

@@ -1,7 +1,7 @@
 """From a model's scores to risks on one scale, to groups, and to probabilities of the event."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -31,33 +31,36 @@ class Calibration:
     centre: float
     spread: float
     cutoff: float  # high is at or above this risk
-    slopes: list[float]
-    months: list[float]
-    baselines: list[list[float]]
-    intercept: float | None  # for a yes/no outcome
-    horizons: list[float]  # those that the training patients can support
+    slopes: list[float] = field(default_factory=list)
+    months: list[float] = field(default_factory=list)
+    baselines: list[list[float]] = field(default_factory=list)
+    intercept: float | None = None  # for a yes/no outcome
+    horizons: list[float] = field(default_factory=list)  # those that the training patients can support
 
     @classmethod
     def of(cls, reference: Reference, target: Target, settings: AnalysisSettings) -> Self:
         centre, spread = float(reference.score.mean()), float(reference.score.std())
         spread = spread if spread > 1e-9 else 1.0
-        risk, time = (reference.score - centre) / spread, target.time
-        slope = max(_slope(risk, reference.honest, replace(target, horizon=None)), 0.0)
-        scale = centre, spread, _cutoff(risk, target, settings)
-        if time is None:
-            return cls(*scale, [slope], [], [], intercept(*target.labels(), slope * risk), [])
+        risk = (reference.score - centre) / spread
+        return cls(centre, spread, _cutoff(risk, target, settings)).fitted_to(risk, reference.honest, target, settings)
+
+    def fitted_to(self, risk: np.ndarray, honest: np.ndarray, target: Target, settings: AnalysisSettings) -> Self:
+        """The same scale and cut-off, with the probabilities that these patients' risks and outcomes give."""
+        slope = max(_slope(risk, honest, replace(target, horizon=None)), 0.0)
+        if (time := target.time) is None:
+            return replace(self, slopes=[slope], intercept=intercept(*target.labels(), slope * risk))
         asked = sorted({*settings.horizons_months, *filter(None, [target.horizon])})
         regular = np.arange(0, time.max(), math.ceil(time.max() / _MOST_STEPS) or 1)
         months = np.union1d(regular, [horizon for horizon in asked if horizon < time.max()])
         slopes, causes = [slope], [target.event]
         if target.competing is not None and target.competing.any():
             rival = Target(target.ids, target.competing, time)
-            slopes.append(0.0 if rival.shortage(settings.min_events) else _slope(risk, reference.honest, rival))
+            slopes.append(0.0 if rival.shortage(settings.min_events) else _slope(risk, honest, rival))
             causes.append(target.competing)
         baselines = [_baseline(time, cause, each * risk, months) for cause, each in zip(causes, slopes, strict=True)]
         least = settings.min_events
         horizons = [h for h in asked if min((target.event & (time <= h)).sum(), (time > h).sum()) >= least]
-        return cls(*scale, slopes, months.tolist(), baselines, None, horizons)
+        return replace(self, slopes=slopes, months=months.tolist(), baselines=baselines, horizons=horizons)
 
     def risk(self, score: np.ndarray) -> np.ndarray:
         return (score - self.centre) / self.spread

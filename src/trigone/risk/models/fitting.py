@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +63,16 @@ class Fitter:
             _write(trained, path)
             shutil.rmtree(scratch, ignore_errors=True)
         return trained
+
+    def recalibrated(self, recipe: Recipe, final: Trained, out_of_fold: pd.Series) -> Trained:
+        """The final model, with its probabilities fitted to a cross-validation's risks, by patient.
+
+        A network has only one inner fold to calibrate on, and an ensemble's inner scores chose its members.
+        """
+        target = Target.of(recipe.outcome, final.risks.index, recipe.horizon_months)
+        risks, honest = out_of_fold[target.ids].to_numpy(), np.ones(len(target.ids), bool)
+        calibration = final.fitted.calibration.fitted_to(risks, honest, target, self.analysis)
+        return replace(final, fitted=replace(final.fitted, calibration=calibration))
 
     def _fit(
         self, recipe: Recipe, upstream: Mapping[str, Fitted], folds: pd.Series, seed: int, scratch: Path | None

@@ -31,7 +31,7 @@ def own_nomogram(fitted: Fitted, training: pd.Series) -> pd.DataFrame:
     risks = lowest + sum(effect.min() for effect in effects.values()) + points / per_risk
     for horizon in calibration.horizons if calibration.intercept is None else [None]:
         chance = calibration.probability(risks, horizon)
-        if np.ptp(chance) > 0 and (np.diff(chance) >= 0).all():
+        if np.ptp(chance) > 0 and (np.diff(chance) >= -1e-12).all():
             marks = [mark for mark in MARKED_RISKS if chance[0] <= mark <= chance[-1]]
             rows += [("risk", risk_scale(horizon), mark, np.interp(mark, chance, points)) for mark in marks]
     return pd.DataFrame(rows, columns=["kind", "scale", "value", "points"])

@@ -1,5 +1,6 @@
 """Scores of the same patients from each repeat of a cross-validation."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -15,8 +16,8 @@ from trigone.stats.estimate import Estimate, score
 class Repeated(Scored):
     """A metric is the mean of the repeats' own, each over all folds together. `score` and `risks` are means too.
 
-    A metric of the mean score would be that of an ensemble, which flatters one model. Its interval averages each
-    patient's influence over the repeats, so repeating does not narrow it as more patients would.
+    A metric of the mean score would be that of an ensemble, which flatters one model. Its variance is the mean of
+    the repeats' own, since they share their patients.
     """
 
     parts: Sequence[Scored] = ()
@@ -46,5 +47,6 @@ def _mean(estimates: Sequence[Estimate]) -> Estimate:
         return failed[0]
     if len({each.estimate for each in estimates}) == 1 and estimates[0].note:  # such as Newcombe's interval at 1
         return estimates[0]
-    influence = np.mean([np.asarray(each.influence) for each in estimates], axis=0)
-    return score(float(np.mean([each.estimate for each in estimates])), influence, estimates[0].events)
+    influence = np.concatenate([np.asarray(each.influence) for each in estimates]) / math.sqrt(len(estimates))
+    mean = score(float(np.mean([each.estimate for each in estimates])), influence, estimates[0].events)
+    return replace(mean, n=estimates[0].n)

@@ -28,10 +28,19 @@ def rival(
         model = Prognosis(replace(home, markers={RISK: rows["risk"].to_numpy(float)}), home.adjust, marker)
         within = partial(_as_trained, predictions.training, rows["repeat"].iloc[0])
         parts.append(model.out_of_fold(np.asarray(rows["fold"], str), horizons, OUT_OF_FOLD, within))
-    final = Prognosis(home, home.adjust, marker)
+    final = Prognosis(_unless_reversed(home), home.adjust, marker)
     return final, [Repeated.of(parts), *(Repeated.of([final.frozen(patients, horizons)]) for patients in cohorts[1:])]
 
 
 def _as_trained(risks: pd.DataFrame, repeat: str, fold: str, training: Patients) -> Patients:
     own = risks[(risks["repeat"] == repeat) & (risks["fold"] == fold)].set_index("patient")["risk"]
-    return replace(training, markers={RISK: own.reindex(training.ids).to_numpy(float)})
+    return _unless_reversed(replace(training, markers={RISK: own.reindex(training.ids).to_numpy(float)}))
+
+
+def _unless_reversed(training: Patients) -> Patients:
+    """A risk that would get a negative weight gets none.
+
+    Without signal, held-out risks tend to run against the outcome, and turning them round would look like a gain.
+    """
+    fit = training.fit(training.covariates(training.adjust, RISK))
+    return replace(training, markers={RISK: np.zeros(len(training.ids))}) if fit.coef[-1] < 0 else training
