@@ -13,7 +13,7 @@ from trigone.core.arrays import Floats
 from trigone.core.threads import cores, map_ahead
 from trigone.nn.devices import choose_device
 from trigone.nn.fusion import fused
-from trigone.nn.inference import _for_inference
+from trigone.nn.inference import for_inference
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -39,7 +39,7 @@ class Runner:
 
 def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work`, which may call a `Runner`, of each item."""
-    with _for_inference():
+    with for_inference():
         return list(map_ahead(work, items, cores(), 2 * cores()))
 
 

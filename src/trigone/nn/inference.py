@@ -40,7 +40,7 @@ class Predictor:
         self.batch_size = min(max(1, arrangement.batch_px // input_px**2), 2048)
         shape = self.batch_size if self._per_core else 1, input_px, input_px, 3
         example = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-        with torch.no_grad(), _for_inference():
+        with torch.no_grad(), for_inference():
             try:
                 network.cpu().eval()(example[:1])
             except Exception as error:
@@ -57,7 +57,7 @@ class Predictor:
         self._compile_from_px, plain = math.inf, self._network
         try:
             self._network = torch.compile(plain, dynamic=False)
-            with _for_inference():  # under other settings it would be compiled again
+            with for_inference():  # under other settings it would be compiled again
                 self._run(torch.zeros(1, self._input_px, self._input_px, 3, dtype=torch.uint8, device=self.device))
         except Exception:  # compiling needs Triton and a C compiler, which a machine may lack
             self._network = plain
@@ -68,7 +68,7 @@ class Predictor:
         # fetching each batch would stall a GPU.
         outputs, done = torch.empty(0, 0), 0
         batches = _rebatched(tiles, self.batch_size)
-        with _for_inference():
+        with for_inference():
             results = map_ahead(self._run, batches, cores(), 4 * cores()) if self._per_core else map(self._run, batches)
             for output in results:
                 if done + len(output) > len(outputs):
@@ -102,7 +102,7 @@ def _rebatched(stacks: Iterable[Tensor], size: int) -> Iterator[Tensor]:
 
 
 @contextmanager
-def _for_inference() -> Iterator[None]:
+def for_inference() -> Iterator[None]:
     """One thread for each call into torch, and cuDNN free to pick its fastest kernels."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
