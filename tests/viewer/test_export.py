@@ -1,6 +1,7 @@
 """The QuPath and SpatialData exports, against what was planted."""
 
 import json
+import shutil
 import warnings
 from importlib.util import find_spec
 
@@ -100,6 +101,15 @@ def test_a_core_is_exported_in_the_whole_files_pixels_with_its_artefact(study, c
     assert np.median(distance) < 1
     areas = features(folder / "annotations.geojson").set_index("class")["area"]
     assert areas["Ignore*"].bounds == (400, 80, 440, 100)
+
+
+def test_a_newer_mask_is_not_taken_for_the_tables_cells(client, study):
+    query = {"image": "P1_imc", "left": 0, "top": 0, "right": 160, "bottom": 160}
+    query["version"] = client.get("image", params=query).json()["cells"]["version"]
+    shutil.copy(study / "results/images/P2_imc/mask.tiff", study / "results/images/P1_imc/mask.tiff")
+    rings = np.array(client.get("cells/outlines", params=query).json()["rings"])
+    cells = read_cells(study / "results/images/P1_imc/cells.h5ad").cells
+    assert rings[:, ::2].mean(axis=1) == pytest.approx(cells["x_um"].to_numpy(), abs=0.01)
 
 
 @given(st.integers(0, 10_000))

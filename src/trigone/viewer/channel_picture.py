@@ -74,12 +74,12 @@ class ChannelPicture(Picture):
             total = np.asarray(cv2.add(total, cv2.LUT(cv2.merge([light] * 3), shades)))
         return total
 
-    def first_look(self, table: CellTable | None) -> list[dict[str, Any]]:
+    def first_look(self, table: CellTable | None, nuclear_markers: Sequence[str]) -> list[dict[str, Any]]:
         """Each channel's name, colour and range, and whether it is on. A called marker has its batch's fixed range."""
         is_own = table is not None and table.intensities.shape[1] == len(self.channels)
         names = list(table.intensities.columns if table and is_own else self.channels)
         fixed, inks = (table.about.get("thresholds", {}), marker_inks(table)) if table else ({}, {})
-        nuclear = next((name for name in names if NUCLEAR in (role_of(name), kind_of(name))), None)
+        nuclear = next((name for name in names if name in nuclear_markers or role_of(name) == NUCLEAR), None)
         colours = inks or {name: _BY_KIND[kind_of(name)] for name in names if kind_of(name) in _BY_KIND}
         colours = ({nuclear: _BLUE} if nuclear else {}) | colours
         if len(colours) < 2:  # no name says anything
@@ -95,8 +95,9 @@ class ChannelPicture(Picture):
         return looks
 
     def _range(self, channel: int, means: np.ndarray | None) -> tuple[float, float]:
-        """From the cells, whose brightest pixels are about twice their means, or else from the image's middle."""
-        if means is not None and len(finite := means[np.isfinite(means)]):
+        """From mIF's cells, whose brightest pixels are about twice their means, or else from the image's middle."""
+        is_sparse = isinstance(self._image, _Extracted)  # one ion can be many times a cell's mean
+        if not is_sparse and means is not None and len(finite := means[np.isfinite(means)]):
             return 0.0, 2 * float(np.quantile(finite, 0.995)) or 1.0
         rows, columns = (slice(max(side - _SAMPLE_PX, 0) // 2, (side + _SAMPLE_PX) // 2) for side in self._image.shape)
         sample = self._image.read((rows, columns), [channel])

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from trigone.core.errors import ImageError, InputError, refuse
+from trigone.imc.markers import with_role
 from trigone.io.overlay import read_overlay
 from trigone.io.slides.formats import open_slide
 from trigone.mif.thresholds import EDITS_FILE
 from trigone.study.edits import ARTEFACTS, EXCLUDED
 from trigone.study.images import ImageRow
+from trigone.study.imc import Imc
 from trigone.study.plan import Plan
 from trigone.study.results import results_of
 from trigone.study.settings import EDITS, IMAGES, SETTINGS
@@ -67,6 +69,11 @@ class Library:
 
         key = stamps(results.folder / CELLS)
         return self._cells.get((results.name, key), make) if key[0] else None
+
+    def imc_nuclear(self) -> tuple[str, ...]:
+        """The markers that the IMC panel calls nuclear."""
+        imc = self.plan.modalities.get("imc")
+        return with_role(imc.method.panel, "nuclear") if isinstance(imc, Imc) else ()
 
     def overlays(self, image: str) -> dict[str, Path]:
         """The files of the image's saliency or attention, by model."""

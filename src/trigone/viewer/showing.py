@@ -72,7 +72,7 @@ def image(library: TheLibrary, outlining: TheOutlining, image: str) -> Response:
             "cells": cells and cells.describe(),
         }
         if isinstance(picture, ChannelPicture):
-            shown["channels"] = picture.first_look(cells.table if cells else None)
+            shown["channels"] = picture.first_look(cells.table if cells else None, library.imc_nuclear())
         if isinstance(picture, SlidePicture):
             shown["labelling"] = {"classes": label_classes(results), "sam": outlining.describe()}
     except ImageError as error:

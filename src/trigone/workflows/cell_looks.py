@@ -31,15 +31,22 @@ _USUAL_CELL_UM2 = 50.0
 
 
 def cell_outlines(results: ImageResults, table: CellTable) -> Outlines:
-    """The nuclei of mIF, the masks of IMC, or for a table circles of the cells' areas."""
+    """The nuclei of mIF, the masks of IMC, or for a table circles of the cells' areas.
+
+    Midway through a run, the masks or nuclei may be newer than the table. Its cells are then circles too.
+    """
+    xy_um, area_um2 = circles_of(table)
     if results.kind == "acquisition":
-        return mask_outlines(read_mask(results.folder / MASK), table.cells.index.to_numpy(), table.about["mpp"])
+        mask, mpp = read_mask(results.folder / MASK), table.about["mpp"]
+        labels, pixels = np.unique(mask[mask > 0], return_counts=True)
+        if np.array_equal(labels, table.cells.index) and np.allclose(pixels * mpp**2, area_um2):
+            return mask_outlines(mask, labels, mpp)
     if results.kind == "multiplex":
         from trigone.mif.nuclei import outlines_um
 
         nuclei = read_cells(results.folder / NUCLEI).cells
-        return lambda rows: list(outlines_um(nuclei.iloc[rows]))
-    xy_um, area_um2 = circles_of(table)
+        if np.array_equal(nuclei[["x_um", "y_um"]], xy_um):
+            return lambda rows: list(outlines_um(nuclei.iloc[rows]))
     return lambda rows: list(circles(xy_um[rows], area_um2[rows]))
 
 

@@ -72,6 +72,7 @@ export async function show(image, picture, inks, place) {
   byId("stage").classList.toggle("dark", picture.dark);
   byId("stage").classList.toggle("plain", picture.plain);
   await addTiles(inks);
+  for (const _ of [1, 2]) await new Promise(requestAnimationFrame); // until OpenSeadragon has seen the room that the bar leaves it
   if (own !== shown) return;
   own.ready = true;
   if (place) goTo(place, true);
