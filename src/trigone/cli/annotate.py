@@ -6,6 +6,7 @@ import typer
 
 from trigone.cli import options
 from trigone.cli.output import fail, progress_bars, say, show_table
+from trigone.nn.folder import DEFAULT_SAM
 
 _SOURCES = (
     "Slides, or a folder of them, with any QuPath annotations beside each as NAME.geojson; or a table with columns "
@@ -20,7 +21,7 @@ def annotate(
         str | None, typer.Option(help=f"List this tissue model's hardest tiles instead. {options.MODEL_HELP}")
     ] = None,
     count: Annotated[int, typer.Option(min=1, help="The most wrong tiles of a slide, and the most unsure.")] = 50,
-    sam: Annotated[str, typer.Option(help="The SAM model: a folder or hf:owner/name.")] = "hf:facebook/sam-vit-base",
+    sam: Annotated[str, typer.Option(help="The SAM model: a folder or hf:owner/name.")] = DEFAULT_SAM,
     field_um: Annotated[
         float, typer.Option(min=32, max=32768, help="The width in µm of what SAM sees around a point.")
     ] = 1024,

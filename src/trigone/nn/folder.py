@@ -13,6 +13,7 @@ from trigone.core.errors import ModelError, cause
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 HUB_PREFIX = "hf:"
+DEFAULT_SAM = "hf:facebook/sam-vit-base"
 
 
 @dataclass(frozen=True)

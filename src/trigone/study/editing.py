@@ -19,7 +19,7 @@ from trigone.study.images import ImageRow
 from trigone.study.imc_annotation import annotation_path
 from trigone.study.settings import EDITS
 from trigone.workflows.artefacts import ARTEFACT, ARTEFACT_COLOUR
-from trigone.workflows.labelling import TABLE, _from
+from trigone.workflows.labelling import TABLE, path_from
 
 _SCOPES = ("section", "batch", "image")
 
@@ -43,7 +43,7 @@ def list_labels(study: Path, slides: Iterable[ImageRow]) -> None:
     """Write the table of the labelled slides, which `trigone train tissue` takes."""
     folder = study / EDITS / LABELS
     rows = [
-        (_from(folder, row.path), path.name, row.patient, row.mpp)
+        (path_from(folder, row.path), path.name, row.patient, row.mpp)
         for row in slides
         if (path := outlines_path(study, LABELS, row.name)).exists()
     ]

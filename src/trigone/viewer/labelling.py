@@ -13,13 +13,13 @@ from trigone.he.hard_tiles import hard_tiles
 from trigone.he.outlining import Outliner
 from trigone.he.tiling import Tiling
 from trigone.io.slides.blocks import Windows
+from trigone.nn.folder import DEFAULT_SAM
 from trigone.viewer.cache import Cache
 from trigone.viewer.slide_picture import SlidePicture
 from trigone.workflows.image_results import ImageResults
 from trigone.workflows.read_examples import annotated_areas
 from trigone.workflows.training_sources import SourceSlide
 
-DEFAULT_SAM = "hf:facebook/sam-vit-base"
 _HARD_TILES = 50
 
 

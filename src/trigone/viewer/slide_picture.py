@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from trigone.core.arrays import Pixels
-from trigone.io.slides.blocks import _cheapest_level, resized
+from trigone.io.slides.blocks import cheapest_level, resized
 from trigone.io.slides.slide import Slide
 from trigone.viewer.cache import Cache
 from trigone.viewer.pictures import TILE_PX, Ink, Picture
@@ -33,7 +33,7 @@ class SlidePicture(Picture):
         return self.slide.to_srgb(self._stored_colours(downsample, column, row))
 
     def _stored_colours(self, downsample: int, column: int, row: int) -> Pixels:
-        level, shrink = _cheapest_level(self.slide.source.levels, downsample)
+        level, shrink = cheapest_level(self.slide.source.levels, downsample)
         place = downsample, column, row
         if downsample > _MOST_SHRINK * self.slide.source.levels[level].downsample * shrink:
             return self._kept.get((self.key, place), partial(self._from_finer, *place))

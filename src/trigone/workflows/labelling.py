@@ -61,7 +61,7 @@ def label_slides(
                 labels = sorted({shape.label for shape in shapes})
                 colours = dict(zip(labels, class_colours(class_names(labels)), strict=True))
                 write_shapes(shapes, path, slide.frame, colours, {"model": model})
-                rows.append((_from(out, source.path), path.name, source.group, slide.mpp))
+                rows.append((path_from(out, source.path), path.name, source.group, slide.mpp))
         if not counts:
             raise InputError(*failed)
         write_table(pd.DataFrame(rows, columns=["path", "annotations", "patient", "mpp"]), draft / TABLE)
@@ -80,7 +80,7 @@ def _named(slides: Sequence[SourceSlide]) -> dict[str, SourceSlide]:
     return dict(named.values())
 
 
-def _from(folder: Path, path: Path) -> str:
+def path_from(folder: Path, path: Path) -> str:
     """Relative where that can be, so that a project can be moved whole."""
     folder, path = folder.resolve(), path.parent.resolve() / path.name
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()

@@ -114,7 +114,7 @@ class _Reader:
     def __init__(self, slide: Slide, windows: Windows, wanted: Mask, pyramid: bool) -> None:
         self._slide, self._wanted = slide, wanted
         levels = slide.source.levels if pyramid else slide.source.levels[:1]
-        self._level, self._shrink = _cheapest_level(levels, windows.step_px / windows.step)
+        self._level, self._shrink = cheapest_level(levels, windows.step_px / windows.step)
         level, shrink = levels[self._level], self._shrink
         downsample = level.downsample * shrink
         count = max(1, min(round(_BLOCK_PX * downsample / windows.step_px), _BLOCK_PX // windows.step))
@@ -167,7 +167,7 @@ class _Reader:
             return None
 
 
-def _cheapest_level(levels: list[Level], downsample: float) -> tuple[int, int]:
+def cheapest_level(levels: list[Level], downsample: float) -> tuple[int, int]:
     """The coarsest level that is sharp enough, and how far its chunks can shrink as they are decoded."""
     limit = downsample * _UPSAMPLING_ALLOWED
     index = max((i for i, level in enumerate(levels) if level.downsample <= limit), default=0)
