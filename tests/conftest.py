@@ -8,6 +8,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("simulate", "study", "workflows"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data (`data/`) and other tools' results (`reference/`)."""

@@ -41,6 +41,11 @@ def test_the_users_own_folds_are_used_as_they_are(tmp_path):
     assert folds.to_dict("list") == {1: list("AAAABBBBCCCC")} and not notes and path.read_bytes() == text.encode()
 
 
+def test_spellings_of_a_fold_and_rows_of_nobody_make_no_further_fold(tmp_path):
+    (tmp_path / "splits.csv").write_text("patient,fold\n000,1\n001,1.0\n002,2\nTotal,4\n")
+    assert set(folds_for(tmp_path / "splits.csv", [0, 1] * 6)[0][1]) == {"1", "2"}
+
+
 def test_folds_and_the_split_share_the_file(tmp_path):
     folds, _ = folds_for(path := tmp_path / "splits.csv", [0, 1] * 6)
     write_splits(path, pd.DataFrame({"cohort": ["validation", "development"]}, ["003", "new"]))

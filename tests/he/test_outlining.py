@@ -91,7 +91,7 @@ def test_prompts_become_outlines_and_everything_else_stays(tmp_path, path):
     with open_slide(again.path, mpp=again.mpp) as slide:
         before, after = (read_annotations(file, slide.frame) for file in (drawn, again.annotations))
     found = {(shape.label, shape.name): shape for shape in after}
-    assert again.patient == "P1" and after[:4] == before[3:] and len(after) == 8
+    assert again.group == "P1" and after[:4] == before[3:] and len(after) == 8
     assert overlap(found["Vessel", ""].area, TRUTH[1]) > 0.9 and overlap(found["Tumor", "nest"].area, TRUTH[3]) > 0.95
     assert found["Fat", "nothing found"].area == shapely.Point(3400, 1400) and not found["Tumor", "nest"].locked
 

@@ -8,6 +8,7 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.settings import ValidationSettings
 from trigone.cohort.split import fold_column, rank, read_splits, write_splits
+from trigone.cohort.words import key
 from trigone.core.errors import InputError
 from trigone.core.words import natural
 
@@ -35,17 +36,23 @@ def assign_folds(
         raise InputError(f'{path.name} has no development patient, such as "{patients[0]}". Correct or delete it.')
     held = max((repeat for repeat in range(1, len(recorded.columns)) if fold_column(repeat) in recorded), default=0)
     for repeat in range(1, (settings.repeats or held or repeats) + 1):
-        given = recorded.get(fold_column(repeat), pd.Series()).dropna()
+        given = _one_spelling(recorded.get(fold_column(repeat), pd.Series()).reindex(patients).dropna())
         names = sorted(given.unique(), key=natural) or [str(fold) for fold in range(1, settings.folds + 1)]
         if len(names) < 2:
             raise InputError(f'{path.name}: "{fold_column(repeat)}" has only one fold. Give two or more, or delete it.')
         if len(names) != settings.folds and "folds" in settings.model_fields_set:
             notes.append(f"{path.name} holds {len(names)} folds, which are used. Delete its fold columns to draw anew.")
-        columns[repeat] = _dealt(given[given.index.isin(patients)].to_dict(), strata, names, f"{seed} {repeat}")
+        columns[repeat] = _dealt(given.to_dict(), strata, names, f"{seed} {repeat}")
     table = pd.DataFrame(columns, patients, dtype=object)
     if write:
         write_splits(path, table.rename(columns=fold_column))
     return table, list(dict.fromkeys(notes))
+
+
+def _one_spelling(folds: pd.Series) -> pd.Series:
+    """With "1" and "1.0", or "A" and "a", as one fold."""
+    first = {key(name): name for name in reversed(folds.tolist())}
+    return folds.map(lambda name: first[key(name)])
 
 
 def _dealt(given: dict[str, str], strata: dict[str, tuple], names: list[str], seed: str) -> dict[str, str]:

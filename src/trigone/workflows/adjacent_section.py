@@ -22,7 +22,7 @@ def read_landmarks(path: Path) -> np.ndarray:
     if None in found:
         raise InputError(f"{path.name} needs the columns {', '.join(_COLUMNS)}: a landmark a row, in pixels.")
     points = np.column_stack([parse_numbers(cells[name], source=path.name) for name in found])
-    points = points[~np.isnan(points).any(1)]
+    points = points[np.isfinite(points).all(1)]
     here, there = np.column_stack([points[:, :2], np.ones(len(points))]), points[:, 2:]
     if len(points) < 3 or min(np.linalg.matrix_rank(each - each.mean(0), 1.0) for each in (here, there)) < 2:
         raise InputError(f"{path.name} needs three or more landmarks that are not in one line.")

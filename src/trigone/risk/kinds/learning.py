@@ -54,12 +54,12 @@ def repeatable(seed: int) -> Iterator[None]:
     before = torch.are_deterministic_algorithms_enabled()
     with torch.random.fork_rng([]), torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
         torch.manual_seed(seed)
-        torch._C._set_deterministic_algorithms(True, warn_only=True)  # the public setter imports the whole compiler
+        torch.use_deterministic_algorithms(True, warn_only=True)
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         try:
             yield
         finally:
-            torch._C._set_deterministic_algorithms(before)
+            torch.use_deterministic_algorithms(before)
 
 
 def learn(
