@@ -15,9 +15,11 @@ checks:
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# One thread for each worker: more would only wait for each other.
+# One thread for each worker: more would only wait for each other. The tests start hundreds of interpreters, which must
+# keep what they compile.
 tests:
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -175,9 +175,11 @@ def test_one_new_patient_needs_no_table_and_an_unusual_one_is_flagged(study, tmp
 
 
 def test_training_patients_are_no_external_validation(study, tmp_path):
-    predicted = Study(shutil.copytree(study, tmp_path / "own")).predict(study / "results/models/tissue")
+    predicted = Study(shutil.copytree(study, tmp_path / "own", ignore=shutil.ignore_patterns("models"))).predict(
+        study / "results/models/tissue"
+    )
     assert set(read(predicted.folder / "tables/performance.csv")["cohort"]) == {"away"}
-    assert any("trained on 85 of these" in note for note in predicted.notes)
+    assert any("trained on 90 of these" in note for note in predicted.notes)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +193,7 @@ def test_training_patients_are_no_external_validation(study, tmp_path):
         ('kind = "cox"\nendpoint = "os"\ninputs = ["he"]\ncolumns = ["Colloc"]', 'no input has the column "Colloc"'),
         ('kind = "logistic"\nendpoint = "os"\ninputs = ["he"]', "Give a horizon"),
         ('kind = "logistic"\nendpoint = "os"\ninputs = ["he"]\nhorizon = 1825', "longer than anybody was followed"),
+        ('kind = "univision"\nendpoint = "os"', "needs slides or feature files"),
         ('kind = "imc-mil"\nendpoint = "os"\nhorizon = 24', "needs IMC images"),
     ],
 )

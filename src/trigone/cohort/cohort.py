@@ -26,6 +26,10 @@ class Cohort:
     notes: tuple[str, ...] = ()  # worth telling the user, but no reason to stop
 
     @property
+    def development_patients(self) -> pd.Index:
+        return self.membership.index[self.membership == self.development]
+
+    @property
     def recorded_patients(self) -> set[str]:
         """Everyone whom the tables name, whether analysed or excluded."""
         return {*self.membership.index, *(exclusion.patient for exclusion in self.exclusions)}

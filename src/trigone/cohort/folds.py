@@ -28,7 +28,7 @@ def assign_folds(
     Folds that `path` holds are kept, whoever wrote them. Other patients are dealt out, stratified by `endpoints`.
     There are as many repeats as the settings ask for, or else as the file has, or else `repeats`.
     """
-    patients = cohort.membership.index[cohort.membership == cohort.development]
+    patients = cohort.development_patients
     statuses = [cohort.outcomes[name].event.astype(int).reindex(patients, fill_value=-1) for name in endpoints]
     strata = dict(zip(patients, zip(*statuses, strict=True), strict=True))
     recorded, columns, notes = read_splits(path), {}, []

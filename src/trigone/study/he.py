@@ -41,16 +41,25 @@ class He(Modality):
             self._find_models()
         except ModelError as error:
             self.problems.append(str(error))
+        self.problems += () if brief.frozen else self._unsupplied()
         self.problems += [
             f"{IMAGES}, row {row.row}: {row.path.name} is not a slide, so is used whole. Remove its outline."
             for row in brief.images.values()
             if (row.name in self.maps or row.name in self.bags) and (row.mask or row.region)
         ]
+        self.problems += () if brief.frozen else self._unsupplied()
         self.problems += [
             f"{row.path.name} is a feature file, so is used whole. Remove {EDITS}/{ARTEFACTS}/{row.artefacts.name}."
             for row in brief.images.values()
             if row.name in self.bags and row.artefacts
         ]
+
+    def _unsupplied(self) -> Iterator[str]:
+        """Networks that none of the images can serve."""
+        for name, model in self.brief.settings.models.items():
+            for supply, others, files in (("bags", self.maps, "feature files"), ("maps", self.bags, "tissue maps")):
+                if model.supplies[:1] == (supply,) and others and others == self.brief.images.keys():
+                    yield f"[models.{name}]: {model.kind} needs slides or {files}, and {IMAGES} has neither."
 
     def _find_models(self) -> None:
         slides = [row for row in self.brief.images.values() if row.name not in self.maps and row.name not in self.bags]

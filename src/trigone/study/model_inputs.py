@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
 from trigone.risk.model_settings import CLINICAL, FEATURES, ModelSettings
+from trigone.risk.models.target import Target
 from trigone.study.digests import Digests
 from trigone.study.gathering import Gathered
 from trigone.study.images import ImageRow
 from trigone.study.plan import Plan
 from trigone.study.settings import EDITS
+from trigone.study.step import fingerprint
 from trigone.workflows.model_job import Given, ImageFile
 
 
@@ -20,6 +23,12 @@ def input_tables(plan: Plan, gathered: Gathered, clinical: list[str]) -> dict[st
     tables = {name: part.biomarkers for name, part in gathered.measured.items()}
     tables |= {FEATURES: plan.cohort.features, CLINICAL: plan.cohort.clinical[clinical]}
     return {name: table.reindex(plan.cohort.membership.index) for name, table in tables.items()}
+
+
+def cohort_digest(cohort: Cohort, endpoint: str) -> str:
+    """It is the same wherever the very same development patients have the very same outcomes."""
+    target = Target.of(cohort.outcomes[endpoint], cohort.development_patients)
+    return fingerprint([None if values is None else values.tolist() for values in vars(target).values()])
 
 
 def input_files(plan: Plan, gathered: Gathered, model: ModelSettings, digests: Digests) -> dict[str, list[ImageFile]]:

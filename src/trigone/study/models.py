@@ -16,11 +16,10 @@ from trigone.risk.feature_sets import matching
 from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, ModelSettings, UniVisionSettings
 from trigone.risk.models.frozen import Origin
 from trigone.risk.models.recipe import Recipe
-from trigone.risk.models.target import Target
 from trigone.study.gathering import Gathered
 from trigone.study.modality import Call, Work
 from trigone.study.model_checks import horizon_months, model_problems
-from trigone.study.model_inputs import adjacent_files, input_files, input_tables
+from trigone.study.model_inputs import adjacent_files, cohort_digest, input_files, input_tables
 from trigone.study.plan import Plan
 from trigone.study.step import Step, fingerprint
 from trigone.workflows.model_job import FITS, PREDICTION_COLUMNS, PREDICTIONS, Given, ModelRecord, read_predictions
@@ -39,13 +38,8 @@ class Modelled:
 def fit_models(plan: Plan, gathered: Gathered, work: Work, device: str) -> Modelled:
     """Bring every model up to date, each after those that it takes as inputs."""
     book = _Book(plan, gathered, work)
-    refuse(
-        model_problems(
-            plan.settings,
-            plan.cohort,
-            {name: list(t) for name, t in book.tables.items() if len(t.columns) or name in gathered.measured},
-        )
-    )
+    columns = {name: list(table) for name, table in book.tables.items() if table.size or name in gathered.measured}
+    refuse(model_problems(plan.settings, plan.cohort, columns))
     recipes = {name: r for model in plan.settings.models for name, r in book.recipe(model).lineage().items()}
     states = {name: work.run_one(book.step(r, device)) for name, r in recipes.items() if name in plan.settings.models}
     done = Modelled([], {}, [], {recipe.key for recipe in recipes.values()})
@@ -130,9 +124,8 @@ class _Book:
 
     def _key(self, recipe: Recipe, given: Given) -> str:
         """Of the development cohort alone, and not of the name: validation patients or a new name refit nothing."""
-        member, analysis = self.plan.cohort.membership, self.plan.settings.analysis
-        home = member.index[member == self.plan.cohort.development]
-        outcome = [None if v is None else v.tolist() for v in vars(Target.of(recipe.outcome, home)).values()]
+        cohort, analysis = self.plan.cohort, self.plan.settings.analysis
+        outcome, home = cohort_digest(cohort, recipe.settings.endpoint), cohort.development_patients
         settings = recipe.settings.model_dump(exclude={"inputs", "columns", "attention"}), recipe.horizon_months
         rules = analysis.model_dump(include={"cutoff", "min_group_fraction", "horizons_months", "min_events"})
         upstream = {role: each.key for role, each in recipe.upstream.items()}
@@ -172,7 +165,7 @@ class _Book:
             categorical = isinstance(cohort.clinical[name].dtype, pd.CategoricalDtype)
             variables[name] = roles.column(name).model_copy(update={"reference": None, "categorical": categorical})
         return Origin(
-            key=recipe.key,
+            cohort=cohort_digest(cohort, recipe.settings.endpoint),
             study=settings.title,
             simulated=settings.simulated,
             measuring=measuring,

@@ -96,8 +96,7 @@ class Plan:
                 download,
                 new.frozen[modality],
             )
-        member = self.cohort.membership
-        development = frozenset(member.index[member == self.cohort.development])
+        development = frozenset(self.cohort.development_patients)
         return Brief(self.folder, self.results, self.results, self.settings, images, development, download)
 
     def _read_cohort(self, write_splits: bool) -> None:

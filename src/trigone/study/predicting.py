@@ -19,7 +19,7 @@ from trigone.risk.models.frozen import MEASURING, FrozenConfig, read_config
 from trigone.study.gathering import Gathered, about_of, measure_all
 from trigone.study.loose_slides import write_exclusions
 from trigone.study.modality import Frozen
-from trigone.study.model_inputs import adjacent_files, input_files, input_tables
+from trigone.study.model_inputs import adjacent_files, cohort_digest, input_files, input_tables
 from trigone.study.plan import NewPatients, Plan
 from trigone.study.runner import Runner, running_in
 from trigone.study.settings import IMAGES, RESULTS, SETTINGS, StudySettings, read_settings
@@ -93,7 +93,7 @@ def _settings_for(config: FrozenConfig, own: StudySettings) -> StudySettings:
 
 
 def _validation_cohort(plan: Plan, config: FrozenConfig) -> tuple[Cohort, list[str]]:
-    """Every patient is for validation, but those whom this very study trained the model on have no outcome."""
+    """Every patient is for validation, but those on whom the model is known to have been trained have no outcome."""
     cohort, notes = plan.cohort, []
     member, outcome = cohort.membership, cohort.outcomes.get(config.endpoint)
     if outcome is not None and isinstance(outcome, Survival) != config.timed:
@@ -115,11 +115,11 @@ def _validation_cohort(plan: Plan, config: FrozenConfig) -> tuple[Cohort, list[s
 
 
 def _training_patients(plan: Plan, config: FrozenConfig) -> set[str]:
-    """A frozen model names nobody, so this is known only in the study that made it."""
+    """A frozen model names nobody, so this is known only of its whole cohort, or in the study that made it."""
+    if config.endpoint in plan.cohort.outcomes and cohort_digest(plan.cohort, config.endpoint) == config.cohort:
+        return set(plan.cohort.development_patients)
     made_here, table = plan.results / "models" / config.name, plan.results / "fitted" / config.name / PREDICTIONS
-    if not (table.exists() and (made_here / CONFIG).exists()):
-        return set()
-    if (here := read_config(made_here)).key != config.key and here.study != config.study:
+    if not (table.exists() and (made_here / CONFIG).exists() and read_config(made_here).cohort == config.cohort):
         return set()
     return set(read_predictions(table).dropna(subset="fold")["patient"])
 

@@ -32,7 +32,7 @@ class Part(BaseModel):
 class Origin(BaseModel):
     """What the study knows of a model, apart from the fit."""
 
-    key: str  # of its recipe
+    cohort: str  # one digest of all the development patients' outcomes together
     study: str
     simulated: bool
     measuring: dict[str, dict[str, Any]]  # by modality
