@@ -33,7 +33,7 @@ def crop(example: Outlined, diameter_px: float, random: Generator) -> tuple[Floa
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     step = example.diameter_px / diameter_px
     linear = step * turn @ np.diag([stretch * random.choice([-1, 1]), 1 / stretch])
-    centre = random.choice(example.nuclear_pixels)[::-1] + random.uniform(-0.3, 0.3, 2) * CROP_PX * step
+    centre = np.asarray(random.choice(example.nuclear_pixels))[::-1] + random.uniform(-0.3, 0.3, 2) * CROP_PX * step
 
     def warped(image: Floats | Integers, finer: int, method: int) -> np.ndarray:
         side = CROP_PX * finer

@@ -52,7 +52,7 @@ def fit_epithelium(
 
     def batch(step: int) -> list[Tensor]:
         random = np.random.default_rng([seed, step])
-        centres = [random.choice(places[index % 2]) for index in range(_BATCH)]
+        centres = [np.asarray(random.choice(places[index % 2])) for index in range(_BATCH)]
         crops = [_crop(planes[which], fields[which].labels, (x, y), random) for which, y, x in centres]
         return [torch.from_numpy(np.stack(each)) for each in zip(*crops, strict=True)]
 

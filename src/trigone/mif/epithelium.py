@@ -30,7 +30,9 @@ def stained_epithelium(channel: np.ndarray, threshold: float, mpp: float) -> Mas
     _, gaps, boxes, _ = cv2.connectedComponentsWithStats(1 - closed, connectivity=4)
     filled = boxes[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) * mpp <= _WIDEST_HOLE_UM
     filled[0] = True  # the stained pixels themselves
-    opened = cv2.morphologyEx(filled.astype(np.uint8)[gaps], cv2.MORPH_OPEN, _disc(_OPENING_UM / mpp))
+    opened = cv2.morphologyEx(
+        filled.astype(np.uint8)[np.asarray(gaps, np.int32)], cv2.MORPH_OPEN, _disc(_OPENING_UM / mpp)
+    )
     _, objects, boxes, _ = cv2.connectedComponentsWithStats(opened)
     kept = boxes[:, cv2.CC_STAT_AREA] * mpp**2 >= _SMALLEST_UM2
     kept[0] = False

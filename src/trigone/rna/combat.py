@@ -29,7 +29,7 @@ def _batch_effects(standard: Floats) -> tuple[Floats, Floats]:
     """Each gene's shift and variance, under normal and inverse gamma priors whose moments all genes give."""
     count, means, variances = standard.shape[1], standard.mean(axis=1), standard.var(axis=1, ddof=1)
     centre, width = means.mean(), means.var(ddof=1)
-    shape = 2 + variances.mean() ** 2 / max(variances.var(ddof=1), 1e-30)
+    shape = 2 + variances.mean() ** 2 / max(float(variances.var(ddof=1)), 1e-30)
     scale, variance = variances.mean() * (shape - 1), variances
     for _ in range(1000):
         shift = (width * count * means + variance * centre) / (width * count + variance)

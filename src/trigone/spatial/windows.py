@@ -21,7 +21,7 @@ def estimate_window(xy_um: Floats, gap_um: float = 200.0) -> shapely.Geometry:
     if not len(xy_um):
         return shapely.Polygon()
     radius = gap_um / 2
-    step = max(_FINEST_STEP_UM, (np.ptp(xy_um, axis=0).max() + gap_um) / _MOST_STEPS)
+    step = max(_FINEST_STEP_UM, (float(np.ptp(xy_um, axis=0).max()) + gap_um) / _MOST_STEPS)
     corner = xy_um.min(axis=0) - radius - 3 * step
     columns, rows = np.rint((xy_um - corner) / step).astype(np.intp).T
     empty = np.ones((rows.max() + int(radius / step) + 4, columns.max() + int(radius / step) + 4), np.uint8)

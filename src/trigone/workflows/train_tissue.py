@@ -79,7 +79,7 @@ def train_tissue(
             found = _classify(_unsaved(network, config, place), examples, held, progress)
             scores = score([found], examples.labels[held], examples.groups[held], examples.classes, seed)
         scored, section = _write_scores(scores, _how(examples, held, folds, repeats), examples.slides_known, draft)
-        steps = count_steps(sampling_weights(examples.labels[~held], examples.classes, recipe).sum(), recipe)
+        steps = count_steps(float(sampling_weights(examples.labels[~held], examples.classes, recipe).sum()), recipe)
         write_text(draft / CARD, model_card(config, examples, recipe, steps=steps, seed=seed, scores=section))
     return scored
 

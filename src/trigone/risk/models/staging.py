@@ -31,7 +31,7 @@ def best_split(patients: Patients, rank: np.ndarray) -> float:
     def merit(cut: float) -> tuple[bool, float]:
         test = stats.logrank(time, patients.event, high := rank >= cut)
         signed = np.copysign(test.statistic, test.observed[1] - test.expected[1]) if test.df else 0.0
-        return min(high.mean(), 1 - high.mean()) >= _LEAST_SHARE, signed
+        return bool(min(high.mean(), 1 - high.mean()) >= _LEAST_SHARE), signed
 
     return float(max(np.unique(rank)[1:], key=merit, default=NAN))
 
