@@ -71,6 +71,7 @@ def test_forests_cut_from_one_differ_from_scikit_learns_only_as_its_seeds_do():
     assert importance("random forest", setting, sample) == pytest.approx(theirs.feature_importances_, abs=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated in version 1.10:FutureWarning")  # 1.9 lacks the new names
 @pytest.mark.parametrize("features", [5, 70])
 def test_logistic_paths_reach_scikit_learns_optimum(features):
     sample, new = patients(40, features), patients(20, features, seed=1).x

@@ -35,6 +35,7 @@ def test_a_coefficient_that_must_be_positive_stops_at_zero():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated in version 1.10:FutureWarning")  # 1.9 lacks the new names
 def test_weighted_ridge_logistic_regression_is_scikit_learns():
     x, time, _ = cohort(1)
     event, weight = time < 15, np.random.default_rng(0).uniform(0, 2, len(x))
