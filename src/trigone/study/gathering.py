@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from trigone import __version__
+from trigone.cohort.cohort import Cohort
 from trigone.core.errors import refuse
-from trigone.core.records import MODALITIES, About, Exclusion, Exhibit
+from trigone.core.records import MODALITIES, About, Exclusion, Exhibit, ImageRecord
 from trigone.study.modality import Measured, Work
 from trigone.study.plan import Plan, Sources, clashes
 from trigone.study.runner import Runner
@@ -21,6 +22,10 @@ class Gathered:
     biomarkers: pd.DataFrame  # indexed by patient, including those whom only `images.csv` knows
     exclusions: list[Exclusion]
     failed: dict[str, str]  # the reason, by image
+
+    @property
+    def images(self) -> list[ImageRecord]:
+        return [image for part in self.measured.values() for image in part.images]
 
     @property
     def notes(self) -> list[str]:
@@ -68,6 +73,11 @@ def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Me
             yield Exclusion(patient, "", modality, f"No {'usable ' * (patient in listed)}{MODALITIES[modality]} image")
 
 
+def unscored(cohort: Cohort, model: str, predictions: pd.DataFrame) -> list[Exclusion]:
+    patients = cohort.membership.index.difference(predictions["patient"])
+    return [Exclusion(patient, "", f"model {model}", "None of its inputs") for patient in patients]
+
+
 def about_of(plan: Plan, gathered: Gathered) -> About:
     settings, parts = plan.settings, gathered.measured.values()
     methods = tuple(paragraph for part in parts for paragraph in part.methods)
@@ -87,7 +97,7 @@ def report_step(
     arguments = {
         "cohort": plan.cohort,
         "biomarkers": gathered.biomarkers.loc[plan.cohort.membership.index],
-        "images": [image for part in parts for image in part.images],
+        "images": gathered.images,
         "exclusions": exclusions,
         "settings": settings.analysis,
         "about": about_of(plan, gathered),

@@ -41,7 +41,6 @@ class He(Modality):
             self._find_models()
         except ModelError as error:
             self.problems.append(str(error))
-        self.problems += () if brief.frozen else self._unsupplied()
         self.problems += [
             f"{IMAGES}, row {row.row}: {row.path.name} is not a slide, so is used whole. Remove its outline."
             for row in brief.images.values()

@@ -16,7 +16,7 @@ from trigone.risk.feature_sets import matching
 from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, ModelSettings, UniVisionSettings
 from trigone.risk.models.frozen import Origin
 from trigone.risk.models.recipe import Recipe
-from trigone.study.gathering import Gathered
+from trigone.study.gathering import Gathered, unscored
 from trigone.study.modality import Call, Work
 from trigone.study.model_checks import horizon_months, model_problems
 from trigone.study.model_inputs import adjacent_files, cohort_digest, input_files, input_tables
@@ -49,8 +49,7 @@ def fit_models(plan: Plan, gathered: Gathered, work: Work, device: str) -> Model
         done.records.append(ModelRecord(name, *about, state.digest, state.summary))
         if not state.summary["note"]:
             done.predictions[name] = table = read_predictions(plan.results / "fitted" / name / PREDICTIONS)
-            without = plan.cohort.membership.index.difference(table["patient"])
-            done.exclusions.extend(Exclusion(patient, "", f"model {name}", "None of its inputs") for patient in without)
+            done.exclusions.extend(unscored(plan.cohort, name, table))
     return done
 
 

@@ -10,13 +10,13 @@ from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError, refuse
 from trigone.core.outcome import Survival
 from trigone.core.progress import Progress
-from trigone.core.records import MODALITIES, Exclusion
+from trigone.core.records import MODALITIES
 from trigone.core.words import quoted
 from trigone.io.header import find_column
 from trigone.nn.folder import CONFIG, WEIGHTS
 from trigone.risk.model_settings import CLINICAL, FEATURES
 from trigone.risk.models.frozen import MEASURING, FrozenConfig, read_config
-from trigone.study.gathering import Gathered, about_of, measure_all
+from trigone.study.gathering import Gathered, about_of, measure_all, unscored
 from trigone.study.loose_slides import write_exclusions
 from trigone.study.modality import Frozen
 from trigone.study.model_inputs import adjacent_files, cohort_digest, input_files, input_tables
@@ -54,7 +54,7 @@ def predict(folder: Path, model: Path, device: str, timeout_s: float, progress: 
             "given": given,
             "cohort": cohort,
             "biomarkers": gathered.biomarkers.loc[cohort.membership.index],
-            "images": [image for part in gathered.measured.values() for image in part.images],
+            "images": gathered.images,
             "analysis": plan.settings.analysis,
             "about": replace(about_of(plan, gathered), simulated=plan.settings.simulated or config.simulated),
             "results": plan.results,
@@ -65,10 +65,11 @@ def predict(folder: Path, model: Path, device: str, timeout_s: float, progress: 
         )
         findings = tuple(runner.run_one(step).summary["findings"])
         table = read_predictions(out / PREDICTIONS)
-        without = cohort.membership.index.difference(table["patient"])
-        lost = [Exclusion(patient, "", f"model {config.name}", "None of its inputs") for patient in without]
+        lost = unscored(cohort, config.name, table)
         write_exclusions([*gathered.exclusions, *lost], out)
-    notes += [f"{quoted(without)} had none of the model's inputs, so got no prediction."] * bool(lost)
+    notes += [f"{quoted(row.patient for row in lost)} had none of the model's inputs, so got no prediction."] * bool(
+        lost
+    )
     return Predicted(out, table, findings, gathered.failed, (*plan.notes, *gathered.notes, *notes))
 
 
