@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from trigone.study.loose_slides import segment_slides as segment_slides
     from trigone.study.study import Study as Study
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __getattr__, __dir__ = lazy_names(
     __name__,

@@ -1,0 +1,136 @@
+"""What users stored with release 0.3.0 opens whole. `write_0_3_0.py` made the archive with that release."""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+from in_process import in_this_process
+
+import trigone
+from trigone import Study, he, io
+from trigone.risk.models.fitting import Fitter
+
+STUDIES = ["he", "mif", "imc", "features"]
+MODELS = [
+    *(("he", kind) for kind in ("cox", "logistic", "ensemble", "macrovision", "univision")),
+    ("mif", "cox"),
+    ("imc", "cox"),
+    ("imc", "imc-mil"),
+]
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).with_name("0.3.0.tar.xz")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def copy_of(stored, tmp_path):
+    with in_this_process():
+        yield lambda name: shutil.copytree(stored / name, tmp_path / name)
+
+
+def contents(folder, *patterns):
+    return {path: path.read_bytes() for pattern in patterns for path in folder.glob(pattern) if path.is_file()}
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_image_steps_are_up_to_date(stored, name):
+    status = Study(stored / name).status()
+    status = status[~status["item"].str.match("model |report")]  # each release writes these again, from the kept fits
+    assert len(status) >= 2
+    assert status[status["state"] != "done"]["why"].tolist() == (["Out of focus"] if name == "he" else [])
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_run_measures_and_fits_nothing_again_and_gives_the_same_tables(stored, copy_of, monkeypatch, name):
+    study = copy_of(name)
+    kept = (
+        "edits/**/*",
+        "splits.csv",
+        "results/images/**/*",
+        "results/cohort/*",
+        "results/rna/**/*",
+        "results/fits/*/*",
+    )
+    before = contents(study, *kept)
+    monkeypatch.setattr(Fitter, "_fit", lambda *_: pytest.fail("a model was fitted again"))
+    ran = Study(study).run(device="cpu")
+    assert not ran.failed and ran.report.exists()
+    assert ran.steps == 1 + len(list(study.glob("results/models/*")))
+    assert contents(study, *kept) == before
+    for table in {"biomarkers.csv", "predictions.csv"} & {path.name for path in (stored / name / "results").iterdir()}:
+        now, then = (pd.read_csv(folder / "results" / table) for folder in (study, stored / name))
+        pd.testing.assert_frame_equal(now, then, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "model"), MODELS)
+def test_a_frozen_model_predicts_the_stored_risks_from_new_images(stored, copy_of, name, model):
+    new = copy_of(f"{name}-new")
+    predicted = Study(new).predict(stored / name / "results/models" / model, device="cpu")
+    expected = pd.read_csv(new / f"expected_{model}.csv")
+    assert list(predicted.failed) == (["cells"] if model == "imc-mil" else [])  # that is a table, with no pixels
+    assert len(expected) == 3 and expected["risk"].nunique() > 1
+    columns = expected.filter(regex="^(patient|risk|group|probability.*)$").columns
+    pd.testing.assert_frame_equal(
+        predicted.predictions[columns], expected[columns], check_dtype=False, rtol=1e-3, atol=1e-3
+    )
+
+
+def test_a_frozen_model_recognises_its_training_cohort_in_another_folder(stored, copy_of):
+    study = copy_of("mif")
+    for folder in ("models", "fitted"):
+        shutil.rmtree(study / "results" / folder)
+    predicted = Study(study).predict(stored / "mif/results/models/cox", device="cpu")
+    assert set(predicted.predictions["cohort"]) == {"training"}
+
+
+def test_edits_still_apply_when_everything_is_measured_again(stored, copy_of):
+    study = copy_of("mif")
+    shutil.rmtree(study / "results")
+    then = pd.read_csv(stored / "mif/results/biomarkers.csv", index_col="patient")
+    np.testing.assert_allclose(Study(study).run(device="cpu").biomarkers[list(then)], then, rtol=1e-3, atol=1e-3)
+
+
+def test_folders_made_without_a_study_are_up_to_date(stored, copy_of):
+    out = copy_of("standalone")
+    before = contents(out, "segmented/P01/*", "cells/P03/*")
+    distilled = he.find_model(out / "distilled")
+    assert distilled.config.trigone.format == 2
+    assert not trigone.segment_slides([stored / "he/slides/P01.tif"], distilled, out / "segmented").failed
+    assert not trigone.measure_cells([stored / "mif/P03.csv"], out / "cells").failed
+    assert before and contents(out, "segmented/P01/*", "cells/P03/*") == before
+
+
+@pytest.mark.parametrize(
+    ("model", "results"), [("he/tissue-model", "he/results/images"), ("standalone/distilled", "standalone/segmented")]
+)
+def test_a_tissue_model_gives_its_stored_map(stored, model, results):
+    then = io.read_tissue_map(stored / results / "P01/tissue_map.ome.tif")
+    tissue = then.labels != then.classes.index("empty")
+    with io.open_slide(stored / "he/slides/P01.tif") as slide:
+        now = he.segment(slide, he.Classifier(he.find_model(stored / model), "cpu"), chosen=tissue)
+    assert tissue.sum() > 20
+    np.testing.assert_allclose(now.probabilities, then.probabilities, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "layer"), [("he", "P01", "tissue"), ("mif", "P01", "regions"), ("imc", "P02_imc", None)]
+)
+def test_the_viewer_and_export_read_the_stored_results(copy_of, name, image, layer):
+    study = Study(copy_of(name))
+    with study.view(browser=False) as viewer, httpx.Client(trust_env=False, timeout=60) as client:
+        client.base_url = client.get(viewer.address).url.copy_with(path="/api/", query=None)
+        assert len(client.get("study").json()["patients"]) == 20
+        shown = client.get("image", params={"image": image}).json()
+    assert not shown["problem"]
+    assert layer in [each["id"] for each in shown["layers"]] if layer else shown["cells"]["count"] > 50
+    assert list((study.export(formats=["qupath"]).folders["qupath"] / image).glob("*.geojson"))
