@@ -18,7 +18,7 @@ from trigone.cells.scoring import Matches, match_nuclei
 from trigone.cells.segmentation import segment_blocks
 from trigone.core.errors import InputError, ModelError
 from trigone.simulate.nuclei import simulate_nuclei
-from trigone.study.step import fingerprint
+from trigone.study.keys import fingerprint
 
 
 def discs(diameter, across=6, spacing=1.5, noise=0.03):

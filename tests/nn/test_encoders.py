@@ -20,7 +20,7 @@ from trigone.nn import encoding
 from trigone.nn.encoders import PUBLISHED, find_encoder
 from trigone.nn.encoding import LoadedEncoder, feature_network
 from trigone.nn.networks import build_network
-from trigone.study.step import fingerprint
+from trigone.study.keys import fingerprint
 
 SMALL_VIT = {"embed_dim": 32, "depth": 1, "num_heads": 2}
 

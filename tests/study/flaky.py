@@ -5,18 +5,21 @@ import errno
 import os
 import signal
 import time
+from unittest import mock
 
 from trigone.core.errors import ImageError
+from trigone.io.hashing import hash_file
 
 
 def work(*, out, progress, path, factor):
     text = path.read_text()
     os.write(1, b"noise that must not garble the answer")
     (out / "result.txt").write_text(text * factor)
-    if text == "crash":
-        ctypes.string_at(0)
-    if text == "hang":
-        time.sleep(600)
+    faults = {"crash": lambda: ctypes.string_at(0), "hang": lambda: time.sleep(600)}
+    if text in faults:
+        read_with(path, faults[text])
+    if text.endswith(" elsewhere"):
+        faults[text.split()[0]]()
     if text == "killed":
         os.kill(os.getpid(), signal.SIGKILL)
     if text == "killed once" and not (mark := path.with_suffix(".tried")).exists():
@@ -32,12 +35,22 @@ def work(*, out, progress, path, factor):
     errors = {
         "bad": ImageError("bad pixels"),
         "bug": KeyError("oops"),
+        "import": ImportError("libcudnn.so.9: cannot open shared object file"),
+        "cudnn": RuntimeError("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED"),
+        "mps": NotImplementedError("The operator 'aten::x' is not currently implemented for the MPS device"),
+        "cuda": RuntimeError("CUDA error: an illegal memory access was encountered"),
         "memory": MemoryError(),
         "full": OSError(errno.ENOSPC, "No space left"),
     }
     if text in errors:
         raise errors[text]
     return {"length": len(text)}
+
+
+def read_with(path, fault):
+    """The fault strikes in the library under one of Trigone's readers."""
+    with mock.patch("xxhash.xxh3_128", fault):
+        hash_file(path=path)
 
 
 def count_gpus(*, progress, device):

@@ -1,12 +1,14 @@
 import os
+import re
 import resource
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from trigone.core.errors import ResourceError
+from trigone.core.errors import ModelError, ResourceError, TrigoneError
 from trigone.core.progress import silent
 from trigone.study import digests, machine
 from trigone.study.digests import Digests
@@ -41,14 +43,13 @@ def files(folder, *names):
     return names
 
 
-def test_a_crash_a_hang_or_an_error_costs_only_its_image_and_is_tried_again(tmp_path):
-    states, ran = run(tmp_path, files(tmp_path, "crash", "a", "hang", "bad", "bug", "slow", "b"), timeout_s=3)
+def test_a_readers_crash_hang_or_error_costs_only_its_image_and_is_tried_again(tmp_path):
+    states, ran = run(tmp_path, files(tmp_path, "crash", "a", "hang", "bad", "slow", "b"), timeout_s=3)
     assert ran == ["a", "b", "slow"]
     for name, told in {
         "crash": "crashed",
         "hang": "no progress for 3 s",
         "bad": "bad pixels",
-        "bug": "KeyError",
     }.items():
         assert states[name].kind == "failed" and told in states[name].why
         assert not list((tmp_path / "results" / name).rglob("result.txt"))
@@ -66,6 +67,34 @@ def test_the_machines_faults_stop_the_run_and_blame_no_image(tmp_path, name, tol
     with pytest.raises(ResourceError, match=told):
         run(tmp_path, files(tmp_path, name))
     assert step(tmp_path, name).state(Digests(tmp_path / "results", writable=False)).kind == "to do"
+
+
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [
+        ("bug", "KeyError: 'oops'"),
+        ("import", "ImportError: libcudnn"),
+        ("cudnn", "CUDNN_STATUS"),
+        ("mps", "MPS device"),
+        ("cuda", "The GPU failed"),
+        ("crash elsewhere", "crashed (Segmentation fault"),
+        ("hang elsewhere", "no progress for 2 s"),
+    ],
+)
+def test_any_other_fault_stops_the_run_and_names_the_file_with_its_traceback(tmp_path, name, told):
+    with pytest.raises(TrigoneError) as raised:
+        run(tmp_path, files(tmp_path, name), timeout_s=2 if "hang" in name else 60)
+    (saved,) = (tmp_path / "results/runs").iterdir()
+    assert told in str(raised.value) and str(saved) in str(raised.value) and "Copy" not in str(raised.value)
+    assert re.search(r'flaky.py", line \d+,? in work', saved.read_text())
+    assert step(tmp_path, name).state(Digests(tmp_path / "results", writable=False)).kind == "to do"
+
+
+def test_lost_weights_are_no_fault_of_an_image(tmp_path):
+    files(tmp_path, "a")
+    needing = replace(step(tmp_path, "a"), files={"weights": [tmp_path / "model.safetensors"]})
+    with pytest.raises(ModelError, match="cannot be read"), running_in(tmp_path / "results", 60, silent) as runner:
+        runner.run_images({"a": [needing]})
 
 
 def test_results_follow_content_parameters_and_version_but_not_place_or_time(tmp_path):
@@ -94,12 +123,12 @@ def test_looking_at_a_state_hashes_no_slide(tmp_path, monkeypatch):
 def test_a_kill_between_any_two_moves_leaves_no_false_manifest(tmp_path, monkeypatch, moves):
     run(tmp_path, files(tmp_path, "a"))
     (tmp_path / "a").write_text("z")
-    allowed, replace = iter(range(moves)), Path.replace
+    allowed, move = iter(range(moves)), Path.replace
 
     def dying(self, target):
         if next(allowed, None) is None:
             raise KeyboardInterrupt
-        return replace(self, target)
+        return move(self, target)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Path, "replace", dying)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, ValidationError, model_validator
 
 from trigone.core.errors import ModelError
 from trigone.core.settings import Section, describe_problems
+from trigone.core.stored import KeyFields
 from trigone.nn.folder import CONFIG, HUB_PREFIX, WEIGHTS, ModelFolder, from_hub
 
 Kind = Literal["nuclei", "epithelium"]
@@ -25,6 +26,8 @@ class CellConfig(Section):
     channels: tuple[str, ...] = ()
     bright: tuple[PositiveFloat, ...] = ()
 
+    key_fields: ClassVar[KeyFields] = ("format", "kind", "widths", "trained_on", "channels", "bright")
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.kind == "epithelium" and not 0 < len(self.channels) == len(self.bright):
@@ -38,6 +41,8 @@ class CellModel:
 
     folder: ModelFolder
     config: CellConfig
+
+    key_fields: ClassVar[KeyFields] = ("folder", "config")
 
     @property
     def name(self) -> str:

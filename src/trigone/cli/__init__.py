@@ -26,7 +26,8 @@ from trigone.cli import (
     view,
 )
 from trigone.cli.output import fail
-from trigone.core.errors import expected
+from trigone.core.errors import cause, expected
+from trigone.study.failures import keep_traceback
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _ON_A_STUDY = demo.demo, init.init, check.check, run.run, status.status, predict.predict, view.view, export.export
@@ -52,7 +53,7 @@ def _trigone(
 ) -> None:
     """From bladder-cancer tissue images and a clinical table to biomarkers and a report.
 
-    Exit status: 0 done; 1 done, but some images failed; 2 bad input or usage.
+    Exit status: 0 done; 1 done, but some images failed; 2 stopped, by bad input or another fault.
     """
 
 
@@ -65,7 +66,13 @@ def main() -> None:
     try:
         app(prog_name="trigone")
     except Exception as error:
-        if not (known := expected(error)):
-            raise
-        fail(str(known))
+        fail(_message(error))
         sys.exit(2)
+
+
+def _message(error: Exception) -> str:
+    """What stopped the command. Any traceback is in a file that it names."""
+    if not hasattr(error, "__notes__"):  # or else a run has saved it already
+        keep_traceback(error)
+    known = expected(error) or f"Trigone met an unexpected error ({type(error).__name__}: {cause(error)})."
+    return " ".join([str(known), *getattr(error, "__notes__", ())])

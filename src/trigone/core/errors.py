@@ -9,6 +9,8 @@ _DISK_FULL = ("no space left on device", "disk quota exceeded")  # as libraries 
 class TrigoneError(Exception):
     """The base of every expected error. The command line prints its message and no traceback."""
 
+    worker_traceback = ""  # of the error in a worker that led to this one; a run saves it in a file
+
 
 class InputError(TrigoneError):
     """One or more problems in settings, tables or arguments, each a line of the message."""
@@ -35,6 +37,14 @@ class TooFewError(TrigoneError):
 
 class ResourceError(TrigoneError):
     """The machine ran out of memory or disk, or the folder is in use. A run stops and excludes nobody."""
+
+
+class InstallationError(TrigoneError):
+    """A library that a file needs is missing or does not load. A run stops and excludes nobody."""
+
+
+class UnexpectedError(TrigoneError):
+    """A step failed in Trigone's own code, in a library or on the device. A run stops and excludes nobody."""
 
 
 def refuse(problems: Iterable[str]) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final, Literal, Self
+from typing import Any, ClassVar, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from trigone.core.errors import ModelError
 from trigone.core.settings import describe_problems
+from trigone.core.stored import KeyFields
 from trigone.core.tissue import CLASSES, class_name, class_names
 from trigone.nn.folder import CONFIG, HUB_PREFIX, ModelFolder, from_hub
 from trigone.nn.stored import NetworkInput, StoredNetwork
@@ -32,6 +33,8 @@ class _Tissue(BaseModel):
     roles: dict[str, str] = {}
     trained_on: str = "unrecorded data"
 
+    key_fields: ClassVar[KeyFields] = ("format", "tile_um", "roles", "trained_on")
+
 
 class TissueConfig(BaseModel):
     """`config.json` in timm's hub layout, with Trigone's own section."""
@@ -43,6 +46,15 @@ class TissueConfig(BaseModel):
     model_args: dict[str, Any] = {}
     pretrained_cfg: NetworkInput
     trigone: _Tissue
+
+    key_fields: ClassVar[KeyFields] = (
+        "architecture",
+        "num_classes",
+        "label_names",
+        "model_args",
+        "pretrained_cfg",
+        "trigone",
+    )
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -72,6 +84,12 @@ class TissueModel(StoredNetwork):
     def label_classes(self) -> tuple[str, ...]:
         """The tissue class of each of the network's outputs."""
         return class_names(self.config.label_names, self.config.trigone.roles)
+
+    def with_sorted_roles(self) -> "TissueModel":
+        """The same model, whose key does not depend on the order in which the user listed the roles."""
+        roles = dict(sorted(self.config.trigone.roles.items()))
+        section = self.config.trigone.model_copy(update={"roles": roles})
+        return TissueModel(self.folder, self.config.model_copy(update={"trigone": section}))
 
     def __str__(self) -> str:
         return f'"{self.folder.name}" ({self.config.architecture}), trained on {self.config.trigone.trained_on}'

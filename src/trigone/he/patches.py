@@ -1,11 +1,13 @@
 """Which patches of a slide UniVisionNet sees. Nothing here imports torch."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from trigone.core.arrays import Floats, Integers, Mask
 from trigone.core.errors import InputError, ModelError
+from trigone.core.stored import KeyFields
 from trigone.core.tissue import EMPTY, NON_ROI, TUMOUR
 from trigone.core.tissue_map import UNREADABLE, TissueMap
 
@@ -20,6 +22,8 @@ class Patching:
     count: int = 200
     patch_um: float = 512.0
     stain: bool = True
+
+    key_fields: ClassVar[KeyFields] = ("count", "patch_um", "stain")
 
     def __post_init__(self) -> None:
         if not 1 <= self.count <= MOST_PATCHES:

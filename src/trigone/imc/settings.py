@@ -1,10 +1,11 @@
 """The `[imc]` section of `study.toml`. `docs/settings.md` describes each key."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from trigone.core.settings import Section
+from trigone.core.stored import KeyFields
 
 
 class ClusterSettings(Section):
@@ -14,6 +15,8 @@ class ClusterSettings(Section):
     sample_cells: int = Field(default=50_000, ge=100, le=200_000)
     neighbours: int = Field(default=20, ge=2, le=100)
     resolution: float = Field(default=1.0, gt=0, le=20)
+
+    key_fields: ClassVar[KeyFields] = ("cofactor", "batch", "auto_merge", "sample_cells", "neighbours", "resolution")
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
@@ -32,6 +35,17 @@ class NeighbourhoodSettings(Section):
     context_cells: int = Field(default=100, ge=1)
     present_cells: int = Field(default=10, ge=1)
 
+    key_fields: ClassVar[KeyFields] = (
+        "count",
+        "neighbours",
+        "by",
+        "context_neighbours",
+        "context_share",
+        "context_patients",
+        "context_cells",
+        "present_cells",
+    )
+
 
 class InteractionSettings(Section):
     graph: Literal["nearest", "radius", "delaunay", "expansion", "borders"] = "nearest"
@@ -43,6 +57,18 @@ class InteractionSettings(Section):
     level: float = Field(default=0.01, gt=0, lt=0.5)
     directions: Literal["either", "both"] = "either"
     prevalence: float = Field(default=0.6, ge=0, le=1)
+
+    key_fields: ClassVar[KeyFields] = (
+        "graph",
+        "neighbours",
+        "reach_um",
+        "method",
+        "patch_size",
+        "permutations",
+        "level",
+        "directions",
+        "prevalence",
+    )
 
     @property
     def needs_masks(self) -> bool:

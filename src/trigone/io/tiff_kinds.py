@@ -9,6 +9,7 @@ from pathlib import Path
 
 import tifffile
 
+from trigone.core.faults import may_be_damage
 from trigone.core.tissue import CLASSES, class_name
 from trigone.io import ome
 
@@ -31,8 +32,10 @@ def is_surely_he(path: Path) -> bool:
     try:
         with tifffile.TiffFile(path) as tiff:
             classes = {class_name(name) for name in ome.channel_names(ome.images(tiff)[0])}
-    except Exception:  # its readers say what is wrong
-        return False
+    except Exception as error:
+        if not may_be_damage(error):
+            raise
+        return False  # its readers say what is wrong
     return bool(classes) and classes <= set(CLASSES)
 
 

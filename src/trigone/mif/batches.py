@@ -9,7 +9,7 @@ from trigone.core.errors import ImageError
 from trigone.mif.levels import Levels
 from trigone.mif.panel import Marker, Panel
 from trigone.mif.proposing import Offer
-from trigone.mif.thresholds import Edit, Threshold, edited, fit_threshold
+from trigone.mif.thresholds import Edit, Threshold, ThresholdSource, edited, fit_threshold
 
 
 @dataclass(frozen=True)
@@ -88,5 +88,8 @@ class Batch:
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         markers = tuple(Marker(**each | {"types": tuple(each["types"])}) for each in record["panel"]["markers"])
-        thresholds = {name: Threshold(**each) for name, each in record["thresholds"].items()}
+        thresholds = {
+            name: Threshold(each["value"], ThresholdSource(each["source"]), each["low"], each["high"])
+            for name, each in record["thresholds"].items()
+        }
         return cls(record["section"], Panel(markers, record["panel"]["name"]), thresholds, record["dtype"])

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from trigone.core.stored import KeyFields
 from trigone.core.words import quoted
 from trigone.mif.markers import CHECKPOINT, EPITHELIAL, LINEAGE, slug
 from trigone.mif.panel import Panel
@@ -61,6 +62,8 @@ class FeatureSet:
     pairs: tuple[tuple[CellClass, CellClass], ...] = ()
     radii_um: tuple[float, ...] = ()
     hotspot: bool = False
+
+    key_fields: ClassVar[KeyFields] = ("section", "regions", "classes", "pairs", "radii_um", "hotspot")
 
     @classmethod
     def of(cls, section: str, panel: Panel, settings: MifSettings, *, has_model: bool = False) -> Self:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
 from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.stored import KeyFields
 from trigone.core.words import quoted
 from trigone.io.cell_tables.layouts import bare
 from trigone.io.table import find_column, parse_numbers, read_cells
@@ -30,11 +32,15 @@ class Marker:
     threshold: float | None = None
     types: tuple[str, ...] = ()  # of a cell table, which count as positive
 
+    key_fields: ClassVar[KeyFields] = ("channel", "name", "role", "low", "high", "threshold", "types")
+
 
 @dataclass(frozen=True)
 class Panel:
     markers: tuple[Marker, ...]
     name: str = field(default="", compare=False)  # of the batch: the file's stem, or "" for a panel that was not given
+
+    key_fields: ClassVar[KeyFields] = ("markers",)
 
     def having(self, role: str) -> list[str]:
         return [marker.name for marker in self.markers if marker.role == role]

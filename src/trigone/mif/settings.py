@@ -1,10 +1,11 @@
 """The `[mif]` section of `study.toml`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from trigone.core.settings import Section
+from trigone.core.stored import KeyFields
 
 Region = Literal["tissue", "core", "front_in", "front_out"]
 FRONT_REGIONS: tuple[Region, ...] = ("core", "front_in", "front_out")
@@ -26,3 +27,20 @@ class MifSettings(Section):
     pairs: tuple[tuple[str, str], ...] | None = None  # centres, then the cells around them
     radii_um: tuple[Annotated[float, Field(ge=1, le=2000)], ...] = (20.0, 50.0, 100.0, 150.0, 200.0, 250.0)
     correction: Literal["none", "border", "translation", "isotropic"] = "isotropic"
+
+    key_fields: ClassVar[KeyFields] = (
+        "panel",
+        "nuclei_model",
+        "epithelium_model",
+        "radius_um",
+        "normalised_threshold",
+        "regions",
+        "front_um",
+        "tissue_gap_um",
+        "tumour_gap_um",
+        "bud_link_um",
+        "hotspot",
+        "pairs",
+        "radii_um",
+        "correction",
+    )

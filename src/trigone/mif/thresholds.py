@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
+from typing import ClassVar
 
 from trigone.core.errors import InputError, refuse
+from trigone.core.stored import KeyFields, StoredChoice
 from trigone.io.cell_tables.layouts import bare
 from trigone.io.table import find_column, parse_numbers, read_cells
 from trigone.mif.levels import Levels
@@ -13,9 +15,19 @@ from trigone.mif.markers import EPITHELIAL
 from trigone.mif.panel import Marker
 
 EDITS_FILE = "thresholds.csv"
-EDITED, GIVEN, RANGED, AUTOMATIC = "edits", "panel", "range", "automatic"
-ASSUMED, NO_POSITIVES = "taken to be mostly tumour", "no positive cells"
 SCOPES = ("section", "batch", "image")  # from the widest
+
+
+class ThresholdSource(StoredChoice):
+    """Where a marker's calls come from."""
+
+    EDITED = "edits", "edited"
+    PANEL = "panel", "the panel's threshold"
+    RANGE = "range", "the panel's range"
+    AUTOMATIC = "automatic", "automatic"
+    MOSTLY_TUMOUR = "taken to be mostly tumour", "automatic, assuming mostly tumour"
+    NO_POSITIVES = "no positive cells", "no positive cells found"
+    CELL_TABLE = "the tables' own calls", "calls in the cell tables"
 
 
 @dataclass(frozen=True)
@@ -23,13 +35,15 @@ class Threshold:
     """A cell is positive at or above `value`; without one, no cell is. `low` to `high` is the marker's fixed range."""
 
     value: float | None
-    source: str
+    source: ThresholdSource
     low: float = 0.0
     high: float = 1.0
 
+    key_fields: ClassVar[KeyFields] = ("value", "source", "low", "high")
+
     @property
     def is_users(self) -> bool:
-        return self.source in (EDITED, GIVEN, RANGED)
+        return self.source in (ThresholdSource.EDITED, ThresholdSource.PANEL, ThresholdSource.RANGE)
 
     @property
     def normalised(self) -> float | None:
@@ -48,15 +62,15 @@ def fit_threshold(marker: Marker, seen: Sequence[Levels], normalised: float) -> 
     else:  # with no positive cells, the range is wide enough for the background to look dark
         high = max(_typical([each.high for each in positive or seen]) * (1 if positive else 4), 2 * low) or 1.0
     if marker.threshold is not None:
-        return Threshold(marker.threshold, GIVEN, low, high)
+        return Threshold(marker.threshold, ThresholdSource.PANEL, low, high)
     if marker.high is not None:
-        return Threshold(low + normalised * (high - low), RANGED, low, high)
+        return Threshold(low + normalised * (high - low), ThresholdSource.RANGE, low, high)
     if positive:
-        return Threshold(_typical([levels.threshold or 0 for levels in positive]), AUTOMATIC, low, high)
+        return Threshold(_typical([levels.threshold or 0 for levels in positive]), ThresholdSource.AUTOMATIC, low, high)
     if marker.role == EPITHELIAL and (solid := [levels for levels in seen if levels.if_most]):
         value = _typical([levels.if_most or 0 for levels in solid])
-        return Threshold(value, ASSUMED, 0.0, _typical([levels.high for levels in solid]))
-    return Threshold(None, NO_POSITIVES, low, high) if seen else None
+        return Threshold(value, ThresholdSource.MOSTLY_TUMOUR, 0.0, _typical([levels.high for levels in solid]))
+    return Threshold(None, ThresholdSource.NO_POSITIVES, low, high) if seen else None
 
 
 def _typical(values: Sequence[float]) -> float:
@@ -93,8 +107,9 @@ def edited(threshold: Threshold | None, edits: Sequence[Edit], *where: str) -> T
     """The threshold under the `narrowest` edit."""
     if not (edit := narrowest(edits, *where)):
         return threshold
-    value = edit.threshold
-    return replace(threshold or Threshold(None, "", 0.0, 4 * abs(value) or 1.0), value=value, source=EDITED)
+    if threshold is None:
+        return Threshold(edit.threshold, ThresholdSource.EDITED, 0.0, 4 * abs(edit.threshold) or 1.0)
+    return replace(threshold, value=edit.threshold, source=ThresholdSource.EDITED)
 
 
 def read_edits(path: Path) -> list[Edit]:

@@ -4,12 +4,13 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
 from trigone.core.errors import ModelError
 from trigone.core.settings import describe_problems
+from trigone.core.stored import KeyFields
 from trigone.core.words import listed
 from trigone.nn.folder import CONFIG, HUB_PREFIX, WEIGHTS, ModelFolder, from_hub
 from trigone.nn.stored import NetworkInput, StoredNetwork
@@ -57,6 +58,8 @@ class EncoderConfig(BaseModel):
     model_args: dict[str, Any] = {}
     pretrained_cfg: _Input
 
+    key_fields: ClassVar[KeyFields] = ("architecture", "num_classes", "model_args", "pretrained_cfg")
+
 
 @dataclass(frozen=True)
 class Encoder(StoredNetwork):
@@ -65,6 +68,8 @@ class Encoder(StoredNetwork):
     config: EncoderConfig
     family: str  # a name in `PUBLISHED`, or "" for a network that timm builds as it is
     gated: bool = field(compare=False)  # its weights may not be passed on, or it is not known that they may
+
+    key_fields: ClassVar[KeyFields] = (*StoredNetwork.key_fields, "family")
 
     @property
     def name(self) -> str:

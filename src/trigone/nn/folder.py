@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from trigone.core import limits
 from trigone.core.errors import ModelError, cause
 from trigone.core.faults import reading
+from trigone.core.stored import KeyFields
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 HUB_PREFIX = "hf:"
@@ -25,6 +26,8 @@ class ModelFolder:
     path: Path
     name: str = field(compare=False)
     weights_file: str = field(default=WEIGHTS, compare=False)
+
+    key_fields: ClassVar[KeyFields] = ("path",)
 
     @property
     def weights(self) -> Path:

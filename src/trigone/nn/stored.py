@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, PositiveFloat
 
+from trigone.core.stored import KeyFields
 from trigone.nn.folder import ModelFolder
 
 
@@ -16,6 +17,8 @@ class NetworkInput(BaseModel):
     mean: tuple[float, float, float]
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 
+    key_fields: ClassVar[KeyFields] = ("input_size", "mean", "std")
+
 
 @dataclass(frozen=True)
 class StoredNetwork:
@@ -23,6 +26,8 @@ class StoredNetwork:
 
     folder: ModelFolder
     config: Any
+
+    key_fields: ClassVar[KeyFields] = ("folder", "config")
 
     @property
     def input_px(self) -> int:

@@ -7,11 +7,13 @@ from pydantic import BeforeValidator, Field, FiniteFloat, SerializeAsAny
 from trigone.cohort.settings import Texts
 from trigone.core.records import MODALITIES
 from trigone.core.settings import Section
+from trigone.core.stored import KeyFields
 from trigone.core.words import quoted
 
 CLINICAL, FEATURES = "clinical", "features"
 SOURCES = (*MODALITIES, FEATURES, CLINICAL)  # as an input, such a name never means a model
-MACRO = "macro features"  # UniVisionNet's macro network among its upstream models; no user's model can be so named
+# UniVisionNet's macro network among its upstream models. It is stored in fits' keys and frozen models, and never shown.
+MACRO = "macro features"
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 
 
@@ -31,13 +33,15 @@ class ModelSettings(Section):
     preset: Literal["quick", "paper"] = "quick"
     horizon: Positive | None = None  # in the endpoint's unit
 
+    key_fields: ClassVar[KeyFields] = ("kind", "endpoint", "inputs", "columns", "preset", "horizon")
+
     @property
     def title(self) -> str:
         """What the model is, with its preset, for wherever its figures are given."""
         raise NotImplementedError
 
     def supply(self, kind: str) -> str:
-        """The name under which the modality offers this model's supply of that kind."""
+        """The name under which the modality offers this model's supply of that kind. Frozen models store its digest."""
         return kind
 
     @property
@@ -52,6 +56,8 @@ class CoxSettings(ModelSettings):
 
     penalty: Literal["elastic-net", "lasso", "ridge", "none"] = "elastic-net"
     strength: Positive | None = None  # glmnet's λ; otherwise it is tuned
+
+    key_fields: ClassVar[KeyFields] = (*ModelSettings.key_fields, "penalty", "strength")
 
     @property
     def title(self) -> str:
@@ -73,6 +79,8 @@ class EnsembleSettings(ModelSettings):
     stage: str | None = None  # the clinical variable to compare with
     ajcc: int | None = Field(default=None, ge=1, le=9)  # the edition of that stage
 
+    key_fields: ClassVar[KeyFields] = (*ModelSettings.key_fields, "members", "sets", "draws", "stage", "ajcc")
+
     @property
     def draw_count(self) -> int:
         return self.draws or {"paper": 200, "quick": 30}[self.preset]
@@ -89,6 +97,8 @@ class MacroVisionSettings(ModelSettings):
     supplies: ClassVar[tuple[str, ...]] = ("maps",)
 
     epochs: int | None = Field(default=None, ge=1, le=10_000)
+
+    key_fields: ClassVar[KeyFields] = (*ModelSettings.key_fields, "epochs")
 
     @property
     def title(self) -> str:
@@ -116,6 +126,17 @@ class UniVisionSettings(MacroVisionSettings):
     macro: bool = True
     attention: Literal["weighted", "raw"] = "weighted"  # as it is drawn
 
+    key_fields: ClassVar[KeyFields] = (
+        *MacroVisionSettings.key_fields,
+        "head",
+        "encoder",
+        "patches",
+        "patch_um",
+        "stain",
+        "macro",
+        "attention",
+    )
+
     @property
     def encoder_reference(self) -> str:
         return self.encoder or {"paper": "uni", "quick": "resnet18.a1_in1k"}[self.preset]
@@ -137,6 +158,8 @@ class ImcMilSettings(ModelSettings):
     channels: Texts = ()  # otherwise all of the panel's
     epochs: int | None = Field(default=None, ge=1, le=10_000)  # of the second stage
     min_patches: int | None = Field(default=None, ge=1)  # in a training bag
+
+    key_fields: ClassVar[KeyFields] = (*ModelSettings.key_fields, "channels", "epochs", "min_patches")
 
     @property
     def title(self) -> str:

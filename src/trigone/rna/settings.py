@@ -1,10 +1,11 @@
 """The `[rna]` section of `study.toml`. `docs/settings.md` explains each key."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from trigone.core.settings import Section
+from trigone.core.stored import KeyFields
 
 METHODS = {"cibersort": "CIBERSORT", "timer": "TIMER", "quantiseq": "quanTIseq"}  # by their names in settings
 SET_SIZES = (10, 500)  # the fewest and the most genes of a set that is tested
@@ -15,6 +16,8 @@ class CibersortSettings(Section):
     signature: str
     permutations: int = Field(default=1000, ge=0, le=100_000)
 
+    key_fields: ClassVar[KeyFields] = ("signature", "permutations")
+
     @property
     def files(self) -> list[str]:
         return [self.signature]
@@ -24,6 +27,8 @@ class TimerSettings(Section):
     reference: str
     genes: str
     ignore: Names = ()  # cell types that take part in the batch correction, but not in the fit
+
+    key_fields: ClassVar[KeyFields] = ("reference", "genes", "ignore")
 
     @property
     def files(self) -> list[str]:
@@ -36,6 +41,8 @@ class QuantiseqSettings(Section):
     signature: str
     scaling: str | None = None
     drop: Names | None = None
+
+    key_fields: ClassVar[KeyFields] = ("signature", "scaling", "drop")
 
     @property
     def files(self) -> list[str]:

@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from trigone.core.errors import ImageError, InputError, ModelError
+from trigone.core.errors import ImageError, InputError, InstallationError, ModelError
 from trigone.core.progress import Progress
 from trigone.study.digests import Digests
+from trigone.study.failures import WorkerFault, reason_to_exclude, unexpected
 from trigone.study.machine import light_pool
 from trigone.study.models import time_estimates
 from trigone.study.plan import Plan
-from trigone.study.pool import Pool, WorkerFault
-from trigone.study.runner import failure_reason
+from trigone.study.pool import Pool
 from trigone.study.settings import IMAGES
 
 
@@ -40,13 +40,17 @@ def check_plan(plan: Plan, timeout_s: float, progress: Progress) -> Checked:
         for done, (row, call) in enumerate(opening, 1):
             try:
                 remarks.update(call.result().value or ())
-            except (ImageError, InputError, WorkerFault) as error:
-                problems.append(f"{IMAGES}, row {row.row}: {failure_reason(row.name, error)}")
+            except (InputError, InstallationError) as error:
+                problems.append(f"{IMAGES}, row {row.row}: {error}")
+            except (ImageError, WorkerFault) as error:
+                problems.append(f"{IMAGES}, row {row.row}: {reason_to_exclude(row.name, f'Opening {row.name}', error)}")
             progress("Opening images", done, len(opening))
         for call in loading:
             try:
                 notes += call.result().value or ()
-            except (InputError, ModelError, WorkerFault) as error:
-                problems += [f"A check {error}."] if isinstance(error, WorkerFault) else str(error).splitlines()
+            except (InputError, ModelError) as error:
+                problems += str(error).splitlines()
+            except WorkerFault as fault:
+                raise unexpected("A check", fault) from None
     notes += [f"{count} image(s) {remark}." for remark, count in remarks.items()]
     return Checked(tuple(problems), tuple(notes), len(plan.cohort.membership), len(plan.images))

@@ -5,24 +5,10 @@ import json
 import os
 from pathlib import Path
 
-import xxhash
-
-from trigone.core.errors import ImageError, cause
-from trigone.core.progress import Progress, silent
+from trigone.core.errors import ImageError
+from trigone.io.hashing import hash_file
 
 Stamp = tuple[str, int, int]
-
-
-def hash_file(*, path: Path, progress: Progress = silent) -> str:
-    hasher = xxhash.xxh3_128()
-    try:
-        with path.open("rb") as stream:
-            while piece := stream.read(1 << 22):
-                hasher.update(piece)
-                progress("Hashing", stream.tell(), -1)
-    except OSError as error:
-        raise ImageError(f"{path.name} cannot be read ({cause(error)}).") from error
-    return hasher.hexdigest()
 
 
 class Digests:

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from trigone.core.errors import InputError, refuse
+from trigone.io.hashing import hash_file
 from trigone.io.table import find_column, read_cells, write_table
-from trigone.study.digests import hash_file
 from trigone.study.settings import EDITS, IMAGES
 
 EXCLUDED, ARTEFACTS, LABELS = "excluded_images.csv", "artefacts", "labels"

@@ -16,9 +16,9 @@ from trigone.io.header import find_column
 from trigone.rna.settings import METHODS
 from trigone.study.expression_groups import Grouped, groups_of
 from trigone.study.expression_steps import ExpressionSteps
+from trigone.study.keys import fingerprint
 from trigone.study.modality import Call, Work
 from trigone.study.settings import StudySettings
-from trigone.study.step import fingerprint
 from trigone.workflows.read_expression import ExpressionFiles
 
 _SOURCES = ("counts", "tpm", "gdc", "samples", "symbols")

@@ -9,8 +9,8 @@ from trigone.cohort.cohort import Cohort
 from trigone.core.outcome import Label
 from trigone.rna.comparison import Comparison
 from trigone.stats.estimate import not_estimable
+from trigone.study.keys import fingerprint
 from trigone.study.settings import StudySettings
-from trigone.study.step import fingerprint
 
 Grouped = tuple[Comparison, pd.Series]
 

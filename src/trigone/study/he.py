@@ -23,9 +23,10 @@ from trigone.study.digests import Digests
 from trigone.study.edits import ARTEFACTS
 from trigone.study.he_models import Encoding, carry, find_encodings, find_tissue_model
 from trigone.study.images import ImageRow
+from trigone.study.keys import fingerprint
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
 from trigone.study.settings import EDITS, IMAGES, SETTINGS
-from trigone.study.step import State, Step, fingerprint
+from trigone.study.step import State, Step
 from trigone.workflows.he_job import CLEARED_MAP, MAP, OVERVIEW, SlideJob
 
 

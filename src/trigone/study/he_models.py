@@ -8,13 +8,14 @@ from typing import Any
 from trigone.core.errors import ModelError
 from trigone.he.model import TissueConfig, TissueModel, find_model
 from trigone.he.patches import Patching
+from trigone.io.hashing import hash_file
 from trigone.nn.encoders import Encoder, find_encoder
 from trigone.nn.folder import CONFIG, WEIGHTS, ModelFolder
 from trigone.risk.model_settings import ModelSettings, UniVisionSettings
-from trigone.study.digests import Digests, hash_file
+from trigone.study.digests import Digests
+from trigone.study.keys import fingerprint, stable_key
 from trigone.study.modality import Brief
 from trigone.study.settings import SETTINGS
-from trigone.study.step import fingerprint
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _bag_settings(models: Iterable[ModelSettings]) -> dict[str, UniVisionSetting
 
 
 def _slug(supply: str) -> str:
-    return fingerprint(supply)[:8]
+    return stable_key(supply)[:8]
 
 
 def _find_encoder(brief: Brief, supply: str, settings: UniVisionSettings) -> Encoder:

@@ -21,10 +21,20 @@ def slide_chain(
 ) -> list[Step]:
     """Segment a slide, then measure its map. They are apart so that a change to the second reruns no network."""
     files = {SLIDE: slide_files(job.path), "weights": [model.weights], "outline": _outlines(job)}
-    arguments = {"job": replace(job, artefacts=None), "model": model}
+    arguments = {"job": replace(job, artefacts=None), "model": model.with_sorted_roles()}
     function = "trigone.workflows.map_tissue:map_tissue"
     context = {"device": device, "weights": digests.of(model.weights)}
-    segment = Step("tissue_map", 2, function, folder, files, arguments, context, runs_network=True)
+    segment = Step(
+        "tissue_map",
+        2,
+        function,
+        folder,
+        files,
+        arguments,
+        context,
+        runs_network=True,
+        former_arguments={"model": model},
+    )
     return [segment, map_step(name, folder / MAP, folder, thumbnail=folder / THUMBNAIL, artefacts=job.artefacts)]
 
 
@@ -55,7 +65,13 @@ def encoding_step(job: SlideJob, encoding: Encoding, folder: Path, device: str) 
     files = {SLIDE: slide_files(job.path), "tissue map": [tissue_map], "outline": _outlines(job)}
     if job.artefacts:
         files["artefacts"] = [job.artefacts]
-    arguments = {"job": job, "tissue_map": tissue_map, **vars(encoding)}
+    arguments = {
+        "job": job,
+        "tissue_map": tissue_map,
+        "encoder": encoding.encoder,
+        "patching": encoding.patching,
+        "file": encoding.file,
+    }
     files["weights"], function = [encoding.encoder.weights], "trigone.workflows.encode_patches:encode_patches"
     return Step(Path(encoding.file).stem, 1, function, folder, files, arguments, {"device": device}, runs_network=True)
 

@@ -25,12 +25,13 @@ from trigone.study.images import ImageRow
 from trigone.study.imc_annotation import annotation_path
 from trigone.study.imc_cohort import SingleCells, analyse_cells
 from trigone.study.imc_drafting import draft_imc
-from trigone.study.imc_method import CLEANING, NETWORK, TABLE, find_method
+from trigone.study.imc_method import CellSource, find_method
 from trigone.study.imc_roster import Roster
 from trigone.study.imc_typing import maps_cells
+from trigone.study.keys import fingerprint
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
 from trigone.study.settings import IMAGES, SETTINGS
-from trigone.study.step import SLIDE, State, Step, fingerprint
+from trigone.study.step import SLIDE, State, Step
 from trigone.workflows.imc_job import CELLS, CHANNELS, IMAGE, MASK, NUCLEI, OVERVIEW, ImcJob
 
 _EXTRACT, _CELLS = "trigone.workflows.imc_extract", "trigone.workflows.imc_cells"
@@ -49,9 +50,9 @@ class Imc(Modality):
             with collecting(self.problems):
                 read_annotation(path)
         origins = {*method.origins.values()}
-        if TABLE in origins and (tests := method.settings.interactions).needs_masks:
+        if CellSource.TABLE in origins and (tests := method.settings.interactions).needs_masks:
             self.problems.append(f'{SETTINGS}: the graph "{tests.graph}" needs masks, and cell tables have none.')
-        if method.settings.umap and not maps_cells(method.settings) and origins != {TABLE}:
+        if method.settings.umap and not maps_cells(method.settings) and origins != {CellSource.TABLE}:
             self.notes.append("The UMAP is left out, as it needs umap-learn: pip install 'trigone[imc]'.")
 
     @classmethod
@@ -59,7 +60,7 @@ class Imc(Modality):
         return draft_imc(folder, files)
 
     def _is_table(self, row: ImageRow) -> bool:
-        return self.method.origins[row.name] == TABLE
+        return self.method.origins[row.name] == CellSource.TABLE
 
     def _job(self, row: ImageRow) -> ImcJob:
         method = self.method
@@ -107,7 +108,12 @@ class Imc(Modality):
             yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked)
             return
         job, image, files = self._job(row), folder / IMAGE, {SLIDE: [row.path, *txt_files_of(row.path, row.region)]}
-        cleaning = {"job": job, **method.settings.model_dump(include=CLEANING), "spillover": method.spillover}
+        cleaning = {
+            "job": job,
+            "hot_pixels": method.settings.hot_pixels,
+            "denoised": method.settings.denoised,
+            "spillover": method.spillover,
+        }
         yield Step("image", 2, f"{_EXTRACT}:extract_image", folder, files | marks, cleaning | marked)
         if not method.cells:
             return
@@ -171,7 +177,7 @@ class Imc(Modality):
     def _image_record(self, row: ImageRow, states: Sequence[State]) -> ImageRecord:
         method, brief = self.method, self.brief
         folder = Path(os.path.relpath(brief.derived, brief.results)) if method.cells else Path()
-        model = method.model if method.origins[row.name] == NETWORK else None
+        model = method.model if method.origins[row.name] == CellSource.NETWORK else None
         return ImageRecord(
             row.name,
             row.patient,

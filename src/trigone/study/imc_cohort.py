@@ -10,7 +10,7 @@ from trigone.core.words import listed
 from trigone.imc.biomarkers import Counts, Selection, biomarkers
 from trigone.study import imc_exhibits
 from trigone.study.imc_basis import Basis, choose_basis
-from trigone.study.imc_method import TABLE, Method
+from trigone.study.imc_method import CellSource, Method
 from trigone.study.imc_roster import Roster
 from trigone.study.imc_typing import Typed, type_cells
 from trigone.study.step import Step
@@ -84,7 +84,11 @@ def _fit_neighbourhoods(roster: Roster, method: Method, basis: Basis, typed: Typ
 
 def _describing(roster: Roster, method: Method, typed: Typed, image: str) -> Step:
     settings, cells = method.settings, CellFiles(roster.measured(image), typed.clusters.get(image))
-    pictures = [] if method.origins[image] == TABLE else [cells.measured.with_name(name) for name in (MASK, CHANNELS)]
+    pictures = (
+        []
+        if method.origins[image] == CellSource.TABLE
+        else [cells.measured.with_name(name) for name in (MASK, CHANNELS)]
+    )
     files = {"cells": cells.paths, "pictures": pictures, "neighbourhood centres": [roster.fitted(CENTRES)]}
     arguments = {
         "name": image,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from trigone.cells.model import CellModel, find_cell_model
 from trigone.core.errors import InputError, ModelError, refuse
+from trigone.core.stored import StoredChoice
 from trigone.core.words import listed
 from trigone.imc.markers import squeezed, with_role, with_roles
 from trigone.imc.settings import ImcSettings
@@ -22,10 +23,17 @@ from trigone.study.modality import Brief, Frozen
 from trigone.study.settings import SETTINGS
 
 FORMAT = 1
-TABLE, GIVEN_MASK, NETWORK = "a cell table", "a given mask", "Trigone's segmentation"  # where cells come from
 CLEANING = {"hot_pixels", "denoised"}  # the settings that change pixels
 _SPILLOVER, _CELL_MODEL = "imc_spillover.csv", "imc_cell_model"
 _LOCAL = {"panel", "mpp", "spillover", "cell_model", "cells", "umap"}  # paths, and what changes no biomarker
+
+
+class CellSource(StoredChoice):
+    """Where an image's cells come from."""
+
+    TABLE = "a cell table", "a cell table"
+    MASK = "a given mask", "a mask made elsewhere"
+    NETWORK = "Trigone's segmentation", "Trigone's segmentation"
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Method:
     settings: ImcSettings
     seed: int
     cells: bool  # whether cells are found and typed, or images only extracted
-    origins: dict[str, str]  # of each image's cells
+    origins: dict[str, CellSource]  # of each image's cells
     panel: Panel  # the markers that every image must have; empty for cell tables without one
     local_panel: Panel  # where those are in an image that names no panel of its own
     spillover_file: Path | None
@@ -60,12 +68,12 @@ def find_method(brief: Brief) -> Method:
     """Raises an `InputError` or a `ModelError` where nothing could be measured."""
     settings, kinds = brief.settings.imc, {model.kind for model in brief.settings.models.values()}
     origins = {name: _origin(row) for name, row in brief.images.items()}
-    local = _local_panel(brief, has_pixels=any(origin != TABLE for origin in origins.values()))
+    local = _local_panel(brief, has_pixels=any(origin != CellSource.TABLE for origin in origins.values()))
     if brief.frozen:
         return _frozen_method(brief, brief.frozen, origins, local)
     cells = kinds != {"imc-mil"} if settings.cells is None else settings.cells
     spillover, panel, model = brief.folder / settings.spillover if settings.spillover else None, with_roles(local), None
-    if cells and NETWORK in origins.values():
+    if cells and CellSource.NETWORK in origins.values():
         if not with_role(panel, "nuclear"):
             raise InputError(
                 f"{settings.panel} keeps no nuclear channel, so cells cannot be found. Write 1 for each in a column "
@@ -78,13 +86,13 @@ def find_method(brief: Brief) -> Method:
     return Method(settings, brief.settings.seed, cells, origins, panel, local, spillover, matrix, model)
 
 
-def _origin(row: ImageRow) -> str:
+def _origin(row: ImageRow) -> CellSource:
     path = row.path
     if path.suffix.lower() == ".txt":
         is_table = is_cell_table(path) and not is_imc_txt(on_disk(path))
     else:
         is_table = has_table_suffix(path)
-    return TABLE if is_table else GIVEN_MASK if row.mask else NETWORK
+    return CellSource.TABLE if is_table else CellSource.MASK if row.mask else CellSource.NETWORK
 
 
 def _local_panel(brief: Brief, *, has_pixels: bool) -> Panel:
@@ -101,7 +109,7 @@ def _local_panel(brief: Brief, *, has_pixels: bool) -> Panel:
     return read_panel(path)
 
 
-def _frozen_method(brief: Brief, frozen: Frozen, origins: dict[str, str], local: Panel) -> Method:
+def _frozen_method(brief: Brief, frozen: Frozen, origins: dict[str, CellSource], local: Panel) -> Method:
     record, own = frozen.record, brief.settings.imc
     if record["format"] > FORMAT:
         raise ModelError("A later Trigone measured this model's IMC images. Upgrade Trigone.")
@@ -109,7 +117,11 @@ def _frozen_method(brief: Brief, frozen: Frozen, origins: dict[str, str], local:
     panel = Panel(tuple(Channel(**row) for row in record["panel"]))
     spillover = frozen.folder / _SPILLOVER if record["spillover"] else None
     matrix = read_spillover(spillover) if spillover else None
-    model = find_cell_model(frozen.folder / _CELL_MODEL) if record["cells"] and NETWORK in record["origins"] else None
+    model = (
+        find_cell_model(frozen.folder / _CELL_MODEL)
+        if record["cells"] and CellSource.NETWORK in record["origins"]
+        else None
+    )
     method = Method(settings, record["seed"], record["cells"], origins, panel, local, spillover, matrix, model)
     refuse(_differences(brief, record, method))
     return method
@@ -130,6 +142,10 @@ def _differences(brief: Brief, record: dict[str, Any], method: Method) -> Iterat
         yield f"{own.panel} is not the model's panel: it {' and '.join(faults)}. The model needs the same markers."
     if method.cells and (others := sorted({*method.origins.values()} - {*record["origins"]})):
         yield (
-            f"The model's IMC cells came from {listed(record['origins'], last='or')}, and these would come from "
-            f"{listed(others, last='or')}. Give new images in the same form."
+            f"The model's IMC cells came from {_labels(record['origins'])}, and these would come from "
+            f"{_labels(others)}. Give new images in the same form."
         )
+
+
+def _labels(sources: Sequence[str]) -> str:
+    return listed((CellSource(source).label for source in sources), last="or")

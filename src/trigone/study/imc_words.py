@@ -7,10 +7,10 @@ from typing import Any
 from trigone.core.words import counted, listed
 from trigone.imc.markers import with_role
 from trigone.imc.settings import ImcSettings, InteractionSettings
-from trigone.study.imc_method import GIVEN_MASK, NETWORK, TABLE, Method
+from trigone.study.imc_method import CellSource, Method
 
 
-def methods(method: Method, origins: Sequence[str], record: Mapping[str, Any]) -> list[str]:
+def methods(method: Method, origins: Sequence[CellSource], record: Mapping[str, Any]) -> list[str]:
     """`origins` has an entry for each image that was used, and `record` says what was fitted, if anything."""
     paragraphs = [_images(method, Counter(origins))]
     if record:
@@ -18,25 +18,25 @@ def methods(method: Method, origins: Sequence[str], record: Mapping[str, Any]) -
     return [text for sentences in paragraphs if (text := " ".join(sentences))]
 
 
-def _images(method: Method, origins: Counter[str]) -> Iterator[str]:
+def _images(method: Method, origins: Counter[CellSource]) -> Iterator[str]:
     settings = method.settings
-    if origins[GIVEN_MASK] or origins[NETWORK]:
+    if origins[CellSource.MASK] or origins[CellSource.NETWORK]:
         yield f"IMC images had the markers {listed(method.panel.markers, 100)}."
         if settings.hot_pixels:
             yield f"A pixel more than {settings.hot_pixels:g} counts above all its neighbours took their largest value."
         if method.spillover is not None:
             yield "Spillover was compensated in each pixel by non-negative least squares."
         yield f"Pixels that were not acquired{' and channels without signal' * (not settings.denoised)} were missing."
-    if method.model and origins[NETWORK]:
+    if method.model and origins[CellSource.NETWORK]:
         nuclear, membrane = (listed(with_role(method.panel, role), 30) for role in ("nuclear", "membrane"))
         grown = (
             f", and grown by up to {settings.grow_um:g} µm along {membrane}" if membrane else ", and given a thin rim"
         )
         yield f"Nuclei were found in {nuclear} by the model {method.model}{grown * bool(settings.grow_um)}."
-    if method.cells and origins[GIVEN_MASK]:
-        yield f"For {counted(origins[GIVEN_MASK], 'image')}, cell masks made elsewhere were used as given."
-    if origins[TABLE]:
-        yield f"For {counted(origins[TABLE], 'IMC image')}, cell tables made elsewhere were used as given."
+    if method.cells and origins[CellSource.MASK]:
+        yield f"For {counted(origins[CellSource.MASK], 'image')}, cell masks made elsewhere were used as given."
+    if origins[CellSource.TABLE]:
+        yield f"For {counted(origins[CellSource.TABLE], 'IMC image')}, cell tables made elsewhere were used as given."
 
 
 def _types(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from trigone.mif.thresholds import EDITS_FILE, read_edits
 from trigone.study import mif_reporting
 from trigone.study.images import ImageRow
 from trigone.study.mif_drafting import draft_mif
-from trigone.study.mif_method import Method
+from trigone.study.mif_method import InputForm, Method
 from trigone.study.mif_steps import Entry, Measuring
 from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
 from trigone.study.settings import EDITS, IMAGES
@@ -83,10 +83,11 @@ class Mif(Modality):
 
     def _match_frozen(self) -> Iterator[str]:
         """Give each image its batch's section and panel. Where only its channels can tell, measuring does it."""
-        inputs = self.brief.frozen.record["inputs"] if self.brief.frozen else ()
+        inputs = [InputForm(value) for value in self.brief.frozen.record["inputs"]] if self.brief.frozen else []
         for name, entry in self.entries.items():
-            if _kind(entry.job) not in inputs:
-                yield f"The model's patients had no {_kind(entry.job)}, whose counts differ. Give {listed(inputs)}."
+            if _form(entry.job) not in inputs:
+                wanted = listed(form.label for form in inputs)
+                yield f"The model's patients had no {_form(entry.job).label}, whose counts differ. Give {wanted}."
             fitting = self.method.frozen_batches(entry.section, entry.panel)
             if len(fitting) == 1:
                 self.entries[name] = replace(entry, section=fitting[0].section, panel=entry.panel or fitting[0].panel)
@@ -157,7 +158,7 @@ class Mif(Modality):
             for name, each in done.items()
         ]
         record, references = method.record(batches, self._models_used())
-        record["inputs"] = sorted({_kind(entries[name].job) for name in done})
+        record["inputs"] = sorted({_form(entries[name].job) for name in done})
         return Measured(
             pd.DataFrame(rows, list(tallies), dictionary["name"].tolist(), float),
             measuring.failed,
@@ -181,5 +182,5 @@ class Mif(Modality):
             yield f"For {counted(len(own), 'image')}, {EDITS}/{EDITS_FILE} replaces a threshold of the model."
 
 
-def _kind(job: CellJob) -> str:
-    return "cell tables" if job.is_table else "mIF images"
+def _form(job: CellJob) -> InputForm:
+    return InputForm.TABLE if job.is_table else InputForm.IMAGE

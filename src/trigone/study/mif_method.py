@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from trigone.cells.model import CellModel, Kind, find_cell_model
 from trigone.core.errors import ModelError, refuse
+from trigone.core.stored import StoredChoice
 from trigone.core.words import quoted
 from trigone.mif.batches import Batch
 from trigone.mif.features import FeatureSet
@@ -19,6 +20,13 @@ from trigone.study.settings import SETTINGS
 FORMAT = 1
 _FIXED = {"low": "low", "high": "high", "threshold": "value"}  # a panel's columns, and a threshold's fields
 _KINDS: tuple[Kind, ...] = ("nuclei", "epithelium")
+
+
+class InputForm(StoredChoice):
+    """How a patient's mIF was given. Counts from the two forms are not comparable."""
+
+    TABLE = "cell tables", "cell tables"
+    IMAGE = "mIF images", "mIF images"
 
 
 @dataclass(frozen=True)

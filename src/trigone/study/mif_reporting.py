@@ -12,12 +12,12 @@ from trigone.core.records import Exhibit, ImageRecord
 from trigone.core.words import listed
 from trigone.mif.features import BUDS
 from trigone.mif.settings import FRONT_REGIONS
+from trigone.mif.thresholds import ThresholdSource
+from trigone.study.keys import fingerprint
 from trigone.study.mif_method import Method
 from trigone.study.mif_steps import Done, Entry, Measuring
-from trigone.study.step import fingerprint
 from trigone.workflows.mif_job import OVERVIEW
 
-FROM_TABLES = "the tables' own calls"
 _EXAMPLES = 4
 
 
@@ -44,7 +44,7 @@ def marker_rows(measuring: Measuring) -> Iterator[dict[str, Any]]:
                 "batch": batch.panel.name,
                 "marker": marker.name,
                 "role": marker.role,
-                "source": fixed.source if fixed else "edits" if cut else FROM_TABLES,
+                "source": fixed.source if fixed else ThresholdSource.EDITED if cut else ThresholdSource.CELL_TABLE,
                 "threshold": fixed and fixed.value,
                 **{key: fixed and getattr(fixed, key) for key in ("low", "high", "normalised")},
                 "edited_images": sum(done.thresholds[marker.name] != fixed for done in cut),

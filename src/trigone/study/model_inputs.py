@@ -7,13 +7,14 @@ import pandas as pd
 
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
+from trigone.core.outcome import Survival
 from trigone.risk.model_settings import CLINICAL, FEATURES, ModelSettings
 from trigone.study.digests import Digests
 from trigone.study.gathering import Gathered
 from trigone.study.images import ImageRow
+from trigone.study.keys import stable_key
 from trigone.study.plan import Plan
 from trigone.study.settings import EDITS
-from trigone.study.step import fingerprint
 from trigone.workflows.model_job import Given, ImageFile
 
 
@@ -25,11 +26,15 @@ def input_tables(plan: Plan, gathered: Gathered, clinical: list[str]) -> dict[st
 
 
 def cohort_digest(cohort: Cohort, endpoint: str) -> str:
-    """It is the same wherever the very same development patients have the very same outcomes."""
-    from trigone.risk.models.target import Target  # imports SciPy, which a study without models need not wait for
-
-    target = Target.of(cohort.outcomes[endpoint], cohort.development_patients)
-    return fingerprint([None if values is None else values.tolist() for values in vars(target).values()])
+    """A digest of the development patients and their outcomes. Frozen models store it, to recognise that cohort."""
+    outcome, patients = cohort.outcomes[endpoint], cohort.development_patients
+    patients = patients[patients.isin(outcome.event.index)]
+    event, months, competing = outcome.event.loc[patients].astype(bool).tolist(), None, None
+    if isinstance(outcome, Survival):
+        months = outcome.time_months.loc[patients].astype(float).tolist()
+        if outcome.competing is not None:
+            competing = outcome.competing.loc[patients].astype(bool).tolist()
+    return stable_key([patients.tolist(), event, months, competing, None])  # stored digests end with that None
 
 
 def input_files(plan: Plan, gathered: Gathered, model: ModelSettings, digests: Digests) -> dict[str, list[ImageFile]]:

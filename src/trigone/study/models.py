@@ -19,14 +19,16 @@ from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, Mo
 from trigone.risk.models.frozen import Origin
 from trigone.risk.models.recipe import Recipe
 from trigone.study.gathering import Gathered, unscored
+from trigone.study.keys import keyed_fields, stable_key
 from trigone.study.modality import Call, Work
 from trigone.study.model_checks import horizon_months, model_problems
 from trigone.study.model_inputs import adjacent_files, cohort_digest, input_files, input_tables
 from trigone.study.plan import Plan
-from trigone.study.step import Step, fingerprint
+from trigone.study.step import Step
 from trigone.workflows.model_job import FITS, PREDICTION_COLUMNS, PREDICTIONS, Given, ModelRecord, read_predictions
 
 _METHOD = 1  # raise it whenever the same inputs would give another fit
+_NOT_IN_FIT_KEY = ("inputs", "columns", "attention")  # inputs count by their values, and attention is only drawn
 
 
 @dataclass(frozen=True)
@@ -139,10 +141,16 @@ class _Book:
         """Of the development cohort alone, and not of the name: validation patients or a new name refit nothing."""
         cohort, analysis = self.plan.cohort, self.plan.settings.analysis
         outcome, home = cohort_digest(cohort, recipe.settings.endpoint), cohort.development_patients
-        settings = recipe.settings.model_dump(exclude={"inputs", "columns", "attention"}), recipe.horizon_months
-        rules = analysis.model_dump(include={"cutoff", "min_group_fraction", "horizons_months", "min_events"})
+        fields = {name: value for name, value in keyed_fields(recipe.settings).items() if name not in _NOT_IN_FIT_KEY}
+        settings = fields, recipe.horizon_months
+        rules = {
+            "cutoff": analysis.cutoff,
+            "min_group_fraction": analysis.min_group_fraction,
+            "horizons_months": analysis.horizons_months,
+            "min_events": analysis.min_events,
+        }
         upstream = {role: each.key for role, each in recipe.upstream.items()}
-        return fingerprint([_METHOD, settings, rules, outcome, given.of(home), upstream])
+        return stable_key([_METHOD, settings, rules, outcome, given.of(home), upstream])
 
     def step(self, recipe: Recipe, device: str) -> Step:
         plan, lineage = self.plan, recipe.lineage()

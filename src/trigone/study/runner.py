@@ -16,18 +16,20 @@ from filelock import FileLock, Timeout
 from trigone.core.errors import ImageError, ResourceError, expected
 from trigone.core.progress import Progress, silent
 from trigone.study.digests import Digests
+from trigone.study.failures import WorkerFault, keep_traceback, reason_to_exclude, unexpected
 from trigone.study.images_bar import ImagesBar
 from trigone.study.machine import Calls, Workers
-from trigone.study.pool import Answer, WorkerFault
+from trigone.study.pool import Answer
 from trigone.study.step import Key, State, Step
 from trigone.study.workers import HERE, Place
 
+RUNS = "runs"
 Chain = Sequence[Step]  # each step may read what those before it wrote
 
 
 @contextmanager
 def running_in(folder: Path, timeout_s: float, progress: Progress, place: Place = HERE) -> Iterator["Runner"]:
-    """A runner that has `folder` to itself."""
+    """A runner that has `folder` to itself. The traceback of an error that stops it is saved under `runs/` there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock", timeout=0)
@@ -37,8 +39,11 @@ def running_in(folder: Path, timeout_s: float, progress: Progress, place: Place 
             yield runner
     except Timeout:
         raise ResourceError(f"Another run is writing to {folder}. Wait for it to end, or stop it.") from None
-    except OSError as error:
-        raise expected(error) or error from None
+    except Exception as error:
+        keep_traceback(error, folder / RUNS)
+        if isinstance(error, OSError) and (known := expected(error)):
+            raise ResourceError(f"{known} {error.__notes__[-1]}") from None
+        raise
 
 
 def chain_states(chain: Chain, digests: Digests) -> list[State]:
@@ -77,7 +82,7 @@ class Runner:
                 for path in paths:
                     if not self.digests.known(path) and path not in calls:
                         stamp = self.digests.stamp(path)  # before reading, so that a file still being copied is noticed
-                        calls[path] = stamp, self._workers.submit("trigone.study.digests:hash_file", {"path": path})
+                        calls[path] = stamp, self._workers.submit("trigone.io.hashing:hash_file", {"path": path})
             except ImageError as error:
                 failed[name] = str(error)
         unreadable = {}
@@ -85,7 +90,7 @@ class Runner:
             try:
                 self.digests.remember(stamp, future.result().value)
             except (ImageError, WorkerFault) as error:
-                unreadable[path] = failure_reason(path.name, error)
+                unreadable[path] = reason_to_exclude(path.name, f"Hashing {path.name}", error)
             self._progress("Hashing files", done, len(calls))
         return failed | {
             name: unreadable[path] for name, paths in files.items() for path in paths if path in unreadable
@@ -99,7 +104,7 @@ class Runner:
             self._work_ahead(step)
             self._finish(self._start(step, self._workers, self._progress))
         except WorkerFault as fault:
-            raise WorkerFault(f"The {step.name} step {fault}.\n{fault.details}".strip()) from None
+            raise unexpected(f"The {step.name} step", fault) from None
         return step.state(self.digests)
 
     def _work_ahead(self, step: Step) -> None:
@@ -145,7 +150,8 @@ class Runner:
                 start(name)
                 return False
             except (ImageError, WorkerFault) as error:
-                states[name] = [State("failed", failure_reason(name, error))]
+                task = f"The {started.step.name} step of {name}" if started else f"Measuring {name}"
+                states[name] = [State("failed", reason_to_exclude(name, task, error))]
                 if started:
                     started.step.record_failure(started.key, states[name][0].why)
                 return True
@@ -192,10 +198,3 @@ def _require_room(folder: Path) -> None:
 
 def _first_network(steps: Chain) -> list[Step]:
     return [step for step in steps if step.runs_network][:1]
-
-
-def failure_reason(name: str, error: Exception) -> str:
-    """Why an image failed, in a sentence that names it."""
-    if isinstance(error, WorkerFault):
-        return f"The reader of {name} {error}. Copy the file again, or convert it to another format."
-    return str(error)

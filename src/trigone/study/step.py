@@ -1,6 +1,5 @@
 """A step: one call of a workflow, the key that says when its results still hold, and their manifest."""
 
-import dataclasses
 import json
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,14 +9,15 @@ from pkgutil import resolve_name
 from secrets import token_hex
 from typing import Any, Literal
 
-import xxhash
-
+from trigone.core.errors import ImageError, ModelError
 from trigone.core.progress import Progress
 from trigone.io.atomic import write_text
 from trigone.study.digests import Digests
+from trigone.study.keys import fingerprint, stable_key
 
 FORMAT = 1
 SLIDE = "slide"  # the role of files too large to hash in passing
+WEIGHTS = "weights"  # the role of a model's, whose loss is no fault of an image
 
 Key = dict[str, str]
 Call = tuple[str, dict[str, Any]]
@@ -42,6 +42,11 @@ class Step:
     content of `files` and the values of `arguments`, in which paths do not count. `context` is for what cannot change
     a result, such as the device. Raise `version` whenever the same inputs would give other results.
 
+    A step whose version is a number outlives a release, so its name, its files' roles, its arguments' names and the
+    keys of its summary are stored, and must not change. Where an argument's value has changed its form,
+    `former_arguments` has the form that an earlier release stored. A step that has the package's version runs again in
+    each release, and is free of all this.
+
     `ahead` gives rounds of calls that each do a share of its work and keep it. Several devices make them side by side.
     """
 
@@ -54,11 +59,18 @@ class Step:
     context: Mapping[str, Any] = field(default_factory=dict)
     runs_network: bool = False  # such a step takes the whole machine or device
     ahead: Callable[[], Iterable[Sequence[Call]]] = tuple
+    former_arguments: Mapping[str, Any] = field(default_factory=dict)
 
     def key(self, digests: Digests) -> Key:
-        contents = {role: sorted(map(digests.of, paths)) for role, paths in self.files.items()}
+        try:
+            contents = {role: sorted(map(digests.of, paths)) for role, paths in self.files.items()}
+        except ImageError as error:
+            if not all(map(Path.is_file, self.files.get(WEIGHTS, ()))):
+                raise ModelError(f"A model's {error}") from None
+            raise
         parts = {"method": self.version, **self.arguments, **contents}
-        return {name: fingerprint(value) for name, value in parts.items()}
+        digest = stable_key if isinstance(self.version, int) else fingerprint
+        return {name: digest(value) for name, value in parts.items()}
 
     def state(self, digests: Digests) -> State:
         """Whether the results on disk still hold. No slide is hashed to find out."""
@@ -72,11 +84,16 @@ class Step:
             return State("failed", failure["reason"])
         if not manifest:
             return State("to do", "changed since it failed")
-        if changed := [name for name in key | manifest["key"] if key.get(name) != manifest["key"].get(name)]:
+        if changed := self._changed(key, manifest["key"]):
             return State("stale", f"changed: {', '.join(changed)}")
         if lost := [name for name, size in manifest["outputs"].items() if _size(self.folder / name) != size]:
             return State("stale", f"{lost[0]} was deleted or altered")
         return State("done", summary=manifest["summary"], digest=fingerprint(key))
+
+    def _changed(self, key: Key, stored: Key) -> list[str]:
+        differing = [name for name in key | stored if key.get(name) != stored.get(name)]
+        former = {name: stable_key(value) for name, value in self.former_arguments.items() if name in differing}
+        return [name for name in differing if name not in former or former[name] != stored.get(name)]
 
     def call(self) -> Call:
         """What a worker is asked. Its answer is what `commit` takes."""
@@ -143,23 +160,3 @@ def _size(path: Path) -> int | None:
         return path.stat().st_size
     except (FileNotFoundError, NotADirectoryError):
         return None
-
-
-def fingerprint(value: Any) -> str:
-    """A digest of plain values, dataclasses, settings and tables that is the same on every machine."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(value, default=_plain).encode())
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Path):
-        return "a file"
-    if dataclasses.is_dataclass(value):
-        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.compare}
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if isinstance(value, set | frozenset):
-        return sorted(value)
-    if hasattr(value, "to_csv"):
-        kinds = [value.dtype] if value.ndim == 1 else value.dtypes
-        return [value.to_csv(lineterminator="\n"), [list(getattr(kind, "categories", ())) for kind in kinds]]
-    raise TypeError(f"a step cannot be keyed by a {type(value).__name__}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, ResourceError, UnexpectedError, refuse
 from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.io.table import write_table
 from trigone.risk.models.groups import groups_of
@@ -17,6 +17,7 @@ from trigone.study.checking import Checked, check_plan
 from trigone.study.cluster_settings import lacking
 from trigone.study.digests import Digests
 from trigone.study.exclusions import write_exclusions
+from trigone.study.failures import keep_traceback
 from trigone.study.gathering import Gathered, failures, gather, measure, measure_all, report_step
 from trigone.study.looking import Looker, WaitingError
 from trigone.study.modality import Work
@@ -68,6 +69,9 @@ class Study:
             checked = check_plan(plan := Plan(self.path), timeout_s, progress)
         except InputError as error:
             return Checked(error.problems)
+        except (UnexpectedError, ResourceError) as error:
+            keep_traceback(error)
+            return Checked((str(error),))
         return replace(checked, problems=(*checked.problems, *(lacking(slurm=True) if plan.settings.cluster else ())))
 
     def run(

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from trigone.core.arrays import Pixels
+from trigone.core.faults import may_be_damage
 from trigone.io.slides.blocks import cheapest_level, resized
 from trigone.io.slides.slide import Slide
 from trigone.viewer.cache import Cache
@@ -65,9 +66,9 @@ class SlidePicture(Picture):
     def _decode(self, chunk: tuple[int, int, int, int], shape: tuple[int, int]) -> Pixels:
         try:
             return self.slide.source.read_chunk(*chunk)
-        except (MemoryError, PermissionError):
-            raise
-        except Exception:  # each codec has its own errors
+        except Exception as error:  # each codec has its own errors
+            if not may_be_damage(error) or isinstance(error, PermissionError):
+                raise
             return np.full((*shape, 3), _DAMAGED, np.uint8)
 
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
+
+from trigone.core.stored import KeyFields
 
 MAP, THUMBNAIL = "tissue_map.ome.tif", "thumbnail.jpg"
 CLEARED_MAP = "tissue_map_without_artefacts.ome.tif"
@@ -19,6 +22,8 @@ class SlideJob:
     annotations: Path | None = None  # GeoJSON in which shapes of a tissue class are training labels, not outlines
     region: str = ""
     artefacts: Path | None = field(default=None, compare=False)  # a step that heeds them is keyed by their file
+
+    key_fields: ClassVar[KeyFields] = ("path", "mpp", "tissue_mask", "mask", "annotations", "region")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
+from trigone.core.stored import KeyFields
 from trigone.io.imc.panel import Panel
 
 IMAGE, CHANNELS, NUCLEI, MASK = "image.ome.tif", "channels.png", "nuclei.tiff", "mask.tiff"
@@ -24,6 +26,17 @@ class ImcJob:
     nuclear: tuple[str, ...]
     membrane: tuple[str, ...]
 
+    key_fields: ClassVar[KeyFields] = (
+        "path",
+        "region",
+        "mpp",
+        "fallback_mpp",
+        "panel",
+        "markers",
+        "nuclear",
+        "membrane",
+    )
+
 
 @dataclass(frozen=True)
 class CellFiles:
@@ -31,6 +44,8 @@ class CellFiles:
 
     measured: Path
     clusters: Path | None = None
+
+    key_fields: ClassVar[KeyFields] = ("measured", "clusters")
 
     @property
     def paths(self) -> list[Path]:

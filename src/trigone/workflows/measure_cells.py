@@ -26,7 +26,7 @@ from trigone.mif.nuclei import RAYS
 from trigone.mif.panel import Panel
 from trigone.mif.section import LEFT_OUT, Section, lay_out, tally
 from trigone.mif.settings import MifSettings
-from trigone.mif.thresholds import ASSUMED, Threshold
+from trigone.mif.thresholds import Threshold, ThresholdSource
 from trigone.spatial.windows import CELL_RADIUS_UM
 from trigone.workflows.artefacts import FLAG
 from trigone.workflows.image_results import frame_of
@@ -135,7 +135,9 @@ def _flags(section: Section, drawn: Drawn, features: FeatureSet, thresholds: Map
     elif "front_in" in features.regions and section.areas["front_in"].is_empty:
         yield "No invasive front"
     yield from (f'Outlines of the class "{name}" are not used' for name in drawn.unused)
-    for marker in (marker for marker, threshold in thresholds.items() if threshold.source == ASSUMED):
+    for marker in (
+        marker for marker, threshold in thresholds.items() if threshold.source == ThresholdSource.MOSTLY_TUMOUR
+    ):
         yield f"{marker} has few negative cells, so the rest were taken to be tumour"
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 import shapely
 
 from trigone.core.cell_table import CellTable
 from trigone.core.errors import ImageError
+from trigone.core.stored import KeyFields
 from trigone.core.tissue_map import PixelFrame
 from trigone.core.words import quoted
 from trigone.io.cell_tables.formats import has_table_suffix, read_cell_table
@@ -38,6 +40,8 @@ class CellJob:
     outline: Path | None = None
     annotations: Path | None = None
     artefacts: Path | None = field(default=None, compare=False)  # the step that heeds them is keyed by their file
+
+    key_fields: ClassVar[KeyFields] = ("path", "mpp", "region", "labels", "outline", "annotations")
 
     @property
     def is_table(self) -> bool:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
+from trigone.core.stored import KeyFields
 from trigone.io.table import read_cells
 from trigone.risk.model_settings import ModelSettings
 
@@ -27,6 +28,8 @@ class ImageFile:
     mpp: float | None = None
     adjacent: tuple[Path, ...] = field(default=(), compare=False)  # landmarks and a picture; they change no fit
 
+    key_fields: ClassVar[KeyFields] = ("image", "patient", "path", "digest", "source", "mpp")
+
 
 @dataclass(frozen=True)
 class Given:
@@ -34,6 +37,8 @@ class Given:
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     files: dict[str, list[ImageFile]] = field(default_factory=dict)
+
+    key_fields: ClassVar[KeyFields] = ("tables", "files")
 
     def of(self, patients: pd.Index) -> "Given":
         tables = {name: table.reindex(patients) for name, table in self.tables.items()}

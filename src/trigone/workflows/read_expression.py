@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
 from trigone.core.errors import InputError, refuse
 from trigone.core.progress import Progress
+from trigone.core.stored import KeyFields
 from trigone.core.words import counted, quoted
 from trigone.io.gdc import read_sample_sheet, read_star_counts, star_files
 from trigone.io.gene_sets import read_symbols
@@ -28,6 +30,8 @@ class ExpressionFiles:
     estimated: bool
     patients: frozenset[str]  # those who are analysed
     recorded: frozenset[str]  # with those whom the study leaves out
+
+    key_fields: ClassVar[KeyFields] = ("paths", "estimated", "patients", "recorded")
 
 
 @dataclass(frozen=True)

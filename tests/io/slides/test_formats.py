@@ -12,7 +12,7 @@ import tifffile
 from making import block_means, corrupt, tissue, write_tiff
 from PIL import Image
 
-from trigone.core.errors import ImageError
+from trigone.core.errors import ImageError, InstallationError
 from trigone.io import open_slide
 from trigone.io.slides.formats import slide_files
 from trigone.io.slides.picture import read_picture
@@ -187,7 +187,7 @@ def test_kfb_as_its_library_lays_it_out(tmp_path):
 def test_sdpc_names_its_missing_library_and_uses_a_stand_in(tmp_path, monkeypatch):
     (path := tmp_path / "a.sdpc").touch()
     monkeypatch.setitem(sys.modules, "opensdpc", None)
-    with pytest.raises(ImageError, match="pip install --no-deps opensdpc"):
+    with pytest.raises(InstallationError, match="pip install --no-deps opensdpc"):
         open_slide(path)
     slide = SimpleNamespace(
         level_dimensions=[(600, 420)],

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
 from trigone.core.errors import InputError, refuse
+from trigone.core.stored import KeyFields
 from trigone.core.words import natural, quoted
 from trigone.io.table import find_column, read_cells
 
@@ -23,6 +25,8 @@ class Annotation:
 
     names: dict[str, str]  # by cluster
     compartments: dict[str, str]  # by name
+
+    key_fields: ClassVar[KeyFields] = ("names", "compartments")
 
     @property
     def types(self) -> list[str]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
 from trigone.core.errors import InputError, refuse
+from trigone.core.stored import KeyFields
 from trigone.io.header import find_columns, fold
 from trigone.io.imc.stack import METAL_TAG, metal_in
 from trigone.io.table import read_cells
@@ -31,10 +33,14 @@ class Channel:
     role: str = ""  # in segmentation: "nuclear", "membrane" or ""
     cluster: bool | None = None  # None leaves it to Trigone
 
+    key_fields: ClassVar[KeyFields] = ("channel", "name", "keep", "role", "cluster")
+
 
 @dataclass(frozen=True)
 class Panel:
     rows: tuple[Channel, ...]
+
+    key_fields: ClassVar[KeyFields] = ("rows",)
 
     @property
     def kept(self) -> tuple[Channel, ...]:

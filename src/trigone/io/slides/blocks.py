@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from trigone.core.arrays import Mask, Pixels
+from trigone.core.faults import may_be_damage
 from trigone.core.progress import Progress, silent
 from trigone.core.threads import cores, map_ahead
 from trigone.io.slides.slide import Slide
@@ -161,8 +162,8 @@ class _Reader:
         try:
             return self._slide.source.read_chunk(self._level, row, column, self._shrink)
         except Exception as error:  # each codec has its own errors
-            if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
-                raise  # the machine or its disk failed, not the file
+            if not may_be_damage(error) or (isinstance(error, OSError) and error.errno):
+                raise  # the installation, the machine or its disk failed, not the file
             self._slide.damaged_chunks.add((self._level, row, column))
             return None
 

@@ -9,7 +9,7 @@ import numpy as np
 import pydicom
 
 from trigone.core.arrays import Pixels
-from trigone.core.faults import FileFault
+from trigone.core.faults import FileFault, may_be_damage
 from trigone.io.folders import folder_version
 from trigone.io.slides.source import Level, Source, on_white, shrunk
 
@@ -58,8 +58,10 @@ def _may_be_dicom(file: Path) -> bool:
 def _series(file: Path, *stamp: int) -> str | None:
     try:
         return str(_read(file, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"]).SeriesInstanceUID)
-    except Exception:  # not DICOM, or damaged: opening the slide says which
-        return None
+    except Exception as error:
+        if not may_be_damage(error):
+            raise
+        return None  # not DICOM, or damaged: opening the slide says which
 
 
 def _read(file: Path, **options: Any) -> pydicom.Dataset:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from trigone.core.arrays import Pixels
-from trigone.core.errors import cause
-from trigone.core.faults import FileFault
+from trigone.core.errors import InstallationError, cause
 from trigone.io.slides.source import Level, NotThisFormat, Source, on_white, shrunk
 
 _CHUNK_PX = 512  # where the library does not say how the file is tiled
@@ -111,4 +110,6 @@ def _library(name: str, advice: str) -> Any:
     try:
         return import_module(name)
     except (ImportError, OSError) as error:
-        raise FileFault(f"needs the {name} library, which did not load ({cause(error)}). {advice}") from error
+        raise InstallationError(
+            f"A slide needs the {name} library, which did not load ({cause(error)}). {advice}"
+        ) from error

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from trigone.core.records import ImageRecord
+from trigone.mif.thresholds import ThresholdSource
 from trigone.report.document import Document
 from trigone.report.figures.thresholds import thresholds_figure
 from trigone.report.sections.gallery import thumbnail_of
@@ -67,7 +68,10 @@ def _thresholds(page: Document, markers: Sequence[Row]) -> None:
     groups = [[(name * (not place), *_marker(row)) for place, row in enumerate(rows)] for name, rows in batches.items()]
     note = sentences(
         "Thresholds and ranges are in the images' own units; normalised is the threshold's place in the range.",
-        *when(any(row["source"] == "automatic" for row in markers), "An automatic threshold is a starting point."),
+        *when(
+            any(row["source"] == ThresholdSource.AUTOMATIC for row in markers),
+            "An automatic threshold is a starting point.",
+        ),
         "A row in edits/thresholds.csv replaces any of them.",
     )
     labels, columns = ["Batch", "Marker", "Source"], ["Threshold", "Range", "Normalised", "Positive cells (%)"]
@@ -79,7 +83,7 @@ def _thresholds(page: Document, markers: Sequence[Row]) -> None:
 
 
 def _marker(row: Row) -> list[str]:
-    source = row["source"] + f", edited in {row['edited_images']:,} image(s)" * bool(row["edited_images"])
+    source = row["source"].label + f", edited in {row['edited_images']:,} image(s)" * bool(row["edited_images"])
     span = DASH if row["high"] is None else f"{number(row['low'])} to {number(row['high'])}"
     threshold, normalised = (DASH if row[key] is None else number(row[key]) for key in ("threshold", "normalised"))
     share = f"{row['positive']:,} ({100 * row['positive'] / max(row['cells'], 1):.1f})"
