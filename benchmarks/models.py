@@ -146,12 +146,12 @@ def train(job: Job) -> None:
     from trigone.risk.models.fitting import Fitter
     from trigone.risk.models.inputs import Image, Inputs
     from trigone.risk.models.kind import kind_of
-    from trigone.risk.models.recipe import Recipe
+    from trigone.risk.models.recipe import ModelSpec
 
     table = pd.read_csv(job.folder / "clinical.csv", index_col=0)
     maps = {name: [Image(name, partial(read_tissue_map, job.folder / f"maps/{name}.ome.tif"))] for name in table.index}
     settings = settings_of({"kind": "macrovision", "endpoint": "os", "epochs": _EPOCHS})
-    recipe = Recipe("m", settings, Survival(table["months"], table["died"] == 1))
+    recipe = ModelSpec("m", settings, Survival(table["months"], table["died"] == 1))
     folds = pd.Series(stratified_folds(table["died"].to_numpy(), 0), table.index)
     kind_of(settings), torch.optim.AdamW([torch.zeros(1)]), torch.use_deterministic_algorithms(False)  # these import
     job.time(partial(Fitter({"m": Inputs(images={"maps": maps})}, device=job.device).fit, recipe, folds), once=True)

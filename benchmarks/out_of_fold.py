@@ -24,7 +24,7 @@ from trigone.risk.models.assessment import HIGH, lined_up
 from trigone.risk.models.fitting import Fitter
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.predictions import Predictions
-from trigone.risk.models.recipe import Recipe
+from trigone.risk.models.recipe import ModelSpec
 from trigone.risk.models.repeated import Repeated
 from trigone.risk.models.rivals import RISK
 from trigone.risk.patients import Patients
@@ -71,7 +71,7 @@ def simulated(case: Case, random: np.random.Generator) -> Cohort:
 def cross_validated(case: Case, cohort: Cohort, seed: int) -> Predictions:
     settings = settings_of({"endpoint": "y", "inputs": ["features"], **case.model})
     fitter, home, tables = Fitter({"m": Inputs({"features": cohort.features})}), cohort.development_patients, []
-    recipe, new = Recipe("m", settings, cohort.outcomes["y"]), cohort.membership.index[case.patients :].to_numpy()
+    recipe, new = ModelSpec("m", settings, cohort.outcomes["y"]), cohort.membership.index[case.patients :].to_numpy()
     for repeat in range(case.repeats):
         folds = pd.Series(stratified_folds(recipe.outcome.event[home].to_numpy(), 100 * seed + repeat), home)
         for fold, trained, held in fitter.cross_validate(recipe, folds):

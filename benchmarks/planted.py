@@ -23,7 +23,7 @@ from trigone.risk.folds import stratified_folds
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.fitting import Fitter
 from trigone.risk.models.inputs import Image, Inputs
-from trigone.risk.models.recipe import Recipe
+from trigone.risk.models.recipe import ModelSpec
 from trigone.simulate import cohorts, demo, imc, slides
 
 PATIENTS, SEEDS = 120, range(6)
@@ -133,7 +133,7 @@ def null_score(kind: str, noise: bool, seed: int) -> float:
     settings = settings_of({"kind": kind, "endpoint": "os", "inputs": list(inputs.tables)})
     outcome = Label(table["months"] < 30) if settings.yes_or_no else Survival(table["months"], table["died"] == 1)
     fitter, folds = Fitter({"m": inputs}), pd.Series(stratified_folds(outcome.event.to_numpy(), seed, 3), table.index)
-    parts = fitter.cross_validate(Recipe("m", settings, outcome), folds)
+    parts = fitter.cross_validate(ModelSpec("m", settings, outcome), folds)
     risk = pd.concat([trained.fitted.risk(fitter.supply, held) for _, trained, held in parts])[table.index]
     found = (
         stats.auc(outcome.event, risk)

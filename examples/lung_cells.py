@@ -11,7 +11,7 @@ from pathlib import Path
 import tomlkit
 
 from trigone import Study
-from trigone.io.table import read_cells, write_table
+from trigone.io.table import read_text_table, write_table
 
 
 def main(source: Path, study: Path) -> None:
@@ -20,7 +20,7 @@ def main(source: Path, study: Path) -> None:
         shutil.copyfile(source / name, study / name)
     Study(study).init()
     # The table does not say that its positions are in µm.
-    write_table(read_cells(study / "images.csv").assign(mpp=1), study / "images.csv")
+    write_table(read_text_table(study / "images.csv").assign(mpp=1), study / "images.csv")
     settings = tomlkit.parse((study / "study.toml").read_text(encoding="utf-8"))
     settings["mif"]["regions"] = ["tissue"]  # a field of 674 by 504 µm has no room for a front
     settings["mif"]["pairs"] = [

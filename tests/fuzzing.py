@@ -40,11 +40,11 @@ from trigone.io.imc.spillover import read_spillover
 from trigone.io.imc.stack import read_mask
 from trigone.io.matrix import read_matrix
 from trigone.io.slides.thumbnail import read_thumbnail
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 
 
 def table(path):
-    for _, column in read_cells(path, expect=["id"]).iloc[:, :8].items():
+    for _, column in read_text_table(path, expect=["id"]).iloc[:, :8].items():
         try_dates(column, proven_order(column.dropna()), stated=False)
     read_table(path)
 

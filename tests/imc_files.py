@@ -3,7 +3,7 @@
 import numpy as np
 from in_process import runner_in
 
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 from trigone.study.gathering import measure_all
 from trigone.study.plan import Plan
 
@@ -62,8 +62,8 @@ def write_txt(path, planes, labels=LABELS):
 def measured(folder, new=None):
     """What a study's IMC images give, without the report; and the steps that ran."""
     plan = Plan(folder, new=new)
-    refuse(plan.problems)
+    raise_if_problems(plan.problems)
     runner = runner_in(plan.results)
-    gathered = measure_all(plan, runner, "cpu")
-    gathered.measured["imc"].failed.update(gathered.failed)
-    return gathered.measured["imc"], {timing["step"] for timing in runner.timings}
+    measurements = measure_all(plan, runner, "cpu")
+    measurements.measured["imc"].failed.update(measurements.failed)
+    return measurements.measured["imc"], {timing["step"] for timing in runner.timings}

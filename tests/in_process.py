@@ -10,7 +10,7 @@ from trigone.core.progress import silent
 from trigone.study.digests import Digests
 from trigone.study.pool import Answer
 from trigone.study.runner import Runner
-from trigone.study.workers import Place
+from trigone.study.workers import ExecutorConfig
 
 
 class InProcess:
@@ -38,5 +38,5 @@ def runner_in(results):
 def in_this_process(workers=None):
     """Within it, every run is made here."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Place, "workers", lambda *_: nullcontext(workers or InProcess()))
+        patch.setattr(ExecutorConfig, "workers", lambda *_: nullcontext(workers or InProcess()))
         yield

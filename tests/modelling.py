@@ -8,7 +8,7 @@ from trigone.io.imc_image import ImcImage
 from trigone.risk.folds import stratified_folds
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.inputs import Image
-from trigone.risk.models.recipe import Recipe
+from trigone.risk.models.recipe import ModelSpec
 from trigone.simulate.cohorts import survival_table
 
 
@@ -27,7 +27,7 @@ def folds_of(outcome, seed=0, count=5):
 
 def recipe(outcome, kind, name="m", upstream=(), months=None, **settings):
     settings = settings_of({"kind": kind, "endpoint": "os", **settings})
-    return Recipe(name, settings, outcome, months, dict(upstream), key=name)
+    return ModelSpec(name, settings, outcome, months, dict(upstream), key=name)
 
 
 def images_of(outcome, loaded):

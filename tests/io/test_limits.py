@@ -14,7 +14,7 @@ from trigone.core import limits
 from trigone.core.errors import InputError, ModelError
 from trigone.core.limits import Limit
 from trigone.io import read_cell_table
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 
 LIMITS = {name: limit for name, limit in vars(limits).items() if isinstance(limit, Limit)}
 
@@ -44,17 +44,17 @@ def test_huge_inputs_are_refused_in_little_memory_and_large_ones_are_not(tmp_pat
 def test_a_limit_is_the_last_size_allowed(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "TABLE_ROWS", Limit(3, "rows", "Cut it."))
     (path := tmp_path / "a.csv").write_bytes(b"id\ra\rb\rc\r")
-    assert len(read_cells(path)) == 3
+    assert len(read_text_table(path)) == 3
     path.write_bytes(b"id\ra\rb\rc\rd\r")
     with pytest.raises(InputError, match=r"^a\.csv has at least 4 rows, and the limit is 3\. Cut it\.$"):
-        read_cells(path)
+        read_text_table(path)
 
 
 def test_a_file_whose_start_hides_its_size_is_stopped_as_it_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "TABLE_ROWS", Limit(1000, "rows", ""))
     (path := tmp_path / "a.csv").write_text("id\n" + "a" * 100_000 + "\nb" * 2000)
     with pytest.raises(InputError, match="the limit is 1,000"):
-        read_cells(path)
+        read_text_table(path)
 
 
 def test_a_parser_that_runs_out_of_memory_does_not_blame_the_file(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ from trigone.io.imc.formats import read_region
 from trigone.io.imc.panel import Channel, Panel, panel_table, read_panel
 from trigone.io.matrix import read_matrix
 from trigone.io.slides.thumbnail import read_thumbnail
-from trigone.io.table import parse_numbers, read_cells, write_table
+from trigone.io.table import parse_numbers, read_text_table, write_table
 
 few = settings(max_examples=15)
 WORD = st.text('abµ3,;|"<&/ ', max_size=5).map(lambda text: f"w{text}z").map(lambda text: " ".join(text.split()))
@@ -71,7 +71,7 @@ def reordered(rows, order):
 
 @given(st.lists(st.tuples(WORD, WORD, NUMBER), min_size=1, max_size=5), st.permutations(range(3)), STYLE)
 def test_a_table_is_the_same_however_it_is_saved(new, rows, order, style):
-    cells = read_cells(saved(new, reordered([("id", "note", "size"), *rows], order), **style))
+    cells = read_text_table(saved(new, reordered([("id", "note", "size"), *rows], order), **style))
     assert list(zip(cells["id"], cells["note"], parse_numbers(cells["size"]), strict=True)) == rows
 
 
@@ -82,7 +82,7 @@ def test_a_sheet_keeps_its_cells_and_row_numbers_wherever_the_table_starts(new, 
     for row in [*[()] * top, ("id", "size"), *rows]:
         book.active.append([*[None] * left, *row])
     book.save(path := new(".xlsx"))
-    cells = read_cells(path, expect=["id", "size"])
+    cells = read_text_table(path, expect=["id", "size"])
     found = zip(cells.index, cells["id"], parse_numbers(cells["size"]), strict=True)
     expected = [(number, *row) for number, row in enumerate(rows, top + 2) if row != (None, None)]
     assert [tuple(None if pd.isna(cell) else cell for cell in row) for row in found] == expected
@@ -189,7 +189,7 @@ def test_a_tissue_map_reads_back_with_any_names_and_shape(new, names, height, wi
 def test_cells_and_features_read_back_from_hdf5(new, rows, name):
     cells = pd.DataFrame(rows, columns=["x_um", "y_um", name])
     h5ad.write_cells(CellTable(cells, cells[["x_um"]].set_axis([name], axis=1), {name: 1}), path := new(".h5ad"))
-    found = h5ad.read_cells(path)
+    found = h5ad.read_text_table(path)
     assert found.cells.to_dict() == cells.to_dict() and found.about == {name: 1}
     assert found.intensities[name].tolist() == cells["x_um"].tolist()
     write_bag(FeatureBag(xy := cells[["x_um", "y_um"]].to_numpy(), xy, 128, name), path := new(".h5"))

@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from trigone.core.errors import InputError
-from trigone.io.table import find_column, read_cells, read_table, write_table
+from trigone.io.table import find_column, read_table, read_text_table, write_table
 
 CLEAN = "id,age,site\n007,63.5,Zürich\n008,71,Bern\n009,,Bern\n"
 TRUTH = {"id": ["007", "008", "009"], "age": [63.5, 71, None], "site": ["Zürich", "Bern", "Bern"]}
@@ -76,16 +76,16 @@ def test_packed_tables(tmp_path, file):
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet(file):
-    assert read_cells(file('Title\n\nid,note\na,"two\nlines"\n\nb,x\n')).index.tolist() == [4, 6]
+    assert read_text_table(file('Title\n\nid,note\na,"two\nlines"\n\nb,x\n')).index.tolist() == [4, 6]
 
 
 def test_only_blank_cells_are_missing_on_request(file):
     path = file("patient,path\nNA,unknown\nb,\n")
-    assert values(read_cells(path, missing=False)) == {"patient": ["NA", "b"], "path": ["unknown", None]}
+    assert values(read_text_table(path, missing=False)) == {"patient": ["NA", "b"], "path": ["unknown", None]}
 
 
 def test_a_dash_is_negative_beside_a_plus_and_none_is_an_answer(file):
-    table = read_cells(file("cis,size,therapy\n+,-,None\n-,3,BCG\n"))
+    table = read_text_table(file("cis,size,therapy\n+,-,None\n-,3,BCG\n"))
     assert values(table) == {"cis": ["+", "-"], "size": [None, "3"], "therapy": ["None", "BCG"]}
 
 
@@ -102,11 +102,14 @@ def test_a_dash_is_negative_beside_a_plus_and_none_is_an_answer(file):
     ],
 )
 def test_unusual_headers(file, text, columns):
-    assert read_cells(file(text)).columns.tolist() == columns
+    assert read_text_table(file(text)).columns.tolist() == columns
 
 
 def test_expected_names_find_a_header_that_its_shape_does_not(file):
-    assert values(read_cells(file("Study,Bladder\nID,Age\na,b\n"), expect=["id", "age"])) == {"ID": ["a"], "Age": ["b"]}
+    assert values(read_text_table(file("Study,Bladder\nID,Age\na,b\n"), expect=["id", "age"])) == {
+        "ID": ["a"],
+        "Age": ["b"],
+    }
 
 
 def test_find_column():
@@ -118,7 +121,7 @@ def test_find_column():
 def test_workbook_cells_and_choice_of_sheet(workbook):
     rows = [["Cohort"], [], [None, "id", "day", "n"], [None, 12, datetime.datetime(2020, 3, 4), 0.125]]
     path = workbook(Key=[["column", "meaning"], ["id", "who"], ["day", "when"], ["n", "size"]], Data=rows)
-    cells = read_cells(path, expect=["id", "day"])
+    cells = read_text_table(path, expect=["id", "day"])
     assert values(cells) == {"id": ["12"], "day": ["2020-03-04"], "n": ["0.125"]}
     assert cells.index.tolist() == [4]
     assert read_table(path, sheet="key").shape == (3, 2)
@@ -131,13 +134,13 @@ def test_a_cell_merged_down_belongs_to_each_of_its_rows(workbook):
     book = openpyxl.load_workbook(path)
     book.active.merge_cells("B2:B3")
     book.save(path)
-    assert values(read_cells(path))["site"] == ["Bern", "Bern", None]
+    assert values(read_text_table(path))["site"] == ["Bern", "Bern", None]
 
 
 @pytest.mark.parametrize("expect", [(), ["id"]])
 def test_two_sheets_that_fit_are_refused(workbook, expect):
     with pytest.raises(InputError, match='"old", "new" all have the columns'):
-        read_cells(workbook(old=[["id", "x"], [1, 2], [3, 4]], new=[["id", "x"], [1, 3]]), expect=expect)
+        read_text_table(workbook(old=[["id", "x"], [1, 2], [3, 4]], new=[["id", "x"], [1, 3]]), expect=expect)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +182,7 @@ def test_what_is_written_reads_back(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "round.csv"
     frame = pd.DataFrame(rows, columns=["id", "x", "note"])
     write_table(frame, path)
-    assert values(read_cells(path, missing=False)[["id", "note"]]) == values(frame[["id", "note"]])
+    assert values(read_text_table(path, missing=False)[["id", "note"]]) == values(frame[["id", "note"]])
     assert read_table(path)["x"].tolist() == frame["x"].tolist()
 
 
@@ -189,7 +192,7 @@ def test_public_text_tables_equal_what_pandas_reads(shared):
     for path in paths:
         options = {"sep": "\t" if path.suffix in (".tsv", ".txt") else ",", "skiprows": 4 * (path.suffix == ".txt")}
         theirs = pd.read_csv(path, dtype=object, keep_default_na=False, **options).to_numpy()
-        ours = read_cells(path, missing=False).to_numpy()
+        ours = read_text_table(path, missing=False).to_numpy()
         expected = [cell.strip().replace("'--", "--") for cell in theirs.ravel()]
         assert [cell if isinstance(cell, str) else "" for cell in ours.ravel()] == expected, path.name
 

@@ -11,7 +11,7 @@ from trigone.mif.features import FeatureSet
 from trigone.mif.levels import Levels, suggest_levels
 from trigone.mif.nuclei import Nuclei
 from trigone.mif.panel import Marker, read_panel
-from trigone.mif.proposing import Offer, propose_panel, propose_sections
+from trigone.mif.proposing import AvailableChannels, propose_panel, propose_sections
 from trigone.mif.settings import MifSettings
 from trigone.mif.thresholds import edited, fit_threshold, read_edits
 
@@ -73,7 +73,7 @@ def test_means_are_over_each_nucleus_and_its_own_surroundings():
 
 def test_roles_come_from_names():
     names = ["CD8 (Opal 570)", "Opal 520", "Spectral DAPI", "E-cadherin", "Pan-CK AF488", "PD-1", "PD-L1", "Sample AF"]
-    found = [(marker.name, marker.role) for marker in propose_panel([Offer(tuple(names))]).markers]
+    found = [(marker.name, marker.role) for marker in propose_panel([AvailableChannels(tuple(names))]).markers]
     assert found == [
         ("CD8", "lineage"),
         ("Opal 520", ""),
@@ -88,7 +88,7 @@ def test_roles_come_from_names():
 
 def test_an_image_that_lacks_a_marker_is_no_section_of_its_own():
     offers = {"a": T_CELLS, "b": T_CELLS[::-1], "c": MACROPHAGES, "d": T_CELLS[:3] + T_CELLS[4:]}
-    found = propose_sections({name: Offer(channels) for name, channels in offers.items()})
+    found = propose_sections({name: AvailableChannels(channels) for name, channels in offers.items()})
     assert [found[name][0] for name in "abcd"] == ["CD3CD8", "CD3CD8", "CD68CD163", "CD3CD8"]
     with pytest.raises(ImageError, match='d has no "CD8"'):
         found["d"][1].locate("d", offers["d"])
@@ -121,7 +121,7 @@ def test_bad_panels_are_explained(tmp_path, rows, words):
 
 def test_the_papers_panel_gives_126_and_60_features():
     sets = [
-        FeatureSet.of(name, propose_panel([Offer(own)]), MifSettings())
+        FeatureSet.of(name, propose_panel([AvailableChannels(own)]), MifSettings())
         for name, own in (("L1", T_CELLS), ("M", MACROPHAGES))
     ]
     kinds = {row.name: row.set for each in sets for row in each.dictionary().itertuples()}
@@ -133,7 +133,7 @@ def test_the_papers_panel_gives_126_and_60_features():
 
 def test_a_patients_images_are_pooled_before_ratios_and_roots():
     settings = MifSettings(regions=("core",), radii_um=(20, 50), pairs=(("cd8", "CD8"),))
-    features = FeatureSet.of("", propose_panel([Offer(("DAPI", "CD8"))]), settings)
+    features = FeatureSet.of("", propose_panel([AvailableChannels(("DAPI", "CD8"))]), settings)
     tallies = [
         {"area_mm2": {"core": area}, "counts": {"core": {"CD8": count}}}
         | {"k_um2": {"CD8_around_CD8": k}, "centres": {"CD8_around_CD8": count}}

@@ -6,7 +6,7 @@ from PIL import Image
 from risk.planted import study
 
 from trigone.core.progress import silent
-from trigone.core.records import About, Exclusion, ImageRecord
+from trigone.core.records import Exclusion, ImageRecord, StudyDescription
 from trigone.risk.settings import AnalysisSettings
 from trigone.workflows.report import write_report
 
@@ -17,7 +17,13 @@ def report(tmp_path_factory):
 
     def write(cohort, biomarkers, settings=(), **given):
         out = tmp_path_factory.mktemp("report")
-        usual = {"progress": silent, "results": out, "images": [], "exclusions": cohort.exclusions, "about": About("A")}
+        usual = {
+            "progress": silent,
+            "results": out,
+            "images": [],
+            "exclusions": cohort.exclusions,
+            "about": StudyDescription("A"),
+        }
         chosen = AnalysisSettings(**{"max_featured": 1, **dict(settings)})
         return out, write_report(out=out, cohort=cohort, biomarkers=biomarkers, settings=chosen, **usual | given)
 
@@ -54,7 +60,7 @@ def full(report, hostile, tmp_path_factory):
             for patient, reason in [("X", hostile), ("X", "twice"), ("Y", hostile)]
         ),
     ]
-    about, calls = About(hostile, simulated=True, methods=(hostile,), definitions={hostile: hostile}), []
+    about, calls = StudyDescription(hostile, simulated=True, methods=(hostile,), definitions={hostile: hostile}), []
     given = {"images": images, "exclusions": exclusions, "results": results, "about": about}
     out, summary = report(cohort, markers, {"featured": [hostile]}, progress=lambda *call: calls.append(call), **given)
     return out, summary, calls

@@ -16,7 +16,7 @@ from PIL import Image
 from risk.planted import study
 
 from trigone.core.outcome import Survival
-from trigone.core.records import About, ImageRecord
+from trigone.core.records import ImageRecord, StudyDescription
 from trigone.io.table import read_table
 from trigone.report import words
 from trigone.report.document import unique_name
@@ -149,14 +149,16 @@ def test_the_summary_says_whether_validation_held(sign, verdict):
     analysis = analyse(
         bare(cohort), markers.harmful.mask(cohort.membership == "B", away).to_frame(), AnalysisSettings()
     )
-    lead, effect, adjustment, validation = findings(analysis, [], About("A"))[1]
+    lead, effect, adjustment, validation = findings(analysis, [], StudyDescription("A"))[1]
     assert ("1 of 1 biomarker" in lead, "higher risk" in effect, "Nothing is adjusted" in adjustment) == (True,) * 3
     assert verdict in validation
 
 
 def test_noise_is_reported_as_no_finding_and_no_proof_of_absence():
     cohort, markers = study(noise=20, effect=0, cohorts="A")
-    lead, caution = findings(analyse(bare(cohort), markers, AnalysisSettings(max_featured=0)), [], About("A"))[1]
+    lead, caution = findings(
+        analyse(bare(cohort), markers, AnalysisSettings(max_featured=0)), [], StudyDescription("A")
+    )[1]
     assert "none of 23 biomarkers" in lead
     assert "does not rule out" in caution
 
@@ -164,14 +166,16 @@ def test_noise_is_reported_as_no_finding_and_no_proof_of_absence():
 def test_a_biomarker_that_separates_a_yes_or_no_outcome_is_not_called_unassociated():
     cohort, markers = study(60, cohorts="A", endpoints=("response",))
     markers = markers[["noise0"]].assign(perfect=markers["proxy"] + 20 * cohort.outcomes["response"].event)
-    lead = findings(analyse(cohort, markers, AnalysisSettings(max_featured=0)), [], About("A"))[1][0]
+    lead = findings(analyse(cohort, markers, AnalysisSettings(max_featured=0)), [], StudyDescription("A"))[1][0]
     assert "1 of 2 biomarkers tested differed by outcome" in lead and lead.endswith("perfect.")
 
 
 def test_the_summary_warns_of_extreme_values_and_of_what_it_could_not_test():
     cohort, markers = study(cohorts="A")
     markers = np.exp(markers[["harmful"]]).assign(flat=1.0)
-    said = " ".join(findings(analyse(bare(cohort), markers, AnalysisSettings(max_featured=0)), [], About("A"))[1])
+    said = " ".join(
+        findings(analyse(bare(cohort), markers, AnalysisSettings(max_featured=0)), [], StudyDescription("A"))[1]
+    )
     assert "harmful has extreme values" in said
     assert "No effect could be estimated for flat" in said
 

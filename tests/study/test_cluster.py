@@ -27,7 +27,7 @@ from trigone.simulate.cohorts import survival_table, write_settings
 from trigone.study.cluster_settings import ClusterSettings
 from trigone.study.runner import running_in
 from trigone.study.step import Step
-from trigone.study.workers import Place
+from trigone.study.workers import ExecutorConfig
 
 distributed = pytest.importorskip("distributed")
 FLAKY = {"PYTHONPATH": str(Path(__file__).parent)}
@@ -124,11 +124,11 @@ def test_a_worker_killed_in_a_slide_and_a_second_run_change_no_result(tmp_path, 
 
 
 def test_failures_cost_what_they_cost_at_home_and_a_killed_step_is_tried_again(tmp_path, address):
-    states = run(tmp_path, ["crash", "bad", "killed once", "a"], Place(address))
+    states = run(tmp_path, ["crash", "bad", "killed once", "a"], ExecutorConfig(address))
     assert "crashed" in states["crash"].why and states["bad"].why == "bad pixels"
     assert states["killed once"].kind == states["a"].kind == "done"
     with pytest.raises(ResourceError, match="No space left"):
-        run(tmp_path, ["full"], Place(address))
+        run(tmp_path, ["full"], ExecutorConfig(address))
 
 
 def test_a_worker_that_differs_stops_the_run_and_blames_no_image(tmp_path, address, monkeypatch):
@@ -137,15 +137,15 @@ def test_a_worker_that_differs_stops_the_run_and_blames_no_image(tmp_path, addre
     packed = cluster._packed
     with monkeypatch.context() as patch, pytest.raises(ResourceError, match=r"cannot read .*elsewhere"):
         patch.setattr(cluster, "_packed", lambda call: (packed(call)[0], {str(tmp_path / "elsewhere"): 1}))
-        run(tmp_path, ["a"], Place(address))
+        run(tmp_path, ["a"], ExecutorConfig(address))
     assert packed({"deep": [(tmp_path / "a",)], "new": tmp_path / "b"})[1] == {str(tmp_path / "a"): 1}
     monkeypatch.setattr(cluster, "__version__", "0.0")
     with pytest.raises(ResourceError, match=r"this run has 0\.0"):
-        run(tmp_path, ["a"], Place(address))
+        run(tmp_path, ["a"], ExecutorConfig(address))
 
 
 def test_work_does_not_outlive_its_run(tmp_path, address):
-    with running_in(tmp_path / "out", 60, silent, Place(address)) as runner:
+    with running_in(tmp_path / "out", 60, silent, ExecutorConfig(address)) as runner:
         (tmp_path / "a").write_text("endless")
         runner._workers.submit("flaky:work", {"out": tmp_path, "path": tmp_path / "a", "factor": 1})
         pid = int(until(lambda: (tmp_path / "a.pid").exists() and (tmp_path / "a.pid").read_text()))
@@ -154,7 +154,7 @@ def test_work_does_not_outlive_its_run(tmp_path, address):
 
 def test_a_scheduler_that_dies_ends_the_run_and_its_work(tmp_path):
     with scheduler(tmp_path) as (address, process), worker(address) as orphan, ThreadPoolExecutor() as threads:
-        running = threads.submit(run, tmp_path, ["endless"], Place(address), timeout_s=8)
+        running = threads.submit(run, tmp_path, ["endless"], ExecutorConfig(address), timeout_s=8)
         until((tmp_path / "endless.pid").exists)
         process.kill()
         with pytest.raises(ResourceError, match="The cluster failed"):
@@ -166,9 +166,9 @@ def test_no_scheduler_and_no_worker_are_named(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="No Dask scheduler answers"):
-            run(tmp_path, ["a"], Place(f"tcp://127.0.0.1:{closed.getsockname()[1]}"), timeout_s=0.5)
+            run(tmp_path, ["a"], ExecutorConfig(f"tcp://127.0.0.1:{closed.getsockname()[1]}"), timeout_s=0.5)
     with scheduler(tmp_path) as (address, _), pytest.raises(ResourceError, match="no worker for 2 s"):
-        run(tmp_path, ["a"], Place(address), timeout_s=2)
+        run(tmp_path, ["a"], ExecutorConfig(address), timeout_s=2)
 
 
 SBATCH = """
@@ -194,7 +194,7 @@ def slurm(tmp_path, monkeypatch):
         (programs / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", FLAKY["PYTHONPATH"])
-    return lambda **more: Place(cluster=ClusterSettings(jobs=3, cores=2, interface=INTERFACE, **more))
+    return lambda **more: ExecutorConfig(cluster=ClusterSettings(jobs=3, cores=2, interface=INTERFACE, **more))
 
 
 def test_slurm_gets_as_many_jobs_as_there_is_work_for_and_gets_them_back(tmp_path, slurm):

@@ -79,7 +79,7 @@ def test_a_study_of_the_network_alone_extracts_and_segments_nothing(tmp_path):
     found, steps = measured(tmp_path)
     assert steps == {"image"} and found.biomarkers.shape == (2, 0)
     assert "has CD45 on Nd142, but the panel has it on Sm152" in found.failed["c"]
-    a, b = (read_imc_image(found.supplies["images"][name]) for name in "ab")
+    a, b = (read_imc_image(found.network_inputs["images"][name]) for name in "ab")
     assert a.channels == b.channels == ("CD45", "DNA1", "Pan-keratin")
     assert np.isnan(a.pixels[0]).all() and np.isnan(a.pixels[:, 5]).all() and a.pixels[1, 2, 2] < 20
     assert np.allclose(b.pixels[1], np.maximum(counts(1)[0] - 0.01 * counts(1)[1], 0), atol=0.01)
@@ -133,7 +133,7 @@ def test_bad_images_cost_only_themselves(tmp_path):
     assert found.failed.keys() == reasons.keys() and all(words in found.failed[name] for name, words in reasons.items())
     assert len(found.biomarkers) == 5
     assert list(found.biomarkers["IMC II Plasma cells"].isna().loc[lambda gaps: gaps].index) == ["dead"]
-    assert read_cells(found.supplies["cells"]["dead"]).intensities["CD38"].isna().all()
+    assert read_cells(found.network_inputs["cells"]["dead"]).intensities["CD38"].isna().all()
     write_panel(tmp_path / "panel.csv", FEW_LABELS | {"Ir191": "CD3"})
     with pytest.raises(InputError, match=r"panel\.csv, row 15: row 14 has the name"):
         measured(tmp_path)
@@ -148,7 +148,7 @@ def test_cells_are_found_without_a_mask_and_not_in_noise(tmp_path):
     write_images(tmp_path, {"patient": ["p", "q"], "path": "a.mcd", "region": [1, 2]})
     found = measured(tmp_path)[0]
     assert "shows no nuclei in DNA1" in found.failed["a_2"]
-    mask = read_mask(found.supplies["masks"]["a_1"])
+    mask = read_mask(found.network_inputs["masks"]["a_1"])
     own = mask[core.cells["y_um"].astype(int), core.cells["x_um"].astype(int)]
     assert len(np.unique(own[own > 0])) > 0.9 * len(core.cells) > 0.8 * mask.max()
     assert (mask > 0).sum() > 1.3 * (read_mask(tmp_path / "results/images/a_1/nuclei.tiff") > 0).sum()
@@ -186,10 +186,10 @@ def test_the_labs_mcd_files_and_masks_give_its_steinbock_results(shared, tmp_pat
     for name in rows["image"]:
         expected = pd.read_csv(data / f"steinbock/intensities/{name}.csv", index_col=0)
         assert np.array_equal(
-            read_imc_image(found.supplies["images"][name], markers).pixels,
+            read_imc_image(found.network_inputs["images"][name], markers).pixels,
             tifffile.imread(data / f"steinbock/img/{name}.tiff"),
         )
-        assert np.allclose(read_cells(found.supplies["cells"][name]).intensities[list(markers)], expected)
+        assert np.allclose(read_cells(found.network_inputs["cells"][name]).intensities[list(markers)], expected)
 
 
 def test_keren_separates_mixed_from_compartmentalised_tumours(shared, tmp_path):

@@ -23,7 +23,7 @@ from trigone.report.sections.imc import add_clusters
 from trigone.simulate.imc import FEW_MARKERS, simulate_core, write_cohort
 from trigone.study import imc_typing
 from trigone.study.exporting import export_study
-from trigone.study.modality import Frozen
+from trigone.study.modality import FrozenMethod
 from trigone.study.plan import NewPatients, Plan
 from trigone.study.settings import read_settings
 
@@ -138,7 +138,7 @@ def test_a_frozen_record_types_new_patients_alike(first, study, tmp_path):
     edit(study / "images.csv", lambda table: table.iloc[[0, 7]])
 
     def predicted():
-        frozen = {"imc": Frozen(json.loads(record), model)}
+        frozen = {"imc": FrozenMethod(json.loads(record), model)}
         return measured(study, NewPatients(read_settings(study), frozen, study / "results/predicted/m"))
 
     found, steps = predicted()
@@ -195,6 +195,6 @@ def test_the_umap_keeps_clusters_together_and_is_drawn(study, tmp_path):
     points = pd.read_csv(cohort / "imc_umap.csv")
     names = points["cluster"].map(pd.read_csv(study / ANNOTATION, index_col=0)["name"]).to_numpy()
     assert (names[KDTree(points[["x", "y"]]).query(points[["x", "y"]], 2)[1][:, 1]] == names).mean() > 0.7
-    arguments = measured(study)[0].exhibits[0].arguments | {"umap": "cohort/imc_umap.csv"}
+    arguments = measured(study)[0].report_sections[0].arguments | {"umap": "cohort/imc_umap.csv"}
     add_clusters(page := Document(tmp_path, lambda: None), results=study / "results", **arguments)
     assert "imc_umap" in page.figures

@@ -24,7 +24,7 @@ from trigone.io.h5ad import read_cells
 from trigone.simulate.mif import simulate_section, write_cohort
 from trigone.study.digests import Digests
 from trigone.study.mif import Mif
-from trigone.study.modality import Frozen
+from trigone.study.modality import FrozenMethod
 from trigone.study.plan import Plan
 from trigone.study.step import State
 from trigone.workflows import cell_looks
@@ -64,10 +64,10 @@ def write_study(folder, rows, mif=""):
 
 
 def measure(folder, **changes):
-    brief = replace(Plan(folder).modalities["mif"].brief, **changes)
-    if (modality := Mif(brief)).problems:
+    context = replace(Plan(folder).modalities["mif"].context, **changes)
+    if (modality := Mif(context)).problems:
         raise InputError(*modality.problems)
-    return modality.measure(work := Here(folder), brief.images, "cpu"), work.ran
+    return modality.measure(work := Here(folder), context.images, "cpu"), work.ran
 
 
 def edit(folder, text):
@@ -252,7 +252,10 @@ def test_nothing_is_fitted_to_validation_or_new_patients(imaged, tmp_path):
     for name, path in first.references.items():
         (tmp_path / "model" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, tmp_path / "model" / name)
-    frozen = {"frozen": Frozen(json.loads(json.dumps(first.record)), tmp_path / "model"), "derived": tmp_path / "new"}
+    frozen = {
+        "frozen": FrozenMethod(json.loads(json.dumps(first.record)), tmp_path / "model"),
+        "derived": tmp_path / "new",
+    }
     again, _ = measure(tmp_path, **frozen)
     pd.testing.assert_series_equal(again.biomarkers.loc["P0"], first.biomarkers.loc["P2"], check_names=False)
     assert "Nearly every cell is positive for CD8" in again.images[1].flags
@@ -263,7 +266,7 @@ def test_nothing_is_fitted_to_validation_or_new_patients(imaged, tmp_path):
             measure(tmp_path, **frozen)
     write_study(tmp_path, [{"path": "bright.csv"}])
     with pytest.raises(InputError, match="had no cell tables"):
-        measure(tmp_path, frozen=Frozen(first.record | {"inputs": ["mIF images"]}, tmp_path / "model"))
+        measure(tmp_path, frozen=FrozenMethod(first.record | {"inputs": ["mIF images"]}, tmp_path / "model"))
     edit(tmp_path, "marker,threshold\nCD8,400\n")
     with pytest.raises(InputError, match="another threshold than the model's"):
         measure(tmp_path, **frozen)

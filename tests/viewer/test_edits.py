@@ -47,11 +47,13 @@ def test_an_artefact_leaves_the_tissue_map_without_running_the_network(client, s
     edge = before.margin_um + (columns - 0.9) * before.stride_um  # a tenth of the last column is enough
     draw(client, "artefacts", image, ("", box(-50, -50, edge, 2000)))
     assert not_done(study) == {image: ("stale", "changed: artefacts"), "report": ("stale", "waits for 1 image(s)")}
-    gathered, steps = measure(study)
+    measurements, steps = measure(study)
     assert steps == {(image, "biomarkers")}
     rest = np.array(before.classes)[before.labels[:, columns:]]
-    assert gathered.biomarkers.loc[patient, "TFS"] == pytest.approx((rest == "tumour").sum() / (rest != "empty").sum())
-    given = read_tissue_map(gathered.measured["he"].supplies["maps"][image])
+    assert measurements.biomarkers.loc[patient, "TFS"] == pytest.approx(
+        (rest == "tumour").sum() / (rest != "empty").sum()
+    )
+    given = read_tissue_map(measurements.measured["he"].network_inputs["maps"][image])
     assert set(np.array(given.classes)[given.labels[:, :columns]].flat) == {"empty"}
     draw(client, "artefacts", image)
     assert measure(study)[0].biomarkers.loc[patient, "TFS"] == pytest.approx(first.loc[patient, "TFS"])
@@ -61,7 +63,7 @@ def test_an_artefact_leaves_the_tissue_map_without_running_the_network(client, s
 def test_an_artefact_is_blanked_in_encoded_patches(client, study):
     draw(client, "artefacts", "slide", ("", box(100, 200, 300, 500)))
     he = Plan(study).modalities["he"]
-    job = he.opening(he.brief.images["slide"])[1]["job"]
+    job = he.image_check(he.context.images["slide"])[1]["job"]
     with open_slide(job.path) as slide:
         assert read_outline(slide, job)[1].equals(shapely.box(100, 200, 300, 500))
 
@@ -80,7 +82,7 @@ def test_an_artefact_leaves_imc_pixels_and_cells(client, study, measure):
     before = read_cells(path := study / "results/images/P1_imc/cells.h5ad").cells
     draw(client, "artefacts", "P1_imc", ("", box(0, 0, 60, 160)))
     assert not_done(study)["P1_imc"] == ("stale", "changed: artefacts")
-    gaps = np.isnan(read_imc_image(measure(study)[0].measured["imc"].supplies["images"]["P1_imc"]).pixels)
+    gaps = np.isnan(read_imc_image(measure(study)[0].measured["imc"].network_inputs["images"]["P1_imc"]).pixels)
     assert gaps[:, :, :60].all() and not gaps[:, :, 60:].any()
     after = read_cells(path).cells
     assert after["x_um"].min() > 60
@@ -91,9 +93,9 @@ def test_an_excluded_image_gets_its_row_and_can_come_back(client, study, measure
     with FileLock(study / "results/.lock"):  # as while a run is writing
         assert client.put("exclusion", params={"image": "P3"}, json={"reason": " =blurred,  mostly "}).is_success
     assert not_done(study)["P3"] == ("excluded", "=blurred, mostly")
-    gathered, _ = measure(study)
-    assert [(e.patient, e.reason) for e in gathered.exclusions if e.image] == [("P3", "=blurred, mostly")]
-    assert np.isnan(gathered.biomarkers.loc["P3", "TFS"])
+    measurements, _ = measure(study)
+    assert [(e.patient, e.reason) for e in measurements.exclusions if e.image] == [("P3", "=blurred, mostly")]
+    assert np.isnan(measurements.biomarkers.loc["P3", "TFS"])
     client.put("exclusion", params={"image": "P3"}, json={"reason": ""})
     assert not_done(study) == {}
     assert [path.name[:15] for path in study.glob("edits/earlier/*")] == ["excluded_images"]

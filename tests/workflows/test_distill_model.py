@@ -22,7 +22,7 @@ from trigone.nn.compression import work_of
 from trigone.simulate.textures import texture
 from trigone.study import distilling
 from trigone.workflows import distill_model
-from trigone.workflows.unlabelled_slides import Survey, read_lessons
+from trigone.workflows.unlabelled_slides import Survey, read_teacher_outputs
 
 
 def piece(number):
@@ -107,7 +107,9 @@ def test_another_kind_of_teacher_labels_tiles_for_a_stand_in(tmp_path, slides, m
     monkeypatch.setattr(making_students, "_QUICK", small)
     network = write_model(tmp_path / "t", architecture="test_efficientnet", input_px=63, tile_um=126)
     seen = []
-    monkeypatch.setattr(distill_model, "read_lessons", lambda *a, **k: seen.append(read_lessons(*a, **k)) or seen[0])
+    monkeypatch.setattr(
+        distill_model, "read_teacher_outputs", lambda *a, **k: seen.append(read_teacher_outputs(*a, **k)) or seen[0]
+    )
     teacher = he.find_model(tmp_path / "t")
     done = distilling.distill(teacher, slides[:2], tmp_path / "m", steps=3, tiles=30, pretrained=False)
     student, (lessons,) = he.find_model(tmp_path / "m"), seen

@@ -14,7 +14,7 @@ from trigone.cohort.table import PatientTable, read_patient_table
 from trigone.cohort.words import like
 from trigone.core.errors import InputError
 from trigone.core.words import counted, quoted
-from trigone.io.header import find_column, fold, suggest_columns
+from trigone.io.header import column_key, find_column, suggest_columns
 from trigone.io.values import AMBIGUOUS, NO_NUMBER, try_numbers
 
 
@@ -61,15 +61,15 @@ def _choose(cells: pd.DataFrame, settings: FeaturesSettings, taken: Collection[s
         *(find_column(columns, name) for name in settings.where),
     }
     asked = {find_column(columns, name) for name in settings.columns}
-    used = {fold(name) for name in taken}
+    used = {column_key(name) for name in taken}
     chosen = [name for name in _matching(source, columns, settings.columns, findings) or columns if name not in ignored]
     findings.problems += [
         f'{source}: "{name}" is an outcome or a clinical variable. Remove it from columns in [features].'
         for name in chosen
-        if name in asked and fold(name) in used
+        if name in asked and column_key(name) in used
     ]
     unfit = {
-        "outcome or clinical data": lambda name: fold(name) in used,
+        "outcome or clinical data": lambda name: column_key(name) in used,
         "unnamed": lambda name: re.fullmatch(r"column \d+|Unnamed: \d+", name),
         "not numbers": lambda name: not _has_number(cells[name].head(20)) and not _has_number(cells[name]),
     }

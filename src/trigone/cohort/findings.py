@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from trigone.core.collecting import collecting
-from trigone.core.errors import refuse
+from trigone.core.collecting import collect_problems
+from trigone.core.errors import raise_if_problems
 from trigone.core.records import Exclusion
 
 
@@ -22,10 +22,10 @@ class Findings:
         """Record that `patients` are left out of `analysis`."""
         self.exclusions += [Exclusion(patient, "", analysis, reason) for patient in sorted(patients)]
 
-    def collecting(self) -> AbstractContextManager[None]:
+    def collect_problems(self) -> AbstractContextManager[None]:
         """Keep the problems of an error that ends the block, and go on."""
-        return collecting(self.problems)
+        return collect_problems(self.problems)
 
-    def refuse(self) -> None:
+    def raise_if_problems(self) -> None:
         """Raise all problems so far, if there are any. A column that is read twice complains once."""
-        refuse(dict.fromkeys(" ".join(problem.splitlines()) for problem in self.problems))
+        raise_if_problems(dict.fromkeys(" ".join(problem.splitlines()) for problem in self.problems))

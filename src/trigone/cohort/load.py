@@ -34,7 +34,7 @@ def load_cohort(
     findings = Findings(problems=check_roles(roles, endpoints))
     sources = [*roles.sources, *(column for settings in endpoints.values() for column in settings.columns)]
     values = recorded = None
-    with findings.collecting():
+    with findings.collect_problems():
         table = read_patient_table(
             folder, clinical, clinical.patient, findings, names=sources, exclude=clinical.exclude
         )
@@ -42,21 +42,21 @@ def load_cohort(
         variables = read_variables(table, roles)
         by_row, development = read_membership(table, clinical, variables.get(roles.cohort))
         outcomes = {name: read_outcome(table, name, settings, by_row.index) for name, settings in endpoints.items()}
-    with findings.collecting():
+    with findings.collect_problems():
         if features:
             values = read_features(folder, features, clinical.patient, [*sources, *roles.variables], findings)
-    with findings.collecting():
+    with findings.collect_problems():
         recorded = read_splits(folder / "splits.csv") if clinical.split else None
-    findings.refuse()
+    findings.raise_if_problems()
 
     membership = table.by_patient(by_row).rename("cohort")
     frame = _frame(table, variables, by_row.index)
     findings.problems += _empty(table.source, frame, outcomes)
-    with findings.collecting():
+    with findings.collect_problems():
         if features and values is not None:
             known = {*table.patients, *table.left_out}
             values = join_features(Path(features.table).name, values, membership.index, known, findings)
-    findings.refuse()
+    findings.raise_if_problems()
     if clinical.split and recorded is not None:
         strata, draw = stratify(frame[roles.spelled(clinical.stratify)], outcomes, clinical.split, seed)
         save_to = folder / "splits.csv" if write_splits else None

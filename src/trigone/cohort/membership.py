@@ -58,7 +58,7 @@ def split_development(
     splits = extend_splits(recorded, strata[inside], draw)
     whole = development == DEVELOPMENT and len(inside) == len(membership)
     describe_splits(splits.loc[inside], draw, "Patients" if whole else f'Patients of "{development}"', findings)
-    findings.refuse()
+    findings.raise_if_problems()
     if save_to:
         write_splits(save_to, splits)
     name = str if whole else lambda part: f"{development} ({part})"

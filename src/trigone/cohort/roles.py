@@ -8,7 +8,7 @@ from trigone.cohort.settings import ClinicalSettings, ColumnSettings, EndpointSe
 from trigone.cohort.stage import read_stage
 from trigone.cohort.table import PatientTable
 from trigone.cohort.variables import read_variable
-from trigone.io.header import find_column, fold
+from trigone.io.header import column_key, find_column
 
 _RESERVED = ("all", "he", "mif", "imc", "features")  # the other analyses that an exclusion can name
 
@@ -21,7 +21,7 @@ class Roles:
         analysed = [*settings.adjust, *settings.subgroups, *settings.groupings, *settings.describe, *settings.stratify]
         derived = [settings.tnm.name] if settings.tnm else []
         cohort = [settings.cohort] if settings.cohort else []
-        self._names = {fold(name): name for name in reversed([*analysed, *derived, *cohort, *settings.columns])}
+        self._names = {column_key(name): name for name in reversed([*analysed, *derived, *cohort, *settings.columns])}
         self.cohort = "".join(self.spelled(cohort))
         self.stage = "".join(self.spelled(derived))
         others = [name for name in self.spelled(settings.columns) if name != self.cohort]
@@ -30,7 +30,7 @@ class Roles:
 
     def spelled(self, names: Iterable[str]) -> list[str]:
         """The variables that `names` mean, once each."""
-        return list(dict.fromkeys(self._names[fold(name)] for name in names))
+        return list(dict.fromkeys(self._names[column_key(name)] for name in names))
 
     def column(self, name: str) -> ColumnSettings:
         """How the variable `name` is read."""
@@ -39,7 +39,7 @@ class Roles:
     def source(self, name: str) -> str | None:
         """The table's column for the variable `name`; None if it is the derived stage."""
         source = self.column(name).source or name
-        return None if self.stage and fold(source) == fold(self.stage) else source
+        return None if self.stage and column_key(source) == column_key(self.stage) else source
 
     @property
     def sources(self) -> list[str]:
@@ -56,12 +56,12 @@ def check_roles(roles: Roles, endpoints: dict[str, EndpointSettings]) -> list[st
         for name in endpoints
         if name in _RESERVED
     ]
-    adjusted = {fold(roles.source(name) or ""): name for name in roles.spelled(roles.settings.adjust)}
+    adjusted = {column_key(roles.source(name) or ""): name for name in roles.spelled(roles.settings.adjust)}
     return problems + [
-        f'[clinical]: "{adjusted[fold(column)]}" is the outcome of [endpoints.{name}]. Remove it from adjust.'
+        f'[clinical]: "{adjusted[column_key(column)]}" is the outcome of [endpoints.{name}]. Remove it from adjust.'
         for name, settings in endpoints.items()
         for column in settings.columns
-        if fold(column) in adjusted
+        if column_key(column) in adjusted
     ]
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.words import counted, listed
-from trigone.io.table import find_column, read_cells, write_table
+from trigone.io.table import find_column, read_text_table, write_table
 
 DEVELOPMENT, VALIDATION = "development", "validation"
 _COLUMNS = ["patient", "cohort", "drawn"]
@@ -42,7 +42,7 @@ def read_splits(path: Path) -> pd.DataFrame:
     """Each recorded patient's `cohort`, how it was `drawn`, and their folds; no rows if there is no file."""
     if not path.exists():
         return pd.DataFrame(columns=_COLUMNS, dtype=object).set_index("patient")
-    cells = read_cells(path, expect=[*_COLUMNS, fold_column(1)], missing=False)
+    cells = read_text_table(path, expect=[*_COLUMNS, fold_column(1)], missing=False)
     names = {find_column(cells.columns, name): name for name in _COLUMNS}
     names |= {name: fold_column(int(found[1] or 1)) for name in cells if (found := _FOLD.fullmatch(name))}
     cells = cells.rename(columns=names)
@@ -55,7 +55,7 @@ def read_splits(path: Path) -> pd.DataFrame:
     cells = cells.reindex(columns=list(dict.fromkeys([*_COLUMNS, *cells]))).astype(object)
     cells["cohort"] = cells["cohort"].map(str.lower, na_action="ignore").astype(object)
     wrong = cells["patient"].isna() | cells["patient"].duplicated() | ~cells["cohort"].isin(allowed)
-    refuse(
+    raise_if_problems(
         f'{path.name}, row {row}: a patient must appear once, with the cohort "{DEVELOPMENT}" or "{VALIDATION}". '
         "Correct the row."
         for row in cells.index[wrong]

@@ -11,10 +11,10 @@ from trigone.cohort.findings import Findings
 from trigone.cohort.rows import check_footnotes, check_patients, filter_rows, identifiers, one_row_each
 from trigone.cohort.settings import TableSettings
 from trigone.cohort.words import among
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 from trigone.core.words import listed, quoted
 from trigone.io.header import find_column, suggest_columns
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 from trigone.io.values import AMBIGUOUS, Decimal, cell_problems, has_decimal_commas, mark_missing, try_numbers
 
 
@@ -92,7 +92,7 @@ def read_patient_table(
 ) -> PatientTable:
     """The columns `names`, and those that `more` picks from the rest, for the patients who pass the row filter."""
     source = Path(settings.table).name
-    raw = read_cells(
+    raw = read_text_table(
         folder / settings.table, sheet=settings.sheet, expect=[patient, *settings.where, *names], missing=False
     )
     found = {name: find_column(raw.columns, name) for name in (patient, *settings.where, *names)}
@@ -101,7 +101,7 @@ def read_patient_table(
     ]
     findings.problems += absent
     if not all(found[name] for name in (patient, *settings.where)):
-        refuse(absent)
+        raise_if_problems(absent)
     used = [column for name in names if (column := found[name])]
     used += more(raw.drop(columns=found[patient]))
     cells = raw[list(dict.fromkeys(used))]

@@ -7,7 +7,7 @@ from trigone.core.errors import InputError, ModelError
 
 
 @contextmanager
-def collecting(problems: list[str]) -> Iterator[None]:
+def collect_problems(problems: list[str]) -> Iterator[None]:
     """Add the problems of an `InputError` or a `ModelError` that ends the block to `problems`, and go on."""
     try:
         yield

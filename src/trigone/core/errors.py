@@ -47,7 +47,7 @@ class UnexpectedError(TrigoneError):
     """A step failed in Trigone's own code, in a library or on the device. A run stops and excludes nobody."""
 
 
-def refuse(problems: Iterable[str]) -> None:
+def raise_if_problems(problems: Iterable[str]) -> None:
     """Raise one `InputError` with all of `problems`, if there are any."""
     if found := list(problems):
         raise InputError(*found)

@@ -36,7 +36,7 @@ class ImageRecord:
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ReportSection:
     """Sections of the report that one kind of data brings, such as thresholds on their histograms.
 
     `function` ("module:name") is called with the page, and with `results` (the folder) and `arguments` as keywords.
@@ -48,7 +48,7 @@ class Exhibit:
 
 
 @dataclass(frozen=True)
-class About:
+class StudyDescription:
     """What a report says of its study."""
 
     title: str

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 from trigone.core.tissue import LYMPHOVASCULAR
 
 PAPER_TILE_UM = 128.0
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingPreset:
     """How a tissue model is trained. An epoch is as many tiles as there are, counting rare ones three times."""
 
     name: str
@@ -49,12 +49,12 @@ class Distilling:
 
     def __post_init__(self) -> None:
         sizes = {name: getattr(self, name) for name in ("work", "steps", "tiles", "check_tiles")}
-        refuse(f"{name} is {size}, but must be 1 or more." for name, size in sizes.items() if not size >= 1)
+        raise_if_problems(f"{name} is {size}, but must be 1 or more." for name, size in sizes.items() if not size >= 1)
 
 
 PRESETS = {
-    "paper": Recipe("paper", "resnext50_32x4d.a1h_in1k", 0.5, 60, 200, "sgd", 1e-3, 0.01, 0.5),
-    "quick": Recipe(
+    "paper": TrainingPreset("paper", "resnext50_32x4d.a1h_in1k", 0.5, 60, 200, "sgd", 1e-3, 0.01, 0.5),
+    "quick": TrainingPreset(
         "quick",
         "resnet18.a1_in1k",
         1.0,

@@ -30,7 +30,7 @@ _RELATIVE_RATE, _FEATURE_WEIGHT = 5e-3, 2.0
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TeacherOutputs:
     """Unlabelled tiles as the student will see them. `targets` are the teacher's probabilities for the `rows`."""
 
     pixels: Pixels
@@ -89,7 +89,7 @@ def _config(teacher: TissueModel, input_px: int) -> TissueConfig:
 
 
 def fit_student(
-    start: Start, lessons: Lessons, plan: Distilling, *, device: torch.device, progress: Progress
+    start: Start, lessons: TeacherOutputs, plan: Distilling, *, device: torch.device, progress: Progress
 ) -> nn.Module:
     """The student's network. Its last weights are kept, so no tile chooses among them."""
     if start.untaught:
@@ -114,7 +114,7 @@ def _soft_loss(logits: Tensor, wanted_logits: Tensor) -> Tensor:
     return TEMPERATURE**2 * nn.functional.kl_div(found, wanted, reduction="batchmean", log_target=True)
 
 
-def _teach(start: Start, lessons: Lessons, plan: Distilling, device: torch.device, progress: Progress) -> None:
+def _teach(start: Start, lessons: TeacherOutputs, plan: Distilling, device: torch.device, progress: Progress) -> None:
     """Fit the stand-in to the teacher's probabilities, as the quick preset fits labels."""
     scaled = start.scaled(start.network)
     train(
@@ -129,7 +129,7 @@ def _teach(start: Start, lessons: Lessons, plan: Distilling, device: torch.devic
 
 
 def _mend(
-    student: Scaled, model: Scaled, lessons: Lessons, plan: Distilling, device: torch.device, progress: Progress
+    student: Scaled, model: Scaled, lessons: TeacherOutputs, plan: Distilling, device: torch.device, progress: Progress
 ) -> None:
     """Train the student to give the probabilities, and the later features, of the `model` that it was cut from.
 

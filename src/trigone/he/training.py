@@ -10,7 +10,7 @@ from trigone.core.arrays import Floats, Integers
 from trigone.core.progress import Progress
 from trigone.he.examples import Examples
 from trigone.he.model import TissueConfig
-from trigone.he.recipes import Recipe
+from trigone.he.recipes import TrainingPreset
 from trigone.nn.networks import Scaled, build_network
 from trigone.nn.training import Optimiser, train
 
@@ -36,36 +36,36 @@ def augmented(tiles: Tensor) -> Tensor:
     return 255 * ((light - mean) * around(1, 0.2) + mean + around(0, 0.1)).clamp(0, 1).contiguous()
 
 
-def sampling_weights(labels: Integers, classes: tuple[str, ...], recipe: Recipe) -> Floats:
+def sampling_weights(labels: Integers, classes: tuple[str, ...], preset: TrainingPreset) -> Floats:
     """How many times an epoch each tile is drawn, on average."""
-    weights = np.array([_RARE_WEIGHT if name in recipe.rare else 1.0 for name in classes])[labels]
-    if recipe.balanced:
+    weights = np.array([_RARE_WEIGHT if name in preset.rare else 1.0 for name in classes])[labels]
+    if preset.balanced:
         equal = 1 / np.bincount(labels)[labels]
         return equal * weights.sum() / equal.sum()
     return weights
 
 
-def count_steps(tiles_an_epoch: float, recipe: Recipe) -> int:
-    steps = math.ceil(recipe.epochs * tiles_an_epoch / recipe.batch - 1e-9)
-    return int(np.clip(steps, *recipe.step_range)) if recipe.step_range else steps
+def count_steps(tiles_an_epoch: float, preset: TrainingPreset) -> int:
+    steps = math.ceil(preset.epochs * tiles_an_epoch / preset.batch - 1e-9)
+    return int(np.clip(steps, *preset.step_range)) if preset.step_range else steps
 
 
 def fit(
-    examples: Examples, rows: Integers, recipe: Recipe, *, seed: int, device: torch.device, progress: Progress
+    examples: Examples, rows: Integers, preset: TrainingPreset, *, seed: int, device: torch.device, progress: Progress
 ) -> tuple[nn.Module, TissueConfig]:
     """A network trained on the `rows` of `examples`, and its configuration."""
     torch.manual_seed(seed)
     input_px, count = examples.pixels.shape[1], len(examples.classes)
     network = build_network(
-        recipe.architecture, input_px, pretrained=recipe.pretrained, num_classes=count, drop_rate=recipe.dropout
+        preset.architecture, input_px, pretrained=preset.pretrained, num_classes=count, drop_rate=preset.dropout
     )
     published = getattr(network, "pretrained_cfg")  # noqa: B009 - timm adds it
     scaled = Scaled(network, published["mean"], published["std"])
-    weights = sampling_weights(examples.labels[rows], examples.classes, recipe)
+    weights = sampling_weights(examples.labels[rows], examples.classes, preset)
     cumulative = np.cumsum(weights)
 
     def batch(step: int) -> tuple[Tensor, Tensor]:
-        draws = np.random.default_rng([seed, step]).random(recipe.batch) * cumulative[-1]
+        draws = np.random.default_rng([seed, step]).random(preset.batch) * cumulative[-1]
         chosen = rows[np.searchsorted(cumulative, draws)]
         return torch.from_numpy(np.asarray(examples.pixels[chosen])), torch.from_numpy(examples.labels[chosen]).long()
 
@@ -73,14 +73,14 @@ def fit(
         scaled,
         batch=batch,
         loss=lambda tiles, labels: nn.functional.cross_entropy(scaled(augmented(tiles)), labels),
-        steps=count_steps(cumulative[-1], recipe),
-        optimiser=Optimiser(recipe.optimiser, recipe.learning_rate, recipe.weight_decay, recipe.annealed),
+        steps=count_steps(cumulative[-1], preset),
+        optimiser=Optimiser(preset.optimiser, preset.learning_rate, preset.weight_decay, preset.annealed),
         device=device,
-        part_size=math.ceil(recipe.batch / math.ceil(recipe.batch * input_px**2 / _PART_PX)),
+        part_size=math.ceil(preset.batch / math.ceil(preset.batch * input_px**2 / _PART_PX)),
         progress=progress,
     )
     config = {
-        "architecture": recipe.architecture.partition(".")[0],
+        "architecture": preset.architecture.partition(".")[0],
         "num_classes": count,
         "label_names": examples.classes,
         "pretrained_cfg": {"input_size": (3, input_px, input_px), "mean": published["mean"], "std": published["std"]},

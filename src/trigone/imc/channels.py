@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trigone.core.errors import ImageError
 from trigone.core.words import listed
-from trigone.imc.markers import marker_in, squeezed
+from trigone.imc.markers import marker_in, marker_key
 from trigone.io.imc.acquisition import Acquisition
 from trigone.io.imc.panel import Channel, Panel
 
@@ -14,9 +14,9 @@ _ADVICE = "Give this image its own panel in the panel column of images.csv"
 def plane_channels(acquisition: Acquisition, panel: Panel) -> tuple[str, ...]:
     """The panel's name for the channel of each plane, or the file's own for one that the panel lacks."""
     if all(acquisition.channels):
-        by_name = {squeezed(key): row.channel for row in panel.rows for key in (row.name, row.channel)}
-        by_name |= {squeezed(row.channel): row.channel for row in panel.rows}
-        return tuple(by_name.get(squeezed(channel), channel) for channel in acquisition.channels)
+        by_name = {marker_key(key): row.channel for row in panel.rows for key in (row.name, row.channel)}
+        by_name |= {marker_key(row.channel): row.channel for row in panel.rows}
+        return tuple(by_name.get(marker_key(channel), channel) for channel in acquisition.channels)
     for rows in (panel.kept, panel.rows):  # steinbock writes the kept ones
         if len(rows) == len(acquisition.channels):
             return tuple(row.channel for row in rows)
@@ -28,14 +28,14 @@ def plane_channels(acquisition: Acquisition, panel: Panel) -> tuple[str, ...]:
 
 def marker_planes(acquisition: Acquisition, panel: Panel, markers: Sequence[str]) -> list[int]:
     """The plane of each of the study's `markers`, by the image's own `panel`."""
-    channels, rows = plane_channels(acquisition, panel), {squeezed(row.name): row for row in panel.kept}
-    if absent := [marker for marker in markers if squeezed(marker) not in rows]:
+    channels, rows = plane_channels(acquisition, panel), {marker_key(row.name): row for row in panel.kept}
+    if absent := [marker for marker in markers if marker_key(marker) not in rows]:
         raise ImageError(
             f"The panel of {acquisition.file} lacks {listed(absent)}. Name markers alike in every panel, or set their "
             "keep to 0 in the study's."
         )
     exact = {row.name: row for row in panel.kept}  # "PD-1" and "PD1" may be two clones
-    wanted = [exact.get(marker) or rows[squeezed(marker)] for marker in markers]
+    wanted = [exact.get(marker) or rows[marker_key(marker)] for marker in markers]
     if shared := [marker for marker, row in zip(markers, wanted, strict=True) if wanted.count(row) > 1]:
         raise ImageError(f"The panel of {acquisition.file} has one row for {listed(shared)}. Give each its own.")
     if absent := [f"{row.name} ({row.channel})" for row in wanted if row.channel not in channels]:
@@ -49,9 +49,9 @@ def marker_planes(acquisition: Acquisition, panel: Panel, markers: Sequence[str]
 
 def _refuse_moved(acquisition: Acquisition, wanted: Sequence[Channel], planes: Sequence[int]) -> None:
     """A marker that the file's own labels put on another metal would be measured under the wrong name."""
-    labels = [squeezed(marker_in(label)) for label in acquisition.labels]
+    labels = [marker_key(marker_in(label)) for label in acquisition.labels]
     for row, plane in zip(wanted, planes, strict=True):
-        if (name := squeezed(row.name)) in labels and labels[plane] != name:
+        if (name := marker_key(row.name)) in labels and labels[plane] != name:
             raise ImageError(
                 f"{acquisition.file} has {row.name} on {acquisition.channels[labels.index(name)]}, but the panel has "
                 f"it on {row.channel}. {_ADVICE}, or correct the panel."

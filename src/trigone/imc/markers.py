@@ -26,13 +26,13 @@ _SPELLINGS = {
 _ON_MEMBRANES = {"keratin", "cd45", "cd3", "cd4", "cd8", "cd20", "cd14", "cd68", "cd15", "cd31", "vimentin", "sma"}
 
 
-def squeezed(name: str) -> str:
+def marker_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def kind_of(name: str) -> str:
     """One spelling for markers that tell the same, such as "keratin" for PanCK and E-cadherin."""
-    text = squeezed(marker_in(name) or name)
+    text = marker_key(marker_in(name) or name)
     return next((kind for kind, pattern in _SPELLINGS.items() if re.fullmatch(pattern, text)), text)
 
 
@@ -48,7 +48,7 @@ def drafted_panel(channels: Sequence[str], labels: Sequence[str]) -> Panel:
         marker_in(label) or ("DNA" if kind_of(channel) == "nuclear" else "")
         for channel, label in zip(channels, labels, strict=True)
     ]
-    keys, rows = [squeezed(name) for name in names], []
+    keys, rows = [marker_key(name) for name in names], []
     for place, (channel, name, key) in enumerate(zip(channels, names, keys, strict=True)):
         number = f" {keys[: place + 1].count(key)}" if name and keys.count(key) > 1 else ""
         rows.append(Channel(channel, f"{name}{number}" or channel, bool(name) or not any(names)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trigone.imc.markers import kind_of, squeezed
+from trigone.imc.markers import kind_of, marker_key
 
 _EXPRESSED, _ENOUGH = 0.5, 0.3
 
@@ -80,5 +80,5 @@ def proposal(levels: pd.Series) -> tuple[str, str]:
 
 def compartment_named(name: str) -> str:
     """The compartment that a cell type's name suggests."""
-    text = "immune" if re.search(r"(?<![a-z])[bt][\W_]?cell", name.casefold()) else squeezed(name)
+    text = "immune" if re.search(r"(?<![a-z])[bt][\W_]?cell", name.casefold()) else marker_key(name)
     return next((compartment for compartment, words in _IN_NAMES.items() if re.search(words, text)), "undefined")

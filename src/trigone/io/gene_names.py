@@ -6,7 +6,7 @@ import pandas as pd
 
 from trigone.core.errors import InputError
 from trigone.core.words import counted, quoted
-from trigone.io.header import fold
+from trigone.io.header import column_key
 from trigone.io.values import at_row
 
 ENSEMBL = r"(ENS[A-Z]*G\d+)(?:\.\d+)?(?:_PAR_Y)?"
@@ -39,7 +39,7 @@ def split_names(source: str, labels: pd.DataFrame) -> tuple[pd.Series, pd.Series
     """
     nothing = pd.Series("", labels.index, dtype=object)
     ensembl = next((labels[name] for name in labels if _mostly(labels[name], f".*{ENSEMBL}.*")), nothing)
-    named = [name for name in labels if fold(name) in SYMBOL_COLUMNS]
+    named = [name for name in labels if column_key(name) in SYMBOL_COLUMNS]
     worded = (labels[name] for name in (*named, *labels))
     symbols = next((cells for cells in worded if not _mostly(cells, rf"{ENSEMBL}|\d+")), nothing)
     refuse_dates(source, symbols)

@@ -11,9 +11,9 @@ from trigone.core.errors import InputError
 from trigone.core.words import name_words
 from trigone.io.gene_names import SYMBOL_COLUMNS, refuse_dates
 from trigone.io.grid import largest_grid
-from trigone.io.header import fold
+from trigone.io.header import column_key
 from trigone.io.packed import Bounds, open_text, reading_table
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 from trigone.io.values import at_row, parse_numbers
 
 ONTOLOGIES = {"bp": "Biological process", "cc": "Cellular component", "mf": "Molecular function"}
@@ -60,7 +60,7 @@ def _lines(path: Path) -> list[str]:
 
 def _title(file: str) -> str:
     words = name_words(file)
-    known = (title for letters, title in ONTOLOGIES.items() if letters in words or fold(title) in "".join(words))
+    known = (title for letters, title in ONTOLOGIES.items() if letters in words or column_key(title) in "".join(words))
     return next(known, file.removesuffix(".gz").removesuffix(".gmt"))
 
 
@@ -96,10 +96,10 @@ def _columns(path: Path) -> pd.DataFrame:
 
 def read_symbols(path: Path) -> dict[str, str]:
     """The symbol of each identifier, from a table with a column of symbols and any columns of identifiers."""
-    table = read_cells(path, missing=False)
-    if not (column := next((name for name in table if fold(name) in SYMBOL_COLUMNS), None)):
+    table = read_text_table(path, missing=False)
+    if not (column := next((name for name in table if column_key(name) in SYMBOL_COLUMNS), None)):
         raise InputError(f'{path.name} has no column "symbol". Give that name to the column of gene symbols.')
     refuse_dates(path.name, table[column].dropna())
-    if not (pairs := [table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(fold(name))]):
+    if not (pairs := [table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(column_key(name))]):
         raise InputError(f'{path.name} has no column of identifiers. Name it "ensembl_id" or "entrez_id".')
     return {str(key).partition(".")[0]: symbol for pair in pairs for key, symbol in pair.to_numpy()[::-1]}

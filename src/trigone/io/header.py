@@ -12,7 +12,7 @@ _PROBE_ROWS = 60
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 
 
-def fold(name: str) -> str:
+def column_key(name: str) -> str:
     """`name` without the differences of case, spacing and Unicode form that a reader does not see."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
@@ -22,8 +22,8 @@ def find_column(columns: Iterable[str], name: str) -> str | None:
     names = list(columns)
     if name in names:
         return name
-    wanted = fold(name)
-    alike = [column for column in names if fold(column) == wanted]
+    wanted = column_key(name)
+    alike = [column for column in names if column_key(column) == wanted]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -35,8 +35,8 @@ def find_columns(columns: Iterable[str], spellings: Mapping[str, Sequence[str]])
 
 def suggest_columns(columns: Iterable[str], name: str) -> str:
     """A sentence that helps to correct `name`, which is none of `columns`."""
-    names, wanted = list(columns), fold(name)
-    close = [column for column in names if wanted and wanted in fold(column)][:4]
+    names, wanted = list(columns), column_key(name)
+    close = [column for column in names if wanted and wanted in column_key(column)][:4]
     close = close or difflib.get_close_matches(name, names, n=3)
     if close:
         return "Did you mean " + " or ".join(f'"{column}"' for column in close) + "?"
@@ -48,9 +48,9 @@ def find_header(grid: Grid, expect: Sequence[str] = ()) -> tuple[int, int]:
     """The header's index in a grid that is not blank, and how many of the names in `expect` it holds."""
     rows = {index: row for index, row in enumerate(grid[: _PROBE_ROWS + _first_filled(grid)]) if any(row)}
     shaped = _by_shape(_without_comments(rows))
-    if not (wanted := {fold(name) for name in expect}):
+    if not (wanted := {column_key(name) for name in expect}):
         return shaped, 0
-    found = {index: len(wanted & {fold(cell) for cell in row}) for index, row in rows.items()}
+    found = {index: len(wanted & {column_key(cell) for cell in row}) for index, row in rows.items()}
     best = max([shaped, *rows], key=found.__getitem__)
     # A name can also be a value further down, as in a sheet that explains the columns.
     if best > shaped and found[best] < min(2, len(wanted)):

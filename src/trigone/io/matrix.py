@@ -17,7 +17,7 @@ from trigone.core.progress import Progress, silent
 from trigone.io import workbook
 from trigone.io.gene_names import SYMBOL_COLUMNS, split_names
 from trigone.io.grid import Grid, largest_grid
-from trigone.io.header import column_names, fold
+from trigone.io.header import column_key, column_names
 from trigone.io.packed import Bounds, open_text, reading_table
 from trigone.io.values import Decimal, at_row, has_decimal_commas, mark_missing, try_numbers
 
@@ -148,11 +148,14 @@ def _layout(source: str, grid: Grid) -> _Layout:
     names = names + [""] * (width - len(names))
     cells = _cells(body, width)
     used = [place for place in range(width) if names[place] or cells[place].any()]
-    rest = [place for place in used[1:] if not _ANNOTATION.fullmatch(fold(names[place]))]
-    labels = [used[0], *(place for place in rest if _NAMING.fullmatch(fold(names[place])) or _worded(cells[place]))]
+    rest = [place for place in used[1:] if not _ANNOTATION.fullmatch(column_key(names[place]))]
+    labels = [
+        used[0],
+        *(place for place in rest if _NAMING.fullmatch(column_key(names[place])) or _worded(cells[place])),
+    ]
     if not (values := [place for place in rest if place not in labels]):
         raise InputError(f"{source} has no column of numbers. It needs genes down and samples across.")
-    late = [place for place in labels if place > values[0] and _NAMING.fullmatch(fold(names[place]))]
+    late = [place for place in labels if place > values[0] and _NAMING.fullmatch(column_key(names[place]))]
     if late and _may_be_sample(names[used[0]], cells[used[0]]):
         raise InputError(
             f'{source}: "{names[used[0]]}" may be a sample, as the genes are named in a later column. Move '
@@ -165,7 +168,7 @@ def _layout(source: str, grid: Grid) -> _Layout:
 
 def _may_be_sample(name: str, cells: pd.Series) -> bool:
     """Whether a first column could hold values, and not identifiers or row numbers."""
-    is_named = any(pattern.fullmatch(fold(name)) for pattern in (_NAMING, _NUMBERING))
+    is_named = any(pattern.fullmatch(column_key(name)) for pattern in (_NAMING, _NUMBERING))
     return not is_named and all(map(_NUMERIC.fullmatch, cells))
 
 

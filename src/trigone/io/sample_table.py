@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 from trigone.io.header import find_columns, suggest_columns
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 
 _NAMES = {
     "sample": ("sample", "Sample ID", "Sample name"),
@@ -21,9 +21,9 @@ _NAMES = {
 
 def read_samples(path: Path) -> pd.DataFrame:
     """`sample`, `patient`, `type`, `batch` and `file` as text, and `fixed` (in formalin), indexed by row."""
-    cells = read_cells(path, expect=[*_NAMES["sample"], *_NAMES["patient"]], missing=False).fillna("")
+    cells = read_text_table(path, expect=[*_NAMES["sample"], *_NAMES["patient"]], missing=False).fillna("")
     found = find_columns(cells.columns, _NAMES)
-    refuse(
+    raise_if_problems(
         f'{path.name} has no column "{key}". {suggest_columns(cells, key)}'
         for key in ("sample", "patient")
         if not found[key]

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.io.atomic import write_text
 from trigone.io.grid import Grid, read_grids
-from trigone.io.header import column_names, find_column, find_header, fold
+from trigone.io.header import column_key, column_names, find_column, find_header
 from trigone.io.values import (
     AMBIGUOUS,
     Decimal,
@@ -21,7 +21,7 @@ from trigone.io.values import (
     try_numbers,
 )
 
-__all__ = ["find_column", "parse_numbers", "read_cells", "read_sheets", "read_table", "write_table"]
+__all__ = ["find_column", "parse_numbers", "read_sheets", "read_table", "read_text_table", "write_table"]
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
@@ -29,7 +29,7 @@ _IDENTIFIER = re.compile(r"0\d+|-?\d{16,}")  # a number would lose the zeros, or
 _NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]')
 
 
-def read_cells(
+def read_text_table(
     path: Path | str, *, sheet: str | None = None, expect: Sequence[str] = (), missing: bool = True
 ) -> pd.DataFrame:
     """A table as stripped text, indexed by the row number that a spreadsheet shows.
@@ -46,7 +46,7 @@ def read_cells(
 
 
 def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
-    """`read_cells` of every visible sheet that is not blank, by name. A text file has one, named ""."""
+    """`read_text_table` of every visible sheet that is not blank, by name. A text file has one, named ""."""
     grids = _filled_grids(path, None)
     return {name: _mark_all(_cells(path, grid, find_header(grid)[0])) for name, grid in grids.items()}
 
@@ -58,7 +58,7 @@ def read_table(path: Path | str, *, sheet: str | None = None, decimal: Decimal |
     in which "1,234" can be read two ways is refused unless `decimal` states the mark. Without `sheet`, a workbook
     gives its largest sheet.
     """
-    cells = read_cells(path, sheet=sheet)
+    cells = read_text_table(path, sheet=sheet)
     doubt_point = has_decimal_commas(cells)
     typed = {name: _typed(Path(path).name, column, decimal, doubt_point) for name, column in cells.items()}
     return pd.DataFrame(typed, index=cells.index).reset_index(drop=True)
@@ -84,7 +84,7 @@ def _choose_sheet(path: Path, grids: dict[str, Grid], headers: dict[str, tuple[i
     most = max(found for _, found in headers.values())
     rivals = [name for name, (_, found) in headers.items() if found == most]
     if most == 0 and len(rivals) > 1:
-        names = {name: {fold(cell) for cell in grids[name][row] if cell} for name, (row, _) in headers.items()}
+        names = {name: {column_key(cell) for cell in grids[name][row] if cell} for name, (row, _) in headers.items()}
         largest = max(rivals, key=lambda name: sum(len(row) - row.count("") for row in grids[name]))
         rivals = [name for name in rivals if names[name] == names[largest]]
     if len(rivals) > 1:
@@ -98,7 +98,7 @@ def _cells(path: Path, grid: Grid, header: int) -> pd.DataFrame:
     rows = {number: row for number, row in enumerate(grid[header + 1 :], start=header + 2) if any(row)}
     if width > 1:  # tables that were pasted together repeat their header
         rows = {number: row for number, row in rows.items() if row != grid[header]}
-    refuse(
+    raise_if_problems(
         f"{path.name}, row {number}: {len(row)} cells, but the header in row {header + 1} has {width}. "
         "Put quotation marks around a value that holds the separator, or name the extra column."
         for number, row in rows.items()
@@ -131,7 +131,7 @@ def _typed(source: str, cells: pd.Series, decimal: Decimal | None, doubt_point: 
         whole = complete and all(text.removeprefix("-").isdecimal() for text in distinct)
         return cells.map(int) if whole else numbers
     if (faults == AMBIGUOUS).all():
-        refuse(cell_problems(source, cells, faults.head(1)))
+        raise_if_problems(cell_problems(source, cells, faults.head(1)))
     return cells.infer_objects()
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 
 Decimal = Literal[".", ","]
 
@@ -59,7 +59,7 @@ def parse_numbers(cells: pd.Series, *, source: str = "", decimal: Decimal | None
     The decimal mark is the one that the column itself proves, unless `decimal` states it. `source` names the file.
     """
     numbers, faults = try_numbers(cells, decimal=decimal)
-    refuse(cell_problems(source, cells, faults))
+    raise_if_problems(cell_problems(source, cells, faults))
     return numbers
 
 

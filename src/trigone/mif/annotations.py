@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import shapely
 
-from trigone.io.cell_tables.layouts import bare
+from trigone.io.cell_tables.layouts import header_key
 from trigone.io.geojson import Shape
 
 _CLASSES = {
@@ -41,4 +41,4 @@ def sort_shapes(outline: Sequence[Shape], annotations: Sequence[Shape]) -> Drawn
 
 
 def _kind(label: str) -> str:
-    return next((kind for kind, pattern in _CLASSES.items() if re.fullmatch(pattern, bare(label))), "")
+    return next((kind for kind, pattern in _CLASSES.items() if re.fullmatch(pattern, header_key(label))), "")

@@ -8,16 +8,16 @@ from typing import Any, Self
 from trigone.core.errors import ImageError
 from trigone.mif.levels import Levels
 from trigone.mif.panel import Marker, Panel
-from trigone.mif.proposing import Offer
+from trigone.mif.proposing import AvailableChannels
 from trigone.mif.thresholds import Edit, Threshold, ThresholdSource, edited, fit_threshold
 
 
 @dataclass(frozen=True)
-class Stained:
+class MarkerIntensities:
     """An image whose cells have been found, with its markers' channels."""
 
     name: str
-    offer: Offer
+    available: AvailableChannels
     channels: dict[str, str]
     dtype: str  # of its pixels; "" for a table
     levels: dict[str, Levels]  # by channel
@@ -25,13 +25,15 @@ class Stained:
 
     @classmethod
     def of(cls, name: str, summary: Mapping[str, Any], panel: Panel) -> Self:
-        offer = Offer.from_json(summary["offer"])
-        channels = panel.locate(name, offer.channels, is_table=offer.is_table)
+        available = AvailableChannels.from_json(summary["offer"])
+        channels = panel.locate(name, available.channels, is_table=available.is_table)
         levels = {channel: Levels(**own) for channel, own in summary["levels"].items()}
-        return cls(name, offer, channels, summary["dtype"], levels, summary["histograms"])
+        return cls(name, available, channels, summary["dtype"], levels, summary["histograms"])
 
     def brings_calls(self, marker: Marker) -> bool:
-        return bool(marker.types and self.offer.has_types) or self.channels.get(marker.name) in self.offer.called
+        return (
+            bool(marker.types and self.available.has_types) or self.channels.get(marker.name) in self.available.called
+        )
 
     def levels_of(self, marker: Marker) -> Levels | None:
         """None unless the marker is to be called from its intensities."""
@@ -50,8 +52,8 @@ class Batch:
         cls,
         section: str,
         panel: Panel,
-        own: Sequence[Stained],
-        others: Sequence[Stained],
+        own: Sequence[MarkerIntensities],
+        others: Sequence[MarkerIntensities],
         edits: Sequence[Edit],
         normalised: float,
     ) -> Self:
@@ -67,7 +69,7 @@ class Batch:
         borrowed_only = not own and all(each.is_users for each in thresholds.values())
         return cls(section, panel, thresholds, "" if borrowed_only else dtype)
 
-    def thresholds_for(self, image: Stained, edits: Sequence[Edit]) -> dict[str, Threshold]:
+    def thresholds_for(self, image: MarkerIntensities, edits: Sequence[Edit]) -> dict[str, Threshold]:
         """The batch's thresholds under the edits that name the image. A table's own calls need no automatic one."""
         if image.dtype and self.dtype not in ("", image.dtype):
             raise ImageError(

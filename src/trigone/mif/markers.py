@@ -3,7 +3,7 @@
 import re
 
 from trigone.core.words import name_words
-from trigone.io.cell_tables.layouts import bare
+from trigone.io.cell_tables.layouts import header_key
 
 NUCLEAR, EPITHELIAL, LINEAGE, CHECKPOINT = ROLES = ("nuclear", "epithelial", "lineage", "checkpoint")
 _DYE = re.compile(
@@ -28,7 +28,7 @@ def marker_name(channel: str) -> str:
 
 def role_of(marker: str) -> str:
     """The likeliest role, or "" for a name that is no marker's."""
-    role = next((role for role, pattern in _PATTERNS.items() if re.fullmatch(pattern, bare(marker))), LINEAGE)
+    role = next((role for role, pattern in _PATTERNS.items() if re.fullmatch(pattern, header_key(marker))), LINEAGE)
     return NUCLEAR if role == LINEAGE and {"dapi", "hoechst"} & set(name_words(marker)) else role
 
 

@@ -8,11 +8,11 @@ from typing import ClassVar
 
 import pandas as pd
 
-from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.stored import KeyFields
 from trigone.core.words import quoted
-from trigone.io.cell_tables.layouts import bare
-from trigone.io.table import find_column, parse_numbers, read_cells
+from trigone.io.cell_tables.layouts import header_key
+from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.io.values import mark_missing
 from trigone.mif.markers import EPITHELIAL, NUCLEAR, ROLES, marker_name, role_of, slug
 
@@ -90,9 +90,9 @@ class Panel:
                 f"{source} has no {quoted(absent, last='or')}, which {title} needs; it has "
                 f"{quoted(channels, 12) or 'no markers'}. Correct the panel's channel, or give the image its own panel."
             )
-        names = {bare(name): name for name in found}
+        names = {header_key(name): name for name in found}
         for name, channel in found.items():
-            if (other := names.get(bare(marker_name(channel)), name)) != name:
+            if (other := names.get(header_key(marker_name(channel)), name)) != name:
                 raise ImageError(f'{source} calls a channel "{channel}", but {title} has {name} there, not {other}.')
         return found
 
@@ -103,13 +103,17 @@ def find_channel(channels: Sequence[str], wanted: str) -> str | None:
         return wanted
     if wanted.isdecimal():
         return channels[int(wanted) - 1] if 1 <= int(wanted) <= len(channels) else None
-    alike = [name for name in channels if bare(wanted) and bare(wanted) in (bare(name), bare(marker_name(name)))]
+    alike = [
+        name
+        for name in channels
+        if header_key(wanted) and header_key(wanted) in (header_key(name), header_key(marker_name(name)))
+    ]
     return alike[0] if len(alike) == 1 else None
 
 
 def read_panel(path: Path) -> Panel:
     """A table with `marker`, and optionally `channel`, `role`, `low`, `high`, `threshold` and `types`."""
-    cells = read_cells(path, expect=("channel", "marker", "role"), missing=False)
+    cells = read_text_table(path, expect=("channel", "marker", "role"), missing=False)
     columns = {name: find_column(cells.columns, name) for name in ("channel", "role", "types", *_NUMBERS)}
     if not (
         names := next(filter(None, (find_column(cells.columns, n) for n in ("marker", "marker_name", "name"))), None)
@@ -130,7 +134,7 @@ def read_panel(path: Path) -> Panel:
     }
     if not any(marker.name for marker in markers.values()):
         raise InputError(f"{path.name} names no marker. Give each channel's in the marker column.")
-    refuse(f"{path.name}, row {row}: {problem}" for row, problem in _problems(markers))
+    raise_if_problems(f"{path.name}, row {row}: {problem}" for row, problem in _problems(markers))
     return Panel(tuple(markers.values()), path.stem)
 
 

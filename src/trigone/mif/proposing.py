@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from trigone.io.cell_tables.layouts import bare
+from trigone.io.cell_tables.layouts import header_key
 from trigone.mif.markers import CHECKPOINT, EPITHELIAL, LINEAGE, NUCLEAR, marker_name, role_of, slug
 from trigone.mif.panel import Marker, Panel
 
@@ -13,7 +13,7 @@ MOST_TYPES = 40
 
 
 @dataclass(frozen=True)
-class Offer:
+class AvailableChannels:
     """What a file has, from which markers can be called."""
 
     channels: tuple[str, ...]  # of an image; of a table, its intensities and its columns of calls
@@ -39,23 +39,23 @@ class Offer:
     @property
     def markers(self) -> frozenset[str]:
         """What tells one panel from another. Cell types do not, since an image may lack some."""
-        return frozenset(bare(name) for name in self.channels if role_of(marker_name(name)) != NUCLEAR)
+        return frozenset(header_key(name) for name in self.channels if role_of(marker_name(name)) != NUCLEAR)
 
 
-def propose_panel(offers: Sequence[Offer]) -> Panel:
+def propose_panel(offers: Sequence[AvailableChannels]) -> Panel:
     """A panel for files of one kind. A table's own calls or types are preferred to its intensities."""
     first = max(offers, key=lambda offer: (len(offer.markers), len(offer.channels), not offer.is_table))
-    typed = list({bare(name): name for offer in offers for name in offer.typed}.values())
+    typed = list({header_key(name): name for offer in offers for name in offer.typed}.values())
     if typed:  # QuPath's classes may also say which cells are tumour, as in "Tumor: PD-L1"
         parts = (part.strip() for offer in offers for name in offer.types for part in name.split(":"))
         typed += [part for part in dict.fromkeys(parts) if role_of(part) == EPITHELIAL and part[-1] not in "+-"]
     types = typed or ([] if first.called else list(dict.fromkeys(name for offer in offers for name in offer.types)))
-    by_type = {bare(name): name for name in types if role_of(name)}
+    by_type = {header_key(name): name for name in types if role_of(name)}
     markers = []
     for channel in first.channels:
         name = marker_name(channel)
         role = role_of(name) or NUCLEAR * (len(first.channels) == 1 and not first.is_table)
-        if own := by_type.pop(bare(name), None):
+        if own := by_type.pop(header_key(name), None):
             markers.append(Marker(channel, name, role, types=(own,)))
         else:
             uncalled = role != NUCLEAR and (types or first.called) and channel not in first.called
@@ -68,7 +68,7 @@ def _without_rivals(markers: Sequence[Marker]) -> list[Marker]:
     """One marker is the epithelial one, and one the checkpoint: PD-L1, if it is there. No name occurs twice."""
     keratins = sorted((m for m in markers if m.role == EPITHELIAL), key=lambda m: "k" not in m.name.casefold())
     checkpoints = sorted(
-        (m for m in markers if m.role == CHECKPOINT), key=lambda m: bare(m.name) not in ("pdl1", "cd274")
+        (m for m in markers if m.role == CHECKPOINT), key=lambda m: header_key(m.name) not in ("pdl1", "cd274")
     )
     names = Counter(slug(marker.name).casefold() for marker in markers)
     return [
@@ -85,7 +85,7 @@ def section_name(panel: Panel) -> str:
     return "".join(map(slug, panel.having(LINEAGE)[:2]))
 
 
-def propose_sections(offers: Mapping[str, Offer], named: str = "") -> dict[str, tuple[str, Panel]]:
+def propose_sections(offers: Mapping[str, AvailableChannels], named: str = "") -> dict[str, tuple[str, Panel]]:
     """Each image's section and panel. One set of markers makes one section, and so do images all `named` alike.
 
     An image with only some of a commoner set's markers joins that set, so that what it lacks is reported.
@@ -108,7 +108,7 @@ def propose_sections(offers: Mapping[str, Offer], named: str = "") -> dict[str, 
 
 
 def follow_sections(
-    offers: Mapping[str, Offer], leading: Mapping[str, Offer], named: str = ""
+    offers: Mapping[str, AvailableChannels], leading: Mapping[str, AvailableChannels], named: str = ""
 ) -> dict[str, tuple[str, Panel]]:
     """`propose_sections` for the `leading` images. Each other one has no say, and joins those most like it."""
     proposed = propose_sections(leading, named)

@@ -6,10 +6,10 @@ from pathlib import Path
 from statistics import median
 from typing import ClassVar
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.stored import KeyFields, StoredChoice
-from trigone.io.cell_tables.layouts import bare
-from trigone.io.table import find_column, parse_numbers, read_cells
+from trigone.io.cell_tables.layouts import header_key
+from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.mif.levels import Levels
 from trigone.mif.markers import EPITHELIAL
 from trigone.mif.panel import Marker
@@ -90,7 +90,7 @@ class Edit:
     origin: str = field(default="", compare=False)  # for messages
 
     def is_for(self, marker: str) -> bool:
-        return bare(self.marker) == bare(marker)
+        return header_key(self.marker) == header_key(marker)
 
     def applies(self, marker: str, section: str, batch: str, image: str) -> bool:
         scopes = zip((self.section, self.batch, self.image), (section, batch, image), strict=True)
@@ -116,7 +116,7 @@ def read_edits(path: Path) -> list[Edit]:
     """A table of `marker` and `threshold`, and optionally `section`, `batch` and `image`. Other columns are notes."""
     if not path.exists():
         return []
-    cells, name = read_cells(path, expect=("marker", "threshold")), f"{path.parent.name}/{path.name}"
+    cells, name = read_text_table(path, expect=("marker", "threshold")), f"{path.parent.name}/{path.name}"
     columns = {key: column for key in ("marker", "threshold", *SCOPES) if (column := find_column(cells.columns, key))}
     if not {"marker", "threshold"} <= set(columns):
         raise InputError(f"{name} needs the columns marker and threshold.")
@@ -126,8 +126,8 @@ def read_edits(path: Path) -> list[Edit]:
     for row, value in values.items():
         own = {key: text if isinstance(text := cells.loc[row, column], str) else "" for key, column in columns.items()}
         edit = Edit(threshold=float(value), origin=f"{name}, row {row}", **own)
-        scope = (bare(edit.marker), *(own.get(key, "").casefold() for key in SCOPES))
+        scope = (header_key(edit.marker), *(own.get(key, "").casefold() for key in SCOPES))
         if edits.setdefault(scope, edit).threshold != edit.threshold:
             problems.append(f"{edit.origin}: an earlier row gives {edit.marker} another threshold there. Remove one.")
-    refuse(problems)
+    raise_if_problems(problems)
     return list(edits.values())

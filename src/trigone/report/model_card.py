@@ -9,18 +9,20 @@ import pandas as pd
 from trigone.he.composition import unmeasurable
 from trigone.he.examples import Examples
 from trigone.he.model import TissueConfig, TissueModel
-from trigone.he.recipes import Recipe
+from trigone.he.recipes import TrainingPreset
 from trigone.he.scoring import Scores
 from trigone.report import markdown
 
 _FEW_GROUPS = 5
 
 
-def model_card(config: TissueConfig, examples: Examples, recipe: Recipe, *, steps: int, seed: int, scores: str) -> str:
+def model_card(
+    config: TissueConfig, examples: Examples, preset: TrainingPreset, *, steps: int, seed: int, scores: str
+) -> str:
     """The card. `scores` is its section on held-out tiles."""
     input_px = config.pretrained_cfg.input_size[1]
-    start = f"timm's `{recipe.architecture}` weights" if recipe.pretrained else "random weights"
-    rare = [markdown.text(name) for name in recipe.rare if name in examples.classes]
+    start = f"timm's `{preset.architecture}` weights" if preset.pretrained else "random weights"
+    rare = [markdown.text(name) for name in preset.rare if name in examples.classes]
     sampling = f"Tiles of {', '.join(rare)} were drawn three times as often." if rare else ""
     return f"""# Tissue model
 
@@ -34,10 +36,10 @@ Trained on {markdown.text(examples.origin)}.
 
 ## Training
 
-Preset `{recipe.name}`, seed {seed}: from {start}, {steps:,} steps of {recipe.batch} tiles with {recipe.optimiser} \
-(rate {recipe.learning_rate:g}{", annealed" * recipe.annealed}, decay {recipe.weight_decay:g}) and dropout \
-{recipe.dropout:g}. Tiles were turned, flipped and varied in gamma, colour, contrast and brightness. \
-{"Every class was drawn equally often." if recipe.balanced else sampling}
+Preset `{preset.name}`, seed {seed}: from {start}, {steps:,} steps of {preset.batch} tiles with {preset.optimiser} \
+(rate {preset.learning_rate:g}{", annealed" * preset.annealed}, decay {preset.weight_decay:g}) and dropout \
+{preset.dropout:g}. Tiles were turned, flipped and varied in gamma, colour, contrast and brightness. \
+{"Every class was drawn equally often." if preset.balanced else sampling}
 
 ## Scores
 

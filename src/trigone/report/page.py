@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from trigone import __version__
 from trigone.core.progress import Progress
-from trigone.core.records import About, Exclusion, Exhibit, ImageRecord
+from trigone.core.records import Exclusion, ImageRecord, ReportSection, StudyDescription
 from trigone.report.document import Document
 from trigone.report.figures.canvas import style
 from trigone.report.fit import Fit
@@ -35,11 +35,11 @@ def write_page(
     out: Path,
     analysis: Analysis,
     *,
-    about: About,
+    about: StudyDescription,
     images: Sequence[ImageRecord],
     exclusions: Sequence[Exclusion],
     fits: Sequence[Fit] = (),
-    exhibits: Sequence[Exhibit] = (),
+    report_sections: Sequence[ReportSection] = (),
     results: Path,
     progress: Progress,
 ) -> dict:
@@ -62,7 +62,7 @@ def write_page(
         for name, table in analysis.groupings.items():
             page.section(f"Biomarkers by {name}", "groupings")
             add_comparisons(page, name, table, "groupings", [])
-        for exhibit in exhibits:
+        for exhibit in report_sections:
             resolve_name(exhibit.function)(page, results=results, **exhibit.arguments)
         add_images(page, images, exclusions)
         add_methods(page, analysis, about)
@@ -76,8 +76,8 @@ def write_page(
 
 def _add_endpoint(page: Document, endpoint: EndpointAnalysis) -> None:
     page.section(f"Endpoint: {endpoint.name}")
-    if len(endpoint.cohorts) > 1 and (home := endpoint.cohorts[0].cohort) != "development":
-        page.text(f"The development cohort is “{home}”. Any other is for validation only.", style="note")
+    if len(endpoint.cohorts) > 1 and (development := endpoint.cohorts[0].cohort) != "development":
+        page.text(f"The development cohort is “{development}”. Any other is for validation only.", style="note")
     if len(shown_cohorts(endpoint)) < sum(len(patients.ids) > 0 for patients in endpoint.cohorts):
         page.text(
             "The page shows the development cohort and the largest others. The files have every cohort.", style="note"

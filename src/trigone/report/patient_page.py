@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from trigone import __version__
-from trigone.core.records import About
+from trigone.core.records import StudyDescription
 from trigone.io.atomic import write_text
 from trigone.report.document import template
 from trigone.report.figures.survival import time_ticks
@@ -34,7 +34,7 @@ class Case:
     pictures: Sequence[Path]
 
 
-def write_patient_page(folder: Path, case: Case, fitted: Fitted, config: FrozenConfig, about: About) -> str:
+def write_patient_page(folder: Path, case: Case, fitted: Fitted, config: FrozenConfig, about: StudyDescription) -> str:
     """Returns the file's name: the patient's, as far as a file system allows."""
     calibration, risks = fitted.calibration, np.array([case.risk, 0.0])
     horizons: Sequence[float | None] = calibration.horizons if config.timed else [None]

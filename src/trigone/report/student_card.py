@@ -15,7 +15,7 @@ Table = tuple[list[str], list[list[str]]]
 
 
 @dataclass(frozen=True)
-class Schooling:
+class DistillationRecord:
     start: str  # where the stand-in's weights came from, or "" if the teacher itself was compressed
     tiles: int
     slides: int
@@ -24,7 +24,7 @@ class Schooling:
 
 
 def student_card(
-    student: TissueModel, teacher: TissueModel, plan: Distilling, schooling: Schooling, agreement: Agreement
+    student: TissueModel, teacher: TissueModel, plan: Distilling, schooling: DistillationRecord, agreement: Agreement
 ) -> str:
     warnings = "".join(f"**Warning.** {markdown.text(warning)}\n\n" for warning in agreement.warnings)
     source = (

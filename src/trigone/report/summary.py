@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from trigone.core.records import About, ImageRecord
+from trigone.core.records import ImageRecord, StudyDescription
 from trigone.core.words import counted, listed
 from trigone.report.views import EXTREME_SD, few_events, measure, metric, pick, shown_cohorts, validation_cohort
 from trigone.report.words import CI, Row, interval, p_is, percent
@@ -11,7 +11,7 @@ from trigone.risk.analysis import Analysis
 from trigone.risk.endpoint import SELECTED, EndpointAnalysis
 
 
-def findings(analysis: Analysis, images: Sequence[ImageRecord], about: About) -> list[list[str]]:
+def findings(analysis: Analysis, images: Sequence[ImageRecord], about: StudyDescription) -> list[list[str]]:
     """Paragraphs of sentences, each led by its main finding: the study, each endpoint, and each grouping."""
     study = [*_study(analysis, about), *tissue_models(images)]
     endpoints = [list(_endpoint(endpoint, analysis)) for endpoint in analysis.endpoints]
@@ -29,10 +29,12 @@ def tissue_models(images: Sequence[ImageRecord]) -> Iterator[str]:
         yield f"{counted(count, 'image')} {'was' if count == 1 else 'were'} measured with {name}, {trained}."
 
 
-def _study(analysis: Analysis, about: About) -> Iterator[str]:
+def _study(analysis: Analysis, about: StudyDescription) -> Iterator[str]:
     cohort, size = analysis.cohort, len(analysis.cohort.membership)
-    home = int((cohort.membership == cohort.development).sum())
-    split = f" ({home:,} for development and {size - home:,} for validation)" if home < size else ""
+    development = int((cohort.membership == cohort.development).sum())
+    split = (
+        f" ({development:,} for development and {size - development:,} for validation)" if development < size else ""
+    )
     patients = counted(size, "simulated patient" if about.simulated else "patient")
     yield f"The study has {patients}{split} and {counted(len(analysis.scales), 'biomarker')}."
     if analysis.unmeasured:
@@ -42,13 +44,13 @@ def _study(analysis: Analysis, about: About) -> Iterator[str]:
 
 
 def _endpoint(endpoint: EndpointAnalysis, analysis: Analysis) -> Iterator[str]:
-    home, level = endpoint.cohorts[0].cohort, analysis.settings.fdr
-    (size,) = pick(endpoint.tables["outcomes"], cohort=home)
-    rows = pick(endpoint.tables.get("associations"), cohort=home, model="unadjusted")
+    development, level = endpoint.cohorts[0].cohort, analysis.settings.fdr
+    (size,) = pick(endpoint.tables["outcomes"], cohort=development)
+    rows = pick(endpoint.tables.get("associations"), cohort=development, model="unadjusted")
     n, events = (size["with_biomarker"], size["events_with_biomarker"]) if rows else (size["n"], size["events"])
     patients = counted(n, "development patient" if len(endpoint.cohorts) > 1 else "patient")
     opening = f"For {endpoint.name} ({counted(events, 'event')} in {patients})"
-    ranks = pick(endpoint.tables.get("comparisons"), cohort=home)
+    ranks = pick(endpoint.tables.get("comparisons"), cohort=development)
     if not ((tested := [row for row in rows if not row["note"]]) or _passing(ranks, level)):
         reason = Counter(row["note"] for row in rows).most_common(1)
         yield f"{opening}, effects are {reason[0][0]}." if reason else f"{opening}, there is no biomarker to test."

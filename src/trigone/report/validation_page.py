@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from trigone import __version__
-from trigone.core.records import About
+from trigone.core.records import StudyDescription
 from trigone.core.words import counted
 from trigone.report.document import Document, Link
 from trigone.report.figures.canvas import style
@@ -24,7 +24,7 @@ def write_validation_page(
     predictions: Predictions,
     assessed: Sequence[ModelAnalysis],
     pages: Mapping[str, str],
-    about: About,
+    about: StudyDescription,
     tick: Callable[[], None],
 ) -> list[str]:
     """Write `report.html`, and return its findings. `pages` names each patient's own."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.cohort.cohort import Cohort
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 from trigone.core.progress import Progress, silent
 from trigone.risk import performance
 from trigone.risk.comparisons import compare, contrasts
@@ -58,7 +58,7 @@ def analyse(
 ) -> Analysis:
     """Analyse `biomarkers`, which has a row per patient and NaN where a value is missing, and `models`."""
     biomarkers = biomarkers.reindex(cohort.membership.index).astype(float)
-    refuse([*settings.problems(list(biomarkers), cohort.adjust), *_infinite(biomarkers)])
+    raise_if_problems([*settings.problems(list(biomarkers), cohort.adjust), *_infinite(biomarkers)])
     markers = biomarkers.dropna(axis="columns", how="all")
     members = {name: (cohort.membership == name).to_numpy() for name in cohort_names(cohort)}
     scales = {name: Scale.of(values, values[members[cohort.development]]) for name, values in markers.items()}

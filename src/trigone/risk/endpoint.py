@@ -94,13 +94,22 @@ class Analyst:
             self.rows.add("outcomes", [describe.outcome_summary(patients)], cohort=patients.cohort)
             if patients.role != "pooled":
                 self.rows.add("missing_covariates", describe.missing_covariates(patients), cohort=patients.cohort)
-        home = self.development
+        development = self.development
         if self.result.timed:
             self.result.curves[None] = {patients.cohort: {"all": patients.curve()} for patients in self.cohorts}
         else:
-            self.rows.add("characteristics_by_label", describe.by_label(home, self.study.clinical), cohort=home.cohort)
+            self.rows.add(
+                "characteristics_by_label",
+                describe.by_label(development, self.study.clinical),
+                cohort=development.cohort,
+            )
         for name in self.study.adjust:
-            self.rows.add("terms", terms(home.fit(home.covariates([name]))), model="univariable", cohort=home.cohort)
+            self.rows.add(
+                "terms",
+                terms(development.fit(development.covariates([name]))),
+                model="univariable",
+                cohort=development.cohort,
+            )
 
     def _screen(self) -> None:
         """Everything that each biomarker gets, in each cohort."""
@@ -153,8 +162,8 @@ class Analyst:
     def _model(self, marker: str | None, basis: str, lead: bool) -> None:
         """The clinical model, with `marker` if there is one. The `lead` model is also drawn."""
         name = self.clinical if marker is None else f"{CLINICAL} + {marker}" if self.study.adjust else f"{marker} model"
-        home, horizons = self.development, self.result.horizons
-        rows = np.ones(len(home.ids), dtype=bool) if marker is None else ~np.isnan(home.markers[marker])
+        development, horizons = self.development, self.result.horizons
+        rows = np.ones(len(development.ids), dtype=bool) if marker is None else ~np.isnan(development.markers[marker])
         model, scores = self._predictions(marker, rows, basis, horizons)
         self._specify(name, model, lead)
         rivals = []
@@ -182,12 +191,12 @@ class Analyst:
 
     def _specify(self, name: str, model: Prognosis, lead: bool) -> None:
         """What a reader needs to use the model."""
-        home, marker, result = self.development, model.marker, self.result
+        development, marker, result = self.development, model.marker, self.result
         scale = None if marker is None else self.scales[marker]
-        self.rows.add("terms", terms(model.fit, scale), model=name, cohort=home.cohort)
+        self.rows.add("terms", terms(model.fit, scale), model=name, cohort=development.cohort)
         if marker is not None and marker not in self.study.adjust:
-            alone = home.fit(home.covariates((), marker))
-            self.rows.add("terms", terms(alone, scale), model="univariable", cohort=home.cohort)
+            alone = development.fit(development.covariates((), marker))
+            self.rows.add("terms", terms(alone, scale), model="univariable", cohort=development.cohort)
         self.rows.add("baseline", [] if model.note else model.baseline(result.horizons), model=name)
         if lead:
             marks, result.nomogram_note = model.nomogram(result.horizons)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from trigone.cohort.words import like
-from trigone.io.header import fold
+from trigone.io.header import column_key
 
 IMAGE, SPATIAL = "image", "spatial"
 PAPER_SETS = IMAGE, SPATIAL, "clinical"
@@ -15,9 +15,9 @@ _RIPLEY = re.compile(r"_L\d+(\.\d+)?$")
 def matching(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """Those of `names` that are among `wanted`, in which * stands for any text. Case counts only where it must."""
     exact = set(wanted) & set(names)
-    loose = {fold(each) for each in wanted if each not in exact}
+    loose = {column_key(each) for each in wanted if each not in exact}
     patterns = [each for each in wanted if "*" in each and each not in exact]
-    return [n for n in names if n in exact or fold(n) in loose or any(like(n, p) for p in patterns)]
+    return [n for n in names if n in exact or column_key(n) in loose or any(like(n, p) for p in patterns)]
 
 
 def feature_sets(columns: Mapping[str, Sequence[str]], named: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:

@@ -27,12 +27,12 @@ class Prognosis:
         self.training, self.covariates, self.marker = training, covariates, marker
         self.fit = training.fit(self._table(training))
         self.note = self.fit.solution.notes[-1] if not self.fit.solution.df else ""
-        self.rival = None if self.note or training.competing is None else self._rival()
+        self.competing_fit = None if self.note or training.competing is None else self._fit_competing()
 
     def _table(self, patients: Patients) -> Columns:
         return patients.covariates(self.covariates, self.marker)
 
-    def _rival(self) -> stats.Cox | None:
+    def _fit_competing(self) -> stats.Cox | None:
         """The competing event's model: with the covariates if its events allow, or else a bare hazard."""
         used = self.training.where(~np.isnan(self.fit.linear_predictor(self._table(self.training))))
         table = {**self._table(used), _FLAT: np.zeros(len(used.ids))}
@@ -45,10 +45,10 @@ class Prognosis:
     def _risk(self, table: Columns, horizon: Horizon) -> np.ndarray:
         if isinstance(self.fit, stats.Logistic):
             return self.fit.risk(table)
-        if self.rival is None:
+        if self.competing_fit is None:
             return self.fit.risk(table, horizon or np.inf)
         table = {**table, _FLAT: np.zeros(len(next(iter(table.values()))))}
-        return stats.absolute_risk(self.fit, self.rival, table, horizon or np.inf)
+        return stats.absolute_risk(self.fit, self.competing_fit, table, horizon or np.inf)
 
     def frozen(self, patients: Patients, horizons: Sequence[Horizon]) -> Scored:
         """This model's predictions for patients who had no part in it."""

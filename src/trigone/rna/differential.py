@@ -150,13 +150,13 @@ def _f_tests(
         progress(_TASK, 0.8 + 0.1 * len(fits) / len(blocks), 1)
     deviance, df = (np.concatenate([fit[name] for fit in fits]) for name in ("deviance", "df.residual.zeros"))
     variance = np.divide(deviance.clip(0), df, out=np.zeros(len(df)), where=df > 0)
-    squeezed = edger.squeeze_var(variance, df=df, covariate=abundance, legacy=True)
+    marker_key = edger.squeeze_var(variance, df=df, covariate=abundance, legacy=True)
     for genes, fit in zip(blocks, fits, strict=True):
-        fit.update({"df.prior": squeezed["df_prior"], "s2.post": squeezed["var_post"][genes]})
+        fit.update({"df.prior": marker_key["df_prior"], "s2.post": marker_key["var_post"][genes]})
         tables.append(edger.glm_ql_ftest(fit, coef=design.shape[1] - 1)["table"])
         progress(_TASK, 0.9 + 0.1 * len(tables) / len(blocks), 1)
     names = {"logFC": "log2_fold", "logCPM": "log2_cpm", "F": "f", "PValue": "p"}
-    return pd.concat(tables, ignore_index=True).rename(columns=names), float(squeezed["df_prior"])
+    return pd.concat(tables, ignore_index=True).rename(columns=names), float(marker_key["df_prior"])
 
 
 def _blocks(genes: np.ndarray, samples: int, values: int) -> list[np.ndarray]:

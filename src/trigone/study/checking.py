@@ -15,7 +15,7 @@ from trigone.study.settings import IMAGES
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckResult:
     """`problems` would stop a run or cost it an image. `notes` are worth knowing."""
 
     problems: tuple[str, ...]
@@ -24,28 +24,28 @@ class Checked:
     images: int = 0
 
 
-def check_plan(plan: Plan, timeout_s: float, progress: Progress) -> Checked:
+def check_plan(plan: Plan, timeout_s: float, progress: Progress) -> CheckResult:
     """Open every image and load every model, in workers. No slide is hashed or decoded."""
     problems, notes, sources = list(plan.problems), list(plan.notes), plan.sources()
     problems += [f"{IMAGES}, row {plan.images[name].row}: {why}" for name, why in sources.failed.items()]
     problems += plan.repeats(sources, Digests(plan.results, writable=False))
-    others = [call for modality in plan.modalities.values() for call in modality.loading()]
+    others = [call for modality in plan.modalities.values() for call in modality.model_checks()]
     others += plan.expression.checks() if plan.expression else []
     others += [] if problems else time_estimates(plan)
     remarks: Counter[str] = Counter()
     with light_pool(timeout_s) as pool, Pool(1, timeout_s) as networks:
-        loading = [networks.submit(*call) for call in others]
+        model_checks = [networks.submit(*call) for call in others]
         rows = [plan.images[name] for name in sources.files]
-        opening = [(row, pool.submit(*plan.modalities[row.modality].opening(row))) for row in rows]
-        for done, (row, call) in enumerate(opening, 1):
+        image_check = [(row, pool.submit(*plan.modalities[row.modality].image_check(row))) for row in rows]
+        for done, (row, call) in enumerate(image_check, 1):
             try:
                 remarks.update(call.result().value or ())
             except (InputError, InstallationError) as error:
                 problems.append(f"{IMAGES}, row {row.row}: {error}")
             except (ImageError, WorkerFault) as error:
                 problems.append(f"{IMAGES}, row {row.row}: {reason_to_exclude(row.name, f'Opening {row.name}', error)}")
-            progress("Opening images", done, len(opening))
-        for call in loading:
+            progress("Opening images", done, len(image_check))
+        for call in model_checks:
             try:
                 notes += call.result().value or ()
             except (InputError, ModelError) as error:
@@ -53,4 +53,4 @@ def check_plan(plan: Plan, timeout_s: float, progress: Progress) -> Checked:
             except WorkerFault as fault:
                 raise unexpected("A check", fault) from None
     notes += [f"{count} image(s) {remark}." for remark, count in remarks.items()]
-    return Checked(tuple(problems), tuple(notes), len(plan.cohort.membership), len(plan.images))
+    return CheckResult(tuple(problems), tuple(notes), len(plan.cohort.membership), len(plan.images))

@@ -13,11 +13,14 @@ from trigone.io.feature_files import is_feature_file
 from trigone.io.tiff_kinds import is_tissue_map
 from trigone.study.images import read_images
 from trigone.study.settings import IMAGES, SETTINGS, read_settings
-from trigone.workflows.he_job import SlideJob, Unlabelled
+from trigone.workflows.he_job import SlideJob, UnlabelledSlide
 from trigone.workflows.labelling import find_slides
 
 if TYPE_CHECKING:
-    from trigone.workflows.distill_model import Distilled
+    pass
+
+if TYPE_CHECKING:
+    from trigone.workflows.distill_model import DistillationResult
 
 
 def distill(
@@ -35,7 +38,7 @@ def distill(
     seed: int = 0,
     device: str = "auto",
     progress: Progress = silent,
-) -> "Distilled":
+) -> "DistillationResult":
     """Train a small, fast student of `teacher` on unlabelled slides, into a new model folder at `out`.
 
     A source is a slide, a folder or table of slides, or a study. The student's agreement with its teacher is measured
@@ -48,24 +51,24 @@ def distill(
     return distill_model(teacher, slides, _as_listed(held, slides), Path(out), plan, device=device, progress=progress)
 
 
-def _as_listed(held: Sequence[Unlabelled], slides: Sequence[Unlabelled]) -> list[Unlabelled]:
+def _as_listed(held: Sequence[UnlabelledSlide], slides: Sequence[UnlabelledSlide]) -> list[UnlabelledSlide]:
     """A held-out file does not say whose it is, but a study or table that lists it does."""
-    listed: dict[Path, list[Unlabelled]] = {}
+    listed: dict[Path, list[UnlabelledSlide]] = {}
     for slide in slides:
         listed.setdefault(slide.job.path.resolve(), []).append(slide)
     return list(dict.fromkeys(each for slide in held for each in listed.get(slide.job.path.resolve(), [slide])))
 
 
-def _slides(source: Path, mpp: float | None) -> list[Unlabelled]:
+def _slides(source: Path, mpp: float | None) -> list[UnlabelledSlide]:
     folder = source.parent if source.name == SETTINGS else source
     if not (folder / SETTINGS).is_file():
-        return [Unlabelled(SlideJob(each.path, each.mpp), each.group) for each in find_slides([source], mpp=mpp)]
+        return [UnlabelledSlide(SlideJob(each.path, each.mpp), each.group) for each in find_slides([source], mpp=mpp)]
     if not (found := list(_development_slides(folder, mpp))):
         raise InputError(f"The study {folder} has no H&E slide of a development patient. List some in {IMAGES}.")
     return found
 
 
-def _development_slides(study: Path, mpp: float | None) -> Iterator[Unlabelled]:
+def _development_slides(study: Path, mpp: float | None) -> Iterator[UnlabelledSlide]:
     """As a run would measure them. Validation patients stay unseen by everything that is fitted."""
     settings = read_settings(study)
     rows = read_images(study / IMAGES)[0] if (study / IMAGES).exists() else []
@@ -77,4 +80,4 @@ def _development_slides(study: Path, mpp: float | None) -> Iterator[Unlabelled]:
         is_used = row.modality == "he" and not row.left_out and row.patient in patients
         if is_used and not (is_tissue_map(row.path) or is_feature_file(row.path)):
             where = settings.he.tissue_mask, row.mask, row.annotations, row.region, row.artefacts
-            yield Unlabelled(SlideJob(row.path, row.mpp or mpp, *where), row.patient)
+            yield UnlabelledSlide(SlideJob(row.path, row.mpp or mpp, *where), row.patient)

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.io.hashing import hash_file
-from trigone.io.table import find_column, read_cells, write_table
+from trigone.io.table import find_column, read_text_table, write_table
 from trigone.study.settings import EDITS, IMAGES
 
 EXCLUDED, ARTEFACTS, LABELS = "excluded_images.csv", "artefacts", "labels"
@@ -63,7 +63,7 @@ def read_rows(path: Path, required: tuple[str, ...], optional: tuple[str, ...] =
     """A table of edits as text, with "" for blank. Its columns take the given spellings, and the user's notes stay."""
     if not path.exists():
         return pd.DataFrame(columns=[*required, *optional], dtype=object)
-    cells = read_cells(path, expect=required, missing=False)
+    cells = read_text_table(path, expect=required, missing=False)
     found = {find_column(cells.columns, name): name for name in (*required, *optional)}
     cells = cells.rename(columns=found)
     if not set(required) <= set(cells):
@@ -95,7 +95,7 @@ def excluded_images(study: Path, names: Collection[str]) -> dict[str, str]:
             elif not row["reason"]:
                 yield f"{EDITS}/{EXCLUDED}, row {number}: the reason is blank. Give one, or remove the row."
 
-    refuse(problems())
+    raise_if_problems(problems())
     return {spelled[_alike(image)]: reason for image, reason in zip(rows["image"], rows["reason"], strict=True)}
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.progress import Progress, silent
 from trigone.core.records import MODALITIES
 from trigone.core.words import counted, listed, quoted
@@ -15,13 +15,13 @@ from trigone.study.digests import Digests
 from trigone.study.gathering import measure
 from trigone.study.image_exports import export_images
 from trigone.study.imc_method import find_method
-from trigone.study.looking import Looker, WaitingError
-from trigone.study.modality import Measured
+from trigone.study.looking import DryRunner, OutOfDateError
+from trigone.study.modality import Measurements
 from trigone.study.plan import Plan
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportResult:
     folders: dict[str, Path]  # by format
     notes: tuple[str, ...]
 
@@ -35,7 +35,7 @@ class _Format:
 
 def export_study(
     folder: str | Path, out: str | Path | None = None, formats: Sequence[str] = (), *, progress: Progress = silent
-) -> Exported:
+) -> ExportResult:
     """Write each of `formats`, or all that suit the study, into a new folder under `out` (`results/export`).
 
     It measures nothing, so the study must be up to date, and it replaces nothing.
@@ -43,7 +43,7 @@ def export_study(
     if unknown := [name for name in formats if name.casefold() not in _FORMATS]:
         raise InputError(f"There is no format {quoted(unknown)}. Choose {quoted(_FORMATS, last='or')}.")
     plan = Plan(Path(folder).resolve(), download=False)
-    refuse(plan.problems)
+    raise_if_problems(plan.problems)
     suiting = [name for name, each in _FORMATS.items() if {*each.modalities} & {*plan.modalities}]
     chosen = list(dict.fromkeys(name.casefold() for name in formats)) or suiting
     if unsuited := [name for name in chosen or _FORMATS if name not in suiting]:
@@ -51,36 +51,36 @@ def export_study(
     lacking = {name: extra for name in chosen if (extra := _FORMATS[name].extra) and not find_spec(extra)}
     notes = [f"The {name} format needs an extra: pip install 'trigone[{extra}]'." for name, extra in lacking.items()]
     if formats:
-        refuse(notes)
+        raise_if_problems(notes)
     folders = {name: Path(out or plan.results / "export") / name for name in chosen if name not in lacking}
     for name, path in folders.items():
         with new_folder(path) as draft:
             notes += _FORMATS[name].write(plan, draft, progress)
-    return Exported(folders, tuple(notes))
+    return ExportResult(folders, tuple(notes))
 
 
-def _finished(plan: Plan, modality: str) -> Measured:
+def _finished(plan: Plan, modality: str) -> Measurements:
     try:
-        return measure(plan, modality, plan.sources(), Looker(Digests(plan.results, writable=False)), "auto")
-    except WaitingError as reason:
+        return measure(plan, modality, plan.sources(), DryRunner(Digests(plan.results, writable=False)), "auto")
+    except OutOfDateError as reason:
         raise InputError(f"The study is not up to date: it {reason}. `trigone run` finishes it.") from None
 
 
 def _steinbock(plan: Plan, out: Path, progress: Progress) -> list[str]:
     from trigone.workflows.export_steinbock import Exportable, export_steinbock
 
-    brief, supplies = plan.modalities["imc"].brief, _finished(plan, "imc").supplies
-    rows, masks, cells = brief.images, supplies.get("masks", {}), supplies.get("cells", {})
+    context, network_inputs = plan.modalities["imc"].context, _finished(plan, "imc").network_inputs
+    rows, masks, cells = context.images, network_inputs.get("masks", {}), network_inputs.get("cells", {})
     images = [
         Exportable(name, rows[name].patient, rows[name].path.name, path, masks.get(name), cells.get(name))
-        for name, path in supplies["images"].items()
+        for name, path in network_inputs["images"].items()
     ]
     if not images:
         raise InputError(
             "A steinbock folder holds images, and no IMC image of the study has pixels that could be used."
         )
-    export_steinbock(out, images, find_method(brief).panel, plan.settings.imc.interactions, progress)
-    left = [name for name in rows if name not in supplies["images"]]
+    export_steinbock(out, images, find_method(context).panel, plan.settings.imc.interactions, progress)
+    left = [name for name in rows if name not in network_inputs["images"]]
     return [f"Left out of steinbock, as tables or failures: {counted(len(left), 'image')} ({listed(left)})."] * bool(
         left
     )

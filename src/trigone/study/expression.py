@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from trigone.cohort.cohort import Cohort
-from trigone.core.errors import refuse
-from trigone.core.records import Exclusion, Exhibit
+from trigone.core.errors import raise_if_problems
+from trigone.core.records import Exclusion, ReportSection
 from trigone.core.words import listed, quoted
 from trigone.io.gdc import star_files
 from trigone.io.header import find_column
@@ -17,7 +17,7 @@ from trigone.rna.settings import METHODS
 from trigone.study.expression_groups import Grouped, groups_of
 from trigone.study.expression_steps import ExpressionSteps
 from trigone.study.keys import fingerprint
-from trigone.study.modality import Call, Work
+from trigone.study.modality import Call, StepRunner
 from trigone.study.settings import StudySettings
 from trigone.workflows.read_expression import ExpressionFiles
 
@@ -58,11 +58,11 @@ class Expression:
         ]
 
     def analyse(
-        self, work: Work, biomarkers: pd.DataFrame, groups: Mapping[str, pd.Series]
-    ) -> tuple[list[Exhibit], list[Exclusion]]:
+        self, runner: StepRunner, biomarkers: pd.DataFrame, groups: Mapping[str, pd.Series]
+    ) -> tuple[list[ReportSection], list[Exclusion]]:
         """`groups` has each model's "low" or "high" by patient, which is out of fold in the development cohort."""
-        refuse(self.misnamed(list(biomarkers)))
-        run = ExpressionSteps(work, self.folder, self.results / "rna", self.rna, self.study.seed)
+        raise_if_problems(self.misnamed(list(biomarkers)))
+        run = ExpressionSteps(runner, self.folder, self.results / "rna", self.rna, self.study.seed)
         read = run.read(self.files)
         batches = pd.Series(read["batches"], dtype=object).sort_index()
         strata = pd.DataFrame({"study cohort": self.cohort.membership[batches.index], "sequencing batch": batches})
@@ -84,7 +84,7 @@ class Expression:
             "correlated": bool(methods) and not measured.empty,
             "strata": [name for name, values in strata.items() if values.nunique() > 1],
         }
-        exhibit = Exhibit("trigone.report.sections.rna:add_expression", fingerprint(run.digests), shown)
+        exhibit = ReportSection("trigone.report.sections.rna:add_expression", fingerprint(run.digests), shown)
         return [exhibit], [*self._without_sample(read), *self._left_out(grouped, covariates, methods)]
 
     def _missing_files(self) -> Iterator[str]:

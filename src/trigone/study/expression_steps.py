@@ -10,7 +10,7 @@ import pandas as pd
 from trigone.io.gdc import star_files
 from trigone.rna.comparison import Comparison
 from trigone.rna.settings import RnaSettings
-from trigone.study.modality import Work
+from trigone.study.modality import StepRunner
 from trigone.study.step import Step
 from trigone.workflows.read_expression import ExpressionFiles
 
@@ -21,7 +21,7 @@ _VERSION = 2
 class ExpressionSteps:
     """Brings steps up to date under `out`. `digests` lists those of every step that was asked for."""
 
-    work: Work
+    runner: StepRunner
     folder: Path  # the study
     out: Path
     settings: RnaSettings
@@ -75,5 +75,5 @@ class ExpressionSteps:
         out: Path | None = None,
     ) -> dict[str, Any]:
         step = Step(f"rna-{name}", _VERSION, f"trigone.workflows.{function}", out or self.out, files, arguments)
-        self.digests.append((state := self.work.run_one(step)).digest)
+        self.digests.append((state := self.runner.run_one(step)).digest)
         return state.summary

@@ -7,9 +7,9 @@ import pandas as pd
 
 from trigone import __version__
 from trigone.cohort.cohort import Cohort
-from trigone.core.errors import refuse
-from trigone.core.records import MODALITIES, About, Exclusion, Exhibit, ImageRecord
-from trigone.study.modality import Measured, Work
+from trigone.core.errors import raise_if_problems
+from trigone.core.records import MODALITIES, Exclusion, ImageRecord, ReportSection, StudyDescription
+from trigone.study.modality import Measurements, StepRunner
 from trigone.study.plan import Plan, Sources, clashes
 from trigone.study.runner import Runner
 from trigone.study.step import Step
@@ -17,8 +17,8 @@ from trigone.workflows.model_job import ModelRecord
 
 
 @dataclass(frozen=True)
-class Gathered:
-    measured: Mapping[str, Measured]  # by modality
+class StudyMeasurements:
+    measured: Mapping[str, Measurements]  # by modality
     biomarkers: pd.DataFrame  # indexed by patient, including those whom only `images.csv` knows
     exclusions: list[Exclusion]
     failed: dict[str, str]  # the reason, by image
@@ -32,23 +32,23 @@ class Gathered:
         return [note for part in self.measured.values() for note in part.notes]
 
 
-def measure_all(plan: Plan, runner: Runner, device: str) -> Gathered:
+def measure_all(plan: Plan, runner: Runner, device: str) -> StudyMeasurements:
     sources = plan.sources()
     sources = sources.without(runner.hash_files(sources.files))
-    refuse(plan.repeats(sources, runner.digests))
+    raise_if_problems(plan.repeats(sources, runner.digests))
     return gather(plan, sources, {name: measure(plan, name, sources, runner, device) for name in plan.modalities})
 
 
-def measure(plan: Plan, modality: str, sources: Sources, work: Work, device: str) -> Measured:
-    images = {name: row for name, row in plan.modalities[modality].brief.images.items() if name in sources.files}
-    return plan.modalities[modality].measure(work, images, device)
+def measure(plan: Plan, modality: str, sources: Sources, runner: StepRunner, device: str) -> Measurements:
+    images = {name: row for name, row in plan.modalities[modality].context.images.items() if name in sources.files}
+    return plan.modalities[modality].measure(runner, images, device)
 
 
-def failures(sources: Sources, measured: Mapping[str, Measured]) -> dict[str, str]:
+def failures(sources: Sources, measured: Mapping[str, Measurements]) -> dict[str, str]:
     return sources.failed | {name: why for part in measured.values() for name, why in part.failed.items()}
 
 
-def gather(plan: Plan, sources: Sources, measured: Mapping[str, Measured]) -> Gathered:
+def gather(plan: Plan, sources: Sources, measured: Mapping[str, Measurements]) -> StudyMeasurements:
     reasons = failures(sources, measured)
     failed = {name: reasons[name] for name in plan.images if name in reasons}
     cohort = plan.cohort
@@ -56,12 +56,12 @@ def gather(plan: Plan, sources: Sources, measured: Mapping[str, Measured]) -> Ga
         sorted({*cohort.membership.index, *(row.patient for row in plan.images.values())}), name="patient"
     )
     tables = [*(each.biomarkers for each in measured.values()), cohort.features]
-    refuse(clashes([name for table in tables for name in table]))
+    raise_if_problems(clashes([name for table in tables for name in table]))
     biomarkers = pd.concat([table.reindex(patients) for table in tables], axis="columns")
-    return Gathered(measured, biomarkers, [*cohort.exclusions, *_exclusions(plan, failed, measured)], failed)
+    return StudyMeasurements(measured, biomarkers, [*cohort.exclusions, *_exclusions(plan, failed, measured)], failed)
 
 
-def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Measured]) -> Iterator[Exclusion]:
+def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Measurements]) -> Iterator[Exclusion]:
     for row in plan.rows:
         if reason := row.left_out or failed.get(row.name):
             yield Exclusion(row.patient, row.name, row.modality, reason)
@@ -78,31 +78,31 @@ def unscored(cohort: Cohort, model: str, predictions: pd.DataFrame) -> list[Excl
     return [Exclusion(patient, "", f"model {model}", "None of its inputs") for patient in patients]
 
 
-def about_of(plan: Plan, gathered: Gathered) -> About:
-    settings, parts = plan.settings, gathered.measured.values()
+def study_description(plan: Plan, measurements: StudyMeasurements) -> StudyDescription:
+    settings, parts = plan.settings, measurements.measured.values()
     methods = tuple(paragraph for part in parts for paragraph in part.methods)
     definitions = {name: meaning for part in parts for name, meaning in part.definitions.items()}
-    return About(settings.title, settings.seed, settings.simulated, methods, definitions)
+    return StudyDescription(settings.title, settings.seed, settings.simulated, methods, definitions)
 
 
 def report_step(
     plan: Plan,
-    gathered: Gathered,
+    measurements: StudyMeasurements,
     models: Sequence[ModelRecord],
-    exhibits: Sequence[Exhibit],
+    report_sections: Sequence[ReportSection],
     exclusions: Sequence[Exclusion],
 ) -> Step:
-    """`exhibits` follow those of the modalities."""
-    settings, parts = plan.settings, gathered.measured.values()
+    """`report_sections` follow those of the modalities."""
+    settings, parts = plan.settings, measurements.measured.values()
     arguments = {
         "cohort": plan.cohort,
-        "biomarkers": gathered.biomarkers.loc[plan.cohort.membership.index],
-        "images": gathered.images,
+        "biomarkers": measurements.biomarkers.loc[plan.cohort.membership.index],
+        "images": measurements.images,
         "exclusions": exclusions,
         "settings": settings.analysis,
-        "about": about_of(plan, gathered),
+        "about": study_description(plan, measurements),
         "models": models,
-        "exhibits": [*(exhibit for part in parts for exhibit in part.exhibits), *exhibits],
+        "report_sections": [*(exhibit for part in parts for exhibit in part.report_sections), *report_sections],
         "results": plan.results,
     }
     return Step("report", __version__, "trigone.workflows.report:write_report", plan.results, {}, arguments)

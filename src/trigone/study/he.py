@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from trigone.core.collecting import collecting
-from trigone.core.errors import ImageError, ModelError, refuse
+from trigone.core.collecting import collect_problems
+from trigone.core.errors import ImageError, ModelError, raise_if_problems
 from trigone.core.records import ImageRecord
 from trigone.core.words import counted
 from trigone.he.composition import DEFINITIONS, unmeasurable
@@ -24,52 +24,54 @@ from trigone.study.edits import ARTEFACTS
 from trigone.study.he_models import Encoding, carry, find_encodings, find_tissue_model
 from trigone.study.images import ImageRow
 from trigone.study.keys import fingerprint
-from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
+from trigone.study.modality import Call, Draft, Measurements, Modality, ModalityContext, StepRunner
 from trigone.study.settings import EDITS, IMAGES, SETTINGS
 from trigone.study.step import State, Step
 from trigone.workflows.he_job import CLEARED_MAP, MAP, OVERVIEW, SlideJob
 
 
 class He(Modality):
-    def __init__(self, brief: Brief) -> None:
-        super().__init__(brief)
-        self.maps = {name for name, row in brief.images.items() if is_tissue_map(row.path)}
-        self.bags = {name for name, row in brief.images.items() if is_feature_file(row.path)}
-        self.biomarker_names = () if self.bags and self.bags == brief.images.keys() else tuple(DEFINITIONS)
-        self.tissue_mask = brief.frozen.record["tissue_mask"] if brief.frozen else brief.settings.he.tissue_mask
+    def __init__(self, context: ModalityContext) -> None:
+        super().__init__(context)
+        self.maps = {name for name, row in context.images.items() if is_tissue_map(row.path)}
+        self.bags = {name for name, row in context.images.items() if is_feature_file(row.path)}
+        self.biomarker_names = () if self.bags and self.bags == context.images.keys() else tuple(DEFINITIONS)
+        self.tissue_mask = context.frozen.record["tissue_mask"] if context.frozen else context.settings.he.tissue_mask
         self.model: TissueModel | None = None
         self.encodings: dict[str, Encoding] = {}
-        self._home = brief.results / "images"
-        with collecting(self.problems):
+        self._home = context.results / "images"
+        with collect_problems(self.problems):
             self._find_models()
         self.problems += [
             f"{IMAGES}, row {row.row}: {row.path.name} is not a slide, so is used whole. Remove its outline."
-            for row in brief.images.values()
+            for row in context.images.values()
             if (row.name in self.maps or row.name in self.bags) and (row.mask or row.region)
         ]
-        self.problems += () if brief.frozen else self._unsupplied()
+        self.problems += () if context.frozen else self._unsupplied()
         self.problems += [
             f"{row.path.name} is a feature file, so is used whole. Remove {EDITS}/{ARTEFACTS}/{row.artefacts.name}."
-            for row in brief.images.values()
+            for row in context.images.values()
             if row.name in self.bags and row.artefacts
         ]
 
     def _unsupplied(self) -> Iterator[str]:
         """Networks that none of the images can serve."""
-        for name, model in self.brief.settings.models.items():
+        for name, model in self.context.settings.models.items():
             for supply, others, files in (("bags", self.maps, "feature files"), ("maps", self.bags, "tissue maps")):
-                if model.supplies[:1] == (supply,) and others and others == self.brief.images.keys():
+                if model.supplies[:1] == (supply,) and others and others == self.context.images.keys():
                     yield f"[models.{name}]: {model.kind} needs slides or {files}, and {IMAGES} has neither."
 
     def _find_models(self) -> None:
-        slides = [row for row in self.brief.images.values() if row.name not in self.maps and row.name not in self.bags]
+        slides = [
+            row for row in self.context.images.values() if row.name not in self.maps and row.name not in self.bags
+        ]
         if not slides:
             return
-        self.model = find_tissue_model(self.brief)
+        self.model = find_tissue_model(self.context)
         if self.model:
             if missing := unmeasurable(self.model.label_classes):
                 self.notes.append(f"The tissue model lacks a class, so {', '.join(missing)} will be missing.")
-            self.encodings = find_encodings(self.brief)
+            self.encodings = find_encodings(self.context)
         elif not self.maps or any(row.path.suffix.lower() not in (".tif", ".tiff") for row in slides):
             raise ModelError(
                 f"{SETTINGS}: slides need tissue_model under [he]. There is no default, as no open bladder model "
@@ -108,14 +110,14 @@ class He(Modality):
             raise ImageError(f"{row.path.name} is missing, damaged or no tissue map, and [he] has no tissue_model.")
         return slide_files(row.path)
 
-    def opening(self, row: ImageRow) -> Call:
+    def image_check(self, row: ImageRow) -> Call:
         if row.name in self.bags:
             return "trigone.workflows.measure_bag:check_bag", {"path": row.path, "mpp": row.mpp}
         if row.name in self.maps:
             return "trigone.workflows.check_map:check_map", {"path": row.path, "stride_um": row.mpp}
         return "trigone.workflows.map_tissue:check_slide", {"job": self._job(row), "model": self.model}
 
-    def loading(self) -> Iterator[Call]:
+    def model_checks(self) -> Iterator[Call]:
         if self.model:
             yield "trigone.workflows.map_tissue:check_model", {"model": self.model}
         for encoding in self.encodings.values():
@@ -131,13 +133,13 @@ class He(Modality):
         encoding = [he_steps.encoding_step(job, each, folder, device) for each in self.encodings.values()]
         return [*he_steps.slide_chain(row.name, job, self.model, folder, device, digests), *encoding]
 
-    def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
-        states = work.run_images({name: self._chain(row, device, work.digests) for name, row in images.items()})
+    def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
+        states = runner.run_images({name: self._chain(row, device, runner.digests) for name, row in images.items()})
         failed = {name: states[name][-1].why for name in images if states[name][-1].kind != "done"}
         summaries = {name: he_steps.summary_of(states[name]) for name in images if name not in failed}
         mapped = {name: summary for name, summary in summaries.items() if name not in self.bags}
-        if self.brief.frozen:
-            refuse(he_steps.unlike(mapped, self.brief.frozen.record["maps"]))
+        if self.context.frozen:
+            raise_if_problems(he_steps.unlike(mapped, self.context.frozen.record["maps"]))
         by_patient: dict[str, list[dict]] = {}
         for name, summary in mapped.items():
             by_patient.setdefault(images[name].patient, []).append(summary)
@@ -155,13 +157,13 @@ class He(Modality):
         if marked := sum(bool(images[name].artefacts) for name in mapped):
             methods.append(f"On {counted(marked, 'H&E slide')}, cells that overlap a marked artefact were left out.")
         ways = {str(summary["made"]): summary["made"] for summary in mapped.values()}
-        return Measured(
+        return Measurements(
             pd.DataFrame(list(values.values()), list(values), list(self.biomarker_names or ()), float),
             failed,
             [_record(images[name], summary, states[name]) for name, summary in summaries.items()],
             methods if self.biomarker_names else [],
             dict(DEFINITIONS),
-            supplies=self._supplies(images, summaries),
+            network_inputs=self._network_inputs(images, summaries),
             record={"tissue_mask": self.tissue_mask, "maps": sorted(ways.values(), key=fingerprint)},
         )
 
@@ -170,17 +172,19 @@ class He(Modality):
             return self._home / row.name / CLEARED_MAP
         return row.path if row.name in self.maps else self._home / row.name / MAP
 
-    def _supplies(self, images: Mapping[str, ImageRow], summaries: Mapping[str, dict]) -> dict[str, dict[str, Path]]:
+    def _network_inputs(
+        self, images: Mapping[str, ImageRow], summaries: Mapping[str, dict]
+    ) -> dict[str, dict[str, Path]]:
         with_tissue = [name for name, summary in summaries.items() if summary["quality"].get("tissue_mm2")]
         supplies = {"maps": {name: self._measured_map(images[name]) for name in with_tissue}}
-        for supply in {model.supply("bags") for model in self.brief.settings.models.values()}:
+        for supply in {model.supply("bags") for model in self.context.settings.models.values()}:
             supplies[supply] = {name: images[name].path for name in summaries if name in self.bags}
             if encoding := self.encodings.get(supply):
                 supplies[supply] |= {n: self._home / n / encoding.file for n in with_tissue if n not in self.maps}
         return supplies
 
     def carried(
-        self, measured: Measured, parts: Sequence[ModelSettings], digests: Digests
+        self, measured: Measurements, parts: Sequence[ModelSettings], digests: Digests
     ) -> tuple[dict[str, Any], dict[str, Path]]:
         record, files = carry(self.model, self.encodings, parts, digests)
         return measured.record | record, files

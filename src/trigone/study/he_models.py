@@ -14,7 +14,7 @@ from trigone.nn.folder import CONFIG, WEIGHTS, ModelFolder
 from trigone.risk.model_settings import ModelSettings, UniVisionSettings
 from trigone.study.digests import Digests
 from trigone.study.keys import fingerprint, stable_key
-from trigone.study.modality import Brief
+from trigone.study.modality import ModalityContext
 from trigone.study.settings import SETTINGS
 
 
@@ -27,20 +27,20 @@ class Encoding:
     file: str
 
 
-def find_tissue_model(brief: Brief) -> TissueModel | None:
+def find_tissue_model(context: ModalityContext) -> TissueModel | None:
     """A frozen model's own where it has one, and otherwise the study's, if it names one."""
-    he, carried = brief.settings.he, brief.frozen and brief.frozen.record["tissue_model"]
+    he, carried = context.settings.he, context.frozen and context.frozen.record["tissue_model"]
     try:
         own = he.tissue_model and find_model(
-            he.tissue_model, base=brief.folder, tile_um=he.tile_um, roles=he.roles, download=brief.download
+            he.tissue_model, base=context.folder, tile_um=he.tile_um, roles=he.roles, download=context.download
         )
     except ModelError:
         if not carried:
             raise
         own = None
-    if not (brief.frozen and carried):
+    if not (context.frozen and carried):
         return own or None
-    folder = ModelFolder(brief.frozen.folder / "tissue_model", carried["name"])
+    folder = ModelFolder(context.frozen.folder / "tissue_model", carried["name"])
     folder.read_config()
     model = TissueModel(folder, TissueConfig.model_validate(carried["config"]))
     if own and identity(own) != identity(model):
@@ -55,13 +55,13 @@ def identity(model: TissueModel) -> str:
     return fingerprint([hash_file(path=model.weights), model.tile_um, model.label_classes, model.config.pretrained_cfg])
 
 
-def find_encodings(brief: Brief) -> dict[str, Encoding]:
+def find_encodings(context: ModalityContext) -> dict[str, Encoding]:
     """By supply. The first is kept in features.h5."""
     encodings: dict[str, Encoding] = {}
-    for supply, settings in _bag_settings(brief.settings.models.values()).items():
-        file = f"features_{_slug(supply)}.h5" if encodings or brief.frozen else "features.h5"
+    for supply, settings in _bag_settings(context.settings.models.values()).items():
+        file = f"features_{_slug(supply)}.h5" if encodings or context.frozen else "features.h5"
         patching = Patching(settings.patches, settings.patch_um, settings.stain)
-        encodings[supply] = Encoding(_find_encoder(brief, supply, settings), patching, file)
+        encodings[supply] = Encoding(_find_encoder(context, supply, settings), patching, file)
     return encodings
 
 
@@ -73,13 +73,15 @@ def _slug(supply: str) -> str:
     return stable_key(supply)[:8]
 
 
-def _find_encoder(brief: Brief, supply: str, settings: UniVisionSettings) -> Encoder:
-    if not brief.frozen:
-        return find_encoder(settings.encoder_reference, base=brief.folder, download=brief.download)
-    if not (carried := brief.frozen.record["encoders"].get(_slug(supply))):
+def _find_encoder(context: ModalityContext, supply: str, settings: UniVisionSettings) -> Encoder:
+    if not context.frozen:
+        return find_encoder(settings.encoder_reference, base=context.folder, download=context.download)
+    if not (carried := context.frozen.record["encoders"].get(_slug(supply))):
         raise ModelError("The model was trained on feature files made elsewhere. Give such files in place of slides.")
-    copy = brief.frozen.folder / f"encoder_{_slug(supply)}"
-    encoder = find_encoder(str(copy) if copy.is_dir() else carried["name"], base=brief.folder, download=brief.download)
+    copy = context.frozen.folder / f"encoder_{_slug(supply)}"
+    encoder = find_encoder(
+        str(copy) if copy.is_dir() else carried["name"], base=context.folder, download=context.download
+    )
     if hash_file(path=encoder.weights) != carried["digest"]:
         raise ModelError(f"The encoder {encoder.name} has other weights than the one that the model was trained with.")
     return replace(encoder, folder=replace(encoder.folder, name=carried["name"]))

@@ -10,12 +10,12 @@ from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
 from trigone.core.words import counted, listed
 from trigone.io.table import write_table
-from trigone.study.modality import Measured
+from trigone.study.modality import Measurements
 from trigone.study.plan import Plan
 from trigone.study.results import results_of
 
 
-def export_images(name: str, plan: Plan, measured: Iterable[Measured], out: Path, progress: Progress) -> list[str]:
+def export_images(name: str, plan: Plan, measured: Iterable[Measurements], out: Path, progress: Progress) -> list[str]:
     """Write each measured image in the format `name`, and `images.csv`. Returns notes on those that are left out."""
     write, done = resolve_name(f"trigone.workflows.export_{name}:export_{name}"), []
     usable = {record.image for part in measured for record in part.images}

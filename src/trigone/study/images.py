@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.records import MODALITIES
 from trigone.core.words import quoted
 from trigone.io.slides.formats import slide_stem
-from trigone.io.table import find_column, read_cells
+from trigone.io.table import find_column, read_text_table
 from trigone.io.values import cell_problems, mark_missing, try_numbers
 from trigone.study.edits import ARTEFACTS, excluded_images
 from trigone.study.settings import EDITS
@@ -50,7 +50,7 @@ class ImageRow:
 
 def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
     """The images under the study's edits, and notes on what is not used. One `InputError` lists every problem."""
-    cells = read_cells(table, expect=_REQUIRED, missing=False)
+    cells = read_text_table(table, expect=_REQUIRED, missing=False)
     found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
     if absent := [name for name in _REQUIRED if found[name] is None]:
         raise InputError(f"{table.name} has no column {', '.join(absent)}. It needs {', '.join(_REQUIRED)}.")
@@ -66,7 +66,7 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
         _image(folder, number, dict(zip(columns, line, strict=True)), size)
         for number, line, size in zip(text.index, lines, mpp.tolist(), strict=True)
     ]
-    refuse([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
+    raise_if_problems([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
     marked = {path.stem: path for path in sorted((folder / EDITS / ARTEFACTS).glob("*.geojson"))}
     names = [row.name for row in rows]
     notes += [

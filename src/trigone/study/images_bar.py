@@ -7,7 +7,7 @@ from trigone.core.progress import Progress
 _LONGEST_TASKS = ("Classifying tiles", "Encoding patches", "Finding cells")  # these move the bar of all images
 
 
-class ImagesBar:
+class ImageProgress:
     """One bar for all images, and the tasks of one of those under way, since several would fight over a bar."""
 
     def __init__(self, images: int, progress: Progress) -> None:

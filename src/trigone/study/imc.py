@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from trigone.core.collecting import collecting
-from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.collecting import collect_problems
+from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.records import ImageRecord
 from trigone.core.words import listed
-from trigone.imc.markers import squeezed, with_role
+from trigone.imc.markers import marker_key, with_role
 from trigone.io.imc import steinbock
 from trigone.io.imc.annotation import read_annotation
 from trigone.io.imc.formats import txt_files_of
@@ -29,7 +29,7 @@ from trigone.study.imc_method import CellSource, find_method
 from trigone.study.imc_roster import Roster
 from trigone.study.imc_typing import maps_cells
 from trigone.study.keys import fingerprint
-from trigone.study.modality import Brief, Call, Draft, Measured, Modality, Work
+from trigone.study.modality import Call, Draft, Measurements, Modality, ModalityContext, StepRunner
 from trigone.study.settings import IMAGES, SETTINGS
 from trigone.study.step import SLIDE, State, Step
 from trigone.workflows.imc_job import CELLS, CHANNELS, IMAGE, MASK, NUCLEI, OVERVIEW, ImcJob
@@ -39,15 +39,15 @@ _CHECK_MODEL = "trigone.workflows.check_cell_model:check_cell_model"
 
 
 class Imc(Modality):
-    def __init__(self, brief: Brief) -> None:
-        super().__init__(brief)
-        self.method = method = find_method(brief)
+    def __init__(self, context: ModalityContext) -> None:
+        super().__init__(context)
+        self.method = method = find_method(context)
         self._panel_at, self._about = cache(read_panel), cache(steinbock.read_about)
         if not method.cells:
             self.biomarker_names = ()
             return
-        if not brief.frozen and (path := annotation_path(brief.folder)).exists():
-            with collecting(self.problems):
+        if not context.frozen and (path := annotation_path(context.folder)).exists():
+            with collect_problems(self.problems):
                 read_annotation(path)
         origins = {*method.origins.values()}
         if CellSource.TABLE in origins and (tests := method.settings.interactions).needs_masks:
@@ -69,8 +69,8 @@ class Imc(Modality):
         except InputError as error:
             raise ImageError(" ".join(error.problems)) from error
         own = Panel(tuple(Channel(each.channel, each.name, each.keep) for each in own.rows))  # all that extraction uses
-        home = steinbock.folder_of(row.path)
-        fallback = (home and steinbock.pixel_size(self._about(home).get(row.path.name, {}))) or method.settings.mpp
+        export = steinbock.folder_of(row.path)
+        fallback = (export and steinbock.pixel_size(self._about(export).get(row.path.name, {}))) or method.settings.mpp
         nuclear, membrane = (with_role(method.panel, role) for role in ("nuclear", "membrane"))
         return ImcJob(row.path, row.region, row.mpp, fallback, own, method.panel.markers, nuclear, membrane)
 
@@ -85,16 +85,16 @@ class Imc(Modality):
         self._job(row)
         return [row.path, *txt_files_of(row.path, row.region), *([row.mask] if row.mask and self.method.cells else [])]
 
-    def opening(self, row: ImageRow) -> Call:
+    def image_check(self, row: ImageRow) -> Call:
         if self._is_table(row):
             return f"{_CELLS}:check_table", self._table(row)
         return f"{_EXTRACT}:check_image", {"job": self._job(row), "mask": row.mask if self.method.cells else None}
 
-    def loading(self) -> Iterable[Call]:
+    def model_checks(self) -> Iterable[Call]:
         return [(_CHECK_MODEL, {"model": self.method.model})] if self.method.model else []
 
     def _chain(self, row: ImageRow, device: str) -> Iterator[Step]:
-        method, folder = self.method, self.brief.results / "images" / row.name
+        method, folder = self.method, self.context.results / "images" / row.name
         # Only an image that has artefacts is keyed by them.
         marked = {"artefacts": row.artefacts} if row.artefacts else {}
         marks = {role: [path] for role, path in marked.items()}
@@ -126,47 +126,47 @@ class Imc(Modality):
         files = {"pixels": [image], "labels": [mask]}
         yield Step("cells", 1, f"{_CELLS}:measure_cells", folder, files, common | growing)
 
-    def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
+    def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
         method, chains = self.method, {name: list(self._chain(row, device)) for name, row in images.items()}
-        roster = Roster(work, self.brief, images, work.run_images(chains))
-        refuse(self._repeats(roster))
-        cells = analyse_cells(roster, method) if method.cells else SingleCells()
-        used, patients = roster.usable, sorted(roster.by_patient())
-        extracted = {name: roster.states[name][0] for name, row in used.items() if not self._is_table(row)}
-        return Measured(
+        image_set = Roster(runner, self.context, images, runner.run_images(chains))
+        raise_if_problems(self._repeats(image_set))
+        cells = analyse_cells(image_set, method) if method.cells else SingleCells()
+        used, patients = image_set.usable, sorted(image_set.by_patient())
+        extracted = {name: image_set.states[name][0] for name, row in used.items() if not self._is_table(row)}
+        return Measurements(
             pd.DataFrame(
                 [cells.biomarkers.get(each, {}) for each in patients], patients, list(cells.definitions), float
             ),
-            roster.failed,
-            [self._image_record(row, roster.states[name]) for name, row in images.items() if name in used],
+            image_set.failed,
+            [self._image_record(row, image_set.states[name]) for name, row in images.items() if name in used],
             imc_words.methods(method, [method.origins[name] for name in used], cells.record),
             cells.definitions,
-            cells.exhibits,
-            self._supplies(list(used), list(extracted)),
+            cells.report_sections,
+            self._network_inputs(list(used), list(extracted)),
             method.record(list(used)) | cells.record,
             method.references() | cells.references,
             [*self._relabelled(extracted), *cells.notes],
         )
 
-    def _repeats(self, roster: Roster) -> Iterator[str]:
+    def _repeats(self, image_set: Roster) -> Iterator[str]:
         """One acquisition under two rows, as by its number and its description, or in a zip file and out of it."""
         first_with: dict[str, ImageRow] = {}
-        for row in (row for row in roster.usable.values() if not (self._is_table(row) or row.mask)):
-            pixels = roster.work.digests.of(self.brief.results / "images" / row.name / IMAGE)
+        for row in (row for row in image_set.usable.values() if not (self._is_table(row) or row.mask)):
+            pixels = image_set.runner.digests.of(self.context.results / "images" / row.name / IMAGE)
             if (other := first_with.setdefault(pixels, row)) is not row:
                 yield f"{IMAGES}, rows {other.row} and {row.row}: these are one acquisition. Remove or exclude one."
 
-    def _supplies(self, used: Sequence[str], extracted: Sequence[str]) -> dict[str, dict[str, Path]]:
-        kinds = {"images": (extracted, self.brief.results, IMAGE)}
+    def _network_inputs(self, used: Sequence[str], extracted: Sequence[str]) -> dict[str, dict[str, Path]]:
+        kinds = {"images": (extracted, self.context.results, IMAGE)}
         if self.method.cells:
-            kinds |= {"masks": (extracted, self.brief.results, MASK), "cells": (used, self.brief.derived, CELLS)}
+            kinds |= {"masks": (extracted, self.context.results, MASK), "cells": (used, self.context.derived, CELLS)}
         return {
             kind: {name: folder / "images" / name / file for name in names}
             for kind, (names, folder, file) in kinds.items()
         }
 
     def carried(
-        self, measured: Measured, parts: Sequence[ModelSettings], digests: Digests
+        self, measured: Measurements, parts: Sequence[ModelSettings], digests: Digests
     ) -> tuple[dict[str, Any], dict[str, Path]]:
         """A model that reads only pixels takes nothing of the cells, so renaming a cluster does not fit it anew."""
         if any("imc" in part.inputs and part.modality != "imc" for part in parts):
@@ -175,8 +175,8 @@ class Imc(Modality):
         return method.record(()), method.references()
 
     def _image_record(self, row: ImageRow, states: Sequence[State]) -> ImageRecord:
-        method, brief = self.method, self.brief
-        folder = Path(os.path.relpath(brief.derived, brief.results)) if method.cells else Path()
+        method, context = self.method, self.context
+        folder = Path(os.path.relpath(context.derived, context.results)) if method.cells else Path()
         model = method.model if method.origins[row.name] == CellSource.NETWORK else None
         return ImageRecord(
             row.name,
@@ -192,6 +192,8 @@ class Imc(Modality):
     def _relabelled(self, extracted: Mapping[str, State]) -> Iterator[str]:
         """A note on each marker whose channel the instrument's files do not all call the same."""
         for place, marker in enumerate(self.method.panel.markers):
-            labels = {squeezed(label): label for each in extracted.values() if (label := each.summary["labels"][place])}
+            labels = {
+                marker_key(label): label for each in extracted.values() if (label := each.summary["labels"][place])
+            }
             if len(labels) > 1:
                 yield f"The channel of {marker} is labelled {listed(labels.values())} in different images. Check it."

@@ -8,7 +8,7 @@ from trigone.core.errors import InputError
 from trigone.core.words import quoted
 from trigone.io.imc.annotation import Annotation, read_annotation
 from trigone.study.edits import time_mark
-from trigone.study.modality import Brief, Work
+from trigone.study.modality import ModalityContext, StepRunner
 from trigone.study.settings import EDITS
 from trigone.study.step import Step
 
@@ -19,16 +19,18 @@ def annotation_path(study: Path) -> Path:
     return study / EDITS / "imc_clusters.csv"
 
 
-def settle_annotation(work: Work, brief: Brief, clusters: pd.DataFrame, clustering: str) -> Annotation:
+def settle_annotation(
+    runner: StepRunner, context: ModalityContext, clusters: pd.DataFrame, clustering: str
+) -> Annotation:
     """The user's names for `clusters`, which has the proposed `name` and `compartment` of each `cluster`.
 
     A draft that nobody changed is replaced when the clusters change. One that was edited stays, and stops the run.
     """
-    path = annotation_path(brief.folder)
+    path = annotation_path(context.folder)
     proposed = {f"proposed_{key}": clusters[key] for key in ("name", "compartment")}
     draft = clusters.assign(**proposed, clustering=clustering)
     if not path.exists():
-        _write(work, brief, draft, path)
+        _write(runner, context, draft, path)
     found = read_annotation(path)
     same = found.clusterings == {clustering} or (clustering == GIVEN and found.clusterings <= {"", GIVEN})
     lacking = [cluster for cluster in clusters["cluster"] if cluster not in found.annotation.names]
@@ -36,19 +38,19 @@ def settle_annotation(work: Work, brief: Brief, clusters: pd.DataFrame, clusteri
         raise InputError(f"{EDITS}/{path.name} has no row for the cluster {quoted(lacking)}. Add one with a name.")
     if not same and found.edited:
         if not (new := path.with_stem(f"{path.stem}_{clustering}")).exists():
-            _write(work, brief, draft, new)
+            _write(runner, context, draft, new)
         raise InputError(
             f"{EDITS}/{path.name} was edited for other clusters: the images, patients or settings behind them have "
             f"changed. It is untouched. Name the new clusters in {EDITS}/{new.name}, and put that file in its place."
         )
     if lacking or not same:
-        _write(work, brief, draft, path)
+        _write(runner, context, draft, path)
         found = read_annotation(path)
     names = {cluster: found.annotation.names[cluster] for cluster in clusters["cluster"]}
     return Annotation(names, {name: found.annotation.compartments[name] for name in names.values()})
 
 
-def _write(work: Work, brief: Brief, table: pd.DataFrame, path: Path) -> None:
+def _write(runner: StepRunner, context: ModalityContext, table: pd.DataFrame, path: Path) -> None:
     arguments = {"table": table, "path": path, "wanted": time_mark()}
     function = "trigone.workflows.imc_annotation:write_draft"
-    work.run_one(Step("imc_annotation", 1, function, brief.results / "cohort", {}, arguments))
+    runner.run_one(Step("imc_annotation", 1, function, context.results / "cohort", {}, arguments))

@@ -9,29 +9,30 @@ from trigone.study.imc_roster import Roster
 
 
 @dataclass(frozen=True)
-class Basis:
+class ClusteringInputs:
     given: bool  # whether cell tables give the types; otherwise cells are clustered
     markers: list[str]
     by: str  # what neighbourhoods are made of: "expression" or "types"
 
-    def dead(self, roster: Roster, image: str) -> list[str]:
-        return [marker for marker in self.markers if marker not in roster.summaries[image]["markers"]]
+    def dead(self, image_set: Roster, image: str) -> list[str]:
+        return [marker for marker in self.markers if marker not in image_set.summaries[image]["markers"]]
 
-    def fitted_to(self, roster: Roster) -> dict[str, list[str]]:
+    def fitted_to(self, image_set: Roster) -> dict[str, list[str]]:
         """Development patients' images that have every marker, starting with the patient who has most cells."""
         whole = {
             patient: live
-            for patient, images in roster.by_patient(development=True).items()
-            if (live := [image for image in images if not self.dead(roster, image)])
+            for patient, images in image_set.by_patient(development=True).items()
+            if (live := [image for image in images if not self.dead(image_set, image)])
         }
         cells = {
-            patient: sum(roster.summaries[image]["quality"]["cells"] for image in whole[patient]) for patient in whole
+            patient: sum(image_set.summaries[image]["quality"]["cells"] for image in whole[patient])
+            for patient in whole
         }
         return {patient: whole[patient] for patient in sorted(whole, key=lambda patient: -cells[patient])}
 
-    def fault(self, roster: Roster, image: str, known: dict[str, str] | None) -> str:
+    def fault(self, image_set: Roster, image: str, known: dict[str, str] | None) -> str:
         """Why an image cannot be used, or "". `known` has the clusters of a frozen model."""
-        types, dead = roster.summaries[image]["given"], self.dead(roster, image)
+        types, dead = image_set.summaries[image]["given"], self.dead(image_set, image)
         if self.given and types is None:
             return f"{image} has no cell types, which the other images have. Give it a table with them."
         if len(self.markers) < 2 and not (self.given and self.by == "types"):
@@ -43,9 +44,11 @@ class Basis:
         return ""
 
 
-def choose_basis(roster: Roster, method: Method) -> tuple[Basis, list[str]]:
+def choose_basis(image_set: Roster, method: Method) -> tuple[ClusteringInputs, list[str]]:
     """The basis that suits most development images, and notes on it."""
-    found = [roster.summaries[image] for images in roster.by_patient(development=True).values() for image in images]
+    found = [
+        image_set.summaries[image] for images in image_set.by_patient(development=True).values() for image in images
+    ]
     given = 2 * sum(each["given"] is not None for each in found) > len(found)
     by = method.settings.neighbourhoods.by or ("types" if given else "expression")
     live = [each["markers"] for each in found]
@@ -56,4 +59,4 @@ def choose_basis(roster: Roster, method: Method) -> tuple[Basis, list[str]]:
         notes.append(f"Cells are compared without {listed(dropped)}, which many development images lack.")
     if not given and any(each["given"] is not None for each in found):
         notes.append("Most IMC images have no cell types, so all are clustered, and the tables' types are not used.")
-    return Basis(given, markers, by), notes
+    return ClusteringInputs(given, markers, by), notes

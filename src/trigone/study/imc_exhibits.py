@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from trigone.core.records import Exhibit
+from trigone.core.records import ReportSection
 from trigone.imc.biomarkers import Counts, Selection
 from trigone.imc.settings import ImcSettings
 from trigone.io.imc.annotation import Annotation
@@ -29,7 +29,7 @@ def clusters(
     fitted: State,
     patients: Sequence[str],
     mapped: State | None,
-) -> Exhibit:
+) -> ReportSection:
     names = proposed["cluster"].map(annotation.names)
     table = proposed.assign(name=names, compartment=names.map(annotation.compartments))
     batches = {"patient": patients, **{key: fitted.summary[key] for key in ("sampled", "lost_variance")}}
@@ -41,7 +41,7 @@ def clusters(
         "compartments": _shown(annotation, settings),
         "umap": f"cohort/{UMAP}" if mapped else None,
     }
-    return Exhibit(f"{_SECTIONS}:add_clusters", mapped.digest if mapped else "", arguments)
+    return ReportSection(f"{_SECTIONS}:add_clusters", mapped.digest if mapped else "", arguments)
 
 
 def surroundings(
@@ -50,7 +50,7 @@ def surroundings(
     annotation: Annotation,
     selection: Selection,
     settings: ImcSettings,
-) -> Exhibit:
+) -> ReportSection:
     compartments, least = _shown(annotation, settings), settings.neighbourhoods.present_cells
     places = [str(place + 1) for place in range(selection.neighbourhoods)]
     by_place = [
@@ -70,7 +70,7 @@ def surroundings(
         "contexts": pd.DataFrame({"cells": contexts.sum(), "patients": (contexts >= least).sum()}),
         "interactions": tallies.groupby(["from_type", "to_type"], as_index=False).sum(),
     }
-    return Exhibit(f"{_SECTIONS}:add_surroundings", "", arguments)
+    return ReportSection(f"{_SECTIONS}:add_surroundings", "", arguments)
 
 
 def _counts(rows: Sequence[Counter[str]], index: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from trigone.cells.model import CellModel, find_cell_model
-from trigone.core.errors import InputError, ModelError, refuse
+from trigone.core.errors import InputError, ModelError, raise_if_problems
 from trigone.core.stored import StoredChoice
 from trigone.core.words import listed
-from trigone.imc.markers import squeezed, with_role, with_roles
+from trigone.imc.markers import marker_key, with_role, with_roles
 from trigone.imc.settings import ImcSettings
 from trigone.io.cell_tables.formats import has_table_suffix, is_cell_table
 from trigone.io.imc.members import on_disk
@@ -19,7 +19,7 @@ from trigone.io.imc.panel import Channel, Panel, read_panel
 from trigone.io.imc.spillover import read_spillover
 from trigone.io.imc.txt import is_imc_txt
 from trigone.study.images import ImageRow
-from trigone.study.modality import Brief, Frozen
+from trigone.study.modality import FrozenMethod, ModalityContext
 from trigone.study.settings import SETTINGS
 
 FORMAT = 1
@@ -64,26 +64,30 @@ class Method:
         return files | (self.model.files_under(_CELL_MODEL) if self.model else {})
 
 
-def find_method(brief: Brief) -> Method:
+def find_method(context: ModalityContext) -> Method:
     """Raises an `InputError` or a `ModelError` where nothing could be measured."""
-    settings, kinds = brief.settings.imc, {model.kind for model in brief.settings.models.values()}
-    origins = {name: _origin(row) for name, row in brief.images.items()}
-    local = _local_panel(brief, has_pixels=any(origin != CellSource.TABLE for origin in origins.values()))
-    if brief.frozen:
-        return _frozen_method(brief, brief.frozen, origins, local)
+    settings, kinds = context.settings.imc, {model.kind for model in context.settings.models.values()}
+    origins = {name: _origin(row) for name, row in context.images.items()}
+    local = _local_panel(context, has_pixels=any(origin != CellSource.TABLE for origin in origins.values()))
+    if context.frozen:
+        return _frozen_method(context, context.frozen, origins, local)
     cells = kinds != {"imc-mil"} if settings.cells is None else settings.cells
-    spillover, panel, model = brief.folder / settings.spillover if settings.spillover else None, with_roles(local), None
+    spillover, panel, model = (
+        context.folder / settings.spillover if settings.spillover else None,
+        with_roles(local),
+        None,
+    )
     if cells and CellSource.NETWORK in origins.values():
         if not with_role(panel, "nuclear"):
             raise InputError(
                 f"{settings.panel} keeps no nuclear channel, so cells cannot be found. Write 1 for each in a column "
                 '"deepcell", and 2 for membrane channels; or give masks.'
             )
-        model = find_cell_model(settings.cell_model, base=brief.folder)
+        model = find_cell_model(settings.cell_model, base=context.folder)
     matrix = read_spillover(spillover) if spillover else None
     if matrix is not None and panel.rows and not {row.channel for row in panel.rows} & {*matrix.index}:
         raise InputError(f"{settings.spillover} has none of the metals of {settings.panel}. Name channels as Ir191.")
-    return Method(settings, brief.settings.seed, cells, origins, panel, local, spillover, matrix, model)
+    return Method(settings, context.settings.seed, cells, origins, panel, local, spillover, matrix, model)
 
 
 def _origin(row: ImageRow) -> CellSource:
@@ -95,9 +99,9 @@ def _origin(row: ImageRow) -> CellSource:
     return CellSource.TABLE if is_table else CellSource.MASK if row.mask else CellSource.NETWORK
 
 
-def _local_panel(brief: Brief, *, has_pixels: bool) -> Panel:
-    settings, rows = brief.settings.imc, brief.images.values()
-    path, named = brief.folder / settings.panel, "panel" in settings.model_fields_set
+def _local_panel(context: ModalityContext, *, has_pixels: bool) -> Panel:
+    settings, rows = context.settings.imc, context.images.values()
+    path, named = context.folder / settings.panel, "panel" in settings.model_fields_set
     if not (has_pixels or named):
         return Panel(())
     if not named and all(row.panel for row in rows):
@@ -109,8 +113,10 @@ def _local_panel(brief: Brief, *, has_pixels: bool) -> Panel:
     return read_panel(path)
 
 
-def _frozen_method(brief: Brief, frozen: Frozen, origins: dict[str, CellSource], local: Panel) -> Method:
-    record, own = frozen.record, brief.settings.imc
+def _frozen_method(
+    context: ModalityContext, frozen: FrozenMethod, origins: dict[str, CellSource], local: Panel
+) -> Method:
+    record, own = frozen.record, context.settings.imc
     if record["format"] > FORMAT:
         raise ModelError("A later Trigone measured this model's IMC images. Upgrade Trigone.")
     settings = ImcSettings.model_validate(record["settings"] | {"mpp": own.mpp, "umap": False})
@@ -123,19 +129,19 @@ def _frozen_method(brief: Brief, frozen: Frozen, origins: dict[str, CellSource],
         else None
     )
     method = Method(settings, record["seed"], record["cells"], origins, panel, local, spillover, matrix, model)
-    refuse(_differences(brief, record, method))
+    raise_if_problems(_differences(context, record, method))
     return method
 
 
-def _differences(brief: Brief, record: dict[str, Any], method: Method) -> Iterator[str]:
-    own = brief.settings.imc
+def _differences(context: ModalityContext, record: dict[str, Any], method: Method) -> Iterator[str]:
+    own = context.settings.imc
     for key, value in own.model_dump(exclude=_LOCAL, exclude_unset=True).items():
         recorded = record["settings"].get(key, value)
         if recorded != (recorded | value if isinstance(value, dict) else value):
             yield f"{SETTINGS}: [imc] {key} differs from the model's, which is {recorded}. Remove it."
-    if own.spillover and not read_spillover(brief.folder / own.spillover).equals(method.spillover):
+    if own.spillover and not read_spillover(context.folder / own.spillover).equals(method.spillover):
         yield f"{SETTINGS}: [imc] spillover differs from the model's. Remove it."
-    ours, theirs = ({squeezed(name): name for name in each.markers} for each in (method.local_panel, method.panel))
+    ours, theirs = ({marker_key(name): name for name in each.markers} for each in (method.local_panel, method.panel))
     if ours and theirs and ours.keys() != theirs.keys():
         lacks, adds = (listed(a[key] for key in a if key not in b) for a, b in ((theirs, ours), (ours, theirs)))
         faults = [f"lacks {lacks}"] * bool(lacks) + [f"also keeps {adds}"] * bool(adds)

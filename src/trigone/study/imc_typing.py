@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trigone.core.records import Exhibit
+from trigone.core.records import ReportSection
 from trigone.core.words import natural
 from trigone.imc.naming import compartment_named
 from trigone.imc.settings import ImcSettings
 from trigone.io.imc.annotation import Annotation
 from trigone.study import imc_exhibits
 from trigone.study.imc_annotation import GIVEN, settle_annotation
-from trigone.study.imc_basis import Basis
+from trigone.study.imc_basis import ClusteringInputs
 from trigone.study.imc_method import Method
 from trigone.study.imc_roster import Roster
 from trigone.study.step import State, Step
@@ -28,60 +28,63 @@ _LEAST_MAPPED = 100
 
 
 @dataclass(frozen=True)
-class Typed:
+class Phenotypes:
     annotation: Annotation
     clusters: dict[str, Path] = field(default_factory=dict)  # by image, unless types are given
     defined_by: dict[str, list[str]] = field(default_factory=dict)  # each cluster's markers, clearest first
-    exhibits: list[Exhibit] = field(default_factory=list)
+    report_sections: list[ReportSection] = field(default_factory=list)
 
 
 def maps_cells(settings: ImcSettings) -> bool:
     return settings.umap and find_spec("umap") is not None
 
 
-def type_cells(roster: Roster, method: Method, basis: Basis) -> Typed:
-    if frozen := roster.brief.frozen:
-        clusters = {} if basis.given else _type_patients(roster, method.seed)[0]
-        return Typed(Annotation(**frozen.record["annotation"]), clusters, frozen.record["defined_by"])
-    return Typed(_name_given(roster)) if basis.given else _cluster(roster, method, basis)
+def type_cells(image_set: Roster, method: Method, inputs: ClusteringInputs) -> Phenotypes:
+    if frozen := image_set.context.frozen:
+        clusters = {} if inputs.given else _type_patients(image_set, method.seed)[0]
+        return Phenotypes(Annotation(**frozen.record["annotation"]), clusters, frozen.record["defined_by"])
+    return Phenotypes(_name_given(image_set)) if inputs.given else _cluster(image_set, method, inputs)
 
 
-def _name_given(roster: Roster) -> Annotation:
-    cells = sum((Counter(roster.summaries[image]["given"]) for image in roster.usable), Counter[str]())
+def _name_given(image_set: Roster) -> Annotation:
+    cells = sum((Counter(image_set.summaries[image]["given"]) for image in image_set.usable), Counter[str]())
     rows = [(name, name, compartment_named(name), cells[name]) for name in sorted(cells, key=natural)]
-    return settle_annotation(roster.work, roster.brief, pd.DataFrame(rows, columns=_COLUMNS[:4]), GIVEN)
+    return settle_annotation(image_set.runner, image_set.context, pd.DataFrame(rows, columns=_COLUMNS[:4]), GIVEN)
 
 
-def _cluster(roster: Roster, method: Method, basis: Basis) -> Typed:
-    patients, settings = basis.fitted_to(roster), method.settings
-    paths = [[roster.measured(image) for image in images] for images in patients.values()]
+def _cluster(image_set: Roster, method: Method, inputs: ClusteringInputs) -> Phenotypes:
+    patients, settings = inputs.fitted_to(image_set), method.settings
+    paths = [[image_set.measured(image) for image in images] for images in patients.values()]
     files = {f"patient {place}'s cells": own for place, own in enumerate(paths, 1)}
-    arguments = {"patients": paths, "markers": basis.markers, "settings": settings.clusters, "seed": method.seed}
-    fitted = roster.fit("imc_clusters", f"{_TYPES}:cluster_cells", files, arguments)
-    clusters, counted = _type_patients(roster, method.seed)
+    arguments = {"patients": paths, "markers": inputs.markers, "settings": settings.clusters, "seed": method.seed}
+    fitted = image_set.fit("imc_clusters", f"{_TYPES}:cluster_cells", files, arguments)
+    clusters, counted = _type_patients(image_set, method.seed)
     proposed = _proposals(fitted.summary["clusters"], counted)
-    annotation = settle_annotation(roster.work, roster.brief, proposed.round(2), fitted.summary["clustering"])
+    annotation = settle_annotation(image_set.runner, image_set.context, proposed.round(2), fitted.summary["clustering"])
     exhibit = imc_exhibits.clusters(
-        proposed, annotation, settings, fitted, list(patients), _map(roster, method, fitted)
+        proposed, annotation, settings, fitted, list(patients), _map(image_set, method, fitted)
     )
-    return Typed(
+    return Phenotypes(
         annotation, clusters, {row["cluster"]: row["markers"] for row in fitted.summary["clusters"]}, [exhibit]
     )
 
 
-def _type_patients(roster: Roster, seed: int) -> tuple[dict[str, Path], list[dict[str, Any]]]:
+def _type_patients(image_set: Roster, seed: int) -> tuple[dict[str, Path], list[dict[str, Any]]]:
     """A patient is one batch, so one step types all their images. It lies in the folder of the first."""
     clusters: dict[str, Path] = {}
-    steps, reference, patients = {}, roster.fitted(REFERENCE), roster.by_patient().values()
+    steps, reference, patients = {}, image_set.fitted(REFERENCE), image_set.by_patient().values()
     for images in patients:
-        folder, cells = roster.brief.derived / "images" / images[0], {name: roster.measured(name) for name in images}
+        folder, cells = (
+            image_set.context.derived / "images" / images[0],
+            {name: image_set.measured(name) for name in images},
+        )
         files = {"clusters": [reference]} | {f"cells of {name}": [path] for name, path in cells.items()}
         arguments = {"images": cells, "reference": reference, "seed": seed}
-        steps[images[0]] = Step("typing", 1, f"{_TYPES}:type_patient", folder, files, arguments)
+        steps[images[0]] = Step("typing", 1, f"{_TYPES}:assign_phenotypes", folder, files, arguments)
         clusters |= {name: folder / clusters_file(name) for name in images}
-    counted = roster.run(steps)
-    for images in (images for images in patients if images[0] in roster.failed):
-        roster.failed |= dict.fromkeys(images, roster.failed[images[0]])
+    counted = image_set.run(steps)
+    for images in (images for images in patients if images[0] in image_set.failed):
+        image_set.failed |= dict.fromkeys(images, image_set.failed[images[0]])
     return clusters, list(counted.values())
 
 
@@ -93,8 +96,8 @@ def _proposals(described: list[dict[str, Any]], patients: list[dict[str, Any]]) 
     return table.assign(cells=cells, markers=table["markers"].map(", ".join), tumour_neighbours=tumour)[_COLUMNS]
 
 
-def _map(roster: Roster, method: Method, fitted: State) -> State | None:
+def _map(image_set: Roster, method: Method, fitted: State) -> State | None:
     if not maps_cells(method.settings) or sum(fitted.summary["sampled"]) < _LEAST_MAPPED:
         return None
-    arguments = {"reference": (reference := roster.fitted(REFERENCE)), "seed": method.seed}
-    return roster.fit("imc_umap", f"{_TYPES}:map_cells", {"clusters": [reference]}, arguments)
+    arguments = {"reference": (reference := image_set.fitted(REFERENCE)), "seed": method.seed}
+    return image_set.fit("imc_umap", f"{_TYPES}:map_cells", {"clusters": [reference]}, arguments)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.core.records import Exclusion
 from trigone.core.words import quoted
@@ -20,16 +20,16 @@ from trigone.mif.proposing import propose_panel
 from trigone.mif.settings import FRONT_REGIONS, MifSettings
 from trigone.mif.thresholds import Edit
 from trigone.study.exclusions import write_exclusions
-from trigone.study.mif_listing import Listed, list_image, list_table, name_of, stem_of
+from trigone.study.mif_listing import ListedImage, list_image, list_table, name_of, stem_of
 from trigone.study.mif_method import Method
 from trigone.study.mif_reporting import marker_rows, region_row, threshold_notes
-from trigone.study.mif_steps import Entry, Measuring
+from trigone.study.mif_steps import MifImage, MifRun
 from trigone.study.runner import running_in
 from trigone.workflows.mif_job import CellJob
 
 
 @dataclass(frozen=True)
-class MeasuredCells:
+class CellsResult:
     images: pd.DataFrame  # a row for each image that was measured: its cells, areas, buds and flags
     biomarkers: pd.DataFrame
     thresholds: pd.DataFrame
@@ -51,7 +51,7 @@ def measure_cells(
     device: str = "auto",
     timeout_s: float = TIMEOUT_S,
     progress: Progress = silent,
-) -> MeasuredCells:
+) -> CellsResult:
     """Measure each image, scene or image of a table into `out/<name>/`. Images with the same channels share thresholds.
 
     `mask` and `annotations` are files for one image, or folders with a file named after each.
@@ -61,7 +61,7 @@ def measure_cells(
     panels = dict.fromkeys(listed, read_panel(panel)) if panel else _proposed(listed, nuclear, failed)
     edits = [Edit(marker, value) for marker, value in (thresholds or {}).items()]
     markers = list(dict.fromkeys(marker.name for each in panels.values() for marker in each.called))
-    refuse(
+    raise_if_problems(
         f'No image has the marker "{edit.marker}". Give a threshold for {quoted(markers, 12, last="or")}.'
         for edit in edits
         if panels and not any(map(edit.is_for, markers))
@@ -73,37 +73,35 @@ def measure_cells(
     for name, own in panels.items():
         outline, drawn = (_companion(path and path.absolute(), name, len(listed)) for path in (mask, annotations))
         job = CellJob(listed[name].path.absolute(), mpp, listed[name].region, annotations=drawn).with_mask(outline)
-        entries[name] = Entry(job, own, "", True, out / name, out / name)
-    measuring = Measuring(Method.of(settings, Path(), edits), device, may_be_blank=True, failed=failed)
+        entries[name] = MifImage(job, own, "", True, out / name, out / name)
+    run = MifRun(Method.of(settings, Path(), edits), device, may_be_blank=True, failed=failed)
     with running_in(out, timeout_s, progress) as runner:
         failed |= runner.hash_files(
             {name: [*filter(None, (each.job.path, each.job.labels))] for name, each in entries.items()}
         )
-        measuring.run(runner, {name: entry for name, entry in entries.items() if name not in failed})
-        return _written(measuring, out)
+        run.run(runner, {name: entry for name, entry in entries.items() if name not in failed})
+        return _written(run, out)
 
 
-def _written(measuring: Measuring, out: Path) -> MeasuredCells:
-    done = measuring.done
+def _written(run: MifRun, out: Path) -> CellsResult:
+    done = run.done
     images = pd.DataFrame([region_row(name, each) | {"flags": "; ".join(each.flags)} for name, each in done.items()])
     values = pd.DataFrame(
         [{"image": name} | each.features.pooled([each.summary["tally"]]) for name, each in done.items()]
     )
-    thresholds = pd.DataFrame(marker_rows(measuring)).drop(
-        columns=["section", "histogram", "edited_images"], errors="ignore"
-    )
+    thresholds = pd.DataFrame(marker_rows(run)).drop(columns=["section", "histogram", "edited_images"], errors="ignore")
     images = images.drop(columns="section", errors="ignore")
     sets = dict.fromkeys(each.features for each in done.values()) or [FeatureSet("")]
     features = pd.concat(each.dictionary() for each in sets).drop_duplicates("name")
     tables = {"summary": images, "biomarkers": values, "thresholds": thresholds, "features": features}
     for name, table in tables.items():
         write_table(table, out / f"{name}.csv")
-    write_exclusions([Exclusion("", name, "mif", reason) for name, reason in measuring.failed.items()], out)
-    return MeasuredCells(images, values, thresholds, measuring.failed, list(threshold_notes(measuring)))
+    write_exclusions([Exclusion("", name, "mif", reason) for name, reason in run.failed.items()], out)
+    return CellsResult(images, values, thresholds, run.failed, list(threshold_notes(run)))
 
 
-def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, Listed]:
-    named: dict[str, Listed] = {}
+def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, ListedImage]:
+    named: dict[str, ListedImage] = {}
     first_with: dict[str, Path] = {}
     for path in dict.fromkeys(map(Path, paths)):
         try:
@@ -125,16 +123,16 @@ def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, L
     return named
 
 
-def _proposed(listed: Mapping[str, Listed], nuclear: str | None, failed: dict[str, str]) -> dict[str, Panel]:
+def _proposed(listed: Mapping[str, ListedImage], nuclear: str | None, failed: dict[str, str]) -> dict[str, Panel]:
     groups: dict[frozenset[str], list[str]] = {}
     for name, each in listed.items():
-        groups.setdefault(frozenset(each.offer.channels), []).append(name)
+        groups.setdefault(frozenset(each.available.channels), []).append(name)
     panels: dict[str, Panel] = {}
     for names in groups.values():
-        panel, offer = propose_panel([listed[name].offer for name in names]), listed[names[0]].offer
-        if nuclear and not offer.is_table:
-            if not (channel := find_channel(offer.channels, nuclear)):
-                advice = f'has no channel "{nuclear}". Give --nuclear {quoted(offer.channels, 12, last="or")}.'
+        panel, available = propose_panel([listed[name].available for name in names]), listed[names[0]].available
+        if nuclear and not available.is_table:
+            if not (channel := find_channel(available.channels, nuclear)):
+                advice = f'has no channel "{nuclear}". Give --nuclear {quoted(available.channels, 12, last="or")}.'
                 failed |= {name: f"{listed[name].path.name} {advice}" for name in names}
                 continue
             panel = Panel(tuple(_with_nuclear(marker, channel) for marker in panel.markers))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.core.records import Exclusion
 from trigone.he.composition import DEFINITIONS
@@ -21,7 +21,7 @@ from trigone.workflows.he_job import SlideJob
 
 
 @dataclass(frozen=True)
-class Segmented:
+class SegmentationResult:
     biomarkers: pd.DataFrame  # a row for each slide that was measured
     failed: dict[str, str]  # the reason, by image
 
@@ -37,7 +37,7 @@ def segment_slides(
     device: str = "auto",
     timeout_s: float = TIMEOUT_S,
     progress: Progress = silent,
-) -> Segmented:
+) -> SegmentationResult:
     """Measure each slide into `out/<stem>/`, and list them in `out/biomarkers.csv` and `out/exclusions.csv`.
 
     `outline` is a GeoJSON file for one slide, or a folder with `<stem>.geojson` for each.
@@ -61,7 +61,7 @@ def segment_slides(
         table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["image", *DEFINITIONS])
         write_table(table, out / "biomarkers.csv")
         write_exclusions([Exclusion("", name, "he", reason) for name, reason in failed.items()], out)
-    return Segmented(table, failed)
+    return SegmentationResult(table, failed)
 
 
 def _row(name: str, summary: dict) -> dict[str, object]:
@@ -79,7 +79,7 @@ def _by_name(slides: Sequence[str | Path]) -> dict[str, Path]:
     groups: dict[str, list[Path]] = {}
     for path in dict.fromkeys(map(Path, slides)):
         groups.setdefault(slide_stem(path).casefold(), []).append(path)
-    refuse(
+    raise_if_problems(
         f"{' and '.join(map(str, group))} would share one results folder. Rename one, or give each its own --out."
         for group in groups.values()
         if len(group) > 1

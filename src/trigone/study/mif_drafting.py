@@ -15,7 +15,7 @@ from trigone.io.multiplex.image import Multiplex
 from trigone.mif.markers import EPITHELIAL, NUCLEAR, marker_name, role_of
 from trigone.mif.panel import Panel, read_panel
 from trigone.mif.proposing import propose_sections
-from trigone.study.mif_listing import Listed, list_image, list_table, name_of, stated_mpp, stem_of
+from trigone.study.mif_listing import ListedImage, list_image, list_table, name_of, stated_mpp, stem_of
 from trigone.study.modality import Draft
 from trigone.study.settings import IMAGES
 
@@ -51,7 +51,7 @@ def draft_mif(folder: Path, files: Sequence[Path]) -> Draft:
     return Draft([{key: value for key, value in row.items() if value} for row in rows], claimed, toml, tables, notes)
 
 
-def _search(files: Sequence[Path], claimed: set[Path], notes: list[str]) -> Iterator[Listed]:
+def _search(files: Sequence[Path], claimed: set[Path], notes: list[str]) -> Iterator[ListedImage]:
     for path in files:
         try:
             if is_cell_table(path):
@@ -68,7 +68,7 @@ def _search(files: Sequence[Path], claimed: set[Path], notes: list[str]) -> Iter
                 notes.append(f"Not listed: {error}")
 
 
-def _with_markers(image: Multiplex) -> list[Listed]:
+def _with_markers(image: Multiplex) -> list[ListedImage]:
     if len(image.channels) == 1:
         raise ImageError(f"{image.path.name} has one channel. Save an image's channels in one file.")
     return list_image(image)
@@ -85,15 +85,15 @@ def _is_fluorescence(image: Multiplex) -> bool:
     return bool(named) or image.dtype.itemsize > 1 or len(names) != 3
 
 
-def _one_copy_each(found: list[Listed], notes: list[str]) -> list[Listed]:
+def _one_copy_each(found: list[ListedImage], notes: list[str]) -> list[ListedImage]:
     """inForm exports a field as an image, as a table, and in a merged table. One table of it is listed."""
-    images = {_INFORM.sub("", stem_of(each.path)): each for each in found if not each.offer.is_table}
-    kept: dict[object, Listed] = {}
+    images = {_INFORM.sub("", stem_of(each.path)): each for each in found if not each.available.is_table}
+    kept: dict[object, ListedImage] = {}
     replaced = set()
     for each in sorted(found, key=lambda each: bool(each.region)):
-        is_inform = each.offer.is_table and bool(each.sample) and _INFORM.search(stem_of(each.path))
+        is_inform = each.available.is_table and bool(each.sample) and _INFORM.search(stem_of(each.path))
         field_name = re.sub(r"[.,]im3$", "", each.sample)
-        kept.setdefault((field_name, each.offer.markers) if is_inform else id(each), each)
+        kept.setdefault((field_name, each.available.markers) if is_inform else id(each), each)
         if is_inform and (image := images.get(field_name)):
             replaced.add(id(image))
             with open_multiplex(image.path) as opened:
@@ -104,14 +104,14 @@ def _one_copy_each(found: list[Listed], notes: list[str]) -> list[Listed]:
     return [each for each in found if id(each) in listed_ids]
 
 
-def _add_companions(folder: Path, found: Sequence[Listed], files: Sequence[Path], claimed: set[Path]) -> None:
+def _add_companions(folder: Path, found: Sequence[ListedImage], files: Sequence[Path], claimed: set[Path]) -> None:
     """Annotations and label masks named after an image are its own. inForm's other exports are nobody's."""
     outlines = {(path.parent, stem_of(path)): path for path in files if path.suffix.lower() == ".geojson"}
     elsewhere = {stem: path for (parent, stem), path in outlines.items() if parent.name.casefold() == "annotations"}
     masks = {(path.parent, _MASK.sub("", stem)): path for path in claimed if _MASK.search(stem := stem_of(path))}
     for each in found:
         stem, own, parent = stem_of(each.path), name_of(each), each.path.parent
-        mask = None if each.offer.is_table or each.region else masks.get((parent, _INFORM.sub("", stem)))
+        mask = None if each.available.is_table or each.region else masks.get((parent, _INFORM.sub("", stem)))
         for column, path in {"annotations": outlines.get((parent, own), elsewhere.get(own)), "mask": mask}.items():
             each.more |= {column: path.relative_to(folder).as_posix()} if path else {}
     fields = {
@@ -124,7 +124,7 @@ def _add_companions(folder: Path, found: Sequence[Listed], files: Sequence[Path]
 
 
 def _add_panels(
-    folder: Path, found: Sequence[Listed], files: Sequence[Path], claimed: set[Path], notes: list[str]
+    folder: Path, found: Sequence[ListedImage], files: Sequence[Path], claimed: set[Path], notes: list[str]
 ) -> dict:
     """Name each image's panel: one of the user's that fits it, or else a draft. Returns the drafts, by file name."""
     theirs: dict[Path, Panel] = {}
@@ -137,24 +137,26 @@ def _add_panels(
             claimed.add(own)
             each.more["panel"] = own.relative_to(folder).as_posix()
         else:
-            rest[str(place)] = each.offer
+            rest[str(place)] = each.available
     drafts: dict[str, Panel] = {}
     for key, (section, panel) in propose_sections(rest).items():
         drafts[name := "_".join(filter(None, ("mif_panel", section))) + ".csv"] = panel
         found[int(key)].more |= {"panel": name, "section": section}
-    wanted = [EPITHELIAL] if all(each.offer.is_table for each in found) else [NUCLEAR, EPITHELIAL]
+    wanted = [EPITHELIAL] if all(each.available.is_table for each in found) else [NUCLEAR, EPITHELIAL]
     for name, panel in drafts.items():
         lacks = listed((role for role in wanted if not panel.having(role)), last="or")
         notes.append(f"Check the markers and their roles in {name}{f': none is {lacks}' * bool(lacks)}.")
     return {name: panel.table() for name, panel in drafts.items()}
 
 
-def _fitting_panel(each: Listed, panels: dict[Path, Panel]) -> Path | None:
+def _fitting_panel(each: ListedImage, panels: dict[Path, Panel]) -> Path | None:
     """The nearest above the image whose markers it has."""
     for path in sorted(
         (path for path in panels if path.parent in each.path.parents), key=lambda path: -len(path.parts)
     ):
         with suppress(ImageError):
-            if panels[path].called and panels[path].locate("", each.offer.channels, is_table=each.offer.is_table):
+            if panels[path].called and panels[path].locate(
+                "", each.available.channels, is_table=each.available.is_table
+            ):
                 return path
     return None

@@ -8,19 +8,19 @@ from pathlib import Path
 from trigone.core.errors import ImageError
 from trigone.io.cell_tables.formats import read_cell_file
 from trigone.io.multiplex.image import Multiplex
-from trigone.mif.proposing import Offer
+from trigone.mif.proposing import AvailableChannels
 from trigone.study.images import UNSAFE_IN_NAMES
 
 _ENDINGS = re.compile(r"(\.ome)?\.[a-z0-9]+(\.gz)?$", re.IGNORECASE)
 
 
 @dataclass
-class Listed:
+class ListedImage:
     """One image of a file. `more` has its other columns of `images.csv`."""
 
     path: Path
     region: str
-    offer: Offer
+    available: AvailableChannels
     sized: bool  # whether its units are known
     sample: str = ""  # what a table calls it
     more: dict[str, str] = field(default_factory=dict)
@@ -30,20 +30,22 @@ def stem_of(path: Path) -> str:
     return _ENDINGS.sub("", path.name)
 
 
-def name_of(each: Listed) -> str:
+def name_of(each: ListedImage) -> str:
     """The name of an image's results folder."""
     return UNSAFE_IN_NAMES.sub("_", "_".join(filter(None, (stem_of(each.path), each.region))))
 
 
-def list_table(path: Path) -> list[Listed]:
+def list_table(path: Path) -> list[ListedImage]:
     whole = read_cell_file(path)
     types = list(whole.cells["type"].cat.categories) if "type" in whole.cells else None
-    offer = Offer.of_table(list(whole.intensities.columns), list(whole.calls.columns), whole.typed, types)
+    available = AvailableChannels.of_table(
+        list(whole.intensities.columns), list(whole.calls.columns), whole.typed, types
+    )
     return [
-        Listed(
+        ListedImage(
             path,
             name if len(whole.regions) > 1 else "",
-            offer,
+            available,
             bool(whole.layout.in_um or whole.mpp.get(name)),
             name,
             {"patient": whole.patients[name]} if whole.patients else {},
@@ -52,9 +54,9 @@ def list_table(path: Path) -> list[Listed]:
     ]
 
 
-def list_image(image: Multiplex) -> list[Listed]:
+def list_image(image: Multiplex) -> list[ListedImage]:
     return [
-        Listed(image.path, scene, Offer(tuple(image.channels)), bool(stated_mpp(image)))
+        ListedImage(image.path, scene, AvailableChannels(tuple(image.channels)), bool(stated_mpp(image)))
         for scene in image.scenes or [""]
     ]
 

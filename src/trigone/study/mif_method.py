@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from trigone.cells.model import CellModel, Kind, find_cell_model
-from trigone.core.errors import ModelError, refuse
+from trigone.core.errors import ModelError, raise_if_problems
 from trigone.core.stored import StoredChoice
 from trigone.core.words import quoted
 from trigone.mif.batches import Batch
@@ -14,7 +14,7 @@ from trigone.mif.features import FeatureSet
 from trigone.mif.panel import Panel
 from trigone.mif.settings import FILE_KEYS, MifSettings
 from trigone.mif.thresholds import Edit, edited
-from trigone.study.modality import Frozen
+from trigone.study.modality import FrozenMethod
 from trigone.study.settings import SETTINGS
 
 FORMAT = 1
@@ -48,7 +48,7 @@ class Method:
         }
         return cls(MifSettings(**settings.model_dump(exclude=FILE_KEYS)), models, edits)
 
-    def following(self, frozen: Frozen, given: MifSettings) -> Self:
+    def following(self, frozen: FrozenMethod, given: MifSettings) -> Self:
         """The frozen model's method. Whatever the new study says in `given`, or in its edits, must agree with it."""
         record = frozen.record
         if record["format"] > FORMAT:
@@ -71,7 +71,7 @@ class Method:
         problems = [
             f"{SETTINGS}: [mif] {key} is not as it was for the model's patients. Remove it." for key in differing
         ]
-        refuse([*problems, *method._contrary_edits()])
+        raise_if_problems([*problems, *method._contrary_edits()])
         return method
 
     def _contrary_edits(self) -> Iterator[str]:

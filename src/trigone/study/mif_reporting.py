@@ -8,37 +8,39 @@ from typing import Any
 
 import pandas as pd
 
-from trigone.core.records import Exhibit, ImageRecord
+from trigone.core.records import ImageRecord, ReportSection
 from trigone.core.words import listed
 from trigone.mif.features import BUDS
 from trigone.mif.settings import FRONT_REGIONS
 from trigone.mif.thresholds import ThresholdSource
 from trigone.study.keys import fingerprint
 from trigone.study.mif_method import Method
-from trigone.study.mif_steps import Done, Entry, Measuring
+from trigone.study.mif_steps import MeasuredImage, MifImage, MifRun
 from trigone.workflows.mif_job import OVERVIEW
 
 _EXAMPLES = 4
 
 
-def image_record(name: str, patient: str, entry: Entry, done: Done, method: Method, results: Path) -> ImageRecord:
+def image_record(
+    name: str, patient: str, entry: MifImage, done: MeasuredImage, method: Method, results: Path
+) -> ImageRecord:
     model = None if entry.job.is_table or entry.job.labels else method.models["nuclei"]
     picture = Path(os.path.relpath(entry.called / OVERVIEW, results)).as_posix()
     named = (model.name, model.trained_on) if model else ("", "")
     return ImageRecord(name, patient, "mif", picture, done.digest, *named, done.summary["quality"], done.flags)
 
 
-def marker_rows(measuring: Measuring) -> Iterator[dict[str, Any]]:
+def marker_rows(run: MifRun) -> Iterator[dict[str, Any]]:
     """For each batch's markers: the threshold, the range, the cells called, and as "histogram" all cells' means."""
-    for batch in measuring.batches:
-        images = [done for done in measuring.done.values() if done.batch is batch]
+    for batch in run.batches:
+        images = [done for done in run.done.values() if done.batch is batch]
         for marker in batch.panel.called:
             if not (called := [done for done in images if marker.name in done.summary["positive"]]):
                 continue
             cut = [done for done in called if marker.name in done.thresholds]
             fixed, histogram = batch.thresholds.get(marker.name) if cut else None, Counter[str]()
             for done in cut:
-                histogram.update(done.stained.histograms[done.stained.channels[marker.name]])
+                histogram.update(done.intensities.histograms[done.intensities.channels[marker.name]])
             yield {
                 "section": batch.section,
                 "batch": batch.panel.name,
@@ -54,7 +56,7 @@ def marker_rows(measuring: Measuring) -> Iterator[dict[str, Any]]:
             }
 
 
-def region_row(name: str, done: Done) -> dict[str, Any]:
+def region_row(name: str, done: MeasuredImage) -> dict[str, Any]:
     tally = done.summary["tally"]
     row = {"image": name, "section": done.batch.section, "cells": done.summary["quality"]["cells"]}
     row |= {f"{region}_mm2": tally["area_mm2"][region] for region in ("tissue", *FRONT_REGIONS)}
@@ -63,34 +65,36 @@ def region_row(name: str, done: Done) -> dict[str, Any]:
     return row
 
 
-def exhibit(measuring: Measuring, records: Sequence[ImageRecord], dictionary: pd.DataFrame) -> Exhibit:
+def exhibit(run: MifRun, records: Sequence[ImageRecord], dictionary: pd.DataFrame) -> ReportSection:
     """The examples are each section's image with the most cells, and its flagged one with the most."""
-    done = measuring.done
+    done = run.done
     largest_first = sorted(records, key=lambda record: -record.quality["cells"])
     kinds = {(done[each.image].batch.section, bool(each.flags)): each for each in reversed(largest_first)}
     examples = [kinds[key] for key in sorted(kinds, key=lambda key: key[::-1])][:_EXAMPLES]
     arguments = {
-        "markers": list(marker_rows(measuring)),
+        "markers": list(marker_rows(run)),
         "images": pd.DataFrame(
             [{"patient": each.patient} | region_row(each.image, done[each.image]) for each in records]
         ),
         "dictionary": dictionary,
         "examples": examples,
     }
-    return Exhibit("trigone.report.sections.mif:add_mif", fingerprint([each.digest for each in examples]), arguments)
+    return ReportSection(
+        "trigone.report.sections.mif:add_mif", fingerprint([each.digest for each in examples]), arguments
+    )
 
 
-def threshold_notes(measuring: Measuring) -> Iterator[str]:
+def threshold_notes(run: MifRun) -> Iterator[str]:
     absent = (
         row["marker"] + f" (section {row['section']})" * bool(row["section"])
-        for row in marker_rows(measuring)
+        for row in marker_rows(run)
         if row["role"] and row["cells"] and not row["positive"]
     )
     if names := listed(dict.fromkeys(absent), last="or"):
         yield f"No cell is positive for {names}. If that is wrong, give a threshold, or correct the panel's types."
 
 
-def methods(method: Method, entries: Mapping[str, Entry], done: Mapping[str, Done]) -> list[str]:
+def methods(method: Method, entries: Mapping[str, MifImage], done: Mapping[str, MeasuredImage]) -> list[str]:
     """How the mIF biomarkers were measured."""
     settings, jobs = method.settings, [entries[name].job for name in done]
     images, has_buds = [job for job in jobs if not job.is_table], any(each.features.has_buds for each in done.values())

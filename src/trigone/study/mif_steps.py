@@ -8,14 +8,14 @@ from typing import Any
 
 from trigone.core.errors import ImageError
 from trigone.core.words import quoted
-from trigone.mif.batches import Batch, Stained
+from trigone.mif.batches import Batch, MarkerIntensities
 from trigone.mif.features import FeatureSet
 from trigone.mif.markers import EPITHELIAL, NUCLEAR
 from trigone.mif.panel import Panel, find_channel
-from trigone.mif.proposing import Offer, follow_sections
+from trigone.mif.proposing import AvailableChannels, follow_sections
 from trigone.mif.thresholds import Threshold
 from trigone.study.mif_method import Method
-from trigone.study.modality import Work
+from trigone.study.modality import StepRunner
 from trigone.study.step import SLIDE, State, Step
 from trigone.workflows.mif_job import EPITHELIUM, NUCLEI, CellJob
 
@@ -23,7 +23,7 @@ _FAR = 2.5  # the factor between an image's own split and its threshold at which
 
 
 @dataclass(frozen=True)
-class Entry:
+class MifImage:
     """An image to measure. Without a panel, one is proposed from its channels once they are known."""
 
     job: CellJob
@@ -35,9 +35,9 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Done:
+class MeasuredImage:
     batch: Batch
-    stained: Stained
+    intensities: MarkerIntensities
     features: FeatureSet
     thresholds: dict[str, Threshold]
     summary: dict[str, Any]
@@ -47,38 +47,38 @@ class Done:
     def flags(self) -> tuple[str, ...]:
         far = []
         for marker in (each for each in self.batch.panel.called if each.role and each.name in self.thresholds):
-            own, used = self.stained.levels_of(marker), self.thresholds[marker.name].value
+            own, used = self.intensities.levels_of(marker), self.thresholds[marker.name].value
             if own and own.threshold and not (used and 1 / _FAR < own.threshold / used < _FAR):
                 far.append(f"{marker.name} parts into negative and positive far from its threshold")
         return (*self.summary["flags"], *far)
 
 
 @dataclass
-class Measuring:
+class MifRun:
     """`run` fills in `done`, `failed` and `batches`."""
 
     method: Method
     device: str
     may_be_blank: bool = False
-    done: dict[str, Done] = field(default_factory=dict)
+    done: dict[str, MeasuredImage] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     batches: list[Batch] = field(default_factory=list)
 
-    def run(self, work: Work, entries: Mapping[str, Entry]) -> None:
-        found = self._finished(work.run_images({name: [self._finding(entry)] for name, entry in entries.items()}))
-        entries, stained = self._with_panels(entries, {name: state.summary for name, state in found.items()}), {}
+    def run(self, runner: StepRunner, entries: Mapping[str, MifImage]) -> None:
+        found = self._finished(runner.run_images({name: [self._finding(entry)] for name, entry in entries.items()}))
+        entries, intensities = self._with_panels(entries, {name: state.summary for name, state in found.items()}), {}
         for name, entry in entries.items():
-            with self._costing(name):
-                stained[name] = Stained.of(name, found[name].summary, entry.panel or Panel(()))
+            with self._excluding(name):
+                intensities[name] = MarkerIntensities.of(name, found[name].summary, entry.panel or Panel(()))
         chains, planned = {}, {}
-        for name, batch in self._batches(entries, stained).items():
-            with self._costing(name):
-                thresholds = batch.thresholds_for(stained[name], self.method.edits)
-                planned[name] = Done(
-                    batch, stained[name], self.method.features(batch.section, batch.panel), thresholds, {}, ""
+        for name, batch in self._batches(entries, intensities).items():
+            with self._excluding(name):
+                thresholds = batch.thresholds_for(intensities[name], self.method.edits)
+                planned[name] = MeasuredImage(
+                    batch, intensities[name], self.method.features(batch.section, batch.panel), thresholds, {}, ""
                 )
                 chains[name] = list(self._calling(name, entries[name], planned[name]))
-        for name, state in self._finished(work.run_images(chains)).items():
+        for name, state in self._finished(runner.run_images(chains)).items():
             self.done[name] = replace(planned[name], summary=state.summary, digest=state.digest)
 
     def _finished(self, states: Mapping[str, Sequence[State]]) -> dict[str, State]:
@@ -86,13 +86,13 @@ class Measuring:
         return {name: own[-1] for name, own in states.items() if own[-1].kind == "done"}
 
     @contextmanager
-    def _costing(self, name: str) -> Iterator[None]:
+    def _excluding(self, name: str) -> Iterator[None]:
         try:
             yield
         except ImageError as error:
             self.failed[name] = str(error)
 
-    def _finding(self, entry: Entry) -> Step:
+    def _finding(self, entry: MifImage) -> Step:
         job, module = entry.job.for_finding(), "trigone.workflows.find_cells"
         if job.is_table:
             arguments = {"job": replace(job, outline=None)}
@@ -108,43 +108,54 @@ class Measuring:
         context = {"panel": entry.panel, "device": self.device}
         return Step("nuclei", 1, f"{module}:find_cells", entry.found, files, keyed, context, runs_network=bool(model))
 
-    def _with_panels(self, entries: Mapping[str, Entry], summaries: Mapping[str, dict]) -> dict[str, Entry]:
+    def _with_panels(self, entries: Mapping[str, MifImage], summaries: Mapping[str, dict]) -> dict[str, MifImage]:
         """The entries whose cells were found, each with a panel and its section."""
-        offers = {name: Offer.from_json(each["offer"]) for name, each in summaries.items() if not entries[name].panel}
+        available_by_image = {
+            name: AvailableChannels.from_json(each["offer"])
+            for name, each in summaries.items()
+            if not entries[name].panel
+        }
         chosen: dict[str, tuple[str, Panel]] = {}
         if self.method.frozen is not None:
-            for name, offer in offers.items():
-                with self._costing(name):
-                    batch = self._fitting_batch(name, entries[name].section, offer)
+            for name, available in available_by_image.items():
+                with self._excluding(name):
+                    batch = self._fitting_batch(name, entries[name].section, available)
                     chosen[name] = batch.section, batch.panel
         else:
-            for section in dict.fromkeys(entries[name].section for name in offers):
-                own = {name: offer for name, offer in offers.items() if entries[name].section == section}
-                home = {name: offer for name, offer in own.items() if entries[name].development}
-                chosen |= follow_sections(own, home or own, section)
-        given = {name: entries[name] for name in summaries if name not in offers}
+            for section in dict.fromkeys(entries[name].section for name in available_by_image):
+                own = {
+                    name: available
+                    for name, available in available_by_image.items()
+                    if entries[name].section == section
+                }
+                development = {name: available for name, available in own.items() if entries[name].development}
+                chosen |= follow_sections(own, development or own, section)
+        given = {name: entries[name] for name in summaries if name not in available_by_image}
         return given | {name: replace(entries[name], section=its[0], panel=its[1]) for name, its in chosen.items()}
 
-    def _fitting_batch(self, name: str, section: str, offer: Offer) -> Batch:
+    def _fitting_batch(self, name: str, section: str, available: AvailableChannels) -> Batch:
         fitting = []
         for batch in self.method.frozen_batches(section, None):
             with suppress(ImageError):
-                batch.panel.locate(name, offer.channels, is_table=offer.is_table)
+                batch.panel.locate(name, available.channels, is_table=available.is_table)
                 fitting.append(batch)
         if len(fitting) != 1:
             raise ImageError(
-                f"{name} has {quoted(offer.channels, 12)}, which fit {'several' if fitting else 'none'} of the model's "
+                f"{name} has {quoted(available.channels, 12)}, which fit "
+                f"{'several' if fitting else 'none'} of the model's "
                 f"panels, {self.method.frozen_panels()}. Give the image its section and its panel."
             )
         return fitting[0]
 
-    def _batches(self, entries: Mapping[str, Entry], stained: Mapping[str, Stained]) -> dict[str, Batch]:
+    def _batches(
+        self, entries: Mapping[str, MifImage], intensities: Mapping[str, MarkerIntensities]
+    ) -> dict[str, Batch]:
         """Each image's batch."""
         groups: dict[tuple[str, str, Panel], list[str]] = {}
         for name, entry in entries.items():
             if entry.panel:
                 groups.setdefault((entry.section, entry.panel.name, entry.panel), []).append(name)
-        fitted, assigned = [name for name in stained if entries[name].development], dict[str, Batch]()
+        fitted, assigned = [name for name in intensities if entries[name].development], dict[str, Batch]()
         for (section, _, panel), names in groups.items():
             if self.method.frozen is not None:
                 batch = self.method.frozen_batches(section, panel)[0]
@@ -152,15 +163,15 @@ class Measuring:
                     nuclear = [marker for marker in panel.markers if marker.role == NUCLEAR]
                     batch = replace(batch, panel=replace(batch.panel, markers=(*nuclear, *batch.panel.called)))
             else:
-                others = [stained[name] for name in fitted if entries[name].section == section]
-                own = [stained[name] for name in names if name in stained and entries[name].development]
+                others = [intensities[name] for name in fitted if entries[name].section == section]
+                own = [intensities[name] for name in names if name in intensities and entries[name].development]
                 normalised = self.method.settings.normalised_threshold
                 batch = Batch.fit(section, panel, own, others, self.method.edits, normalised)
             self.batches.append(batch)
-            assigned |= {name: batch for name in names if name in stained}
+            assigned |= {name: batch for name in names if name in intensities}
         return assigned
 
-    def _calling(self, name: str, entry: Entry, planned: Done) -> Iterator[Step]:
+    def _calling(self, name: str, entry: MifImage, planned: MeasuredImage) -> Iterator[Step]:
         job, mask = entry.job, None
         source = [] if job.is_table else [job.path]
         if planned.features.has_buds and not job.is_table:
@@ -176,7 +187,7 @@ class Measuring:
             "found": entry.found,
             "epithelium": mask,
             "panel": planned.batch.panel,
-            "channels": planned.stained.channels,
+            "channels": planned.intensities.channels,
             "thresholds": planned.thresholds,
             "features": planned.features,
             "settings": self.method.settings,
@@ -184,19 +195,19 @@ class Measuring:
         }
         yield Step("biomarkers", 2, "trigone.workflows.measure_cells:measure_cells", entry.called, files, arguments)
 
-    def _epithelium(self, entry: Entry, planned: Done) -> Step:
-        job, stained, threshold = entry.job.for_finding(), planned.stained, None
+    def _epithelium(self, entry: MifImage, planned: MeasuredImage) -> Step:
+        job, intensities, threshold = entry.job.for_finding(), planned.intensities, None
         if model := self.method.models.get("epithelium"):
-            found = {each: find_channel(list(stained.channels), each) for each in model.channels}
+            found = {each: find_channel(list(intensities.channels), each) for each in model.channels}
             channels = [
-                stained.channels[own] if own else find_channel(stained.offer.channels, each)
+                intensities.channels[own] if own else find_channel(intensities.available.channels, each)
                 for each, own in found.items()
             ]
             if absent := [each for each, channel in zip(model.channels, channels, strict=True) if not channel]:
-                raise ImageError(f"{stained.name} has no {quoted(absent)}, which the model {model.name} reads.")
+                raise ImageError(f"{intensities.name} has no {quoted(absent)}, which the model {model.name} reads.")
         else:
             (marker,) = planned.batch.panel.having(EPITHELIAL)
-            channels = [stained.channels[marker]]
+            channels = [intensities.channels[marker]]
             threshold = planned.thresholds[marker].value if marker in planned.thresholds else None
         files = {SLIDE: [job.path], "outline": _given(job.outline), "weights": [model.weights] if model else []}
         arguments = {"job": replace(job, labels=None), "channels": channels, "threshold": threshold, "model": model}

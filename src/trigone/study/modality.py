@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from trigone.core.records import Exhibit, ImageRecord
+from trigone.core.records import ImageRecord, ReportSection
 from trigone.risk.model_settings import ModelSettings
 from trigone.study.digests import Digests
 from trigone.study.images import ImageRow
@@ -17,7 +17,7 @@ from trigone.study.settings import StudySettings
 from trigone.study.step import Call, State, Step
 
 
-class Work(Protocol):
+class StepRunner(Protocol):
     """Brings steps up to date. Under `status` nothing runs: a call raises where a run would have to work."""
 
     digests: Digests
@@ -30,15 +30,15 @@ class Work(Protocol):
 
 
 @dataclass(frozen=True)
-class Frozen:
-    """How a frozen model's patients were measured: `Measured.record`, and the folder with its `references`."""
+class FrozenMethod:
+    """How a frozen model's patients were measured: `Measurements.record`, and the folder with its `references`."""
 
     record: dict[str, Any]
     folder: Path
 
 
 @dataclass(frozen=True)
-class Brief:
+class ModalityContext:
     """What a modality is told. It has no outcome and no clinical value.
 
     With `frozen`, new patients are being predicted: nothing may be fitted to them, measuring follows the record, and
@@ -52,11 +52,11 @@ class Brief:
     images: Mapping[str, ImageRow]
     development: frozenset[str]  # the only patients to whom anything may be fitted
     download: bool = True
-    frozen: Frozen | None = None
+    frozen: FrozenMethod | None = None
 
 
 @dataclass(frozen=True)
-class Measured:
+class Measurements:
     """What a modality's images gave."""
 
     biomarkers: pd.DataFrame  # a row for each patient with a usable image, and for nobody else
@@ -64,8 +64,10 @@ class Measured:
     images: list[ImageRecord]
     methods: list[str]  # paragraphs for the report
     definitions: dict[str, str]  # by biomarker, with its unit
-    exhibits: list[Exhibit] = field(default_factory=list)
-    supplies: dict[str, dict[str, Path]] = field(default_factory=dict)  # files for networks: by kind, then by image
+    report_sections: list[ReportSection] = field(default_factory=list)
+    network_inputs: dict[str, dict[str, Path]] = field(
+        default_factory=dict
+    )  # files for networks: by kind, then by image
     record: dict[str, Any] = field(default_factory=dict)  # JSON for a frozen model, with no patient, image or path
     references: dict[str, Path] = field(default_factory=dict)  # files for a frozen model, by their names in it
     notes: list[str] = field(default_factory=list)
@@ -90,8 +92,8 @@ class Modality(ABC):
 
     biomarker_names: Sequence[str] | None = None  # None where only measuring tells
 
-    def __init__(self, brief: Brief) -> None:
-        self.brief = brief
+    def __init__(self, context: ModalityContext) -> None:
+        self.context = context
         self.problems: list[str] = []
         self.notes: list[str] = []
 
@@ -105,22 +107,22 @@ class Modality(ABC):
         return [row.path]
 
     @abstractmethod
-    def opening(self, row: ImageRow) -> Call:
+    def image_check(self, row: ImageRow) -> Call:
         """For `check`: a call that raises what can be known to be wrong with an image without measuring it.
 
         It may return notes, as phrases that follow "3 image(s)".
         """
 
-    def loading(self) -> Iterable[Call]:
+    def model_checks(self) -> Iterable[Call]:
         """For `check`: calls that raise what loading the modality's models would."""
         return ()
 
     @abstractmethod
-    def measure(self, work: Work, images: Mapping[str, ImageRow], device: str) -> Measured:
+    def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
         """Measure `images`, which are those of the brief whose files can be read. Only steps may write or work long."""
 
     def carried(
-        self, measured: Measured, parts: Sequence[ModelSettings], digests: Digests
+        self, measured: Measurements, parts: Sequence[ModelSettings], digests: Digests
     ) -> tuple[dict[str, Any], dict[str, Path]]:
         """The record and the references that a frozen model made of `parts` needs."""
         return measured.record, measured.references

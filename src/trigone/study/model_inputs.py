@@ -10,17 +10,17 @@ from trigone.core.errors import InputError
 from trigone.core.outcome import Survival
 from trigone.risk.model_settings import CLINICAL, FEATURES, ModelSettings
 from trigone.study.digests import Digests
-from trigone.study.gathering import Gathered
+from trigone.study.gathering import StudyMeasurements
 from trigone.study.images import ImageRow
 from trigone.study.keys import stable_key
 from trigone.study.plan import Plan
 from trigone.study.settings import EDITS
-from trigone.workflows.model_job import Given, ImageFile
+from trigone.workflows.model_job import ImageFile, ModelInputs
 
 
-def input_tables(plan: Plan, gathered: Gathered, clinical: list[str]) -> dict[str, pd.DataFrame]:
+def input_tables(plan: Plan, measurements: StudyMeasurements, clinical: list[str]) -> dict[str, pd.DataFrame]:
     """By input, with a row for each patient of the cohort."""
-    tables = {name: part.biomarkers for name, part in gathered.measured.items()}
+    tables = {name: part.biomarkers for name, part in measurements.measured.items()}
     tables |= {FEATURES: plan.cohort.features, CLINICAL: plan.cohort.clinical[clinical]}
     return {name: table.reindex(plan.cohort.membership.index) for name, table in tables.items()}
 
@@ -37,11 +37,13 @@ def cohort_digest(cohort: Cohort, endpoint: str) -> str:
     return stable_key([patients.tolist(), event, months, competing, None])  # stored digests end with that None
 
 
-def input_files(plan: Plan, gathered: Gathered, model: ModelSettings, digests: Digests) -> dict[str, list[ImageFile]]:
+def input_files(
+    plan: Plan, measurements: StudyMeasurements, model: ModelSettings, digests: Digests
+) -> dict[str, list[ImageFile]]:
     """A network's files by supply, in the order of their names so that `images.csv` may be in any."""
-    part, files = gathered.measured.get(model.modality or ""), {}
+    part, files = measurements.measured.get(model.modality or ""), {}
     for kind in model.supplies:
-        paths: Mapping[str, Path] = part.supplies.get(model.supply(kind), {}) if part else {}
+        paths: Mapping[str, Path] = part.network_inputs.get(model.supply(kind), {}) if part else {}
         rows = [(plan.images[name], paths[name]) for name in sorted(paths)]
         files[kind] = [
             ImageFile(row.name, row.patient, path, digests.of(path), row.path, row.mpp, _adjacent(plan, row))
@@ -61,5 +63,5 @@ def _adjacent(plan: Plan, row: ImageRow) -> tuple[Path, ...]:
     raise InputError(f"{EDITS}/landmarks has {table.name} but no picture. Put {row.name}.png or .jpg beside it.")
 
 
-def adjacent_files(given: Given) -> list[Path]:
+def adjacent_files(given: ModelInputs) -> list[Path]:
     return [path for files in given.files.values() for file in files for path in file.adjacent]

@@ -11,45 +11,56 @@ import pandas as pd
 from trigone import __version__
 from trigone.cohort.roles import Roles
 from trigone.cohort.settings import ColumnSettings
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 from trigone.core.records import Exclusion
 from trigone.io.table import write_table
 from trigone.risk.feature_sets import matching
 from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, ModelSettings, UniVisionSettings
 from trigone.risk.models.frozen import Origin
-from trigone.risk.models.recipe import Recipe
-from trigone.study.gathering import Gathered, unscored
+from trigone.risk.models.recipe import ModelSpec
+from trigone.study.gathering import StudyMeasurements, unscored
 from trigone.study.keys import keyed_fields, stable_key
-from trigone.study.modality import Call, Work
+from trigone.study.modality import Call, StepRunner
 from trigone.study.model_checks import horizon_months, model_problems
 from trigone.study.model_inputs import adjacent_files, cohort_digest, input_files, input_tables
 from trigone.study.plan import Plan
 from trigone.study.step import Step
-from trigone.workflows.model_job import FITS, PREDICTION_COLUMNS, PREDICTIONS, Given, ModelRecord, read_predictions
+from trigone.workflows.model_job import (
+    FITS,
+    PREDICTION_COLUMNS,
+    PREDICTIONS,
+    ModelInputs,
+    ModelRecord,
+    read_predictions,
+)
 
 _METHOD = 1  # raise it whenever the same inputs would give another fit
 _NOT_IN_FIT_KEY = ("inputs", "columns", "attention")  # inputs count by their values, and attention is only drawn
 
 
 @dataclass(frozen=True)
-class Modelled:
+class FittedModels:
     records: list[ModelRecord]
     predictions: dict[str, pd.DataFrame]  # by model, of those that could be fitted
     exclusions: list[Exclusion]
     keys: set[str]  # of every recipe in use
 
 
-def fit_models(plan: Plan, gathered: Gathered, work: Work, device: str) -> Modelled:
+def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, device: str) -> FittedModels:
     """Bring every model up to date, each after those that it takes as inputs."""
-    book = _Book(plan, gathered, work)
-    columns = {name: list(table) for name, table in book.tables.items() if table.size or name in gathered.measured}
-    refuse(model_problems(plan.settings, plan.cohort, columns))
-    recipes = {name: r for model in plan.settings.models for name, r in book.recipe(model).lineage().items()}
-    states = {name: work.run_one(book.step(r, device)) for name, r in recipes.items() if name in plan.settings.models}
-    done = Modelled([], {}, [], {recipe.key for recipe in recipes.values()})
+    planner = _ModelPlanner(plan, measurements, runner)
+    columns = {
+        name: list(table) for name, table in planner.tables.items() if table.size or name in measurements.measured
+    }
+    raise_if_problems(model_problems(plan.settings, plan.cohort, columns))
+    specs = {name: r for model in plan.settings.models for name, r in planner.spec(model).lineage().items()}
+    states = {
+        name: runner.run_one(planner.step(r, device)) for name, r in specs.items() if name in plan.settings.models
+    }
+    done = FittedModels([], {}, [], {spec.key for spec in specs.values()})
     for name in plan.settings.models:
-        recipe, state = recipes[name], states[name]
-        about = recipe.settings, recipe.horizon_months, recipe.uses_clinical
+        spec, state = specs[name], states[name]
+        about = spec.settings, spec.horizon_months, spec.uses_clinical
         done.records.append(ModelRecord(name, *about, state.digest, state.summary))
         if not state.summary["note"]:
             done.predictions[name] = table = read_predictions(plan.results / "fitted" / name / PREDICTIONS)
@@ -57,13 +68,13 @@ def fit_models(plan: Plan, gathered: Gathered, work: Work, device: str) -> Model
     return done
 
 
-def write_predictions(plan: Plan, modelled: Modelled) -> None:
+def write_predictions(plan: Plan, models: FittedModels) -> None:
     """Write `predictions.csv`, and clear away the fits of recipes that are no longer in use."""
-    if modelled.records or (plan.results / PREDICTIONS).exists():
-        tables = list(modelled.predictions.values()) or [pd.DataFrame(columns=PREDICTION_COLUMNS)]
+    if models.records or (plan.results / PREDICTIONS).exists():
+        tables = list(models.predictions.values()) or [pd.DataFrame(columns=PREDICTION_COLUMNS)]
         write_table(pd.concat(tables), plan.results / PREDICTIONS)
     for folder in (plan.results / FITS).glob("*/"):
-        if folder.name not in modelled.keys:
+        if folder.name not in models.keys:
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -82,16 +93,16 @@ def time_estimates(plan: Plan) -> Iterator[Call]:
             )
 
 
-def _fits_ahead(arguments: Mapping[str, Any]) -> Iterator[list[Call]]:
+def _fold_subtasks(arguments: Mapping[str, Any]) -> Iterator[list[Call]]:
     """The costly fits of a model's step, in a round for each recipe."""
-    if not any(each.settings.costly for each in arguments["recipe"].lineage().values()):
+    if not any(each.settings.costly for each in arguments["spec"].lineage().values()):
         return
-    from trigone.risk.models.ahead import costly_fits  # imports the statistics, which planning need not wait for
+    from trigone.risk.models.ahead import slow_fits  # imports the statistics, which planning need not wait for
 
-    for recipe, parts in costly_fits(arguments["recipe"], arguments["folds"]):
+    for spec, parts in slow_fits(arguments["spec"], arguments["folds"]):
         shared = {name: arguments[name] for name in ("analysis", "seed", "results")}
-        shared |= {"recipe": recipe, "given": {name: arguments["given"][name] for name in recipe.lineage()}}
-        yield [("trigone.workflows.fit_ahead:fit_ahead", shared | {"folds": part}) for part in parts]
+        shared |= {"spec": spec, "given": {name: arguments["given"][name] for name in spec.lineage()}}
+        yield [("trigone.workflows.fit_ahead:fit_fold", shared | {"folds": part}) for part in parts]
 
 
 def _repeats(plan: Plan, parts: Sequence[ModelSettings]) -> int:
@@ -108,18 +119,18 @@ def _macro_settings(model: ModelSettings) -> MacroVisionSettings | None:
     return None
 
 
-class _Book:
+class _ModelPlanner:
     """Each model's recipe and inputs."""
 
-    def __init__(self, plan: Plan, gathered: Gathered, work: Work) -> None:
-        self.plan, self.gathered, self.digests = plan, gathered, work.digests
-        self.tables = input_tables(plan, gathered, list(plan.cohort.adjust))
-        self.given: dict[str, Given] = {}
-        self._recipes: dict[str, Recipe] = {}
+    def __init__(self, plan: Plan, measurements: StudyMeasurements, runner: StepRunner) -> None:
+        self.plan, self.measurements, self.digests = plan, measurements, runner.digests
+        self.tables = input_tables(plan, measurements, list(plan.cohort.adjust))
+        self.given: dict[str, ModelInputs] = {}
+        self._specs: dict[str, ModelSpec] = {}
 
-    def recipe(self, name: str, model: ModelSettings | None = None) -> Recipe:
-        if name in self._recipes:
-            return self._recipes[name]
+    def spec(self, name: str, model: ModelSettings | None = None) -> ModelSpec:
+        if name in self._specs:
+            return self._specs[name]
         plan, model = self.plan, model or self.plan.settings.models[name]
         tables = {
             source: self.tables[source] for source in model.inputs if source in self.tables and not model.modality
@@ -127,76 +138,76 @@ class _Book:
         tables = {
             source: table[matching(list(table), model.columns) or list(table)] for source, table in tables.items()
         }
-        self.given[name] = given = Given(tables, input_files(plan, self.gathered, model, self.digests))
-        upstream = {other: self.recipe(other) for other in model.upstream}
+        self.given[name] = given = ModelInputs(tables, input_files(plan, self.measurements, model, self.digests))
+        upstream = {other: self.spec(other) for other in model.upstream}
         if (macro := _macro_settings(model)) and given.files["maps"]:
-            upstream[MACRO] = self.recipe(f"{name}.macro", macro)
-        recipe = Recipe(
+            upstream[MACRO] = self.spec(f"{name}.macro", macro)
+        spec = ModelSpec(
             name, model, plan.cohort.outcomes[model.endpoint], horizon_months(model, plan.settings), upstream
         )
-        self._recipes[name] = replace(recipe, key=self._key(recipe, given))
-        return self._recipes[name]
+        self._specs[name] = replace(spec, key=self._key(spec, given))
+        return self._specs[name]
 
-    def _key(self, recipe: Recipe, given: Given) -> str:
+    def _key(self, spec: ModelSpec, given: ModelInputs) -> str:
         """Of the development cohort alone, and not of the name: validation patients or a new name refit nothing."""
         cohort, analysis = self.plan.cohort, self.plan.settings.analysis
-        outcome, home = cohort_digest(cohort, recipe.settings.endpoint), cohort.development_patients
-        fields = {name: value for name, value in keyed_fields(recipe.settings).items() if name not in _NOT_IN_FIT_KEY}
-        settings = fields, recipe.horizon_months
+        outcome, development = cohort_digest(cohort, spec.settings.endpoint), cohort.development_patients
+        fields = {name: value for name, value in keyed_fields(spec.settings).items() if name not in _NOT_IN_FIT_KEY}
+        settings = fields, spec.horizon_months
         rules = {
             "cutoff": analysis.cutoff,
             "min_group_fraction": analysis.min_group_fraction,
             "horizons_months": analysis.horizons_months,
             "min_events": analysis.min_events,
         }
-        upstream = {role: each.key for role, each in recipe.upstream.items()}
-        return stable_key([_METHOD, settings, rules, outcome, given.of(home), upstream])
+        upstream = {role: each.key for role, each in spec.upstream.items()}
+        return stable_key([_METHOD, settings, rules, outcome, given.of(development), upstream])
 
-    def step(self, recipe: Recipe, device: str) -> Step:
-        plan, lineage = self.plan, recipe.lineage()
+    def step(self, spec: ModelSpec, device: str) -> Step:
+        plan, lineage = self.plan, spec.lineage()
         assert plan.folds is not None
         parts = [each.settings for each in lineage.values()]
         used = {name for part in parts for name in (*part.inputs, part.modality)}
         carried = {
-            name: modality.carried(self.gathered.measured[name], parts, self.digests)
+            name: modality.carried(self.measurements.measured[name], parts, self.digests)
             for name, modality in plan.modalities.items()
             if name in used
         }
         references = {f"{name}/{file}": path for name, (_, files) in carried.items() for file, path in files.items()}
         arguments = {
-            "recipe": recipe,
+            "spec": spec,
             "given": {name: self.given[name] for name in lineage},
             "cohort": plan.cohort,
             "folds": plan.folds.iloc[:, : _repeats(plan, parts)],
             "analysis": plan.settings.analysis,
             "seed": plan.settings.seed,
-            "origin": self._origin(recipe, {name: record for name, (record, _) in carried.items()}),
+            "origin": self._origin(spec, {name: record for name, (record, _) in carried.items()}),
             "references": references,
             "results": plan.results,
         }
-        files = {"references": list(references.values()), "landmarks": adjacent_files(self.given[recipe.name])}
+        files = {"references": list(references.values()), "landmarks": adjacent_files(self.given[spec.name])}
         function = "trigone.workflows.fit_model:fit_model"
-        ahead = partial(_fits_ahead, arguments)
+        subtasks = partial(_fold_subtasks, arguments)
         return Step(
-            f"model {recipe.name}",
+            f"model {spec.name}",
             __version__,
             function,
             plan.results,
             files,
             arguments,
             {"device": device},
-            ahead=ahead,
+            subtasks=subtasks,
         )
 
-    def _origin(self, recipe: Recipe, measuring: dict[str, dict]) -> Origin:
+    def _origin(self, spec: ModelSpec, measuring: dict[str, dict]) -> Origin:
         settings, cohort = self.plan.settings, self.plan.cohort
         assert settings.clinical
         roles, variables = Roles(settings.clinical), dict[str, ColumnSettings]()
-        for name in (name for part in recipe.lineage() for name in self.given[part].tables.get(CLINICAL, ())):
+        for name in (name for part in spec.lineage() for name in self.given[part].tables.get(CLINICAL, ())):
             categorical = isinstance(cohort.clinical[name].dtype, pd.CategoricalDtype)
             variables[name] = roles.column(name).model_copy(update={"reference": None, "categorical": categorical})
         return Origin(
-            cohort=cohort_digest(cohort, recipe.settings.endpoint),
+            cohort=cohort_digest(cohort, spec.settings.endpoint),
             study=settings.title,
             simulated=settings.simulated,
             measuring=measuring,

@@ -10,13 +10,13 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.folds import assign_folds
 from trigone.cohort.load import load_cohort
-from trigone.core.collecting import collecting
+from trigone.core.collecting import collect_problems
 from trigone.core.errors import ImageError, InputError
 from trigone.core.records import MODALITIES
 from trigone.risk.model_settings import CLINICAL, FEATURES
 from trigone.study.digests import Digests
 from trigone.study.images import ImageRow, read_images
-from trigone.study.modality import Brief, Frozen, Modality, modality_class
+from trigone.study.modality import FrozenMethod, Modality, ModalityContext, modality_class
 from trigone.study.model_checks import model_problems
 from trigone.study.settings import IMAGES, RESULTS, SETTINGS, StudySettings, read_settings
 
@@ -40,7 +40,7 @@ class NewPatients:
     """A study as a frozen model sees it: with its settings, only its modalities, and its own folder of results."""
 
     settings: StudySettings
-    frozen: Mapping[str, Frozen]  # by modality
+    frozen: Mapping[str, FrozenMethod]  # by modality
     folder: Path
 
 
@@ -55,20 +55,20 @@ class Plan:
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.rows: list[ImageRow] = []
-        with collecting(self.problems):
+        with collect_problems(self.problems):
             if (folder / IMAGES).exists():
                 self.rows, self.notes = read_images(folder / IMAGES)
         self.rows = [row for row in self.rows if not new or row.modality in new.frozen]
         self.images = {row.name: row for row in self.rows if not row.left_out}
         self._has_table = False  # a clinical one that could be read
         self.cohort = _cohort_of({row.patient for row in self.rows if row.patient})
-        with collecting(self.problems):
+        with collect_problems(self.problems):
             self._read_cohort(write_splits and not self.problems)
         self.modalities: dict[str, Modality] = {}
         present = [name for name in MODALITIES if any(row.modality == name for row in self.rows)]
         for name in present:
-            with collecting(self.problems):
-                self.modalities[name] = modality_class(name)(self._brief(name, download))
+            with collect_problems(self.problems):
+                self.modalities[name] = modality_class(name)(self._context(name, download))
         self.expression = self._expression() if self.settings.rna else None
         parts: list[Modality | Expression] = [*self.modalities.values(), *filter(None, [self.expression])]
         for part in parts:
@@ -76,15 +76,15 @@ class Plan:
             self.notes += part.notes
         self.problems += self._misnamed(present)
         self.folds: pd.DataFrame | None = None  # by development patient and repeat, where there are models
-        with collecting(self.problems):
+        with collect_problems(self.problems):
             if self.settings.models and not (new or self.problems):
                 self._assign_folds(write_splits)
 
-    def _brief(self, modality: str, download: bool) -> Brief:
+    def _context(self, modality: str, download: bool) -> ModalityContext:
         images = {name: row for name, row in self.images.items() if row.modality == modality}
         development = frozenset(() if self._new else self.cohort.development_patients)
         derived, frozen = (self._new.folder, self._new.frozen[modality]) if self._new else (self.results, None)
-        return Brief(self.folder, self.results, derived, self.settings, images, development, download, frozen)
+        return ModalityContext(self.folder, self.results, derived, self.settings, images, development, download, frozen)
 
     def _expression(self) -> "Expression":
         from trigone.study.expression import Expression  # imports SciPy, which other studies need not wait for
@@ -156,7 +156,7 @@ class Plan:
     def sources(self) -> Sources:
         sources = Sources({}, {})
         for modality in self.modalities.values():
-            for name, row in modality.brief.images.items():
+            for name, row in modality.context.images.items():
                 try:
                     paths = modality.sources(row)
                     if absent := [path for path in paths if not path.exists()]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from trigone import __version__
 from trigone.cohort.cohort import Cohort
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.outcome import Survival
 from trigone.core.progress import Progress
 from trigone.core.records import MODALITIES
@@ -17,19 +17,19 @@ from trigone.nn.folder import CONFIG, WEIGHTS
 from trigone.risk.model_settings import CLINICAL, FEATURES
 from trigone.risk.models.frozen import MEASURING, FrozenConfig, read_config
 from trigone.study.exclusions import write_exclusions
-from trigone.study.gathering import Gathered, about_of, measure_all, unscored
-from trigone.study.modality import Frozen
+from trigone.study.gathering import StudyMeasurements, measure_all, study_description, unscored
+from trigone.study.modality import FrozenMethod
 from trigone.study.model_inputs import adjacent_files, cohort_digest, input_files, input_tables
 from trigone.study.plan import NewPatients, Plan
 from trigone.study.runner import Runner, running_in
 from trigone.study.settings import IMAGES, RESULTS, SETTINGS, StudySettings, read_settings
 from trigone.study.step import Step
-from trigone.study.workers import Place
-from trigone.workflows.model_job import PREDICTIONS, Given, read_predictions
+from trigone.study.workers import ExecutorConfig
+from trigone.workflows.model_job import PREDICTIONS, ModelInputs, read_predictions
 
 
 @dataclass(frozen=True)
-class Predicted:
+class PredictionResult:
     """What a frozen model gave. `folder` has a page for each patient, and `report.html`."""
 
     folder: Path
@@ -41,27 +41,29 @@ class Predicted:
 
 def predict(
     folder: Path, model: Path, device: str, scheduler: str | None, timeout_s: float, progress: Progress
-) -> Predicted:
+) -> PredictionResult:
     config = read_config(model)
     if not any((folder / name).is_file() for name in (IMAGES, SETTINGS)):
         raise InputError(f"{folder} has no {IMAGES}. List its images there, in the columns patient, modality and path.")
     own = read_settings(folder) if (folder / SETTINGS).exists() else StudySettings()
     out = folder / RESULTS / "predicted" / Path(config.name).name
-    frozen = {name: Frozen(record, model / MEASURING / name) for name, record in config.measuring.items()}
-    with running_in(folder / RESULTS, timeout_s, progress, Place(scheduler, own.cluster)) as runner:
+    frozen = {name: FrozenMethod(record, model / MEASURING / name) for name, record in config.measuring.items()}
+    with running_in(folder / RESULTS, timeout_s, progress, ExecutorConfig(scheduler, own.cluster)) as runner:
         plan = Plan(folder, new=NewPatients(_settings_for(config, own), frozen, out))
-        refuse(plan.problems)
-        gathered = measure_all(plan, runner, device)
+        raise_if_problems(plan.problems)
+        measurements = measure_all(plan, runner, device)
         cohort, notes = _validation_cohort(plan, config)
-        given = _given(plan, gathered, config, runner)
+        given = _given(plan, measurements, config, runner)
         arguments = {
             "model": model,
             "given": given,
             "cohort": cohort,
-            "biomarkers": gathered.biomarkers.loc[cohort.membership.index],
-            "images": gathered.images,
+            "biomarkers": measurements.biomarkers.loc[cohort.membership.index],
+            "images": measurements.images,
             "analysis": plan.settings.analysis,
-            "about": replace(about_of(plan, gathered), simulated=plan.settings.simulated or config.simulated),
+            "about": replace(
+                study_description(plan, measurements), simulated=plan.settings.simulated or config.simulated
+            ),
             "results": plan.results,
         }
         files = {"model": [model / CONFIG, model / WEIGHTS], "landmarks": adjacent_files(given[config.name])}
@@ -71,11 +73,11 @@ def predict(
         findings = tuple(runner.run_one(step).summary["findings"])
         table = read_predictions(out / PREDICTIONS)
         lost = unscored(cohort, config.name, table)
-        write_exclusions([*gathered.exclusions, *lost], out)
+        write_exclusions([*measurements.exclusions, *lost], out)
     notes += [f"{quoted(row.patient for row in lost)} had none of the model's inputs, so got no prediction."] * bool(
         lost
     )
-    return Predicted(out, table, findings, gathered.failed, (*plan.notes, *gathered.notes, *notes))
+    return PredictionResult(out, table, findings, measurements.failed, (*plan.notes, *measurements.notes, *notes))
 
 
 def _settings_for(config: FrozenConfig, own: StudySettings) -> StudySettings:
@@ -130,19 +132,19 @@ def _training_patients(plan: Plan, config: FrozenConfig) -> set[str]:
     return set(read_predictions(table).dropna(subset="fold")["patient"])
 
 
-def _given(plan: Plan, gathered: Gathered, config: FrozenConfig, runner: Runner) -> dict[str, Given]:
+def _given(plan: Plan, measurements: StudyMeasurements, config: FrozenConfig, runner: Runner) -> dict[str, ModelInputs]:
     spelled = {find_column(plan.cohort.clinical.columns, name) or name: name for name in config.variables}
-    tables = input_tables(plan, gathered, list(spelled))
+    tables = input_tables(plan, measurements, list(spelled))
     tables[CLINICAL] = tables[CLINICAL].rename(columns=spelled)
     given, problems = {}, []
     for name, part in config.parts.items():
         for source, columns in part.columns.items():
-            present = source in gathered.measured or source in (FEATURES, CLINICAL)
+            present = source in measurements.measured or source in (FEATURES, CLINICAL)
             if present and (absent := [column for column in columns if column not in tables[source]]):
                 where = "[features]" if source == FEATURES else f"The measuring of {MODALITIES.get(source, source)}"
                 problems.append(f"{where} does not give {quoted(absent)}, which the model takes.")
         empty = pd.DataFrame(index=plan.cohort.membership.index)
         own = {source: tables.get(source, empty).reindex(columns=columns) for source, columns in part.columns.items()}
-        given[name] = Given(own, input_files(plan, gathered, part.settings, runner.digests))
-    refuse(dict.fromkeys(problems))
+        given[name] = ModelInputs(own, input_files(plan, measurements, part.settings, runner.digests))
+    raise_if_problems(dict.fromkeys(problems))
     return given

@@ -17,23 +17,25 @@ from trigone.core.errors import ImageError, ResourceError, expected
 from trigone.core.progress import Progress, silent
 from trigone.study.digests import Digests
 from trigone.study.failures import WorkerFault, keep_traceback, reason_to_exclude, unexpected
-from trigone.study.images_bar import ImagesBar
+from trigone.study.images_bar import ImageProgress
 from trigone.study.machine import Calls, Workers
 from trigone.study.pool import Answer
 from trigone.study.step import Key, State, Step
-from trigone.study.workers import HERE, Place
+from trigone.study.workers import HERE, ExecutorConfig
 
 RUNS = "runs"
 Chain = Sequence[Step]  # each step may read what those before it wrote
 
 
 @contextmanager
-def running_in(folder: Path, timeout_s: float, progress: Progress, place: Place = HERE) -> Iterator["Runner"]:
+def running_in(
+    folder: Path, timeout_s: float, progress: Progress, executor: ExecutorConfig = HERE
+) -> Iterator["Runner"]:
     """A runner that has `folder` to itself. The traceback of an error that stops it is saved under `runs/` there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock", timeout=0)
-        with lock, ExitStack() as after_workers, place.workers(folder, timeout_s, progress) as workers:
+        with lock, ExitStack() as after_workers, executor.workers(folder, timeout_s, progress) as workers:
             runner = Runner(Digests(folder, writable=True), workers, progress)
             after_workers.callback(runner.clear_unfinished)
             yield runner
@@ -46,7 +48,7 @@ def running_in(folder: Path, timeout_s: float, progress: Progress, place: Place 
         raise
 
 
-def chain_states(chain: Chain, digests: Digests) -> list[State]:
+def step_states(chain: Chain, digests: Digests) -> list[State]:
     """The states of a chain's steps, up to the first that is not done."""
     states: list[State] = []
     for step in chain:
@@ -67,7 +69,7 @@ class _Started:
 
 
 class Runner:
-    """The `Work` that runs steps. `timings` lists those that really ran."""
+    """The `StepRunner` that runs steps. `timings` lists those that really ran."""
 
     def __init__(self, digests: Digests, workers: Workers, progress: Progress) -> None:
         self.digests, self._workers, self._progress = digests, workers, progress
@@ -101,15 +103,15 @@ class Runner:
         if (state := step.state(self.digests)).kind == "done":
             return state
         try:
-            self._work_ahead(step)
+            self._run_subtasks(step)
             self._finish(self._start(step, self._workers, self._progress))
         except WorkerFault as fault:
             raise unexpected(f"The {step.name} step", fault) from None
         return step.state(self.digests)
 
-    def _work_ahead(self, step: Step) -> None:
+    def _run_subtasks(self, step: Step) -> None:
         """An expected error, such as a GPU too small for two, is left to the step, which tries again on its own."""
-        if not (rounds := list(step.ahead())) or not self._workers.is_several(device := step.context["device"]):
+        if not (rounds := list(step.subtasks())) or not self._workers.is_several(device := step.context["device"]):
             return
         task, total, done = f"Sharing out {step.name}", sum(map(len, rounds)), 0
         with self._workers.for_networks(device, max(map(len, rounds))) as networks:
@@ -125,10 +127,10 @@ class Runner:
 
     def run_images(self, chains: Mapping[str, Chain]) -> dict[str, list[State]]:
         """Bring each image's chain up to date, or as far as it will go."""
-        states = {name: chain_states(chain, self.digests) for name, chain in chains.items()}
+        states = {name: step_states(chain, self.digests) for name, chain in chains.items()}
         waiting = [name for name in chains if states[name][-1].kind != "done"]
         answered: queue.SimpleQueue[tuple[str, _Started]] = queue.SimpleQueue()
-        bar = ImagesBar(len(waiting), self._progress)
+        bar = ImageProgress(len(waiting), self._progress)
         heavy = [step for name in waiting for step in _first_network(chains[name][len(states[name]) - 1 :])]
 
         def start(name: str) -> None:
@@ -142,7 +144,7 @@ class Runner:
             try:
                 if started:
                     self._finish(started)
-                    states[name] = chain_states(chains[name], self.digests)
+                    states[name] = step_states(chains[name], self.digests)
                     if states[name][-1].kind == "done":
                         return True
                     if chains[name][len(states[name]) - 1] is started.step:

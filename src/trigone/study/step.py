@@ -47,7 +47,7 @@ class Step:
     `former_arguments` has the form that an earlier release stored. A step that has the package's version runs again in
     each release, and is free of all this.
 
-    `ahead` gives rounds of calls that each do a share of its work and keep it. Several devices make them side by side.
+    `subtasks` gives rounds of calls that each do and store part of the work, so that several devices can share it.
     """
 
     name: str
@@ -58,7 +58,7 @@ class Step:
     arguments: Mapping[str, Any]
     context: Mapping[str, Any] = field(default_factory=dict)
     runs_network: bool = False  # such a step takes the whole machine or device
-    ahead: Callable[[], Iterable[Sequence[Call]]] = tuple
+    subtasks: Callable[[], Iterable[Sequence[Call]]] = tuple
     former_arguments: Mapping[str, Any] = field(default_factory=dict)
 
     def key(self, digests: Digests) -> Key:

@@ -9,34 +9,34 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from trigone.core.errors import InputError, ResourceError, UnexpectedError, refuse
+from trigone.core.errors import InputError, ResourceError, UnexpectedError, raise_if_problems
 from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.io.table import write_table
 from trigone.risk.models.groups import groups_of
-from trigone.study.checking import Checked, check_plan
+from trigone.study.checking import CheckResult, check_plan
 from trigone.study.cluster_settings import lacking
 from trigone.study.digests import Digests
 from trigone.study.exclusions import write_exclusions
 from trigone.study.failures import keep_traceback
-from trigone.study.gathering import Gathered, failures, gather, measure, measure_all, report_step
-from trigone.study.looking import Looker, WaitingError
-from trigone.study.modality import Work
-from trigone.study.models import Modelled, fit_models, write_predictions
+from trigone.study.gathering import StudyMeasurements, failures, gather, measure, measure_all, report_step
+from trigone.study.looking import DryRunner, OutOfDateError
+from trigone.study.modality import StepRunner
+from trigone.study.models import FittedModels, fit_models, write_predictions
 from trigone.study.plan import Plan
-from trigone.study.predicting import Predicted, predict
+from trigone.study.predicting import PredictionResult, predict
 from trigone.study.run_record import record_run
 from trigone.study.runner import running_in
 from trigone.study.settings import RESULTS, SETTINGS, read_settings
 from trigone.study.step import State, Step
-from trigone.study.workers import Place
+from trigone.study.workers import ExecutorConfig
 
 if TYPE_CHECKING:
-    from trigone.study.exporting import Exported
+    from trigone.study.exporting import ExportResult
     from trigone.viewer.server import Viewer
 
 
 @dataclass(frozen=True)
-class Ran:
+class RunResult:
     """What a run gave. `steps` counts those that were out of date."""
 
     report: Path
@@ -63,15 +63,15 @@ class Study:
 
         return draft_study(self.path)
 
-    def check(self, *, timeout_s: float = TIMEOUT_S, progress: Progress = silent) -> Checked:
+    def check(self, *, timeout_s: float = TIMEOUT_S, progress: Progress = silent) -> CheckResult:
         """Every problem in the settings, tables, images and model. It writes nothing."""
         try:
             checked = check_plan(plan := Plan(self.path), timeout_s, progress)
         except InputError as error:
-            return Checked(error.problems)
+            return CheckResult(error.problems)
         except (UnexpectedError, ResourceError) as error:
             keep_traceback(error)
-            return Checked((str(error),))
+            return CheckResult((str(error),))
         return replace(checked, problems=(*checked.problems, *(lacking(slurm=True) if plan.settings.cluster else ())))
 
     def run(
@@ -81,29 +81,29 @@ class Study:
         scheduler: str | None = None,
         timeout_s: float = TIMEOUT_S,
         progress: Progress = silent,
-    ) -> Ran:
+    ) -> RunResult:
         """Do whatever is out of date, through to the report. An image that fails is excluded, and the rest go on.
 
         `scheduler` is the address of a Dask scheduler, or "local" for this machine in spite of `[cluster]`.
         """
         began = datetime.now(UTC)
-        place = Place(
+        executor = ExecutorConfig(
             scheduler, read_settings(self.path).cluster
         )  # before a results folder is made in what is no study
-        with running_in(self.path / RESULTS, timeout_s, progress, place) as runner:
+        with running_in(self.path / RESULTS, timeout_s, progress, executor) as runner:
             plan = Plan(self.path, write_splits=True)
-            refuse(plan.problems)
-            gathered = measure_all(plan, runner, device)
-            write_table(gathered.biomarkers.reset_index(), plan.results / "biomarkers.csv")
-            write_exclusions(gathered.exclusions, plan.results)
-            write_predictions(plan, modelled := fit_models(plan, gathered, runner, device))
-            report = _report_step(plan, gathered, modelled, runner)
+            raise_if_problems(plan.problems)
+            measurements = measure_all(plan, runner, device)
+            write_table(measurements.biomarkers.reset_index(), plan.results / "biomarkers.csv")
+            write_exclusions(measurements.exclusions, plan.results)
+            write_predictions(plan, models := fit_models(plan, measurements, runner, device))
+            report = _report_step(plan, measurements, models, runner)
             write_exclusions(report.arguments["exclusions"], plan.results)
             findings = tuple(runner.run_one(report).summary["findings"])
             record_run(plan, began, device, runner.timings)
-        notes = (*plan.notes, *gathered.notes)
+        notes = (*plan.notes, *measurements.notes)
         page = plan.results / "report.html"
-        return Ran(page, gathered.biomarkers, findings, gathered.failed, notes, len(runner.timings))
+        return RunResult(page, measurements.biomarkers, findings, measurements.failed, notes, len(runner.timings))
 
     def predict(
         self,
@@ -113,7 +113,7 @@ class Study:
         scheduler: str | None = None,
         timeout_s: float = TIMEOUT_S,
         progress: Progress = silent,
-    ) -> Predicted:
+    ) -> PredictionResult:
         """Measure the patients as the frozen `model` was measured, predict them, and validate it on their outcomes."""
         return predict(self.path, Path(model).resolve(), device, scheduler, timeout_s, progress)
 
@@ -131,7 +131,7 @@ class Study:
 
     def export(
         self, out: str | Path | None = None, formats: Sequence[str] = (), *, progress: Progress = silent
-    ) -> "Exported":
+    ) -> "ExportResult":
         """Write each of `formats`, or all that suit the study, into a new folder under `out` (`results/export`)."""
         from trigone.study.exporting import export_study
 
@@ -144,38 +144,40 @@ class Study:
         no slide.
         """
         plan = Plan(self.path, download=False)
-        refuse(plan.problems)
-        looker, sources = Looker(Digests(plan.results, writable=False)), plan.sources()
+        raise_if_problems(plan.problems)
+        dry_runner, sources = DryRunner(Digests(plan.results, writable=False)), plan.sources()
         measured, waits = {}, []
         for name in plan.modalities:
             try:
-                measured[name] = measure(plan, name, sources, looker, "auto")
-            except WaitingError as reason:
+                measured[name] = measure(plan, name, sources, dry_runner, "auto")
+            except OutOfDateError as reason:
                 waits.append(str(reason))
         try:
             if waits:
-                raise WaitingError("; ".join(waits))
-            gathered = gather(plan, sources, measured)
-            report = _report_step(plan, gathered, fit_models(plan, gathered, looker, "auto"), looker).state(
-                looker.digests
-            )
-        except WaitingError as reason:
+                raise OutOfDateError("; ".join(waits))
+            measurements = gather(plan, sources, measured)
+            report = _report_step(
+                plan, measurements, fit_models(plan, measurements, dry_runner, "auto"), dry_runner
+            ).state(dry_runner.digests)
+        except OutOfDateError as reason:
             report = State("stale" if (plan.results / "report.html").exists() else "to do", str(reason))
-        images = looker.images | {name: State("failed", why) for name, why in failures(sources, measured).items()}
+        images = dry_runner.images | {name: State("failed", why) for name, why in failures(sources, measured).items()}
         rows = [
             (row.name, row.patient, *(("excluded", row.left_out) if row.left_out else _told(images.get(row.name))))
             for row in plan.rows
         ]
-        rows += [(name, "", *_told(state)) for name, state in {**looker.steps, "report": report}.items()]
+        rows += [(name, "", *_told(state)) for name, state in {**dry_runner.steps, "report": report}.items()]
         return pd.DataFrame(rows, columns=["item", "patient", "state", "why"])
 
 
-def _report_step(plan: Plan, gathered: Gathered, modelled: Modelled, work: Work) -> Step:
+def _report_step(plan: Plan, measurements: StudyMeasurements, models: FittedModels, runner: StepRunner) -> Step:
     """Analyse gene expression, which needs the models' groups, and return the report's step."""
-    groups = {name: groups_of(table) for name, table in modelled.predictions.items()}
-    exhibits, exclusions = plan.expression.analyse(work, gathered.biomarkers, groups) if plan.expression else ([], [])
-    exclusions = [*gathered.exclusions, *modelled.exclusions, *exclusions]
-    return report_step(plan, gathered, modelled.records, exhibits, exclusions)
+    groups = {name: groups_of(table) for name, table in models.predictions.items()}
+    report_sections, exclusions = (
+        plan.expression.analyse(runner, measurements.biomarkers, groups) if plan.expression else ([], [])
+    )
+    exclusions = [*measurements.exclusions, *models.exclusions, *exclusions]
+    return report_step(plan, measurements, models.records, report_sections, exclusions)
 
 
 def _told(state: State | None) -> tuple[str, str]:

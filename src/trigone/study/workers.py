@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from trigone.core.errors import refuse
+from trigone.core.errors import raise_if_problems
 from trigone.core.progress import Progress
 from trigone.study.cluster_settings import LOCAL, ClusterSettings, lacking
 from trigone.study.machine import Machine, Workers, light_pool
 
 
 @dataclass(frozen=True)
-class Place:
+class ExecutorConfig:
     """The scheduler at an address, or else Slurm if the study has a `cluster`, or else this machine."""
 
     scheduler: str | None = None
@@ -21,13 +21,13 @@ class Place:
     @contextmanager
     def workers(self, results: Path, timeout_s: float, progress: Progress) -> Iterator[Workers]:
         if self.scheduler and self.scheduler != LOCAL:
-            refuse(lacking(slurm=False))
+            raise_if_problems(lacking(slurm=False))
             from trigone.study.cluster import at_address
 
             with at_address(self.scheduler, timeout_s, progress) as cluster:
                 yield cluster
         elif self.cluster and not self.scheduler:
-            refuse(lacking(slurm=True))
+            raise_if_problems(lacking(slurm=True))
             from trigone.study.slurm import on_slurm
 
             with on_slurm(self.cluster, results / "runs" / "slurm", timeout_s, progress) as cluster:
@@ -37,4 +37,4 @@ class Place:
                 yield Machine(pool, timeout_s)
 
 
-HERE = Place()
+HERE = ExecutorConfig()

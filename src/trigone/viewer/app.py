@@ -10,13 +10,13 @@ from fastapi.staticfiles import StaticFiles
 from trigone.core.errors import TrigoneError, expected
 from trigone.viewer import editing, showing
 from trigone.viewer.labelling import Outlining
-from trigone.viewer.library import Library
+from trigone.viewer.library import ViewerSession
 
 
-def create_app(library: Library, sam: str | Path | None, device: str) -> FastAPI:
+def create_app(session: ViewerSession, sam: str | Path | None, device: str) -> FastAPI:
     """It checks nobody: `guard.Guard` does."""
     app = FastAPI(openapi_url=None)
-    app.state.library, app.state.outlining = library, Outlining(sam, device)
+    app.state.session, app.state.outlining = session, Outlining(sam, device)
     for routes in (showing.routes, editing.routes):
         app.include_router(routes, prefix="/api")
     for kind in (TrigoneError, OSError, MemoryError):

@@ -10,7 +10,7 @@ import pandas as pd
 from trigone.core.cell_table import CellTable
 from trigone.core.errors import InputError
 from trigone.report.mif_overview import AREA_COLOURS, NEGATIVE
-from trigone.workflows.cell_looks import Outlines, cell_colours, cell_outlines, marker_inks, plain_colours
+from trigone.workflows.cell_looks import Outlines, cell_colours, cell_outlines, marker_display_colours, plain_colours
 from trigone.workflows.image_results import ImageResults
 
 MOST_OUTLINES = 12_000
@@ -25,7 +25,7 @@ class Cells:
         self.xy_um = table.cells[["x_um", "y_um"]].to_numpy(float)
 
     def describe(self) -> dict[str, Any]:
-        cells, inks = self.table.cells, marker_inks(self.table)
+        cells, inks = self.table.cells, marker_display_colours(self.table)
         groupings = [name for name in cells if name in _GROUPINGS or name.endswith("+")]
         return {
             "version": self.version,
@@ -50,7 +50,10 @@ class Cells:
         elif grouping == "region":
             colours = {name: AREA_COLOURS.get(name, (90, 90, 90)) for name in names}
         elif grouping.endswith("+"):
-            colours = {"negative": NEGATIVE, "positive": marker_inks(self.table).get(grouping[:-1], (255, 220, 0))}
+            colours = {
+                "negative": NEGATIVE,
+                "positive": marker_display_colours(self.table).get(grouping[:-1], (255, 220, 0)),
+            }
         return [{"name": name, "colour": colours[name]} for name in names]
 
     def codes(self, grouping: str) -> bytes:

@@ -19,8 +19,8 @@ from trigone.io.multiplex.formats import open_multiplex
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.markers import NUCLEAR, role_of
 from trigone.viewer.cache import Cache
-from trigone.viewer.pictures import Ink, Picture
-from trigone.workflows.cell_looks import marker_inks
+from trigone.viewer.pictures import ChannelDisplay, Picture
+from trigone.workflows.cell_looks import marker_display_colours
 from trigone.workflows.image_results import ImageResults
 from trigone.workflows.imc_job import IMAGE
 
@@ -64,7 +64,7 @@ class ChannelPicture(Picture):
         super().__init__(image.frame, image.shape[::-1], image.mpp, (0, 0), dark=True)
         self.channels = image.channels
 
-    def tile(self, downsample: int, column: int, row: int, inks: Sequence[Ink] = ()) -> Pixels:
+    def tile(self, downsample: int, column: int, row: int, inks: Sequence[ChannelDisplay] = ()) -> Pixels:
         place, total = (downsample, column, row), super().tile(downsample, column, row)
         for ink in inks:
             read = partial(self._image.read, self.window(*place), [ink.channel], downsample)
@@ -78,7 +78,7 @@ class ChannelPicture(Picture):
         """Each channel's name, colour and range, and whether it is on. A called marker has its batch's fixed range."""
         is_own = table is not None and table.intensities.shape[1] == len(self.channels)
         names = list(table.intensities.columns if table and is_own else self.channels)
-        fixed, inks = (table.about.get("thresholds", {}), marker_inks(table)) if table else ({}, {})
+        fixed, inks = (table.about.get("thresholds", {}), marker_display_colours(table)) if table else ({}, {})
         nuclear = next((name for name in names if name in nuclear_markers or role_of(name) == NUCLEAR), None)
         colours = inks or {name: _BY_KIND[kind_of(name)] for name in names if kind_of(name) in _BY_KIND}
         colours = ({nuclear: _BLUE} if nuclear else {}) | colours

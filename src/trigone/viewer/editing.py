@@ -12,7 +12,7 @@ from trigone.io.imc.annotation import COMPARTMENTS
 from trigone.study import editing
 from trigone.study.edits import LABELS, exclude_image, outlines_path, version_of
 from trigone.study.imc_annotation import annotation_path
-from trigone.viewer.asking import TheCells, TheLibrary, TheOutlining, TheSlide
+from trigone.viewer.asking import CellsDep, OutliningDep, SessionDep, SlideDep
 from trigone.viewer.layers import polygons_of
 from trigone.viewer.thresholds import describe_thresholds, set_threshold
 
@@ -61,8 +61,8 @@ class Naming(BaseModel):
 
 
 @routes.get("/drawn/{kind}")
-def drawn(library: TheLibrary, kind: Kind, image: str) -> dict[str, Any]:
-    frame, path = library.picture(library.results(image))[0].frame, outlines_path(library.folder, kind, image)
+def drawn(session: SessionDep, kind: Kind, image: str) -> dict[str, Any]:
+    frame, path = session.picture(session.results(image))[0].frame, outlines_path(session.folder, kind, image)
     shapes = read_shapes(path, frame) if (version := version_of(path)) else []
     return {
         "version": version,
@@ -71,46 +71,46 @@ def drawn(library: TheLibrary, kind: Kind, image: str) -> dict[str, Any]:
 
 
 @routes.put("/drawn/{kind}")
-def save_drawn(library: TheLibrary, kind: Kind, image: str, drawing: Drawing) -> dict[str, Any]:
-    results = library.results(image)
+def save_drawn(session: SessionDep, kind: Kind, image: str, drawing: Drawing) -> dict[str, Any]:
+    results = session.results(image)
     if results.kind == "bag" or (kind == LABELS and results.kind != "slide"):
         raise InputError(f"{image} is no slide, so {kind} cannot be drawn on it.")
     shapes = [shape for each in drawing.shapes if (shape := each.shape()).area.area > 0]
     save = editing.save_labels if kind == LABELS else editing.save_artefacts
-    save(library.folder, image, shapes, library.picture(results)[0].frame, drawing.version)
+    save(session.folder, image, shapes, session.picture(results)[0].frame, drawing.version)
     if kind == LABELS:
-        editing.list_labels(library.folder, library.rows.values())
-    return drawn(library, kind, image)
+        editing.list_labels(session.folder, session.rows.values())
+    return drawn(session, kind, image)
 
 
 @routes.put("/outline")
-def outline(outlining: TheOutlining, slide: TheSlide, click: Click) -> dict[str, Any]:
+def outline(outlining: OutliningDep, slide: SlideDep, click: Click) -> dict[str, Any]:
     """It saves nothing, but may download a model, which no mere link should set off."""
     return {"polygons": polygons_of(Shape(outlining.at(slide, click.x_um, click.y_um)))}
 
 
 @routes.put("/exclusion")
-def save_exclusion(library: TheLibrary, image: str, exclusion: Exclusion) -> dict[str, str]:
-    exclude_image(library.folder, library.results(image).name, exclusion.reason)
-    if (reason := library.rows[image].left_out) and not exclusion.reason:
+def save_exclusion(session: SessionDep, image: str, exclusion: Exclusion) -> dict[str, str]:
+    exclude_image(session.folder, session.results(image).name, exclusion.reason)
+    if (reason := session.rows[image].left_out) and not exclusion.reason:
         raise InputError(f'images.csv itself leaves {image} out ("{reason}"). Change its row there.')
     return {"excluded": reason}
 
 
 @routes.put("/thresholds")
-def save_threshold(library: TheLibrary, cells: TheCells, image: str, new: NewThreshold) -> dict[str, Any]:
-    set_threshold(library, image, cells, new.marker, new.value, new.batch)
-    return describe_thresholds(library, image, cells)
+def save_threshold(session: SessionDep, cells: CellsDep, image: str, new: NewThreshold) -> dict[str, Any]:
+    set_threshold(session, image, cells, new.marker, new.value, new.batch)
+    return describe_thresholds(session, image, cells)
 
 
 @routes.get("/clusters")
-def clusters(library: TheLibrary) -> dict[str, Any]:
-    version = version_of(annotation_path(library.folder))
-    rows = editing.read_clusters(library.folder)
+def clusters(session: SessionDep) -> dict[str, Any]:
+    version = version_of(annotation_path(session.folder))
+    rows = editing.read_clusters(session.folder)
     return {"version": version, "clusters": rows, "compartments": COMPARTMENTS}
 
 
 @routes.put("/clusters")
-def save_clusters(library: TheLibrary, naming: Naming) -> dict[str, Any]:
-    editing.save_clusters(library.folder, naming.clusters, naming.version)
-    return clusters(library)
+def save_clusters(session: SessionDep, naming: Naming) -> dict[str, Any]:
+    editing.save_clusters(session.folder, naming.clusters, naming.version)
+    return clusters(session)

@@ -17,7 +17,7 @@ from trigone.core.tissue import EMPTY, class_colours
 from trigone.io.geojson import Shape
 from trigone.io.overlay import read_overlay
 from trigone.report.mif_overview import AREA_COLOURS
-from trigone.viewer.library import Library
+from trigone.viewer.library import ViewerSession
 from trigone.workflows.image_results import ImageResults
 from trigone.workflows.mif_job import BUDS
 
@@ -32,16 +32,16 @@ _REGIONS = {
 }
 
 
-def layers_of(library: Library, results: ImageResults) -> dict[str, Layer]:
+def layers_of(session: ViewerSession, results: ImageResults) -> dict[str, Layer]:
     """By the name that a link gives."""
     layers: dict[str, Layer] = {}
     if results.map_path:
         layers["tissue"] = "Tissue classes", partial(_tissue, results)
-    if results.modality == "mif" and (cells := library.cells(results)):
+    if results.modality == "mif" and (cells := session.cells(results)):
         layers["regions"] = "Regions", partial(_regions, results, cells.table)
         if (results.folder / BUDS).exists():
             layers["buds"] = "Buds", lambda: _buds(results.buds())
-    for model, path in library.overlays(results.name).items():
+    for model, path in session.overlays(results.name).items():
         name = read_overlay(path).name
         layers[f"{name}:{model}"] = f"{name.capitalize()} ({model})", partial(_heat, path)
     return layers

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.imc.markers import with_role
 from trigone.io.overlay import read_overlay
 from trigone.io.slides.formats import open_slide
@@ -31,7 +31,7 @@ OPEN_IMAGES, CELL_TABLES, PIXELS_MB = 4, 2, 256
 _MARGIN_UM = 20
 
 
-class Library:
+class ViewerSession:
     def __init__(self, study: Study) -> None:
         self.study, self.folder = study, study.path
         self._plans, self._pictures, self._cells = Cache(1), Cache(OPEN_IMAGES), Cache(CELL_TABLES)
@@ -39,7 +39,7 @@ class Library:
         edits = (self.folder / EDITS / name for name in (EXCLUDED, ARTEFACTS, EDITS_FILE))
         self._planned_from = [self.folder / SETTINGS, self.folder / IMAGES, *edits]
         if not self.plan.rows:
-            refuse(self.plan.problems)
+            raise_if_problems(self.plan.problems)
 
     def _planned(self) -> tuple[Plan, dict[str, ImageRow]]:
         def make() -> tuple[Plan, dict[str, ImageRow]]:

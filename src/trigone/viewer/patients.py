@@ -10,26 +10,26 @@ from trigone.core.records import MODALITIES
 from trigone.core.words import natural
 from trigone.he.composition import DEFINITIONS
 from trigone.io.stored_table import read_stored
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 from trigone.risk.model_settings import ModelSettings
 from trigone.risk.models.groups import groups_of
 from trigone.viewer.cells import plain
-from trigone.viewer.library import Library
+from trigone.viewer.library import ViewerSession
 from trigone.workflows.model_job import PREDICTIONS, read_predictions
 
 
-def describe_study(library: Library) -> dict[str, Any]:
+def describe_study(session: ViewerSession) -> dict[str, Any]:
     """Each measure has a value for each patient, in their order. No outcome is shown, so edits are blind to it."""
-    plan, results = library.plan, library.plan.results
+    plan, results = session.plan, session.plan.results
     member = plan.cohort.membership
-    names = sorted({*member.index, *(row.patient for row in library.rows.values() if row.patient)}, key=natural)
+    names = sorted({*member.index, *(row.patient for row in session.rows.values() if row.patient)}, key=natural)
     patients: dict[str, dict[str, Any]] = {
         name: {"name": name, "cohort": member.get(name, ""), "images": [], "left_out": []} for name in names
     }
     flags = {row["image"]: row["flags"].split("; ") for row in _rows(results / "tables/images.csv") if row["flags"]}
     exclusions = _rows(results / "exclusions.csv")
     reasons = {row["image"]: row["reason"] for row in exclusions if row["image"]}
-    for name, row in library.rows.items():
+    for name, row in session.rows.items():
         image = {"name": name, "modality": MODALITIES.get(row.modality, row.modality), "flags": flags.get(name, [])}
         if row.patient:
             patients[row.patient]["images"].append(image | {"excluded": row.left_out, "unused": reasons.get(name, "")})
@@ -49,7 +49,7 @@ def describe_study(library: Library) -> dict[str, Any]:
 def _rows(path: Path) -> list[dict[str, str]]:
     if not path.exists():
         return []
-    cells = read_cells(path, missing=False)
+    cells = read_text_table(path, missing=False)
     return cells.where(cells.notna(), "").to_dict("records")
 
 

@@ -12,7 +12,7 @@ from trigone.core.tissue_map import PixelFrame
 TILE_PX = 512
 
 
-class Ink(NamedTuple):
+class ChannelDisplay(NamedTuple):
     """A channel as shown: black at `low`, and its full colour at `high`."""
 
     channel: int
@@ -47,10 +47,10 @@ class Picture:
         height, width = (-((side.start - side.stop) // downsample) for side in self.window(downsample, column, row))
         return height, width
 
-    def tile(self, downsample: int, column: int, row: int, inks: Sequence[Ink] = ()) -> Pixels:
+    def tile(self, downsample: int, column: int, row: int, inks: Sequence[ChannelDisplay] = ()) -> Pixels:
         return np.full((*self.shape(downsample, column, row), 3), 0 if self.dark else 255, np.uint8)
 
-    def jpeg(self, downsample: int, column: int, row: int, inks: Sequence[Ink] = ()) -> bytes:
+    def jpeg(self, downsample: int, column: int, row: int, inks: Sequence[ChannelDisplay] = ()) -> bytes:
         """Fluorescence keeps its colours at full resolution, as one bright pixel can matter."""
         pixels = np.ascontiguousarray(self.tile(downsample, column, row, inks))
         return simplejpeg.encode_jpeg(pixels, 88, colorsubsampling="444" if self.dark else "420", fastdct=True)

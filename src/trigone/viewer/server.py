@@ -12,7 +12,7 @@ from trigone.core.errors import InputError
 from trigone.study.study import Study
 from trigone.viewer.app import create_app
 from trigone.viewer.guard import Guard
-from trigone.viewer.library import Library
+from trigone.viewer.library import ViewerSession
 
 _LOOPBACK = "127.0.0.1"
 
@@ -21,7 +21,7 @@ class Viewer:
     """A running viewer. `address` opens it, and holds the token that every request needs."""
 
     def __init__(self, study: Study, port: int, sam: str | Path | None, device: str) -> None:
-        self._guard = Guard(create_app(Library(study), sam, device))
+        self._guard = Guard(create_app(ViewerSession(study), sam, device))
         try:
             listener = socket.create_server((_LOOPBACK, port))
         except (OSError, OverflowError) as error:

@@ -11,7 +11,7 @@ from trigone.core.faults import may_be_damage
 from trigone.io.slides.blocks import cheapest_level, resized
 from trigone.io.slides.slide import Slide
 from trigone.viewer.cache import Cache
-from trigone.viewer.pictures import TILE_PX, Ink, Picture
+from trigone.viewer.pictures import TILE_PX, ChannelDisplay, Picture
 
 _MOST_SHRINK = 4  # beyond this a tile is made from finer tiles, so that a slide with no pyramid is never held whole
 _DAMAGED = 128
@@ -30,7 +30,7 @@ class SlidePicture(Picture):
         if first.chunk_width == first.chunk_height <= 2 * TILE_PX:
             self.tile_px = first.chunk_width * max(TILE_PX // first.chunk_width, 1)
 
-    def tile(self, downsample: int, column: int, row: int, inks: Sequence[Ink] = ()) -> Pixels:
+    def tile(self, downsample: int, column: int, row: int, inks: Sequence[ChannelDisplay] = ()) -> Pixels:
         return self.slide.to_srgb(self._stored_colours(downsample, column, row))
 
     def _stored_colours(self, downsample: int, column: int, row: int) -> Pixels:

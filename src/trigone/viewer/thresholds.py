@@ -7,27 +7,27 @@ from trigone.mif.thresholds import EDITS_FILE, Edit, narrowest, read_edits
 from trigone.study.editing import save_threshold
 from trigone.study.settings import EDITS
 from trigone.viewer.cells import Cells
-from trigone.viewer.library import Library
+from trigone.viewer.library import ViewerSession
 from trigone.workflows.mif_job import called_markers
 
 
-def _edits(library: Library) -> list[Edit]:
-    return read_edits(library.folder / EDITS / EDITS_FILE)
+def _edits(session: ViewerSession) -> list[Edit]:
+    return read_edits(session.folder / EDITS / EDITS_FILE)
 
 
-def _place(library: Library, image: str, cells: Cells) -> tuple[str, str]:
+def _place(session: ViewerSession, image: str, cells: Cells) -> tuple[str, str]:
     """The image's section and staining batch."""
-    entry = getattr(library.plan.modalities.get("mif"), "entries", {}).get(image)
+    entry = getattr(session.plan.modalities.get("mif"), "entries", {}).get(image)
     if entry is None:
         raise InputError(f"{image} is left out of the study, so has no thresholds. Include it again first.")
     return cells.table.about.get("section", ""), entry.panel.name if entry.panel else ""
 
 
-def describe_thresholds(library: Library, image: str, cells: Cells) -> dict[str, dict[str, Any]]:
+def describe_thresholds(session: ViewerSession, image: str, cells: Cells) -> dict[str, dict[str, Any]]:
     """For each marker that can have one. `measured` is None where no cell was positive, or a table brought calls."""
-    if library.rows[image].modality != "mif" or library.rows[image].left_out:
+    if session.rows[image].modality != "mif" or session.rows[image].left_out:
         return {}
-    edits, where = _edits(library), (*_place(library, image, cells), image)
+    edits, where = _edits(session), (*_place(session, image, cells), image)
     measured = cells.table.about.get("thresholds", {})
     return {
         marker: {
@@ -41,14 +41,16 @@ def describe_thresholds(library: Library, image: str, cells: Cells) -> dict[str,
     }
 
 
-def set_threshold(library: Library, image: str, cells: Cells, marker: str, value: float | None, batch: bool) -> None:
+def set_threshold(
+    session: ViewerSession, image: str, cells: Cells, marker: str, value: float | None, batch: bool
+) -> None:
     """For the image's whole staining batch, or for it alone. None removes the edit that holds for it."""
-    section, panel = _place(library, image, cells)
-    if marker not in describe_thresholds(library, image, cells):
+    section, panel = _place(session, image, cells)
+    if marker not in describe_thresholds(session, image, cells):
         raise InputError(f'{image} has no marker "{marker}" that is called from a threshold.')
     if value is not None:
         edit = Edit(marker, value, section, panel) if batch else Edit(marker, value, image=image)
-        save_threshold(library.folder, edit, image)
+        save_threshold(session.folder, edit, image)
         return
-    if used := narrowest(_edits(library), marker, section, panel, image):
-        save_threshold(library.folder, used, image, remove=True)
+    if used := narrowest(_edits(session), marker, section, panel, image):
+        save_threshold(session.folder, used, image, remove=True)

@@ -8,7 +8,7 @@ from PIL import Image
 
 from trigone.core.errors import InputError, cause
 from trigone.io.imc_image import ImcImage
-from trigone.io.table import find_column, parse_numbers, read_cells
+from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.report.overlay_picture import Backdrop
 
 _COLUMNS = ["imc_x", "imc_y", "he_x", "he_y"]
@@ -17,7 +17,7 @@ _WORST_MISS = 0.1  # of the landmarks' spread
 
 def read_landmarks(path: Path) -> np.ndarray:
     """The affine map (2 by 3) from the IMC image's pixels to the picture's that fits the landmarks best."""
-    cells = read_cells(path, expect=_COLUMNS)
+    cells = read_text_table(path, expect=_COLUMNS)
     found = [find_column(cells.columns, name) for name in _COLUMNS]
     if None in found:
         raise InputError(f"{path.name} needs the columns {', '.join(_COLUMNS)}: a landmark a row, in pixels.")

@@ -77,7 +77,7 @@ def mask_outlines(mask: Integers, labels: Integers, mpp: float) -> Outlines:
     return lambda rows: [outline(row) for row in rows]
 
 
-def marker_inks(table: CellTable) -> dict[str, Colour]:
+def marker_display_colours(table: CellTable) -> dict[str, Colour]:
     return marker_colours(Panel(tuple(Marker("", name, role_of(name) or LINEAGE) for name in called_markers(table))))
 
 
@@ -99,7 +99,7 @@ def cell_colours(results: ImageResults, table: CellTable) -> dict[str, Colour]:
     """By type."""
     types = [str(name) for name in table.cells["type"].astype("category").cat.categories]
     if results.modality == "mif":
-        return plain_colours(types) | called_colours(types, marker_inks(table))
+        return plain_colours(types) | called_colours(types, marker_display_colours(table))
     compartments = dict.fromkeys(types, "undefined")
     with suppress(InputError):  # only the types that this image lacks are looked up there
         compartments |= read_annotation(results.cluster_names).annotation.with_within_tumour().compartments

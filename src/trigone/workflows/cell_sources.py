@@ -10,7 +10,7 @@ import shapely
 
 from trigone.core.arrays import Floats, Integers, Mask
 from trigone.core.blocks import Window
-from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.progress import Progress
 from trigone.core.words import quoted
 from trigone.io.geojson import Shape
@@ -48,9 +48,9 @@ class Pair:
 
 def find_pairs(paths: Sequence[Path]) -> list[Pair]:
     """A source is an image or a folder of them. A folder's images that have no outlines are passed over."""
-    refuse(f"{path} does not exist. Correct its path." for path in paths if not path.exists())
+    raise_if_problems(f"{path} does not exist. Correct its path." for path in paths if not path.exists())
     found = {path: list(_pairs_in(path)) for path in paths}
-    refuse(
+    raise_if_problems(
         f"{path} is nothing to learn from. Beside each image put NAME.geojson from QuPath or a label mask "
         "NAME_mask.tif; or name a folder that holds images/ and labels/."
         for path, pairs in found.items()

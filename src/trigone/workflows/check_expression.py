@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.progress import Progress
 from trigone.core.words import counted, listed
 from trigone.rna.settings import CibersortSettings, RnaSettings
@@ -29,7 +29,7 @@ def check_expression(*, progress: Progress, files: ExpressionFiles, settings: Rn
             trial()
         except InputError as error:
             problems += error.problems
-    refuse(problems)
+    raise_if_problems(problems)
     reasons = Counter(read.samples["reason"])
     used, left = reasons.pop(""), [f"{reason[0].lower()}{reason[1:]} ({count:,})" for reason, count in reasons.items()]
     unused = f" Samples left out: {listed(left)}." if left else ""

@@ -3,14 +3,14 @@
 from trigone.core.progress import Progress
 from trigone.core.tissue_map import PixelFrame
 from trigone.mif.panel import Panel
-from trigone.workflows.mif_job import CellJob, nuclear_channel, offer_of
+from trigone.workflows.mif_job import CellJob, available_channels, nuclear_channel
 
 
 def check_image(*, progress: Progress, job: CellJob, panel: Panel | None) -> list[str]:
     if job.is_table:
         table = job.table()
         if panel:
-            panel.locate(job.path.name, offer_of(table).channels, is_table=True)
+            panel.locate(job.path.name, available_channels(table).channels, is_table=True)
         drawn = job.drawn(PixelFrame(mpp, (0, 0)) if (mpp := table.about.get("mpp")) else None)
     else:
         with job.opened() as image:

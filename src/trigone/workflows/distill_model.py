@@ -23,27 +23,27 @@ from trigone.io.table import write_table
 from trigone.nn.compression import work_of
 from trigone.nn.folder import CARD, CONFIG, ModelFolder
 from trigone.nn.networks import save_weights
-from trigone.report.student_card import Schooling, student_card
-from trigone.workflows.he_job import Unlabelled
-from trigone.workflows.unlabelled_slides import Survey, Surveyed, read_lessons
+from trigone.report.student_card import DistillationRecord, student_card
+from trigone.workflows.he_job import UnlabelledSlide
+from trigone.workflows.unlabelled_slides import Survey, Surveyed, read_teacher_outputs
 
 
 @dataclass(frozen=True)
-class Distilled:
+class DistillationResult:
     agreement: Agreement  # with the teacher, on the held-out slides
     failed: list[str]  # why, for each slide that could not be used
 
 
 def distill_model(
     teacher: TissueModel,
-    slides: Sequence[Unlabelled],
-    held_out: Sequence[Unlabelled],
+    slides: Sequence[UnlabelledSlide],
+    held_out: Sequence[UnlabelledSlide],
     out: Path,
     plan: Distilling,
     *,
     device: str,
     progress: Progress,
-) -> Distilled:
+) -> DistillationResult:
     """Write a new model folder at `out`. The held-out slides are read only to find their tissue until it is trained."""
     if teacher.config.trigone.format == STUDENT_FORMAT:
         raise InputError(f'"{teacher.folder.name}" is a student already. Distil from its teacher.')
@@ -55,7 +55,9 @@ def distill_model(
         start = Start.of(teacher, network, pretrained=plan.pretrained)
         training, held = survey.split(slides, held_out, random)
         store, place = draft.parent / "tiles", classifier.predictor.device
-        lessons = read_lessons(training, classifier, start, store, count=plan.tiles, random=random, progress=progress)
+        lessons = read_teacher_outputs(
+            training, classifier, start, store, count=plan.tiles, random=random, progress=progress
+        )
         fitted = fit_student(start, lessons, plan, device=place, progress=progress)
         save_weights(fitted, draft)
 
@@ -64,7 +66,7 @@ def distill_model(
         agreement = Agreement.of(_maps(held, classifier, Classifier(student, device), most, random, progress))
         if not agreement.tiles:
             raise InputError("Neither model finds tissue on the held-out slides. Check the teacher on these slides.")
-        schooling = Schooling(
+        schooling = DistillationRecord(
             start=start.untaught,
             tiles=len(lessons.rows),
             slides=len(training),
@@ -72,7 +74,7 @@ def distill_model(
             work=work_of(fitted, start.input_px),
         )
         _describe(replace(student, config=_credited(start.config, agreement)), teacher, plan, schooling, agreement)
-    return Distilled(agreement, survey.failed)
+    return DistillationResult(agreement, survey.failed)
 
 
 def _maps(
@@ -106,7 +108,7 @@ def _credited(config: TissueConfig, agreement: Agreement) -> TissueConfig:
 
 
 def _describe(
-    student: TissueModel, teacher: TissueModel, plan: Distilling, schooling: Schooling, agreement: Agreement
+    student: TissueModel, teacher: TissueModel, plan: Distilling, schooling: DistillationRecord, agreement: Agreement
 ) -> None:
     folder = student.folder.path
     write_text(folder / CONFIG, student.config.model_dump_json(indent=2) + "\n")

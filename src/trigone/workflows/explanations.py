@@ -11,11 +11,11 @@ from trigone.core.errors import ImageError
 from trigone.io.overlay import read_overlay, write_overlay
 from trigone.io.table import write_table
 from trigone.report.overlay_picture import Backdrop, draw_overlay, patch_sheet, segmentation_backdrop
-from trigone.risk.models.fitted import Fitted, Supply
+from trigone.risk.models.fitted import Fitted, InputsByModel
 from trigone.workflows.adjacent_section import aligned_backdrop, counts_backdrop, read_landmarks
 from trigone.workflows.he_job import THUMBNAIL, SlideJob
 from trigone.workflows.model_inputs import load
-from trigone.workflows.model_job import CONTRIBUTIONS, PATCHES, VARIANTS, Given, ImageFile
+from trigone.workflows.model_job import CONTRIBUTIONS, PATCHES, VARIANTS, ImageFile, ModelInputs
 
 _SHOWN = 3  # patients at each end of the risks, in a study's report
 _PATCH_PX = 128
@@ -24,7 +24,7 @@ _PATCH_PX = 128
 class Explanations:
     """Each image's overlay goes to `overlays/<image>.tif`, with a picture of it beside."""
 
-    def __init__(self, supply: Supply, given: Given, folder: Path) -> None:
+    def __init__(self, supply: InputsByModel, given: ModelInputs, folder: Path) -> None:
         self.supply, self.folder = supply, folder
         self.files = {kind: {file.image: file for file in files} for kind, files in given.files.items()}
         self.images = next(iter(self.files.values()), {})

@@ -19,8 +19,8 @@ from trigone.io.mif_results import write_thumbnail
 from trigone.io.multiplex.image import Multiplex, shrunk
 from trigone.mif.levels import histogram, suggest_levels
 from trigone.mif.panel import Panel
-from trigone.mif.proposing import Offer
-from trigone.workflows.mif_job import NUCLEI, THUMBNAIL, CellJob, nuclear_channel, offer_of
+from trigone.mif.proposing import AvailableChannels
+from trigone.workflows.mif_job import NUCLEI, THUMBNAIL, CellJob, available_channels, nuclear_channel
 
 BLOCK_PX, _THUMBNAIL_PX = 2048, 1120
 _WIDEST_CELL_UM, _LARGEST_CELL_UM2 = 100, 2000
@@ -30,7 +30,7 @@ Labelled = tuple[Block, Integers, Integers | None]  # the labels that the block 
 def read_table_cells(*, out: Path, progress: Progress, job: CellJob) -> dict[str, Any]:
     """Write a table's cells to `nuclei.h5ad`, and return what `find_cells` does."""
     write_cells(table := job.table(), out / NUCLEI)
-    return _summary(table, offer_of(table), "")
+    return _summary(table, available_channels(table), "")
 
 
 def find_cells(
@@ -71,7 +71,7 @@ def find_cells(
     cells, means = (each.iloc[order].set_axis(index.rename("cell")) for each in (cells.drop(columns="scatter"), means))
     write_cells(table := CellTable(cells, means, about), out / NUCLEI)
     write_thumbnail(thumbnail, out / THUMBNAIL)
-    return _summary(table, Offer(tuple(image.channels)), image.dtype.name)
+    return _summary(table, AvailableChannels(tuple(image.channels)), image.dtype.name)
 
 
 def _segmented(
@@ -134,10 +134,10 @@ def _require_labels(path: Path, cells: pd.DataFrame) -> None:
         )
 
 
-def _summary(table: CellTable, offer: Offer, dtype: str) -> dict[str, Any]:
+def _summary(table: CellTable, available: AvailableChannels, dtype: str) -> dict[str, Any]:
     columns = {name: column.to_numpy() for name, column in table.intensities.items()}
     return {
-        "offer": asdict(offer),
+        "offer": asdict(available),
         "dtype": dtype,
         "levels": {name: asdict(suggest_levels(values)) for name, values in columns.items()},
         "histograms": {name: histogram(values) for name, values in columns.items()},

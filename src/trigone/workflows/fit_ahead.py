@@ -8,23 +8,23 @@ from threadpoolctl import threadpool_limits
 
 from trigone.core.progress import Progress
 from trigone.risk.models.fitting import Fitter
-from trigone.risk.models.recipe import Recipe
+from trigone.risk.models.recipe import ModelSpec
 from trigone.risk.settings import AnalysisSettings
-from trigone.workflows.model_inputs import supply_of
-from trigone.workflows.model_job import FITS, Given
+from trigone.workflows.model_inputs import load_inputs
+from trigone.workflows.model_job import FITS, ModelInputs
 
 
-def fit_ahead(
+def fit_fold(
     *,
     progress: Progress,
-    recipe: Recipe,
-    given: Mapping[str, Given],
+    spec: ModelSpec,
+    given: Mapping[str, ModelInputs],
     folds: pd.Series,
     analysis: AnalysisSettings,
     seed: int,
     results: Path,
     device: str,
 ) -> None:
-    supply = supply_of(given, lambda: progress("Reading images", 1, -1))
+    supply = load_inputs(given, lambda: progress("Reading images", 1, -1))
     with threadpool_limits(1, "blas"):
-        Fitter(supply, analysis, seed, device, progress, results / FITS).fit(recipe, folds)
+        Fitter(supply, analysis, seed, device, progress, results / FITS).fit(spec, folds)

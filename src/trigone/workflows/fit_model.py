@@ -27,19 +27,19 @@ from trigone.risk.models.frozen import MEASURING, FrozenConfig, Origin
 from trigone.risk.models.kind import kind_of
 from trigone.risk.models.nomogram import own_nomogram
 from trigone.risk.models.predictions import Predictions
-from trigone.risk.models.recipe import Recipe
+from trigone.risk.models.recipe import ModelSpec
 from trigone.risk.settings import AnalysisSettings
 from trigone.workflows.explanations import Explanations
-from trigone.workflows.model_inputs import supply_of
-from trigone.workflows.model_job import FITS, PREDICTION_COLUMNS, PREDICTIONS, REFERENCES, Given
+from trigone.workflows.model_inputs import load_inputs
+from trigone.workflows.model_job import FITS, PREDICTION_COLUMNS, PREDICTIONS, REFERENCES, ModelInputs
 
 
 def fit_model(
     *,
     out: Path,
     progress: Progress,
-    recipe: Recipe,
-    given: Mapping[str, Given],
+    spec: ModelSpec,
+    given: Mapping[str, ModelInputs],
     cohort: Cohort,
     folds: pd.DataFrame,
     analysis: AnalysisSettings,
@@ -50,27 +50,27 @@ def fit_model(
     device: str,
 ) -> dict[str, Any]:
     """Write `models/<name>`, which names no patient, and `fitted/<name>`, which does. "note" says why there is none."""
-    task, done, total = f"Fitting {recipe.name}", 0, int(folds.nunique().sum()) + 1
+    task, done, total = f"Fitting {spec.name}", 0, int(folds.nunique().sum()) + 1
 
     def shown(name: str = "", part: float = 0, whole: float = -1) -> None:
         progress(*((name, part, whole) if whole > 0 else (task, done, total)))
 
-    fitter = Fitter(supply_of(given, shown), analysis, seed, device, shown, results / FITS)
-    explanations = Explanations(fitter.supply, given[recipe.name], folder := out / "fitted" / recipe.name)
+    fitter = Fitter(load_inputs(given, shown), analysis, seed, device, shown, results / FITS)
+    explanations = Explanations(fitter.supply, given[spec.name], folder := out / "fitted" / spec.name)
     predictions, training = [], []
     try:
         with threadpool_limits(1, "blas"):  # sums then round alike on any number of cores
-            final = fitter.fit(recipe, folds[1])
+            final = fitter.fit(spec, folds[1])
             horizons = final.fitted.calibration.horizons
             for repeat in folds:
-                for fold, trained, held in fitter.cross_validate(recipe, folds[repeat]):
+                for fold, trained, held in fitter.cross_validate(spec, folds[repeat]):
                     table = trained.fitted.predict(fitter.supply, held, horizons)
                     predictions.append(table.assign(repeat=str(repeat), fold=fold))
                     training.append(trained.risks.to_frame("risk").assign(repeat=repeat, fold=fold))
                     explanations.add(trained.fitted, table["risk"], repeat)
                     progress(task, done := done + 1, total)
-            if recipe.settings.costly:
-                final = fitter.recalibrated(recipe, final, pd.concat(predictions).query("repeat == '1'")["risk"])
+            if spec.settings.costly:
+                final = fitter.recalibrated(spec, final, pd.concat(predictions).query("repeat == '1'")["risk"])
             if len(table := final.fitted.predict(fitter.supply, cohort.membership.index.drop(folds.index).to_numpy())):
                 predictions.append(table.assign(repeat=None, fold=None))
                 explanations.add(final.fitted, table["risk"], 1)
@@ -78,14 +78,14 @@ def fit_model(
         shutil.rmtree(folder, ignore_errors=True)
         progress(task, total, total)
         return {"note": str(error)}
-    table = prediction_table(pd.concat(predictions), recipe.name, recipe.settings.endpoint, cohort.membership)
+    table = prediction_table(pd.concat(predictions), spec.name, spec.settings.endpoint, cohort.membership)
     write_table(table, folder / PREDICTIONS)
     write_table(pd.concat(training).rename_axis("patient").reset_index(), folder / REFERENCES)
     tables = final.fitted.model.tables() | {"nomogram": own_nomogram(final.fitted, final.risks)}
     explanations.write_tables()
-    predicted = Predictions(recipe.name, recipe.settings, recipe.horizon_months, table)
-    config = _config(recipe, final.fitted, final.risks.index, given, origin)
-    _freeze(out / "models" / recipe.name, config, final.fitted, references, headline(predicted, cohort, analysis))
+    predicted = Predictions(spec.name, spec.settings, spec.horizon_months, table)
+    config = _config(spec, final.fitted, final.risks.index, given, origin)
+    _freeze(out / "models" / spec.name, config, final.fitted, references, headline(predicted, cohort, analysis))
     progress(task, total, total)
     return {
         "note": "",
@@ -102,20 +102,22 @@ def prediction_table(predictions: pd.DataFrame, model: str, endpoint: str, membe
     return table.reindex(columns=list(dict.fromkeys([*PREDICTION_COLUMNS, *table])))
 
 
-def _config(recipe: Recipe, fitted: Fitted, ids: pd.Index, given: Mapping[str, Given], origin: Origin) -> FrozenConfig:
+def _config(
+    spec: ModelSpec, fitted: Fitted, ids: pd.Index, given: Mapping[str, ModelInputs], origin: Origin
+) -> FrozenConfig:
     columns = {name: {source: list(table) for source, table in each.tables.items()} for name, each in given.items()}
     return FrozenConfig(
         **dict(origin),
         format=1,
         kind="risk model",
         trigone=__version__,
-        name=recipe.name,
-        endpoint=recipe.settings.endpoint,
-        timed=isinstance(recipe.outcome, Survival),
+        name=spec.name,
+        endpoint=spec.settings.endpoint,
+        timed=isinstance(spec.outcome, Survival),
         competing=len(fitted.calibration.slopes) > 1,
-        horizon_months=recipe.horizon_months,
+        horizon_months=spec.horizon_months,
         patients=len(ids),
-        events=int(np.sum(recipe.outcome.event[ids])),
+        events=int(np.sum(spec.outcome.event[ids])),
         parts=parts_of(fitted, columns),
     )
 

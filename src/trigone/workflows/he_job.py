@@ -27,7 +27,7 @@ class SlideJob:
 
 
 @dataclass(frozen=True)
-class Unlabelled:
+class UnlabelledSlide:
     """A slide to distil a model on."""
 
     job: SlideJob

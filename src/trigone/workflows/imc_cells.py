@@ -16,7 +16,7 @@ from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
 from trigone.core.words import listed
 from trigone.imc import pixels
-from trigone.imc.markers import squeezed
+from trigone.imc.markers import marker_key
 from trigone.io.cell_tables.formats import read_cell_table
 from trigone.io.h5ad import write_cells
 from trigone.io.imc.stack import read_mask, write_mask
@@ -88,13 +88,13 @@ def import_cells(
     artefacts: Path | None = None,
 ) -> dict[str, Any]:
     """Write a table's cells, with their types as `cluster`. Its markers take the spelling of the study's, if any."""
-    table, spelled = read_cell_table(path, region=region, mpp=mpp), {squeezed(marker): marker for marker in markers}
+    table, spelled = read_cell_table(path, region=region, mpp=mpp), {marker_key(marker): marker for marker in markers}
     table = without_marked_cells(artefacts, table) if artefacts else table
     found = table.cells.filter(["x_um", "y_um", "area_um2"])
     if "type" in table.cells:
         given = table.cells["type"].astype(object)
         found["cluster"] = given.where(given.notna() & (given != ""), UNTYPED)
-    values = table.intensities.rename(columns=lambda name: spelled.get(squeezed(name), name))
+    values = table.intensities.rename(columns=lambda name: spelled.get(marker_key(name), name))
     if values.columns.has_duplicates:
         raise ImageError(f"{path.name} has several columns for {listed(values.columns[values.columns.duplicated()])}.")
     values = values.loc[:, np.isfinite(values).all() & (denoised | (values.nunique() > 1))]

@@ -76,7 +76,7 @@ def _described(reference: Reference, seed: int) -> tuple[list[dict[str, Any]], p
     return rows, means
 
 
-def type_patient(
+def assign_phenotypes(
     *, out: Path, progress: Progress, images: Mapping[str, Path], reference: Path, seed: int
 ) -> dict[str, Any]:
     """Write the cluster of each cell of one patient's images. Returns how many have each, and their neighbours'."""

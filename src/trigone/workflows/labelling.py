@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.errors import ImageError, InputError, refuse
+from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.progress import Progress
 from trigone.core.tissue import class_colours, class_names
 from trigone.io.atomic import new_folder
@@ -32,12 +32,14 @@ Labeller = Callable[[Slide, SourceSlide, Path], tuple[list[Shape], dict[str, int
 
 def find_slides(sources: Sequence[Path], *, mpp: float | None = None) -> list[SourceSlide]:
     """The slides in files, folders and tables, as training finds them, but also those with no annotations yet."""
-    refuse(f"{source} does not exist. Correct its path." for source in sources if not source.exists())
+    raise_if_problems(f"{source} does not exist. Correct its path." for source in sources if not source.exists())
     found = {
         source: listed_slides(source, mpp) if is_table(source) else list(slides_in(source, GROUP_IN_NAME, mpp))
         for source in sources
     }
-    refuse(f"{source} is no H&E slide, and holds or lists none." for source, slides in found.items() if not slides)
+    raise_if_problems(
+        f"{source} is no H&E slide, and holds or lists none." for source, slides in found.items() if not slides
+    )
     return list(dict.fromkeys(slide for slides in found.values() for slide in slides))
 
 

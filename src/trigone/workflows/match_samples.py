@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 import pandas as pd
 
 from trigone.cohort.link import link_files
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.io.values import at_row
 from trigone.rna.samples import tissue_reason
 
@@ -32,7 +32,7 @@ def by_name(samples: Sequence[str], recorded: Collection[str]) -> pd.DataFrame:
 def by_table(samples: Sequence[str], table: pd.DataFrame, source: str, recorded: Collection[str]) -> pd.DataFrame:
     """A row for each of `samples`, as the table of `read_samples` has it."""
     table = table.drop(columns="file").drop_duplicates()
-    refuse(
+    raise_if_problems(
         f'{at_row(source, row)}: the sample "{name}" is in an earlier row too, with other values. Keep one.'
         for row, name in table["sample"][table["sample"].duplicated()].items()
     )

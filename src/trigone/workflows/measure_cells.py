@@ -31,7 +31,7 @@ from trigone.spatial.windows import CELL_RADIUS_UM
 from trigone.workflows.artefacts import FLAG
 from trigone.workflows.image_results import frame_of
 from trigone.workflows.mif_job import BUDS, CELLS, NUCLEI, OVERVIEW, CellJob
-from trigone.workflows.mif_outputs import Called, draw, write_for_qupath
+from trigone.workflows.mif_outputs import CalledImage, draw, write_for_qupath
 
 _TASK = "Measuring cells"
 _USUAL_PER_MM2 = (150, 40_000)
@@ -78,7 +78,7 @@ def measure_cells(
     if features.has_buds:
         write_table(section.buds, out / BUDS)
     progress(_TASK, 3, 4)
-    called = Called(table, measured, calls, section, panel, channels, thresholds)
+    called = CalledImage(table, measured, calls, section, panel, channels, thresholds)
     write_for_qupath(out, called, frame, progress)
     draw(name, called, job, found, epithelium, flags).save(out / OVERVIEW, compress_level=2)
     tissue_mm2 = counted["area_mm2"]["tissue"]

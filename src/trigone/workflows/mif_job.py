@@ -20,7 +20,7 @@ from trigone.io.multiplex.image import Multiplex
 from trigone.mif.annotations import Drawn, sort_shapes
 from trigone.mif.markers import NUCLEAR
 from trigone.mif.panel import Panel
-from trigone.mif.proposing import Offer, propose_panel
+from trigone.mif.proposing import AvailableChannels, propose_panel
 from trigone.workflows.artefacts import read_artefacts
 
 NUCLEI, THUMBNAIL, EPITHELIUM = "nuclei.h5ad", "thumbnail.tif", "epithelium.ome.tif"
@@ -128,14 +128,16 @@ def called_markers(table: CellTable) -> list[str]:
     return [name.removesuffix("+") for name in table.cells if name.endswith("+")]
 
 
-def offer_of(table: CellTable) -> Offer:
+def available_channels(table: CellTable) -> AvailableChannels:
     types = list(table.cells["type"].astype("category").cat.categories) if "type" in table.cells else None
-    return Offer.of_table(list(table.intensities.columns), called_markers(table), table.about.get("typed", ()), types)
+    return AvailableChannels.of_table(
+        list(table.intensities.columns), called_markers(table), table.about.get("typed", ()), types
+    )
 
 
 def nuclear_channel(image: Multiplex, panel: Panel | None) -> int:
     """Where the panel, or else the channels' names, put the nuclear stain."""
-    panel = panel or propose_panel([Offer(tuple(image.channels))])
+    panel = panel or propose_panel([AvailableChannels(tuple(image.channels))])
     channels = panel.locate(image.path.name, image.channels)
     if not (nuclear := panel.having(NUCLEAR)):
         raise ImageError(

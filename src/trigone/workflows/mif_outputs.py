@@ -31,7 +31,7 @@ _DETAIL_UM, _BUD_MARK_UM = 250.0, 20.0
 
 
 @dataclass(frozen=True)
-class Called:
+class CalledImage:
     found: CellTable  # with outlines, and intensities by channel
     measured: CellTable
     calls: pd.DataFrame
@@ -52,7 +52,7 @@ class Called:
         return {name: area for name, area in self.section.areas.items() if not area.is_empty} | circle
 
 
-def write_for_qupath(out: Path, called: Called, frame: PixelFrame | None, progress: Progress) -> None:
+def write_for_qupath(out: Path, called: CalledImage, frame: PixelFrame | None, progress: Progress) -> None:
     """`regions.geojson`, in µm for a table that has no pixel size, and an image's cells."""
     marks = shapely.buffer(
         shapely.points(called.section.buds[["x_um", "y_um"]].to_numpy(float)), _BUD_MARK_UM, quad_segs=4
@@ -75,7 +75,7 @@ def write_for_qupath(out: Path, called: Called, frame: PixelFrame | None, progre
 
 
 def draw(
-    name: str, called: Called, job: CellJob, found: Path, epithelium: Path | None, flags: Sequence[str]
+    name: str, called: CalledImage, job: CellJob, found: Path, epithelium: Path | None, flags: Sequence[str]
 ) -> Image.Image:
     section, about = called.section, called.found.about
     xy = called.found.cells[["x_um", "y_um"]].to_numpy(float)
@@ -102,7 +102,7 @@ def draw(
     )
 
 
-def _detail(called: Called, xy: np.ndarray, job: CellJob, epithelium: Path | None) -> View:
+def _detail(called: CalledImage, xy: np.ndarray, job: CellJob, epithelium: Path | None) -> View:
     """The field with the most of everything: it has buds, and cells of each marker, if any field does."""
     evidence = called.calls.assign(**{"": True, "bud cells": called.section.in_bud * 100})
     squares = evidence.groupby(list((xy // (_DETAIL_UM / 2)).T)).sum().pow(0.5).sum(axis="columns")
@@ -126,7 +126,7 @@ def _detail(called: Called, xy: np.ndarray, job: CellJob, epithelium: Path | Non
     return View(tuple(corner), tuple(size), _stains(called, planes), outlines, called.calls[near], mask)
 
 
-def _stains(called: Called, planes: Mapping[str, np.ndarray]) -> dict[str, Stain]:
+def _stains(called: CalledImage, planes: Mapping[str, np.ndarray]) -> dict[str, Stain]:
     """Markers are shown on their batch's fixed range, so a negative slide looks dark. "" is the nuclear stain."""
     stains = {}
     for marker in marker_colours(called.panel):

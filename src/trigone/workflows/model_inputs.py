@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from trigone.core.errors import ImageError, InputError
-from trigone.risk.models.fitted import Supply
+from trigone.risk.models.fitted import InputsByModel
 from trigone.risk.models.inputs import Image, Inputs
-from trigone.workflows.model_job import Given, ImageFile
+from trigone.workflows.model_job import ImageFile, ModelInputs
 
 
-def supply_of(given: Mapping[str, Given], tick: Callable[[], None]) -> Supply:
+def load_inputs(given: Mapping[str, ModelInputs], tick: Callable[[], None]) -> InputsByModel:
     """No image is read yet. `tick` is called whenever a model turns to another patient's images."""
     cache: dict[Any, Any] = {}
     supply = {}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from trigone.core.stored import KeyFields
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 from trigone.risk.model_settings import ModelSettings
 
 FITS = "fits"  # under the results: every fit to a training part, by its recipe's key
@@ -32,7 +32,7 @@ class ImageFile:
 
 
 @dataclass(frozen=True)
-class Given:
+class ModelInputs:
     """One model's measured inputs: its tables by input, and its files by supply."""
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -40,9 +40,11 @@ class Given:
 
     key_fields: ClassVar[KeyFields] = ("tables", "files")
 
-    def of(self, patients: pd.Index) -> "Given":
+    def of(self, patients: pd.Index) -> "ModelInputs":
         tables = {name: table.reindex(patients) for name, table in self.tables.items()}
-        return Given(tables, {kind: [f for f in files if f.patient in patients] for kind, files in self.files.items()})
+        return ModelInputs(
+            tables, {kind: [f for f in files if f.patient in patients] for kind, files in self.files.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,6 @@ class ModelRecord:
 
 def read_predictions(path: Path) -> pd.DataFrame:
     """A table of patients that these workflows wrote. Names of patients and folds stay text."""
-    cells = read_cells(path, expect=["patient"], missing=False).reset_index(drop=True)
+    cells = read_text_table(path, expect=["patient"], missing=False).reset_index(drop=True)
     text = {*PREDICTION_COLUMNS, "flags"} - {"risk"}
     return cells.astype({name: float for name in cells if name not in text})

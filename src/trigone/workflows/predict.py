@@ -10,7 +10,7 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
 from trigone.core.progress import Progress
-from trigone.core.records import About, ImageRecord
+from trigone.core.records import ImageRecord, StudyDescription
 from trigone.io.table import write_table
 from trigone.report.patient_page import Case, write_patient_page
 from trigone.report.validation_page import write_validation_page
@@ -21,8 +21,8 @@ from trigone.risk.models.predictions import Predictions
 from trigone.risk.settings import AnalysisSettings
 from trigone.workflows.explanations import Explanations
 from trigone.workflows.fit_model import prediction_table
-from trigone.workflows.model_inputs import supply_of
-from trigone.workflows.model_job import CONTRIBUTIONS, PREDICTIONS, Given
+from trigone.workflows.model_inputs import load_inputs
+from trigone.workflows.model_job import CONTRIBUTIONS, PREDICTIONS, ModelInputs
 
 
 def predict(
@@ -30,12 +30,12 @@ def predict(
     out: Path,
     progress: Progress,
     model: Path,
-    given: Mapping[str, Given],
+    given: Mapping[str, ModelInputs],
     cohort: Cohort,
     biomarkers: pd.DataFrame,
     images: Sequence[ImageRecord],
     analysis: AnalysisSettings,
-    about: About,
+    about: StudyDescription,
     results: Path,
     device: str,
 ) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def predict(
     def tick() -> None:
         progress("Predicting", done, len(ids) + 1)
 
-    fitted, supply = read_fitted(model, config, device), supply_of(given, tick)
+    fitted, supply = read_fitted(model, config, device), load_inputs(given, tick)
     if (found := fitted.predict(supply, ids)).empty:
         raise InputError(f"No patient has any input of the model {config.name}. Check images.csv and the exclusions.")
     flags, own_images = fitted.flags(supply, ids := found.index.to_numpy()), dict[str, list[ImageRecord]]()

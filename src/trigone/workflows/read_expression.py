@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.progress import Progress
 from trigone.core.stored import KeyFields
 from trigone.core.words import counted, quoted
@@ -35,7 +35,7 @@ class ExpressionFiles:
 
 
 @dataclass(frozen=True)
-class Expressed:
+class ExpressionData:
     """`matrices` has "counts", "tpm" or both, by patient. `samples` has the `reason` why each unused one is."""
 
     matrices: dict[str, Matrix]
@@ -58,7 +58,7 @@ def store_expression(*, out: Path, progress: Progress, files: ExpressionFiles) -
     }
 
 
-def read_expression(files: ExpressionFiles, progress: Progress) -> Expressed:
+def read_expression(files: ExpressionFiles, progress: Progress) -> ExpressionData:
     read = _from_gdc(files, progress) if "gdc" in files.paths else _from_matrices(files, progress)
     first = next(iter(read.matrices.values()))
     samples = read.samples.assign(reads=read.samples["sample"].map(first.values.sum()))
@@ -72,13 +72,13 @@ def read_expression(files: ExpressionFiles, progress: Progress) -> Expressed:
         if lacking := [sample for sample in chosen if sample not in matrix.values]:
             raise InputError(f"{source} lacks {quoted(lacking, 3)}. Give counts and TPM the same samples and names.")
         matrices[kind] = matrix = _with_symbols(matrix.of(chosen), symbols)
-        refuse(_twins(source, matrix.values))
+        raise_if_problems(_twins(source, matrix.values))
         if matrix.repeated and "gdc" not in files.paths:
             notes.append(f"In {source}, {counted(matrix.repeated, 'row')} repeated a gene and added to its values.")
-    return Expressed(matrices, samples, notes)
+    return ExpressionData(matrices, samples, notes)
 
 
-def _from_gdc(files: ExpressionFiles, progress: Progress) -> Expressed:
+def _from_gdc(files: ExpressionFiles, progress: Progress) -> ExpressionData:
     folder, source = files.paths["gdc"], files.paths["samples"].name
     sheet = read_sample_sheet(files.paths["samples"])
     samples = _of_the_study(by_table(list(sheet["sample"]), sheet, source, files.recorded), files, source)
@@ -86,10 +86,10 @@ def _from_gdc(files: ExpressionFiles, progress: Progress) -> Expressed:
     counts, tpm = read_star_counts(folder, dict(zip(wanted["sample"], wanted["file"], strict=True)), progress)
     strays = star_files(folder).keys() - set(sheet["file"])
     notes = [f"{source} does not list {counted(len(strays), 'file')} of {folder.name}."] if strays else []
-    return Expressed({"counts": counts, "tpm": tpm}, samples, notes)
+    return ExpressionData({"counts": counts, "tpm": tpm}, samples, notes)
 
 
-def _from_matrices(files: ExpressionFiles, progress: Progress) -> Expressed:
+def _from_matrices(files: ExpressionFiles, progress: Progress) -> ExpressionData:
     paths = {kind: files.paths[kind] for kind in ("counts", "tpm") if kind in files.paths}
     matrices, problems = {}, list[str]()
     for kind, path in paths.items():
@@ -97,13 +97,13 @@ def _from_matrices(files: ExpressionFiles, progress: Progress) -> Expressed:
             matrices[kind] = _checked_matrix(kind, path, files, progress)
         except InputError as error:
             problems += error.problems
-    refuse(problems)
+    raise_if_problems(problems)
     first = next(iter(paths))
     names, table = list(matrices[first].values), files.paths.get("samples")
     found = (
         by_table(names, read_samples(table), table.name, files.recorded) if table else by_name(names, files.recorded)
     )
-    return Expressed(matrices, _of_the_study(found, files, paths[first].name), [])
+    return ExpressionData(matrices, _of_the_study(found, files, paths[first].name), [])
 
 
 def _checked_matrix(kind: str, path: Path, files: ExpressionFiles, progress: Progress) -> Matrix:

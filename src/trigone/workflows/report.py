@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from trigone.cohort.cohort import Cohort
 from trigone.core.progress import Progress
-from trigone.core.records import About, Exclusion, Exhibit, ImageRecord
+from trigone.core.records import Exclusion, ImageRecord, ReportSection, StudyDescription
 from trigone.report.fit import Fit
 from trigone.report.page import write_page
 from trigone.risk.analysis import analyse
@@ -27,9 +27,9 @@ def write_report(
     images: Sequence[ImageRecord],
     exclusions: Sequence[Exclusion],
     settings: AnalysisSettings,
-    about: About,
+    about: StudyDescription,
     models: Sequence[ModelRecord] = (),
-    exhibits: Sequence[Exhibit] = (),
+    report_sections: Sequence[ReportSection] = (),
 ) -> dict:
     """Write `report.html`, `tables/` and `figures/` into `out`. The same inputs give the same bytes.
 
@@ -51,7 +51,7 @@ def write_report(
         images=images,
         exclusions=exclusions,
         fits=fits,
-        exhibits=exhibits,
+        report_sections=report_sections,
     )
 
 

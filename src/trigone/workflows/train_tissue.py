@@ -13,7 +13,7 @@ from trigone.core.progress import Progress, silent
 from trigone.he.classifier import Classifier
 from trigone.he.examples import Examples
 from trigone.he.model import TissueConfig, TissueModel
-from trigone.he.recipes import Recipe
+from trigone.he.recipes import TrainingPreset
 from trigone.he.scoring import Scores, folds_of, hold_out, score
 from trigone.he.training import count_steps, fit, sampling_weights
 from trigone.io.atomic import new_folder, write_text
@@ -36,7 +36,7 @@ class Scored:
 def train_tissue(
     sources: Sources,
     out: Path,
-    recipe: Recipe,
+    preset: TrainingPreset,
     *,
     tile_um: float | None = None,
     roles: Mapping[str, str] | None = None,
@@ -60,9 +60,9 @@ def train_tissue(
             sources,
             draft.parent,
             tile_um=tile_um,
-            input_px=recipe.input_px,
+            input_px=preset.input_px,
             roles=roles or {},
-            rare=recipe.rare,
+            rare=preset.rare,
             seed=seed,
             progress=progress,
         )
@@ -71,16 +71,16 @@ def train_tissue(
         if trained_on:
             examples = replace(examples, origin=f"{trained_on} ({examples.origin})")
         held = np.zeros(len(examples.labels), bool) if folds else hold_out(examples.labels, examples.groups, seed)
-        scores = _cross_validate(examples, recipe, folds, repeats, seed, place, progress) if folds else None
-        network, config = fit(examples, np.flatnonzero(~held), recipe, seed=seed, device=place, progress=progress)
+        scores = _cross_validate(examples, preset, folds, repeats, seed, place, progress) if folds else None
+        network, config = fit(examples, np.flatnonzero(~held), preset, seed=seed, device=place, progress=progress)
         save_weights(network, draft)
         write_text(draft / CONFIG, config.model_dump_json(indent=2, exclude={"model_args"}) + "\n")
         if held.any():
             found = _classify(_unsaved(network, config, place), examples, held, progress)
             scores = score([found], examples.labels[held], examples.groups[held], examples.classes, seed)
         scored, section = _write_scores(scores, _how(examples, held, folds, repeats), examples.slides_known, draft)
-        steps = count_steps(float(sampling_weights(examples.labels[~held], examples.classes, recipe).sum()), recipe)
-        write_text(draft / CARD, model_card(config, examples, recipe, steps=steps, seed=seed, scores=section))
+        steps = count_steps(float(sampling_weights(examples.labels[~held], examples.classes, preset).sum()), preset)
+        write_text(draft / CARD, model_card(config, examples, preset, steps=steps, seed=seed, scores=section))
     return scored
 
 
@@ -126,7 +126,13 @@ def score_tissue(
 
 
 def _cross_validate(
-    examples: Examples, recipe: Recipe, folds: int, repeats: int, seed: int, device: torch.device, progress: Progress
+    examples: Examples,
+    preset: TrainingPreset,
+    folds: int,
+    repeats: int,
+    seed: int,
+    device: torch.device,
+    progress: Progress,
 ) -> Scores:
     found = np.empty((repeats, len(examples.labels), len(examples.classes)))
     parts = [
@@ -137,7 +143,7 @@ def _cross_validate(
     progress("Folds", 0, len(parts))
     for done, (repeat, held) in enumerate(parts, 1):
         network, config = fit(
-            examples, np.flatnonzero(~held), recipe, seed=seed + done, device=device, progress=progress
+            examples, np.flatnonzero(~held), preset, seed=seed + done, device=device, progress=progress
         )
         found[repeat, held] = _classify(_unsaved(network, config, device), examples, held, progress)
         progress("Folds", done, len(parts))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_stem
-from trigone.io.table import find_column, parse_numbers, read_cells
+from trigone.io.table import find_column, parse_numbers, read_text_table
 
 # Names that give away their patient or slide: TCGA barcodes, QuPath's tile exports, and Kather's 2016 tiles.
 GROUP_IN_NAME = re.compile(r"TCGA-[0-9A-Z]{2}-[0-9A-Z]{4}|^.+(?= \[.*x=\d+)|CRC-Prim-HE-\d+")
@@ -40,7 +40,7 @@ def find_sources(
         pattern = re.compile(slide_pattern) if slide_pattern else GROUP_IN_NAME
     except re.error as error:
         raise InputError(f'--slide-pattern "{slide_pattern}" is not a regular expression ({error}).') from error
-    refuse(f"{source} does not exist. Correct its path." for source in sources if not source.exists())
+    raise_if_problems(f"{source} does not exist. Correct its path." for source in sources if not source.exists())
     tiles: list[TileFile] = []
     slides: list[SourceSlide] = []
     for source in dict.fromkeys(sources):
@@ -97,7 +97,7 @@ def slides_in(source: Path, pattern: re.Pattern[str], mpp: float | None) -> Iter
 
 
 def listed_slides(table: Path, mpp: float | None) -> list[SourceSlide]:
-    cells = read_cells(table, expect=("path", "annotations"), missing=False)
+    cells = read_text_table(table, expect=("path", "annotations"), missing=False)
     blank = pd.Series(None, cells.index, dtype=object)
     paths, annotations, patients, sizes, kinds = (
         blank if (column := find_column(cells.columns, name)) is None else cells[column]

@@ -15,12 +15,12 @@ from trigone.core.errors import ImageError, InputError
 from trigone.core.progress import Progress
 from trigone.he.classifier import Classifier
 from trigone.he.model import TissueModel
-from trigone.he.student import Lessons, Start
+from trigone.he.student import Start, TeacherOutputs
 from trigone.he.tiling import Tiling, read_tiles
 from trigone.io.slides.formats import open_slide
 from trigone.io.slides.slide import Slide
 from trigone.nn.devices import to_device
-from trigone.workflows.he_job import Unlabelled
+from trigone.workflows.he_job import UnlabelledSlide
 from trigone.workflows.map_tissue import choose_tiles
 
 MOST_TRAINING, MOST_HELD_OUT = 200, 50  # slides
@@ -28,7 +28,7 @@ _MOST_OFFSETS = 16  # of a small slide's grid; more would give much the same til
 
 
 @dataclass(frozen=True)
-class Surveyed(Unlabelled):
+class Surveyed(UnlabelledSlide):
     chosen: Mask  # the teacher's tiles of tissue
 
 
@@ -42,7 +42,7 @@ class Survey:
     _seen: set[bytes] = field(default_factory=set)
 
     def split(
-        self, slides: Sequence[Unlabelled], held_out: Sequence[Unlabelled], random: np.random.Generator
+        self, slides: Sequence[UnlabelledSlide], held_out: Sequence[UnlabelledSlide], random: np.random.Generator
     ) -> tuple[list[Surveyed], list[Surveyed]]:
         """The training and the held-out slides, with no group or copy in both. By default a fifth is held out."""
         if held_out:
@@ -61,7 +61,7 @@ class Survey:
             )
         return training, held
 
-    def _first(self, most: int, slides: Sequence[Unlabelled], random: np.random.Generator) -> list[Surveyed]:
+    def _first(self, most: int, slides: Sequence[UnlabelledSlide], random: np.random.Generator) -> list[Surveyed]:
         found: list[Surveyed] = []
         total = min(most, len(slides))
         for index in random.permutation(len(slides)):
@@ -75,7 +75,7 @@ class Survey:
         self.progress("Finding tissue", total, total)
         return found
 
-    def _unless_seen(self, source: Unlabelled) -> list[Surveyed]:
+    def _unless_seen(self, source: UnlabelledSlide) -> list[Surveyed]:
         with open_slide(source.job.path, mpp=source.job.mpp) as slide:
             tiling = Tiling.of(slide, self.teacher.tile_um, self.teacher.input_px)
             chosen, thumbnail, _ = choose_tiles(slide, tiling, source.job, self.progress)
@@ -85,7 +85,7 @@ class Survey:
         return [Surveyed(source.job, source.group, chosen)]
 
 
-def read_lessons(
+def read_teacher_outputs(
     slides: Sequence[Surveyed],
     teacher: Classifier,
     start: Start,
@@ -94,7 +94,7 @@ def read_lessons(
     count: int,
     random: np.random.Generator,
     progress: Progress,
-) -> Lessons:
+) -> TeacherOutputs:
     """Up to `count` tiles of tissue, as many from each slide, kept in the file `store`.
 
     Each model reads a tile at its own scale, as it does in a tissue map. The teacher is asked only for a stand-in.
@@ -118,7 +118,7 @@ def read_lessons(
     if not sum(map(len, rows)):
         raise InputError("No tile of the training slides can be decoded. Copy them again.")
     pixels = np.memmap(store, np.uint8, "r", shape=(stored, start.input_px, start.input_px, 3))
-    return Lessons(pixels, np.concatenate(rows), np.concatenate(targets) if targets else None)
+    return TeacherOutputs(pixels, np.concatenate(rows), np.concatenate(targets) if targets else None)
 
 
 def _shifted(tiling: Tiling, origin_px: tuple[float, float]) -> Tiling:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Iterable
 import pandas as pd
 
 from trigone.core import limits
-from trigone.io.cell_tables.layouts import bare
+from trigone.io.cell_tables.layouts import header_key
 
 _YES, _NO = {"1", "1.0", "true", "yes", "+", "pos", "positive"}, {"0", "0.0", "false", "no", "-", "neg", "negative"}
 
@@ -15,37 +15,37 @@ def signs(name: str, known: Container[str] = ()) -> dict[str, bool]:
     """The markers that a cell type names, and whether each is positive: "CD3+PD-L1-", or QuPath's "CD3: CD8".
 
     A hyphen may be a sign or part of a name, and a word without a sign may be anything; `known` markers, in
-    their `bare` form, settle both.
+    their `header_key` form, settle both.
     """
     found = {}
     for part in re.split(r"\s*[:/,;]\s*", name.strip().replace("−", "-")):
         start = 0
         for sign in re.finditer(r"[+-]", part):
             marker, rest = part[start : sign.start()].strip(" _"), part[sign.end() :]
-            inner = rest.endswith(("+", "-")) and (bare(marker) in known or re.match(r"CD\d", rest))
+            inner = rest.endswith(("+", "-")) and (header_key(marker) in known or re.match(r"CD\d", rest))
             if marker and (sign[0] == "+" or not rest[:1].isalnum() or inner):
                 found[marker], start = sign[0] == "+", sign.end()
-        if not start and bare(part) in known:
+        if not start and header_key(part) in known:
             found[part] = True
     return found
 
 
 def named_markers(types: Iterable[str], markers: Collection[str] = ()) -> list[str]:
     """The markers that any of `types` names."""
-    types, given = list(types), set(map(bare, markers))
-    named = {bare(marker) for name in types for marker in signs(name, given)}
+    types, given = list(types), set(map(header_key, markers))
+    named = {header_key(marker) for name in types for marker in signs(name, given)}
     limits.TYPE_MARKERS.check(len(named))
     known = given | named
-    return list({bare(marker): marker for name in types for marker in signs(name, known)}.values())
+    return list({header_key(marker): marker for name in types for marker in signs(name, known)}.values())
 
 
 def of_type(types: pd.Series, wanted: Collection[str], markers: Collection[str] = ()) -> pd.Series:
     """Whether each cell's type is among `wanted`, or names one of them as a positive marker."""
-    whole, parts = {name.strip().casefold() for name in wanted}, set(map(bare, wanted))
-    known = parts.union(map(bare, markers))
+    whole, parts = {name.strip().casefold() for name in wanted}, set(map(header_key, wanted))
+    known = parts.union(map(header_key, markers))
 
     def fits(name: str) -> bool:
-        positive = (bare(marker) for marker, sign in signs(name, known).items() if sign)
+        positive = (header_key(marker) for marker, sign in signs(name, known).items() if sign)
         return name.strip().casefold() in whole or not parts.isdisjoint(positive)
 
     return types.isin([name for name in types.dropna().unique() if fits(str(name))])

@@ -15,7 +15,7 @@ from trigone.core.words import quoted
 from trigone.io import h5ad
 from trigone.io.cell_tables import halo
 from trigone.io.cell_tables.calls import calls_in, named_markers, of_type, yes_or_no
-from trigone.io.cell_tables.layouts import Layout, bare, layout_of
+from trigone.io.cell_tables.layouts import Layout, header_key, layout_of
 from trigone.io.cell_tables.text import numbers, read_head, read_rows
 from trigone.io.values import Decimal
 
@@ -186,12 +186,14 @@ def _markers(
     path: Path, layout: Layout, rows: pd.DataFrame, decimal: Decimal | None, dyes: dict[str, str]
 ) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
     """The intensities and the calls, each by marker."""
-    values = {dyes.get(bare(key), key): numbers(path, rows[name], decimal) for key, name in layout.intensities.items()}
+    values = {
+        dyes.get(header_key(key), key): numbers(path, rows[name], decimal) for key, name in layout.intensities.items()
+    }
     calls = {}
     for marker, name in layout.calls.items():
         if (own := yes_or_no(rows[name])) is None or rows[name].hasnans:
             raise ImageError(f'{path.name}: "{name}" holds something other than 0 and 1. Export the table again.')
-        calls[dyes.get(bare(marker), marker)] = own
+        calls[dyes.get(header_key(marker), marker)] = own
     for name in layout.others:
         if found := calls_in(name, rows[name]):
             calls |= found
@@ -203,7 +205,10 @@ def _markers(
 def _regions(path: Path, layout: Layout, rows: pd.DataFrame) -> dict[str, np.ndarray]:
     """An image is a combination of the columns that name images or patients. One column names it, if that is enough."""
     names = [name for name in layout.images if rows[name].notna().any()]
-    if bare(region := layout.compartment or "") == "region" and rows[region].astype(str).str.contains(r"\d").all():
+    if (
+        header_key(region := layout.compartment or "") == "region"
+        and rows[region].astype(str).str.contains(r"\d").all()
+    ):
         names.append(region)  # "reg001" is an image, and "stroma" is not
     if not names:
         return {"": np.arange(len(rows))}

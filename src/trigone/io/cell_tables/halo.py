@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.arrays import Floats
-from trigone.io.cell_tables.layouts import bare, without_dye
+from trigone.io.cell_tables.layouts import header_key, without_dye
 
 _FEWEST_AREAS, _TOLERANCE_PX = 8, 0.02
 _LARGEST_PX = 100_000  # for the smallest of an image's cells
@@ -15,14 +15,16 @@ _FILL = (0.5, 0.9)  # of its box by the typical cell; an ellipse fills 0.785 or 
 
 def analysis_inputs(sample: pd.DataFrame) -> dict[str, str]:
     """The settings that HALO repeats in every row."""
-    column = next((name for name in sample if bare(name) == "analysisinputs"), None)
+    column = next((name for name in sample if header_key(name) == "analysisinputs"), None)
     text = str(sample[column].iloc[0]) if column and len(sample) else ""
     return dict(entry.split(":", 1) for entry in text.split(";") if ":" in entry)
 
 
 def dye_names(inputs: dict[str, str]) -> dict[str, str]:
-    """The names that the user gave, by the `bare` form of "Dye 3"."""
-    return {bare(key): without_dye(name) for key, name in inputs.items() if re.fullmatch(r"Dye \d+", key) and name}
+    """The names that the user gave, by the `header_key` form of "Dye 3"."""
+    return {
+        header_key(key): without_dye(name) for key, name in inputs.items() if re.fullmatch(r"Dye \d+", key) and name
+    }
 
 
 def pixel_um(areas_um2: Floats, boxes_px2: Floats, inputs: dict[str, str]) -> float | None:

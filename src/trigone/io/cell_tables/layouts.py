@@ -48,7 +48,7 @@ class Layout:
 
 
 @lru_cache(maxsize=2**16)
-def bare(name: str) -> str:
+def header_key(name: str) -> str:
     """The letters and digits of a name. R's rewriting of a header, and the spelling of µ, make no difference to it."""
     return re.sub(r"[^a-z0-9]", "", name.casefold())
 
@@ -62,7 +62,7 @@ def layout_of(columns: Sequence[str]) -> Layout | None:
 
 def _find(columns: Sequence[str], pattern: str) -> str | None:
     """The column that fits the earliest of the alternatives in `pattern`, which has no groups."""
-    return next((name for each in pattern.split("|") for name in columns if re.fullmatch(each, bare(name))), None)
+    return next((name for each in pattern.split("|") for name in columns if re.fullmatch(each, header_key(name))), None)
 
 
 def _by_marker(columns: Sequence[str], *patterns: str) -> dict[str, str]:
@@ -90,7 +90,7 @@ def _qupath(columns: Sequence[str]) -> Layout | None:
     if not (x and y):
         return None
     area = _find(columns, "cellarea.*|nucleusarea.*|areau?m2|areapx2")
-    in_um = not bare(x).endswith("px")
+    in_um = not header_key(x).endswith("px")
     means = [each for part in ("Cell", "Nucleus") for each in (f"{part} (.+?) mean", f"(.+?) {part} Mean")]
     return Layout(
         "QuPath",
@@ -132,7 +132,7 @@ def _inform(columns: Sequence[str]) -> Layout | None:
     if not (x and y):
         return None
     sized = _find(columns, ".*area.*pixels|.*area.*microns")
-    in_um = bare(sized).endswith("microns") if sized else None
+    in_um = header_key(sized).endswith("microns") if sized else None
     return Layout(
         "inForm",
         (x,),
@@ -145,7 +145,7 @@ def _inform(columns: Sequence[str]) -> Layout | None:
         compartment=_find(columns, "tissuecategory"),
         images=tuple(filter(None, [_find(columns, "annotationid"), _find(columns, "samplename")])),
         intensities=_by_marker(columns, r"Entire Cell (.+?) Mean\b.*", r"Nucleus (.+?) Mean\b.*"),
-        others=tuple(name for name in columns if re.fullmatch("phenotype.+", bare(name))),
+        others=tuple(name for name in columns if re.fullmatch("phenotype.+", header_key(name))),
     )
 
 
@@ -155,8 +155,10 @@ def _plain(columns: Sequence[str]) -> Layout | None:
     x, y = (_find(columns, names.format(axis)) for axis in "xy")
     if not (x and y) or _find(columns, "startpush"):  # an IMC text export has a row for each pixel
         return None
-    is_mcmicro = bare(x) == "xcentroid"
-    in_um = True if re.search("m(icrons?)?$", bare(x)) else False if is_mcmicro or "xp" in bare(x)[:2] else None
+    is_mcmicro = header_key(x) == "xcentroid"
+    in_um = (
+        True if re.search("m(icrons?)?$", header_key(x)) else False if is_mcmicro or "xp" in header_key(x)[:2] else None
+    )
     area, kind = _find(columns, "areau?m2|area|cellarea"), _find(columns, _TYPES)
     images = _naming(columns, _IMAGE_WORDS | _PATIENT_WORDS)
     positions = [name for name in columns for axis in "xy" if _find([name], names.format(axis))]
@@ -167,7 +169,7 @@ def _plain(columns: Sequence[str]) -> Layout | None:
         in_um,
         label=_find(columns, "cellid|objectid"),
         area=area,
-        area_in_um=bool(in_um or (area and bare(area).endswith("m2"))),
+        area_in_um=bool(in_um or (area and header_key(area).endswith("m2"))),
         type=kind,
         compartment=_find(columns, "region|compartment|tissuecategory"),
         images=images,
@@ -175,6 +177,6 @@ def _plain(columns: Sequence[str]) -> Layout | None:
         others=tuple(
             name
             for name in columns
-            if name not in (*positions, kind, *images) and not re.fullmatch(_SHAPES, bare(name))
+            if name not in (*positions, kind, *images) and not re.fullmatch(_SHAPES, header_key(name))
         ),
     )

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.stored import KeyFields
 from trigone.core.words import natural, quoted
-from trigone.io.table import find_column, read_cells
+from trigone.io.table import find_column, read_text_table
 
 COMPARTMENTS = ("tumour", "immune", "stromal", "undefined")
 WITHIN_TUMOUR = "Immune cells within tumour"
@@ -51,7 +51,7 @@ class AnnotationFile:
 
 def read_annotation(path: Path) -> AnnotationFile:
     """One `InputError` lists every problem."""
-    cells = read_cells(path, expect=_REQUIRED, missing=False)
+    cells = read_text_table(path, expect=_REQUIRED, missing=False)
     found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
     if absent := [name for name in _REQUIRED if found[name] is None]:
         raise InputError(f"{path.name} has no column {quoted(absent)}. Restore it, or delete the file for a new draft.")
@@ -62,7 +62,7 @@ def read_annotation(path: Path) -> AnnotationFile:
     table["cluster"] = table["cluster"].mask(numbered, table["cluster"].str.removesuffix(".0"))
     spelled = {WITHIN_TUMOUR.casefold(): WITHIN_TUMOUR}
     table["name"] = [spelled.setdefault(name.casefold(), name) for name in map(_single_spaced, table["name"])]
-    refuse(_problems(path.name, table))
+    raise_if_problems(_problems(path.name, table))
     names, compartments = (dict(zip(table[a], table[b], strict=True)) for a, b in (_REQUIRED[:2], _REQUIRED[1:]))
     edited = (table["name"] != table["proposed_name"]) | (table["compartment"] != table["proposed_compartment"])
     clusterings = frozenset(mark.casefold() for mark in table["clustering"])

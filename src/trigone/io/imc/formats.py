@@ -32,7 +32,7 @@ _TXT_ENDING = re.compile(r"_(?:(.*)_)?(\d+)")
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedImage:
     """A region, with its places in order of preference: the MCD file, then its TXT file."""
 
     places: tuple[Acquisition, ...]
@@ -51,14 +51,14 @@ class Raw:
     recovered: bool  # whether a TXT file stood in for a damaged acquisition
 
 
-def list_regions(path: Path) -> list[Listed]:
+def list_regions(path: Path) -> list[ListedImage]:
     """Every region of a file. If an MCD file has lost its index, those are the ones with a TXT file beside it."""
     suffix = path.suffix.lower()
     with reading(path.name):
         if suffix in TIFF_SUFFIXES:
-            return [Listed((stack_acquisition(path),))]
+            return [ListedImage((stack_acquisition(path),))]
         if suffix == ".txt":
-            return [Listed((txt_acquisition(on_disk(path)),))]
+            return [ListedImage((txt_acquisition(on_disk(path)),))]
         if suffix == ".mcd":
             return _regions_of_mcd(on_disk(path), [on_disk(each) for each in txt_files_of(path)])
         if suffix == ".zip":
@@ -86,7 +86,7 @@ def _named_for(txt_stem: str, mcd_stem: str) -> dict[str, Any]:
     return {"name": f"{mcd_stem}_{int(number):03d}", "number": int(number), "description": description}
 
 
-def _regions_of_mcd(mcd: Member, txts: Sequence[Member]) -> list[Listed]:
+def _regions_of_mcd(mcd: Member, txts: Sequence[Member]) -> list[ListedImage]:
     spares: dict[int, list[Acquisition]] = {}
     for txt in txts:
         with suppress(ValueError, FileFault):  # a spare that is damaged is no spare
@@ -95,18 +95,18 @@ def _regions_of_mcd(mcd: Member, txts: Sequence[Member]) -> list[Listed]:
             spares.setdefault(names["number"], []).append(spare)
     sole = {number: (found[0],) for number, found in spares.items() if len(found) == 1}
     try:
-        return [Listed((each, *sole.get(each.number or 0, ()))) for each in mcd_acquisitions(mcd)]
+        return [ListedImage((each, *sole.get(each.number or 0, ()))) for each in mcd_acquisitions(mcd)]
     except ValueError as error:
         if not sole:
             raise
-        return [Listed(sole[number], f"{mcd.file.name} is damaged ({cause(error)})") for number in sorted(sole)]
+        return [ListedImage(sole[number], f"{mcd.file.name} is damaged ({cause(error)})") for number in sorted(sole)]
 
 
 @lru_cache(maxsize=4)
-def _regions_of_zip(whole: Member) -> tuple[Listed, ...]:
+def _regions_of_zip(whole: Member) -> tuple[ListedImage, ...]:
     """Remembered, since the index of each MCD file is found only by unpacking all of it."""
     check_archive(archive_of(whole), limits.ARCHIVE_BYTES)
-    members, regions = in_zip(whole.path), list[Listed]()
+    members, regions = in_zip(whole.path), list[ListedImage]()
     txts = {each.file.stem: list[Member]() for each in members if each.suffix == ".mcd"}
     owners = {each: owner(each.file.stem, txts) for each in members if each.suffix == ".txt"}
     for txt, stem in owners.items():
@@ -116,11 +116,11 @@ def _regions_of_zip(whole: Member) -> tuple[Listed, ...]:
         if member.suffix == ".mcd":
             regions += _regions_of_mcd(member, txts[member.file.stem])
         elif owners[member] is None and is_imc_txt(member):
-            regions.append(Listed((txt_acquisition(member),)))
+            regions.append(ListedImage((txt_acquisition(member),)))
     return tuple(regions)
 
 
-def region_names(regions: Sequence[Listed]) -> list[str]:
+def region_names(regions: Sequence[ListedImage]) -> list[str]:
     """What picks out each of a file's regions: its description, unless that is blank, shared or a bare number.
 
     A number could be taken for a patient's.
@@ -135,7 +135,7 @@ def region_names(regions: Sequence[Listed]) -> list[str]:
     ]
 
 
-def find_region(path: Path, region: str) -> Listed:
+def find_region(path: Path, region: str) -> ListedImage:
     """`region` is an acquisition's description, its name in steinbock or its number; or blank if there is only one."""
     regions = list_regions(path)
     found = [each for each in regions if not region or region in (each.first.description.strip(), each.first.name)]

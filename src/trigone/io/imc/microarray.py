@@ -8,7 +8,7 @@ from pathlib import Path
 from trigone.core.errors import InputError
 from trigone.core.words import name_words
 from trigone.io.header import find_columns
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 
 _COLUMNS = {
     "core": ("core", "core id", "roi", "roi id", "acquisition"),
@@ -36,7 +36,7 @@ class Core:
 def read_map(path: Path) -> tuple[list[Core], bool]:
     """The cores, and whether the table holds little else. A table without columns for core and patient has none."""
     try:
-        cells = read_cells(path, expect=[names[0] for names in _COLUMNS.values()], missing=False).fillna("")
+        cells = read_text_table(path, expect=[names[0] for names in _COLUMNS.values()], missing=False).fillna("")
     except InputError:
         return [], False
     core, patient, file = find_columns(cells.columns, _COLUMNS).values()

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import pandas as pd
 
-from trigone.core.errors import InputError, refuse
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.stored import KeyFields
-from trigone.io.header import find_columns, fold
+from trigone.io.header import column_key, find_columns
 from trigone.io.imc.stack import METAL_TAG, metal_in
-from trigone.io.table import read_cells
+from trigone.io.table import read_text_table
 
 _COLUMNS = {
     "channel": ("channel", "Metal Tag"),
@@ -53,7 +53,7 @@ class Panel:
 
 def read_panel(path: Path) -> Panel:
     """One `InputError` lists every problem. A channel without a name is called by its metal."""
-    cells = read_cells(path, expect=[name for names in _COLUMNS.values() for name in names], missing=False)
+    cells = read_text_table(path, expect=[name for names in _COLUMNS.values() for name in names], missing=False)
     found = find_columns(cells.columns, _COLUMNS)
     if not (found["channel"] and found["name"]):
         raise InputError(f'{path.name} needs the columns "channel" and "name". `trigone init` drafts a panel.')
@@ -65,7 +65,7 @@ def read_panel(path: Path) -> Panel:
         table[key] = table[key].str.casefold().str.replace(r"[.,]0+$|^(na|nan|n/a)$", "", regex=True)
     role = "deepcell" if (table["deepcell"] != "").any() else "cellpose"
     table["keep"] = table["keep"] if found["keep"] else "1"
-    refuse(_problems(path.name, table, role))
+    raise_if_problems(_problems(path.name, table, role))
     rows = (
         Channel(row["channel"], row["name"], _SWITCHES[row["keep"]], _ROLES[row[role]], _SWITCHES.get(row["cluster"]))
         for row in table.to_dict("records")
@@ -83,7 +83,7 @@ def _problems(file: str, table: pd.DataFrame, role: str) -> Iterator[str]:
             yield f"{at} the channel is blank. Give its metal, such as Ir191."
             continue
         for key in ("channel", "name") if _SWITCHES.get(row["keep"]) else ("channel",):
-            if (other := first_with.setdefault((key, fold(row[key])), number)) != number:
+            if (other := first_with.setdefault((key, column_key(row[key])), number)) != number:
                 yield f'{at} row {other} has the {key} "{row[key]}" too. Give each its own.'
         for key in ("keep", "cluster") if row["cluster"] else ("keep",):
             if row[key] not in _SWITCHES:

@@ -7,13 +7,13 @@ import pandas as pd
 
 from trigone.core.errors import InputError
 from trigone.io.imc.stack import metal_in
-from trigone.io.table import parse_numbers, read_cells
+from trigone.io.table import parse_numbers, read_text_table
 from trigone.io.values import Decimal
 
 
 def read_spillover(path: Path) -> pd.DataFrame:
     """The share of each row's metal that each column's channel receives. Both are named as "Ir191"."""
-    cells = read_cells(path)
+    cells = read_text_table(path)
     rows, columns = ([metal_in(str(name)) for name in names] for names in (cells.iloc[:, 0], cells.columns[1:]))
     if not all(names and all(names) and len(set(names)) == len(names) for names in (rows, columns)):
         raise InputError(f"{path.name}: the first row and the first column must name each metal once, as in Nd142Di.")

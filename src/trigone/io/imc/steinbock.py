@@ -10,7 +10,7 @@ from trigone.core.errors import InputError
 from trigone.io.imc import txt
 from trigone.io.imc.stack import TIFF_SUFFIXES, write_mask
 from trigone.io.imc_image import ImcImage
-from trigone.io.table import read_cells, write_table
+from trigone.io.table import read_text_table, write_table
 
 PANEL, IMAGES = "panel.csv", "images.csv"
 
@@ -24,7 +24,7 @@ def folder_of(image: Path) -> Path | None:
 def read_about(folder: Path) -> dict[str, dict[str, str]]:
     """What `images.csv` says of each image, by its file's name. It is empty if that table is not steinbock's."""
     try:
-        cells = read_cells(folder / IMAGES, expect=("image", "width_px"))
+        cells = read_text_table(folder / IMAGES, expect=("image", "width_px"))
     except InputError:
         return {}
     rows = [row.dropna().to_dict() for _, row in cells.iterrows()] if "width_px" in cells else []

@@ -69,13 +69,13 @@ def _definitions(endpoint: EndpointAnalysis, markers: list[str]) -> Iterator[str
     others = [f"{row['biomarker']} ({row['contrast']})" for row in rows if row["contrast"] != "per SD"]
     exceptions = f", except for {listed(others, 5)}" if others else ""
     yield f"Ratios are per standard deviation of the development cohort{exceptions}."
-    home, away = endpoint.cohorts[0].adjust, endpoint.cohorts[-1].adjust
-    yield from when(home, f"Adjusted for {listed(home, 20)}.")
-    yield from when(home != away, f"Validation cohorts are adjusted for {listed(away, 20) or 'nothing'}.")
+    development, away = endpoint.cohorts[0].adjust, endpoint.cohorts[-1].adjust
+    yield from when(development, f"Adjusted for {listed(development, 20)}.")
+    yield from when(development != away, f"Validation cohorts are adjusted for {listed(away, 20) or 'nothing'}.")
 
 
 def _cautions(endpoint: EndpointAnalysis) -> Iterator[str]:
-    home = pick(endpoint.tables["associations"], cohort=endpoint.cohorts[0].cohort)
+    development = pick(endpoint.tables["associations"], cohort=endpoint.cohorts[0].cohort)
     adjusted = [row for row in in_cohorts(endpoint, "associations") if row["model"] == "adjusted"]
     worst = [max(rows, key=lambda row: row["lost"]) for rows in grouped(adjusted, "cohort").values()]
     if lost := [
@@ -90,9 +90,11 @@ def _cautions(endpoint: EndpointAnalysis) -> Iterator[str]:
         what = "events" if endpoint.timed else "patients with the rarer outcome"
         yield f"Adjusted models have as few as {events} {what} for {terms} terms."
         yield "Under ten a term, estimates can be exaggerated."
-    if skewed := [r["biomarker"] for r in home if r["model"] == "unadjusted" and r["farthest_sd"] > views.EXTREME_SD]:
+    if skewed := [
+        r["biomarker"] for r in development if r["model"] == "unadjusted" and r["farthest_sd"] > views.EXTREME_SD
+    ]:
         yield f"A few patients can drive the ratio of {listed(skewed)}: in development, a value lies over"
         yield f"{views.EXTREME_SD} standard deviations out. The groups and the C-index use ranks, and are not affected."
-    if drifting := [r["biomarker"] for r in home if r["model"] == "unadjusted" and r["proportional_p"] < 0.05]:
+    if drifting := [r["biomarker"] for r in development if r["model"] == "unadjusted" and r["proportional_p"] < 0.05]:
         yield f"In development, hazards may not be proportional (uncorrected p < 0.05) for {listed(drifting)}."
         yield "Such a ratio is an average over follow-up."

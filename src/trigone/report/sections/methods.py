@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trigone import __version__
-from trigone.core.records import About
+from trigone.core.records import StudyDescription
 from trigone.core.words import counted, listed
 from trigone.report.document import Document
 from trigone.report.words import percent, when
@@ -12,7 +12,7 @@ from trigone.risk.folds import FOLDS
 from trigone.risk.groups import SEARCHED
 
 
-def add_methods(page: Document, analysis: Analysis, about: About) -> None:
+def add_methods(page: Document, analysis: Analysis, about: StudyDescription) -> None:
     page.section("Methods")
     if analysis.cohort.methods:
         page.section("Patients and endpoints", "endpoints", level=3)

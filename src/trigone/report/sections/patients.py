@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from trigone.core.records import About, Exclusion, ImageRecord
+from trigone.core.records import Exclusion, ImageRecord, StudyDescription
 from trigone.report.document import Document
 from trigone.report.sections.flow import add_flow
 from trigone.report.views import grouped, in_cohorts, labelled, largest, pick
@@ -27,7 +27,7 @@ def add_patients(page: Document, analysis: Analysis, images: Sequence[ImageRecor
         page.text(note, style="note")
 
 
-def add_biomarkers(page: Document, analysis: Analysis, about: About) -> None:
+def add_biomarkers(page: Document, analysis: Analysis, about: StudyDescription) -> None:
     if (table := analysis.described.get("distributions")) is None:
         return
     page.section("Biomarkers", "distributions")

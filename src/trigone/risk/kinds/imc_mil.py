@@ -25,7 +25,7 @@ from trigone.risk.kinds.layers import padded
 from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, selecting, step_seconds, weights_of
 from trigone.risk.model_settings import ImcMilSettings
 from trigone.risk.models.inputs import Inputs
-from trigone.risk.models.kind import Explanation, Job, Model, Reference
+from trigone.risk.models.kind import Explanation, Job, Model, TrainingScores
 from trigone.risk.models.target import Target
 
 _CUTTINGS = {"paper": Cutting(224, 1), "quick": Cutting(112, 4)}
@@ -72,14 +72,14 @@ class ImcMil(Model):
     settings: ImcMilSettings
 
     @classmethod
-    def fit(cls, settings: ImcMilSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+    def fit(cls, settings: ImcMilSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
         first = inputs.each("images", target.ids[0])[0].load()
         config = {"channels": list(settings.channels or first.channels), "mpp": first.mpp}
         bags = [_cores(inputs, patient, settings, config) for patient in target.ids]
         least = settings.min_patches or _LEAST_PATCHES[settings.preset]
         large = np.array([sum(len(core.corners) for core in cores) >= least for cores in bags])
-        honest, kept = selecting(job) | ~large, [cores for cores, keep in zip(bags, large, strict=True) if keep]
-        if shortage := target.where(~honest).shortage(1):
+        held_out, kept = selecting(job) | ~large, [cores for cores, keep in zip(bags, large, strict=True) if keep]
+        if shortage := target.where(~held_out).shortage(1):
             raise TooFewError(f"{shortage} among training bags of {least} patches or more; lower min_patches")
         part, job = target.where(large), replace(job, folds=job.folds[large])
         extractor = _first_stage(settings, kept, part, job, len(config["channels"]))
@@ -94,7 +94,7 @@ class ImcMil(Model):
         )
         config["trainable"].append(trainable(pooling))
         model = cls(settings, config, weights_of(nn.ModuleList([extractor, pooling])), job.device)
-        return model, Reference(np.array([model._pool(each[None])[0][0] for each in embeddings]), honest)
+        return model, TrainingScores(np.array([model._pool(each[None])[0][0] for each in embeddings]), held_out)
 
     @cached_property
     def _stages(self) -> tuple[Extractor, Pooling]:

@@ -13,7 +13,7 @@ from trigone.risk.model_settings import CLINICAL, CoxSettings
 from trigone.risk.models.coding import CodedModel, Coding
 from trigone.risk.models.fitted import risk_column
 from trigone.risk.models.inputs import Inputs
-from trigone.risk.models.kind import Explanation, Job, Reference
+from trigone.risk.models.kind import Explanation, Job, TrainingScores
 from trigone.risk.models.target import Target
 from trigone.stats.estimate import not_estimable
 from trigone.stats.penalised import elastic_net
@@ -27,7 +27,7 @@ class Linear(CodedModel):
     settings: CoxSettings
 
     @classmethod
-    def fit(cls, settings: CoxSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+    def fit(cls, settings: CoxSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
         table = inputs.table(target.ids)
         if not (coding := Coding.of(table)).variables:
             raise TooFewError(not_estimable("no input varies among the training patients"))
@@ -39,10 +39,10 @@ class Linear(CodedModel):
         positive = np.isin(coding.variables, [risk_column(name) for name in settings.upstream])
         if settings.penalty == "none":
             coef, strength = _unpenalised(x, positive, target), 0.0
-            reference = Reference(x @ coef, np.zeros(len(x), bool))
+            reference = TrainingScores(x @ coef, np.zeros(len(x), bool))
         else:
             coef, strength, score = _tuned(settings, x, spared, positive, target, job)
-            reference = Reference(score, np.ones(len(x), bool))
+            reference = TrainingScores(score, np.ones(len(x), bool))
         numbers = table[[name for name in dict.fromkeys(coding.variables) if name not in coding.categories]]
         config = {"coding": asdict(coding), "strength": strength, "spared": bool(spared.any())}
         config["ranges"] = {name: [float(values.min()), float(values.max())] for name, values in numbers.items()}

@@ -21,7 +21,7 @@ from trigone.risk.kinds.layers import convolution
 from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, step_seconds, weights_of
 from trigone.risk.model_settings import MacroVisionSettings
 from trigone.risk.models.inputs import Image, Inputs
-from trigone.risk.models.kind import Explanation, Job, Model, Reference
+from trigone.risk.models.kind import Explanation, Job, Model, TrainingScores
 from trigone.risk.models.target import Target
 
 _SIDE_PX = {"paper": 336, "quick": 64}
@@ -91,7 +91,9 @@ class MacroVision(Model):
     settings: MacroVisionSettings
 
     @classmethod
-    def fit(cls, settings: MacroVisionSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+    def fit(
+        cls, settings: MacroVisionSettings, inputs: Inputs, target: Target, job: Job
+    ) -> tuple[Self, TrainingScores]:
         squares: list[Square] = []
         owners: list[int] = []
         for row, patient in enumerate(target.ids):
@@ -123,7 +125,7 @@ class MacroVision(Model):
             schedule = _SCHEDULES[settings.preset].with_epochs(settings.epochs)
             held = learn(network, batch, target, schedule, job, score=score, penalty=penalty)
         model = cls(settings, {"classes": classes}, weights_of(network), job.device)
-        return model, Reference(model.predict(inputs, target.ids), held)
+        return model, TrainingScores(model.predict(inputs, target.ids), held)
 
     @cached_property
     def _network(self) -> MacroNetwork:

@@ -23,7 +23,7 @@ from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, ste
 from trigone.risk.kinds.macrovision import MacroVision
 from trigone.risk.model_settings import MACRO, UniVisionSettings
 from trigone.risk.models.inputs import Inputs
-from trigone.risk.models.kind import Explanation, Job, Model, Reference
+from trigone.risk.models.kind import Explanation, Job, Model, TrainingScores
 from trigone.risk.models.target import Target
 
 _SIZES = {"paper": (512, 8, None), "quick": (48, 2, 32)}  # the width, the heads of attention, principal components
@@ -102,7 +102,7 @@ class UniVision(Model):
     settings: UniVisionSettings
 
     @classmethod
-    def fit(cls, settings: UniVisionSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+    def fit(cls, settings: UniVisionSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
         first, upstream = _patches(inputs, target.ids[0]).bags[0], inputs.models.get(MACRO)
         size, macro_size = first.features.shape[1], upstream.width if isinstance(upstream, MacroVision) else 0
         pools, places = [], []
@@ -137,7 +137,7 @@ class UniVision(Model):
             held = learn(network, batch, target, schedule, job, score=score)
         config = {"encoder": first.encoder, "features": size, "macro": macro_size}
         model = cls(settings, config, weights_of(network), job.device)
-        return model, Reference(model.predict(inputs, target.ids), held)
+        return model, TrainingScores(model.predict(inputs, target.ids), held)
 
     @cached_property
     def _network(self) -> UniNetwork:

@@ -19,8 +19,8 @@ from trigone.risk.models.calls import calls
 from trigone.risk.models.groups import groups_of
 from trigone.risk.models.predictions import Predictions
 from trigone.risk.models.repeated import Repeated
-from trigone.risk.models.rivals import RISK, rival
-from trigone.risk.models.staging import SPLIT, StageRivals
+from trigone.risk.models.rivals import RISK, clinical_baseline
+from trigone.risk.models.staging import SPLIT, StageBaselines
 from trigone.risk.patients import Patients, by_cohort, cells
 from trigone.risk.performance import Horizon, added_value, performance
 from trigone.risk.settings import AnalysisSettings
@@ -92,12 +92,12 @@ class Assessor:
     def run(self) -> ModelAnalysis:
         result, predictions = self.result, self.result.predictions
         self.rows = Rows(endpoint=result.name, model=result.model)
-        rivals, staging = self._rivals(), self._staging()
+        baselines, staging = self._baselines(), self._staging()
         for i, patients in enumerate(result.cohorts):
             if len(patients.ids):
                 scored = predictions.scored(patients, result.horizons)
                 stages = staging.scored(patients) if staging else {}
-                self._scores(scored, {name: scores[i] for name, scores in rivals.items()} | stages)
+                self._scores(scored, {name: scores[i] for name, scores in baselines.items()} | stages)
                 self._against_stage(scored, stages)
                 self._effects(scored)
                 self._groups(patients)
@@ -106,17 +106,21 @@ class Assessor:
         result.tables = self.rows.tables()
         return result
 
-    def _rivals(self) -> dict[str, list[Repeated]]:
-        result, rivals = self.result, {}
+    def _baselines(self) -> dict[str, list[Repeated]]:
+        result, baselines = self.result, {}
         if self.cohort.adjust and len(result.cohorts[0].ids):
-            rivals[self.clinical] = rival(result.predictions, result.cohorts, result.main_horizons, with_risk=False)[1]
+            baselines[self.clinical] = clinical_baseline(
+                result.predictions, result.cohorts, result.main_horizons, with_risk=False
+            )[1]
             if not result.predictions.uses_clinical:
-                model, scores = rival(result.predictions, result.cohorts, result.main_horizons, with_risk=True)
-                rivals[f"clinical + {result.model}"] = scores
+                model, scores = clinical_baseline(
+                    result.predictions, result.cohorts, result.main_horizons, with_risk=True
+                )
+                baselines[f"clinical + {result.model}"] = scores
                 self.rows.add("nomogram", model.nomogram(result.horizons)[0])
-        return rivals
+        return baselines
 
-    def _staging(self) -> StageRivals | None:
+    def _staging(self) -> StageBaselines | None:
         result = self.result
         if not isinstance(settings := result.predictions.settings, EnsembleSettings):
             return None
@@ -125,16 +129,16 @@ class Assessor:
         except InputError as error:
             result.stage_note = str(error)
             return None
-        staging = StageRivals(stage, result.predictions, result.cohorts[0], result.main_horizons)
+        staging = StageBaselines(stage, result.predictions, result.cohorts[0], result.main_horizons)
         self.rows.add("stage_splits", staging.chosen(), stage=stage.name, ajcc_edition=stage.edition or NAN)
         return staging
 
-    def _scores(self, scored: Repeated, rivals: dict[str, Repeated]) -> None:
+    def _scores(self, scored: Repeated, baselines: dict[str, Repeated]) -> None:
         result, patients, add = self.result, scored.patients, self.rows.add
-        models = {result.model: scored, **rivals}
+        models = {result.model: scored, **baselines}
         add("performance", performance(scored, result.horizons), cohort=patients.cohort)
-        for name in (name for name in models if self.clinical in rivals and name != self.clinical):
-            change = added_value(models[name], rivals[self.clinical], result.own_horizon)
+        for name in (name for name in models if self.clinical in baselines and name != self.clinical):
+            change = added_value(models[name], baselines[self.clinical], result.own_horizon)
             add("added_value", [change], scored=name, cohort=patients.cohort)
         self._roc("roc", scored)
         drawn = {name: each for name, each in models.items() if each is scored or (each.risks and _scores_any(each))}
@@ -167,8 +171,8 @@ class Assessor:
         patients, repeats = scored.as_markers()
         rows = [{"adjustment": row.pop("model"), **row} for row in effects(patients, RISK, _PER_RISK, repeats)]
         self.rows.add("effects", [_without(row, "fdr", "per") for row in rows], cohort=patients.cohort)
-        home = self.result.cohorts[0]
-        levels = subgroups_of(patients, self.cohort.subgroups, home if len(home.ids) else patients)
+        development = self.result.cohorts[0]
+        levels = subgroups_of(patients, self.cohort.subgroups, development if len(development.ids) else patients)
         self.rows.add("subgroups", subgroup_effects(levels, RISK, _PER_RISK, repeats), cohort=patients.cohort)
 
     def _calls(self, patients: Patients, groups_table: str, calls_table: str, **keys: str) -> None:

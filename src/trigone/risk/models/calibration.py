@@ -9,7 +9,7 @@ from scipy import special
 
 from trigone import stats
 from trigone.risk.effects import median_split
-from trigone.risk.models.kind import Reference
+from trigone.risk.models.kind import TrainingScores
 from trigone.risk.models.target import Target
 from trigone.risk.settings import AnalysisSettings
 from trigone.stats.cox_model import incidence
@@ -38,15 +38,17 @@ class Calibration:
     horizons: list[float] = field(default_factory=list)  # those that the training patients can support
 
     @classmethod
-    def of(cls, reference: Reference, target: Target, settings: AnalysisSettings) -> Self:
+    def of(cls, reference: TrainingScores, target: Target, settings: AnalysisSettings) -> Self:
         centre, spread = float(reference.score.mean()), float(reference.score.std())
         spread = spread if spread > 1e-9 else 1.0
         risk = (reference.score - centre) / spread
-        return cls(centre, spread, _cutoff(risk, target, settings)).fitted_to(risk, reference.honest, target, settings)
+        return cls(centre, spread, _cutoff(risk, target, settings)).fitted_to(
+            risk, reference.held_out, target, settings
+        )
 
-    def fitted_to(self, risk: np.ndarray, honest: np.ndarray, target: Target, settings: AnalysisSettings) -> Self:
+    def fitted_to(self, risk: np.ndarray, held_out: np.ndarray, target: Target, settings: AnalysisSettings) -> Self:
         """The same scale and cut-off, with the probabilities that these patients' risks and outcomes give."""
-        slope = max(_slope(risk, honest, replace(target, horizon=None)), 0.0)
+        slope = max(_slope(risk, held_out, replace(target, horizon=None)), 0.0)
         if (time := target.time) is None:
             return replace(self, slopes=[slope], intercept=intercept(*target.labels(), slope * risk))
         asked = sorted({*settings.horizons_months, *filter(None, [target.horizon])})
@@ -54,8 +56,8 @@ class Calibration:
         months = np.union1d(regular, [horizon for horizon in asked if horizon < time.max()])
         slopes, causes = [slope], [target.event]
         if target.competing is not None and target.competing.any():
-            rival = Target(target.ids, target.competing, time)
-            slopes.append(0.0 if rival.shortage(settings.min_events) else _slope(risk, honest, rival))
+            competing = Target(target.ids, target.competing, time)
+            slopes.append(0.0 if competing.shortage(settings.min_events) else _slope(risk, held_out, competing))
             causes.append(target.competing)
         baselines = [_baseline(time, cause, each * risk, months) for cause, each in zip(causes, slopes, strict=True)]
         least = settings.min_events
@@ -84,12 +86,12 @@ def probability_column(horizon: float | None) -> str:
     return "probability" if horizon is None else f"probability_{horizon:g}_months"
 
 
-def _slope(risk: np.ndarray, honest: np.ndarray, target: Target) -> float:
+def _slope(risk: np.ndarray, held_out: np.ndarray, target: Target) -> float:
     """Fitted to the patients who had no part in their own scores, since a model flatters the others."""
-    if not honest.any():
+    if not held_out.any():
         return float(elastic_net(target.loss(), risk[:, None], *np.zeros((2, 1)))[0])
-    prior = np.array([1 / (_PRIOR_SD**2 * honest.sum())])
-    return float(elastic_net(target.where(honest).loss(), risk[honest, None], np.zeros(1), prior)[0])
+    prior = np.array([1 / (_PRIOR_SD**2 * held_out.sum())])
+    return float(elastic_net(target.where(held_out).loss(), risk[held_out, None], np.zeros(1), prior)[0])
 
 
 def _cutoff(risk: np.ndarray, target: Target, settings: AnalysisSettings) -> float:

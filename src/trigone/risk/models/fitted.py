@@ -12,9 +12,9 @@ from trigone.risk.model_settings import MACRO, ModelSettings
 from trigone.risk.models.calibration import Calibration, probability_column
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.kind import Arrays, Explanation, Model, kind_of
-from trigone.risk.models.typical import Typical
+from trigone.risk.models.typical import TrainingRange
 
-Supply = Mapping[str, Inputs]
+InputsByModel = Mapping[str, Inputs]
 """The measured inputs of a model and of every model upstream of it, by the model's name."""
 
 
@@ -28,19 +28,19 @@ class Fitted:
     name: str
     model: Model
     calibration: Calibration
-    typical: Typical
+    typical: TrainingRange
     upstream: Mapping[str, "Fitted"] = field(default_factory=dict)  # by their names in this model's inputs
 
-    def inputs(self, supply: Supply, ids: np.ndarray) -> Inputs:
+    def inputs(self, supply: InputsByModel, ids: np.ndarray) -> Inputs:
         """The measured inputs, with upstream models' risks for `ids`."""
         risks = {name: self.upstream[name].risk(supply, ids) for name in self.model.settings.upstream}
         return with_upstream(supply[self.name], risks, self.upstream)
 
-    def risk(self, supply: Supply, ids: np.ndarray) -> pd.Series:
+    def risk(self, supply: InputsByModel, ids: np.ndarray) -> pd.Series:
         """NaN for a patient who has none of the inputs."""
         return self.predict(supply, ids, horizons=[])["risk"].reindex(ids)
 
-    def predict(self, supply: Supply, ids: np.ndarray, horizons: Sequence[float] | None = None) -> pd.DataFrame:
+    def predict(self, supply: InputsByModel, ids: np.ndarray, horizons: Sequence[float] | None = None) -> pd.DataFrame:
         """`risk`, `group` and the probabilities of the event, for those of `ids` who have the inputs."""
         inputs, calibration = self.inputs(supply, ids), self.calibration
         ids = ids[usable(self.model.settings, inputs, ids)]
@@ -52,13 +52,13 @@ class Fitted:
             table[probability_column(horizon)] = calibration.probability(risk, horizon)
         return pd.DataFrame(table, pd.Index(ids, object, name="patient"))
 
-    def explain(self, supply: Supply, ids: np.ndarray) -> Explanation:
+    def explain(self, supply: InputsByModel, ids: np.ndarray) -> Explanation:
         """Contributions and variants are on the scale of risks."""
         found, calibration = self.model.explain(self.inputs(supply, ids), ids), self.calibration
         contributions = found.contributions / calibration.spread
         return replace(found, contributions=contributions, variants=calibration.risk(found.variants))
 
-    def flags(self, supply: Supply, ids: np.ndarray) -> pd.Series:
+    def flags(self, supply: InputsByModel, ids: np.ndarray) -> pd.Series:
         """For each patient, what is unusual or missing, here or upstream."""
         inputs = self.inputs(supply, ids)
         scored = ids[usable(self.model.settings, inputs, ids)]
@@ -90,7 +90,7 @@ class Fitted:
         if record["version"] != (kind := kind_of(settings)).version:
             raise ModelError(f"The model {name} was made by a newer Trigone. Upgrade Trigone.")
         model = kind(settings, record["config"], arrays, device)
-        return cls(name, model, Calibration(**record["calibration"]), Typical(**record["typical"]), upstream)
+        return cls(name, model, Calibration(**record["calibration"]), TrainingRange(**record["typical"]), upstream)
 
 
 def with_upstream(inputs: Inputs, risks: Mapping[str, pd.Series], upstream: Mapping[str, Fitted]) -> Inputs:

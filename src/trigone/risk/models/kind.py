@@ -30,14 +30,14 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Reference:
-    """The training patients' scores. Where `honest`, the patient had no part in fitting what gave the score.
+class TrainingScores:
+    """The training patients' scores. Where `held_out`, the patient had no part in fitting what gave the score.
 
     The scale of risks, the cut-off and the predicted probabilities all come from these.
     """
 
     score: np.ndarray
-    honest: np.ndarray
+    held_out: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, settings: Any, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+    def fit(cls, settings: Any, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
         """Fit to the patients of `target`, and use no other patient of `inputs` for anything."""
 
     @abstractmethod

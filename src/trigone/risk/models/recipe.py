@@ -8,17 +8,17 @@ from trigone.risk.model_settings import CLINICAL, ModelSettings
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelSpec:
     """`key` changes whenever the settings, or the development patients' inputs or outcomes, do."""
 
     name: str
     settings: ModelSettings
     outcome: Outcome
     horizon_months: float | None = None
-    upstream: Mapping[str, "Recipe"] = field(default_factory=dict)
+    upstream: Mapping[str, "ModelSpec"] = field(default_factory=dict)
     key: str = ""
 
-    def lineage(self) -> dict[str, "Recipe"]:
+    def lineage(self) -> dict[str, "ModelSpec"]:
         """Every recipe upstream of this one, and then this one, by name."""
         return {name: r for each in self.upstream.values() for name, r in each.lineage().items()} | {self.name: self}
 

@@ -15,7 +15,7 @@ from trigone.risk.prognosis import Prognosis
 RISK = "Risk score"
 
 
-def rival(
+def clinical_baseline(
     predictions: Predictions, cohorts: list[Patients], horizons: list[Horizon], *, with_risk: bool
 ) -> tuple[Prognosis, list[Repeated]]:
     """The regression on the whole development cohort, and its scores in each of `cohorts`.
@@ -23,12 +23,14 @@ def rival(
     Within a fold it learns from the risks that the fold's own model gave its training patients. Out-of-fold risks of
     the other folds would not do, since the models behind them saw this fold's outcomes.
     """
-    home, marker, parts = cohorts[0], RISK if with_risk else None, []
-    for rows in predictions.repeats(home):
-        model = Prognosis(replace(home, markers={RISK: rows["risk"].to_numpy(float)}), home.adjust, marker)
+    development, marker, parts = cohorts[0], RISK if with_risk else None, []
+    for rows in predictions.repeats(development):
+        model = Prognosis(
+            replace(development, markers={RISK: rows["risk"].to_numpy(float)}), development.adjust, marker
+        )
         within = partial(_as_trained, predictions.training, rows["repeat"].iloc[0])
         parts.append(model.out_of_fold(np.asarray(rows["fold"], str), horizons, OUT_OF_FOLD, within))
-    final = Prognosis(_unless_reversed(home), home.adjust, marker)
+    final = Prognosis(_unless_reversed(development), development.adjust, marker)
     return final, [Repeated.of(parts), *(Repeated.of([final.frozen(patients, horizons)]) for patients in cohorts[1:])]
 
 

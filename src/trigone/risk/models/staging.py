@@ -37,24 +37,26 @@ def best_split(patients: Patients, rank: np.ndarray) -> float:
 
 
 @dataclass
-class StageRivals:
+class StageBaselines:
     """Stage ranks patients as it is, since a fit that differed by fold would blur it. Only probabilities are fitted."""
 
     stage: Stage
     predictions: Predictions
-    home: Patients
+    development: Patients
     horizons: Sequence[Horizon]
 
     def __post_init__(self) -> None:
-        self.folds = [np.asarray(rows["fold"], str) for rows in self.predictions.repeats(self.home)]
-        self.cuts = [{name: self._cut(self.home.where(rest)) for name, rest, _ in splits(each)} for each in self.folds]
-        self.final_cut = self._cut(self.home)
+        self.folds = [np.asarray(rows["fold"], str) for rows in self.predictions.repeats(self.development)]
+        self.cuts = [
+            {name: self._cut(self.development.where(rest)) for name, rest, _ in splits(each)} for each in self.folds
+        ]
+        self.final_cut = self._cut(self.development)
 
     def scored(self, patients: Patients) -> dict[str, Repeated]:
         """Both rivals; or the ordered one alone, if no development patient could choose a split."""
         if patients.role != "development":
             cuts = {ORDINAL: None} | ({} if np.isnan(self.final_cut) else {SPLIT: self.final_cut})
-            return {name: Repeated.of([self._frozen(self.home, patients, cut)]) for name, cut in cuts.items()}
+            return {name: Repeated.of([self._frozen(self.development, patients, cut)]) for name, cut in cuts.items()}
         ordered = [self._out_of_fold(fold, {}) for fold in self.folds]
         ranked = [replace(each, patients=replace(each.patients, out_of_fold=False)) for each in ordered]  # by no fit
         return {ORDINAL: _repeated(ranked), SPLIT: _repeated(list(map(self._out_of_fold, self.folds, self.cuts)))}
@@ -85,7 +87,10 @@ class StageRivals:
     def _out_of_fold(self, fold: np.ndarray, cuts: Mapping[str, float]) -> Scored:
         """Without `cuts`, the stage is in order."""
         return out_of_fold(
-            self.home, fold, OUT_OF_FOLD, lambda name, training, held: self._frozen(training, held, cuts.get(name))
+            self.development,
+            fold,
+            OUT_OF_FOLD,
+            lambda name, training, held: self._frozen(training, held, cuts.get(name)),
         )
 
 

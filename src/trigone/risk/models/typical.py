@@ -10,7 +10,7 @@ from trigone.core.words import listed
 
 
 @dataclass(frozen=True)
-class Typical:
+class TrainingRange:
     """A number is unusual when it lies beyond the training patients' range by more than their standard deviation."""
 
     limits: dict[str, list[float]]

@@ -29,7 +29,7 @@ from trigone.risk.kinds.ensemble.search import (
 from trigone.risk.model_settings import CLINICAL, EnsembleSettings
 from trigone.risk.models.coding import CodedModel, Coding
 from trigone.risk.models.inputs import Inputs
-from trigone.risk.models.kind import Arrays, Explanation, Job, Reference
+from trigone.risk.models.kind import Arrays, Explanation, Job, TrainingScores
 from trigone.risk.models.target import Target
 from trigone.stats.estimate import not_estimable
 
@@ -49,7 +49,7 @@ class Ensemble(CodedModel):
     settings: EnsembleSettings
 
     @classmethod
-    def fit(cls, settings: EnsembleSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, Reference]:
+    def fit(cls, settings: EnsembleSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
         if shortage := target.shortage(2 * OUTER_FOLDS):
             raise TooFewError(f"{shortage} to tune an ensemble on")
         table = inputs.table(target.ids)
@@ -72,7 +72,7 @@ class Ensemble(CodedModel):
             arrays |= prefixed(own, place)
             job.progress("Tuning", place + 1, -1)
         fitted = config | {"members": members, "event_share": float(np.average(data.event, weights=data.weight))}
-        return cls(settings, fitted, arrays), Reference(np.mean(held_out, axis=0), np.ones(len(table), bool))
+        return cls(settings, fitted, arrays), TrainingScores(np.mean(held_out, axis=0), np.ones(len(table), bool))
 
     @cached_property
     def members(self) -> list[account.Seated]:
