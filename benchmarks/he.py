@@ -54,8 +54,8 @@ def make_reading(job: Job) -> None:
 def segment(job: Job) -> None:
     """`he.segment`, after finding the tissue and before saving the map, as the peers do too."""
     from trigone.he import find_model
-    from trigone.workflows.he_job import SlideJob
-    from trigone.workflows.map_tissue import load_classifier, map_tissue
+    from trigone.he.steps.job import SlideJob
+    from trigone.he.steps.tissue_map import load_classifier, map_tissue
 
     given = {"model": find_model(job.folder / "model"), "device": job.device, "progress": silent}
     load_classifier(**given)
@@ -108,9 +108,9 @@ def make_patches(job: Job) -> None:
 
 def encode(job: Job) -> None:
     from trigone.he.patches import Patching
+    from trigone.he.steps.job import SlideJob
+    from trigone.he.steps.patch_features import encode_patches, load_encoder
     from trigone.nn.encoders import find_encoder
-    from trigone.workflows.encode_patches import encode_patches, load_encoder
-    from trigone.workflows.he_job import SlideJob
 
     given = {"encoder": find_encoder(str(job.folder / "encoder")), "device": job.device, "progress": silent}
     load_encoder(**given)

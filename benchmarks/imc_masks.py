@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from trigone import Study
-from trigone.cells.scoring import Matches, match_nuclei
+from trigone.cells.train.evaluation import Matches, match_nuclei
 from trigone.io.imc.stack import read_mask
 
 

@@ -146,7 +146,7 @@ def train(job: Job) -> None:
     from trigone.risk.models.fitting import Fitter
     from trigone.risk.models.inputs import Image, Inputs
     from trigone.risk.models.kind import kind_of
-    from trigone.risk.models.recipe import ModelSpec
+    from trigone.risk.models.spec import ModelSpec
 
     table = pd.read_csv(job.folder / "clinical.csv", index_col=0)
     maps = {name: [Image(name, partial(read_tissue_map, job.folder / f"maps/{name}.ome.tif"))] for name in table.index}

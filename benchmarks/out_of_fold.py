@@ -21,12 +21,12 @@ from trigone.risk.folds import FOLDS, splits, stratified_folds
 from trigone.risk.groups import Cutoff, group_effect
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.assessment import HIGH, lined_up
+from trigone.risk.models.baselines import RISK
 from trigone.risk.models.fitting import Fitter
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.predictions import Predictions
-from trigone.risk.models.recipe import ModelSpec
 from trigone.risk.models.repeated import Repeated
-from trigone.risk.models.rivals import RISK
+from trigone.risk.models.spec import ModelSpec
 from trigone.risk.patients import Patients
 from trigone.risk.performance import OUT_OF_FOLD, Scored, added_value, performance
 from trigone.risk.prognosis import Prognosis

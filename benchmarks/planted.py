@@ -23,7 +23,7 @@ from trigone.risk.folds import stratified_folds
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.fitting import Fitter
 from trigone.risk.models.inputs import Image, Inputs
-from trigone.risk.models.recipe import ModelSpec
+from trigone.risk.models.spec import ModelSpec
 from trigone.simulate import cohorts, demo, imc, slides
 
 PATIENTS, SEEDS = 120, range(6)

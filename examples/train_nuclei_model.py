@@ -15,13 +15,13 @@ import numpy as np
 import torch
 
 from trigone.cells import find_cell_model, segment
-from trigone.cells.augmentation import as_counts
-from trigone.cells.examples import Outlined
 from trigone.cells.levels import resampled
 from trigone.cells.model import CellConfig
 from trigone.cells.network import build_cell_network, load_cell_network, save_cell_model
-from trigone.cells.scoring import Matches, match_nuclei
-from trigone.cells.training import FINE_TUNING_RATE, fit_nuclei
+from trigone.cells.train.augmentation import as_counts
+from trigone.cells.train.evaluation import Matches, match_nuclei
+from trigone.cells.train.examples import Outlined
+from trigone.cells.train.fit_nuclei import FINE_TUNING_RATE, fit_nuclei
 from trigone.cli.output import progress_bars, show_table
 from trigone.io.atomic import new_folder
 from trigone.simulate.nuclei import simulate_nuclei

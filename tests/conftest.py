@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest go first, so that the workers end together."""
-    items.sort(key=lambda item: item.path.parent.name not in ("simulate", "study", "workflows"))
+    items.sort(key=lambda item: item.path.parent.name not in ("simulate", "study", "released"))
 
 
 @pytest.fixture(scope="session")

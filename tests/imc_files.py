@@ -4,7 +4,7 @@ import numpy as np
 from in_process import runner_in
 
 from trigone.core.errors import raise_if_problems
-from trigone.study.gathering import measure_all
+from trigone.study.biomarker_table import measure_all
 from trigone.study.plan import Plan
 
 LABELS = {"Ir191": "191Ir_DNA1", "Nd142": "142Nd_Pan-keratin", "Sm152": "152Sm_CD45"}

@@ -7,10 +7,10 @@ from pkgutil import resolve_name
 import pytest
 
 from trigone.core.progress import silent
-from trigone.study.digests import Digests
-from trigone.study.pool import Answer
-from trigone.study.runner import Runner
-from trigone.study.workers import ExecutorConfig
+from trigone.pipeline.digests import Digests
+from trigone.pipeline.executors.choose import ExecutorConfig
+from trigone.pipeline.executors.pool import Answer
+from trigone.pipeline.runner import Runner
 
 
 class InProcess:

@@ -8,7 +8,7 @@ from trigone.io.imc_image import ImcImage
 from trigone.risk.folds import stratified_folds
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.inputs import Image
-from trigone.risk.models.recipe import ModelSpec
+from trigone.risk.models.spec import ModelSpec
 from trigone.simulate.cohorts import survival_table
 
 

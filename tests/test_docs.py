@@ -98,8 +98,8 @@ def test_a_models_configuration_is_valid(block):
 def test_a_table_is_read_whole(block, tmp_path):
     from trigone.mif.panel import read_panel
     from trigone.mif.thresholds import read_edits
-    from trigone.study.images import read_images
-    from trigone.workflows.adjacent_section import read_landmarks
+    from trigone.modality.image_table import read_images
+    from trigone.study.models.steps.registration import read_landmarks
 
     readers = {
         "channel": lambda path: read_panel(path).markers,

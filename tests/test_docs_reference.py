@@ -16,8 +16,8 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 import trigone
+from trigone.modality import image_table as images
 from trigone.risk.model_settings import KINDS, ModelSettings
-from trigone.study import images
 from trigone.study.settings import StudySettings
 
 COMMANDS = commands()
@@ -189,7 +189,12 @@ def public_names():
     """What the packages export, and the verbs of a study."""
     packages = [each.name for each in pkgutil.iter_modules(trigone.__path__) if each.ispkg]
     modules = {"trigone": trigone} | {name: import_module(f"trigone.{name}") for name in packages}
-    names = {f"{prefix}.{name}" for prefix, each in modules.items() if "__dir__" in vars(each) for name in dir(each)}
+    names = {
+        f"{prefix}.{name}"
+        for prefix, module in modules.items()
+        for name in vars(module).get("__all__", ())
+        if not inspect.ismodule(getattr(module, name))
+    }
     return names | {f"Study.{name}" for name in vars(trigone.Study) if not name.startswith("_")}
 
 

@@ -14,11 +14,11 @@ from scipy import ndimage
 
 from trigone.cells import find_cell_model, segment
 from trigone.cells.outlines import CONTEXT_PX, find_nuclei
-from trigone.cells.scoring import Matches, match_nuclei
 from trigone.cells.segmentation import segment_blocks
+from trigone.cells.train.evaluation import Matches, match_nuclei
 from trigone.core.errors import InputError, ModelError
+from trigone.pipeline.keys import fingerprint
 from trigone.simulate.nuclei import simulate_nuclei
-from trigone.study.keys import fingerprint
 
 
 def discs(diameter, across=6, spacing=1.5, noise=0.03):

@@ -7,13 +7,13 @@ from typer.testing import CliRunner
 
 from trigone.cells import find_cell_model, segment
 from trigone.cells.levels import OFFSET_UNIT_PX
-from trigone.cells.scoring import Matches, match_nuclei
-from trigone.cells.training import wanted_maps
+from trigone.cells.train.evaluation import Matches, match_nuclei
+from trigone.cells.train.fit_nuclei import wanted_maps
+from trigone.cells.train.read_nuclei import read_nuclei
+from trigone.cells.train.sources import find_pairs, read_each
 from trigone.cli import app
 from trigone.core.errors import InputError
 from trigone.core.progress import silent
-from trigone.workflows.cell_sources import find_pairs, read_each
-from trigone.workflows.read_nuclei import read_nuclei
 
 
 def train(*arguments):

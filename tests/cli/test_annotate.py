@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from trigone.cli import app
 from trigone.core.errors import InputError, ModelError
 from trigone.core.progress import silent
+from trigone.he.train.read_tiles import Sources, read_examples
 from trigone.nn.sam import Sam
-from trigone.workflows.read_examples import Sources, read_examples
 
 
 def annotate(*arguments):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from trigone.cohort.link import link_files
 from trigone.cohort.propose import choose_table, propose
+from trigone.io.link import link_files
 
 MANUAL = Path(__file__).parents[2] / "docs/clinical.md"
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score, recall_score
 
 from trigone.core.tissue_map import TissueMap
-from trigone.he.agreement import Agreement, some_squares
+from trigone.he.distill.agreement import Agreement, some_squares
 
 CLASSES = ("tumour", "stroma", "muscle", "lymphocytes", "empty")
 

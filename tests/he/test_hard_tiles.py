@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trigone.core.tissue_map import TissueMap
-from trigone.he.hard_tiles import hard_tiles
+from trigone.he.annotate.hard_tiles import hard_tiles
 from trigone.he.tiling import Tiling
 from trigone.io.slides.blocks import Windows
 

@@ -7,8 +7,8 @@ from safetensors.torch import load_file, save_file
 
 from trigone import he
 from trigone.core.errors import InputError, ModelError
+from trigone.he.fetch import copy_model
 from trigone.he.model import PUBLISHED
-from trigone.workflows.fetch_model import copy_model
 
 
 def altered(model, folder, **changes):

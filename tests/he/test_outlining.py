@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from making import box, feature, write_geojson, write_tiff
 
 from trigone.core.errors import InputError
+from trigone.he.annotate.prompts import outline_prompts
+from trigone.he.annotate.run import find_slides
 from trigone.he.outlining import Outliner
 from trigone.io import open_slide
 from trigone.io.geojson import read_annotations
-from trigone.workflows.labelling import find_slides
-from trigone.workflows.outline_prompts import outline_prompts
 
 # Centres and radii in µm, on a slide of 4,000 by 3,000 µm. The last has a hole.
 DISCS = (90, 100, 70), (2500, 1500, 120), (3880, 2900, 80), (1200, 2000, 700), (2900, 600, 180)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from making import write_tiff
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score
 
-from trigone.he.examples import exclusive_areas, labelled_tiles
-from trigone.he.recipes import PRESETS
-from trigone.he.scoring import folds_of, hold_out, score
 from trigone.he.tiling import Tiling
-from trigone.he.training import augmented, count_steps, sampling_weights
+from trigone.he.train.evaluation import folds_of, hold_out, score
+from trigone.he.train.fit import augmented, count_steps, sampling_weights
+from trigone.he.train.presets import PRESETS
+from trigone.he.train.tiles import exclusive_areas, labelled_tiles
 from trigone.io import open_slide
 
 

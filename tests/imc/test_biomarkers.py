@@ -10,8 +10,8 @@ from scipy.special import logit
 from trigone.imc.biomarkers import Counts, Selection, biomarkers, indices
 from trigone.imc.markers import clustered, drafted_panel, mostly_live, with_role
 from trigone.imc.naming import compartment_named, marker_levels, proposal
+from trigone.imc.neighbourhoods import with_cells_within_tumour
 from trigone.imc.settings import ImcSettings
-from trigone.imc.surroundings import with_cells_within_tumour
 from trigone.io.imc.annotation import WITHIN_TUMOUR, Annotation
 
 COMPARTMENTS = {"T": "immune", "B": "immune", "CK": "tumour", "Ki": "tumour", "F": "stromal", "?": "undefined"}

@@ -14,14 +14,14 @@ from trigone.core.progress import silent
 from trigone.imc.channels import marker_planes
 from trigone.imc.markers import drafted_panel
 from trigone.imc.pixels import compensate, filter_hot_pixels, is_dead, nuclear_clarity, picked_in_place
+from trigone.imc.steps.image import extract_image
+from trigone.imc.steps.job import IMAGE, ImcJob
 from trigone.imc.whole_cells import whole_cells
 from trigone.io.imc.acquisition import Acquisition
 from trigone.io.imc.formats import list_regions
 from trigone.io.imc.panel import Channel, Panel
 from trigone.io.imc_image import ImcImage, read_imc_image, write_imc_image
 from trigone.simulate.imc import METALS, simulate_core
-from trigone.workflows.imc_extract import extract_image
-from trigone.workflows.imc_job import IMAGE, ImcJob
 
 
 @given(arrays(np.float32, (4, 5), elements=st.sampled_from([0, 1, 6, 7, 40, np.nan])))

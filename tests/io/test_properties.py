@@ -189,7 +189,7 @@ def test_a_tissue_map_reads_back_with_any_names_and_shape(new, names, height, wi
 def test_cells_and_features_read_back_from_hdf5(new, rows, name):
     cells = pd.DataFrame(rows, columns=["x_um", "y_um", name])
     h5ad.write_cells(CellTable(cells, cells[["x_um"]].set_axis([name], axis=1), {name: 1}), path := new(".h5ad"))
-    found = h5ad.read_text_table(path)
+    found = h5ad.read_cells(path)
     assert found.cells.to_dict() == cells.to_dict() and found.about == {name: 1}
     assert found.intensities[name].tolist() == cells["x_um"].tolist()
     write_bag(FeatureBag(xy := cells[["x_um", "y_um"]].to_numpy(), xy, 128, name), path := new(".h5"))

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from trigone.core.errors import ImageError, InputError
+from trigone.mif.default_panel import AvailableChannels, propose_panel, propose_sections
 from trigone.mif.features import FeatureSet
 from trigone.mif.levels import Levels, suggest_levels
 from trigone.mif.nuclei import Nuclei
 from trigone.mif.panel import Marker, read_panel
-from trigone.mif.proposing import AvailableChannels, propose_panel, propose_sections
 from trigone.mif.settings import MifSettings
 from trigone.mif.thresholds import edited, fit_threshold, read_edits
 

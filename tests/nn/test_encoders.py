@@ -20,7 +20,7 @@ from trigone.nn import encoding
 from trigone.nn.encoders import PUBLISHED, find_encoder
 from trigone.nn.encoding import LoadedEncoder, feature_network
 from trigone.nn.networks import build_network
-from trigone.study.keys import fingerprint
+from trigone.pipeline.keys import fingerprint
 
 SMALL_VIT = {"embed_dim": 32, "depth": 1, "num_heads": 2}
 
@@ -174,6 +174,6 @@ def test_what_is_no_encoder_is_refused(tmp_path):
 
 
 def test_planning_imports_no_torch(model):
-    modules = "trigone.he.patches, trigone.io.feature_files, trigone.workflows.read_patches, trigone.nn.encoders as e"
+    modules = "trigone.he.patches, trigone.io.feature_files, trigone.he.steps.read_patches, trigone.nn.encoders as e"
     code = f"import sys, {modules}; e.find_encoder(sys.argv[1]); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, model], check=True)

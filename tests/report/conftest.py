@@ -8,7 +8,7 @@ from risk.planted import study
 from trigone.core.progress import silent
 from trigone.core.records import Exclusion, ImageRecord, StudyDescription
 from trigone.risk.settings import AnalysisSettings
-from trigone.workflows.report import write_report
+from trigone.study.report_step import write_report
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +50,7 @@ def full(report, hostile, tmp_path_factory):
         ImageRecord(f"slide{i}", f"P{i:05}", "he", "overview.png", "", "tissue-v1", "mice", {"tissue_mm2": 10.0 + i})
         for i in range(12)
     ]
+    images = [replace(image, model_kind="tissue model") for image in images]
     images[5] = replace(images[5], image=hostile, flags=(hostile,))
     images[6] = replace(images[6], picture="gone.png")
     exclusions = [

@@ -18,9 +18,8 @@ from risk.planted import study
 from trigone.core.outcome import Survival
 from trigone.core.records import ImageRecord, StudyDescription
 from trigone.io.table import read_table
-from trigone.report import words
-from trigone.report.document import unique_name
-from trigone.report.sections import gallery
+from trigone.render import formatting, gallery
+from trigone.render.document import unique_name
 from trigone.report.summary import findings
 from trigone.risk.analysis import analyse
 from trigone.risk.settings import AnalysisSettings
@@ -196,7 +195,7 @@ def test_many_images_keep_the_page_small_and_flagged_ones_are_shown(report, tmp_
 def test_no_torch_and_light_settings():
     code = (
         "import sys, trigone.risk.settings, trigone.stats; assert not {'pandas', 'scipy'} & set(sys.modules);"
-        "import trigone.workflows.report; assert not {'torch', 'sklearn', 'scipy.stats'} & set(sys.modules)"
+        "import trigone.study.report_step; assert not {'torch', 'sklearn', 'scipy.stats'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
@@ -221,9 +220,9 @@ def test_file_names_are_safe_and_distinct(texts):
     ],
 )
 def test_ratios_are_printed_without_losing_their_meaning(values, text):
-    assert words.interval(dict(zip(("ratio", "low", "high"), values, strict=True), note="why"), "ratio") == text
+    assert formatting.interval(dict(zip(("ratio", "low", "high"), values, strict=True), note="why"), "ratio") == text
 
 
 def test_p_values_are_never_zero_or_one():
-    found = [words.p_is(p) for p in (0, 0.0496, 0.314, 1)]
+    found = [formatting.p_is(p) for p in (0, 0.0496, 0.314, 1)]
     assert found == ["p < 0.001", "p = 0.050", "p = 0.31", "p > 0.99"]

@@ -10,11 +10,11 @@ from risk.planted import study
 from trigone import stats
 from trigone.core.errors import InputError
 from trigone.core.outcome import Label
-from trigone.report.document import Document
+from trigone.render.document import Document
 from trigone.report.sections.model_stage import add_stage
 from trigone.risk.analysis import assess_models
 from trigone.risk.model_settings import EnsembleSettings
-from trigone.risk.models.calls import calls
+from trigone.risk.models.classification_metrics import calls
 from trigone.risk.models.predictions import Predictions
 from trigone.risk.models.staging import ORDINAL, SPLIT, best_split
 from trigone.risk.patients import by_cohort

@@ -12,8 +12,7 @@ from risk.planted import study
 
 from trigone import stats
 from trigone.core.outcome import Label
-from trigone.report.document import Document
-from trigone.report.fit import Fit
+from trigone.render.document import Document
 from trigone.report.model_summary import model_sentences
 from trigone.report.sections import risk_models
 from trigone.report.sections.associations import _definitions
@@ -23,6 +22,7 @@ from trigone.risk.groups import Cutoff, group_effect
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.assessment import HIGH, lined_up
 from trigone.risk.models.predictions import Predictions
+from trigone.risk.models.record import Fit
 from trigone.risk.models.repeated import Repeated
 from trigone.risk.performance import OUT_OF_FOLD, Scored, added_value, performance
 from trigone.risk.settings import AnalysisSettings

@@ -9,8 +9,8 @@ from in_process import runner_in
 from trigone import Study
 from trigone.core.errors import InputError
 from trigone.core.progress import silent
-from trigone.report.document import Document
-from trigone.report.figures.canvas import style
+from trigone.render.canvas import style
+from trigone.render.document import Document
 from trigone.simulate.rna import write_expression
 from trigone.study.plan import Plan
 

@@ -16,7 +16,7 @@ from trigone.io.overlay import write_overlay
 from trigone.simulate import imc
 from trigone.simulate.mif import simulate_section
 from trigone.simulate.slides import write_slide
-from trigone.study.gathering import measure_all
+from trigone.study.biomarker_table import measure_all
 from trigone.study.plan import Plan
 
 SETTINGS = """

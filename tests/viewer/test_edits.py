@@ -10,15 +10,15 @@ from making import box, feature, write_geojson
 from trigone import Study
 from trigone.core.errors import InputError
 from trigone.core.progress import silent
+from trigone.he.steps.tissue_map import read_outline
+from trigone.he.train.read_tiles import Sources, read_examples
 from trigone.io.h5ad import read_cells
 from trigone.io.imc_image import read_imc_image
 from trigone.io.slides.formats import open_slide
 from trigone.io.tissue_map import read_tissue_map
-from trigone.study.edits import editing
-from trigone.study.images import read_images
+from trigone.modality.edits import editing
+from trigone.modality.image_table import read_images
 from trigone.study.plan import Plan
-from trigone.workflows.map_tissue import read_outline
-from trigone.workflows.read_examples import Sources, read_examples
 
 TABLE = "a #&%+ é"
 

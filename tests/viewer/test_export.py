@@ -19,12 +19,12 @@ from shapely.geometry import shape
 from typer.testing import CliRunner
 
 from trigone import Study
+from trigone.cells.drawing import mask_outlines
 from trigone.cli import app
 from trigone.core.errors import InputError
 from trigone.io.h5ad import read_cells
 from trigone.io.tissue_map import read_tissue_map
-from trigone.study import exporting
-from trigone.workflows.cell_looks import mask_outlines
+from trigone.study import export as exporting
 
 
 def features(path):

@@ -18,7 +18,7 @@ from PIL import Image
 from trigone import Study
 from trigone.io.slides.formats import open_slide
 from trigone.viewer.cache import Cache
-from trigone.viewer.library import OPEN_IMAGES, ViewerSession
+from trigone.viewer.session import OPEN_IMAGES, ViewerSession
 from trigone.viewer.slide_picture import SlidePicture
 
 
@@ -79,7 +79,7 @@ def test_channels_add_up_in_their_colours_and_ranges(client, study):
 def test_only_a_few_slides_stay_open(tmp_path):
     first, names = write_tiff(tmp_path / "first.tif", tissue(800, 640)), [f"s{n}" for n in range(3 * OPEN_IMAGES)]
     rows = [{"patient": name, "path": shutil.copy(first, tmp_path / f"{name}.tif")} for name in names]
-    library, pictures = ViewerSession(Study(write_study(tmp_path, rows))), weakref.WeakSet()
+    library, pictures = ViewerSession(write_study(tmp_path, rows)), weakref.WeakSet()
     for name in names:
         pictures.add(picture := library.picture(library.results(name))[0])
         picture.tile(64, 0, 0)

@@ -1,11 +1,6 @@
 """Segmenting and measuring cells, for mIF and IMC alike."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from trigone.core.lazy import lazy_names
-
-if TYPE_CHECKING:
-    from trigone.cells.model import find_cell_model as find_cell_model
-    from trigone.cells.segmentation import segment as segment
-
-__getattr__, __dir__ = lazy_names(__name__, {"find_cell_model": "model", "segment": "segmentation"})
+# The public names are listed in __init__.pyi. Each imports its module when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

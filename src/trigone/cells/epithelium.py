@@ -18,7 +18,7 @@ from trigone.cells.running import Runner, on_each_core, runner_of
 from trigone.core.arrays import Floats
 from trigone.core.blocks import Block, blocks
 from trigone.core.errors import ImageError
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.stats.trees import Trees
 
 EPITHELIUM_MARGIN_UM = 60.0  # a block with this much around it gives what the whole image does

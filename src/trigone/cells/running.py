@@ -10,6 +10,7 @@ from torch import nn
 from trigone.cells.model import CellModel
 from trigone.cells.network import load_cell_network
 from trigone.core.arrays import Floats
+from trigone.core.progress import Progress
 from trigone.core.threads import cores, map_ahead
 from trigone.nn.devices import choose_device
 from trigone.nn.fusion import fused
@@ -51,3 +52,8 @@ def runner_of(model: CellModel, device: str) -> Runner:
 @lru_cache(maxsize=4)
 def _loaded(model: CellModel, modified: int, device: torch.device) -> Runner:
     return Runner(load_cell_network(model), device)
+
+
+def check_cell_model(*, progress: Progress, model: CellModel) -> None:
+    """Raise what loading the model would."""
+    runner_of(model, "cpu")

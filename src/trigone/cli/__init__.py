@@ -27,7 +27,7 @@ from trigone.cli import (
 )
 from trigone.cli.output import fail
 from trigone.core.errors import cause, expected
-from trigone.study.failures import keep_traceback
+from trigone.pipeline.failures import keep_traceback
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _ON_A_STUDY = demo.demo, init.init, check.check, run.run, status.status, predict.predict, view.view, export.export

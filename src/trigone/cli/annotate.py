@@ -33,22 +33,22 @@ def annotate(
     device: options.Device = "auto",
 ) -> None:
     """Outline points and boxes, or list tiles to label next."""
-    from trigone.workflows.labelling import TABLE, find_slides
+    from trigone.he.annotate.run import TABLE, find_slides
 
     slides, classes = find_slides(sources, mpp=mpp), options.parse_roles(roles)
     table = shlex.quote(str(out / TABLE))
     with progress_bars() as progress:
         if model:
+            from trigone.he.annotate.list_hard_tiles import list_hard_tiles
             from trigone.he.model import find_model
-            from trigone.workflows.list_hard_tiles import list_hard_tiles
 
             found = find_model(model)
             done = list_hard_tiles(slides, out, found, count=count, roles=classes, device=device, progress=progress)
             then = f"trigone train tissue SOURCE... {table} --tile-um {found.tile_um:g} --out MODEL"
             advice = f"Classify the unsure tiles in QuPath. Then: {then}"
         else:
+            from trigone.he.annotate.prompts import outline_prompts
             from trigone.nn.sam import Sam
-            from trigone.workflows.outline_prompts import outline_prompts
 
             done = outline_prompts(slides, out, Sam(sam, device), field_um=field_um, keep=keep or (), progress=progress)
             advice = f"Check the outlines in QuPath. Then: trigone train tissue {table} --out MODEL"

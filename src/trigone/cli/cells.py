@@ -40,7 +40,7 @@ def cells(
         raise typer.BadParameter("the panel says which channel is nuclear.", param_hint="--nuclear")
     given = dict(map(_threshold, thresholds or ()))
     from trigone.mif.settings import MifSettings
-    from trigone.study.loose_cells import measure_cells
+    from trigone.mif.standalone import measure_cells
 
     with progress_bars() as progress:
         done = measure_cells(

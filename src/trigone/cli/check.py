@@ -7,7 +7,7 @@ from trigone.core.progress import TIMEOUT_S
 
 def check(study: StudyFolder, timeout: Timeout = TIMEOUT_S) -> None:
     """List every problem in a study, before any long work."""
-    from trigone.study.study import Study
+    from trigone.api import Study
 
     with progress_bars() as progress:
         checked = Study(study).check(timeout_s=timeout, progress=progress)

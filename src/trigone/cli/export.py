@@ -20,7 +20,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a finished study in the formats of other tools."""
-    from trigone.study.exporting import export_study
+    from trigone.study.export import export_study
 
     with progress_bars() as progress:
         exported = export_study(study, out, formats or (), progress=progress)

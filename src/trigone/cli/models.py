@@ -5,7 +5,7 @@ import typer
 
 from trigone.cli.options import MODEL_HELP, Device, Mpp, Roles, Seed, TileUm, parse_roles
 from trigone.cli.output import fail, note, progress_bars, say, show_table
-from trigone.he.recipes import Distilling
+from trigone.he.train.presets import Distilling
 
 app = typer.Typer(no_args_is_help=True, help="List, fetch or distil tissue models.")
 
@@ -27,8 +27,8 @@ def fetch(
     roles: Roles = None,
 ) -> None:
     """Download a model into a folder that works without a network."""
+    from trigone.he.fetch import copy_model
     from trigone.he.model import find_model
-    from trigone.workflows.fetch_model import copy_model
 
     copy_model(find_model(model, tile_um=tile_um, roles=parse_roles(roles)), out)
     say(f"Model: {out}")
@@ -67,11 +67,11 @@ def distill(
 
     teacher = find_model(model, tile_um=tile_um, roles=parse_roles(roles))
     say(f"Teacher: {teacher}.")
-    from trigone.report.student_card import class_table, shift_table, summary
-    from trigone.study import distilling
+    from trigone.he.distill.card import class_table, shift_table, summary
+    from trigone.study.distill import distill as distill_teacher
 
     with progress_bars() as progress:
-        done = distilling.distill(
+        done = distill_teacher(
             teacher,
             sources,
             out,

@@ -16,7 +16,7 @@ def predict(
     timeout: Timeout = TIMEOUT_S,
 ) -> None:
     """Predict new patients with a frozen model, and validate it."""
-    from trigone.study.study import Study
+    from trigone.api import Study
 
     with progress_bars() as progress:
         predicted = Study(study).predict(

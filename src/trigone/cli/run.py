@@ -7,7 +7,7 @@ from trigone.core.progress import TIMEOUT_S
 
 def run(study: StudyFolder, device: Device = "auto", scheduler: Scheduler = None, timeout: Timeout = TIMEOUT_S) -> None:
     """Do whatever is out of date, through to the report."""
-    from trigone.study.study import Study
+    from trigone.api import Study
 
     with progress_bars() as progress:
         ran = Study(study).run(device=device, scheduler=scheduler, timeout_s=timeout, progress=progress)

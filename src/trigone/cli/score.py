@@ -7,7 +7,7 @@ from trigone.cli import options
 from trigone.cli.output import number, progress_bars, say, show_table
 
 if TYPE_CHECKING:
-    from trigone.workflows.train_tissue import Scored
+    from trigone.he.train.run import Scored
 
 
 def score(
@@ -23,8 +23,8 @@ def score(
 ) -> None:
     """Score a tissue model on another cohort's annotations."""
     from trigone.he.model import find_model
-    from trigone.workflows.read_examples import Sources
-    from trigone.workflows.train_tissue import score_tissue
+    from trigone.he.train.read_tiles import Sources
+    from trigone.he.train.run import score_tissue
 
     found, labelled = find_model(model), Sources(sources, mpp, slide_pattern, tiles_per_class)
     say(f"Model: {found}.")

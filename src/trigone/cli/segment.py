@@ -28,7 +28,7 @@ def segment(
     """Make tissue maps and biomarkers of H&E slides."""
     from trigone.he.composition import DEFINITIONS
     from trigone.he.model import find_model
-    from trigone.study.loose_slides import segment_slides
+    from trigone.he.standalone import segment_slides
 
     found = find_model(model, tile_um=tile_um, roles=parse_roles(roles))
     say(f"Model: {found}.")

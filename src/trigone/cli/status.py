@@ -10,7 +10,7 @@ def status(
     study: StudyFolder, every: Annotated[bool, typer.Option("--all", help="List finished images too.")] = False
 ) -> None:
     """Show what is done, stale or failed, and why."""
-    from trigone.study.study import Study
+    from trigone.api import Study
 
     table = Study(study).status()
     images = table[(table["patient"] != "") | (table["state"] == "excluded")]

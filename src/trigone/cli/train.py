@@ -41,9 +41,9 @@ def tissue(
 ) -> None:
     """Train a classifier of H&E tiles."""
     from trigone.core.tissue import class_names
-    from trigone.he.recipes import PRESETS
-    from trigone.workflows.read_examples import Sources
-    from trigone.workflows.train_tissue import train_tissue
+    from trigone.he.train.presets import PRESETS
+    from trigone.he.train.read_tiles import Sources
+    from trigone.he.train.run import train_tissue
 
     recipe, classes = PRESETS[preset], options.parse_roles(roles)
     recipe = replace(

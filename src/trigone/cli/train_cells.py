@@ -37,8 +37,8 @@ def cells(
     if model and target == "epithelium":
         raise typer.BadParameter("an epithelium model starts from nothing.", param_hint="--model")
     from trigone.cells.model import find_cell_model
-    from trigone.workflows.cell_sources import CellSources
-    from trigone.workflows.train_cells import Schedule, train_nuclei
+    from trigone.cells.train.run_nuclei import Schedule, train_nuclei
+    from trigone.cells.train.sources import CellSources
 
     given = CellSources(sources, list(dict.fromkeys(channels or ())), mpp, options.parse_roles(roles))
     schedule = Schedule(steps, hold_out, seed, device)
@@ -47,7 +47,7 @@ def cells(
             start = find_cell_model(model)
             scores = train_nuclei(given, out, schedule, start=start, trained_on=trained_on, progress=progress)
         else:
-            from trigone.workflows.train_epithelium import train_epithelium
+            from trigone.cells.train.run_epithelium import train_epithelium
 
             scores = train_epithelium(given, out, schedule, trained_on=trained_on, progress=progress)
     say(scores)

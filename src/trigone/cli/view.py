@@ -17,7 +17,7 @@ def view(
     device: Device = "auto",
 ) -> None:
     """Look at a study in the browser, and correct it."""
-    from trigone.study.study import Study
+    from trigone.api import Study
 
     with Study(study).view(port=port, browser=False, sam=sam, device=device) as viewer, suppress(KeyboardInterrupt):
         say(viewer.address)

@@ -8,7 +8,7 @@ from trigone.cohort.settings import EndpointSettings, Unit
 from trigone.cohort.status import COMPETING, EVENT, NO_EVENT, describe_status, read_status
 from trigone.cohort.table import PatientTable
 from trigone.core.outcome import Label, Outcome, Survival
-from trigone.core.words import name_words
+from trigone.core.text import name_words
 from trigone.io.dates import UNORDERED, proven_order, try_dates
 
 _DAYS_A_MONTH = 30.4375

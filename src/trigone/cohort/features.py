@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.cohort.findings import Findings
+from trigone.cohort.matching import like
 from trigone.cohort.settings import FeaturesSettings
 from trigone.cohort.table import PatientTable, read_patient_table
-from trigone.cohort.words import like
 from trigone.core.errors import InputError
-from trigone.core.words import counted, quoted
+from trigone.core.text import counted, quoted
 from trigone.io.header import column_key, find_column, suggest_columns
 from trigone.io.values import AMBIGUOUS, NO_NUMBER, try_numbers
 

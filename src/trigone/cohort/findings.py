@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from trigone.core.collecting import collect_problems
-from trigone.core.errors import raise_if_problems
+from trigone.core.errors import collect_problems, raise_if_problems
 from trigone.core.records import Exclusion
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.cohort.cohort import Cohort
+from trigone.cohort.matching import key
 from trigone.cohort.settings import ValidationSettings
 from trigone.cohort.split import fold_column, rank, read_splits, write_splits
-from trigone.cohort.words import key
 from trigone.core.errors import InputError
-from trigone.core.words import natural
+from trigone.core.text import natural
 
 
 def assign_folds(

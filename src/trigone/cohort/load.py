@@ -14,7 +14,7 @@ from trigone.cohort.settings import ClinicalSettings, EndpointSettings, Features
 from trigone.cohort.split import read_splits
 from trigone.cohort.table import PatientTable, read_patient_table
 from trigone.core.outcome import Outcome
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 
 
 def load_cohort(

@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.cohort.findings import Findings
+from trigone.cohort.matching import key
 from trigone.cohort.settings import ClinicalSettings
 from trigone.cohort.split import DEVELOPMENT, Draw, describe_splits, extend_splits, write_splits
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import key
 from trigone.core.outcome import Outcome
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 
 
 def read_membership(table: PatientTable, settings: ClinicalSettings, column: pd.Series | None) -> tuple[pd.Series, str]:

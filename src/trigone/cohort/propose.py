@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import tomlkit
 
+from trigone.cohort.matching import among, key
 from trigone.cohort.recognise import (
     cohort_columns,
     covariates,
@@ -18,9 +19,8 @@ from trigone.cohort.recognise import (
 )
 from trigone.cohort.recognise_endpoints import Draft, draft_endpoints
 from trigone.cohort.rows import identifiers
-from trigone.cohort.words import among, key
 from trigone.core.errors import InputError
-from trigone.core.words import name_words, natural, quoted
+from trigone.core.text import name_words, natural, quoted
 from trigone.io.table import read_sheets
 
 _OWN_FILES = ("images.csv", "splits.csv", "panel.csv")

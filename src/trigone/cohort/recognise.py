@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from trigone.cohort.words import key
-from trigone.core.words import name_words
+from trigone.cohort.matching import key
+from trigone.core.text import name_words
 from trigone.io.values import NO_NUMBER, try_numbers
 
 _BARCODE = re.compile(r"TCGA-\w\w-\w{4}")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from trigone.cohort.endpoints import named_unit
+from trigone.cohort.matching import key
 from trigone.cohort.recognise import distinct, is_numeric
 from trigone.cohort.status import may_be_reversed
-from trigone.cohort.words import key
-from trigone.core.words import listed, name_words, quoted
+from trigone.core.text import listed, name_words, quoted
 from trigone.io.values import try_numbers
 
 _TOPICS = {

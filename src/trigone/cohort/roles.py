@@ -10,7 +10,7 @@ from trigone.cohort.table import PatientTable
 from trigone.cohort.variables import read_variable
 from trigone.io.header import column_key, find_column
 
-_RESERVED = ("all", "he", "mif", "imc", "features")  # the other analyses that an exclusion can name
+_RESERVED = ("all", "features")  # other analyses that an exclusion can name, as it can a modality
 
 
 class Roles:

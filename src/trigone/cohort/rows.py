@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.cohort.words import among, key, keys
+from trigone.cohort.matching import among, key, keys
 from trigone.core.errors import InputError
-from trigone.core.words import counted, listed, quoted
+from trigone.core.text import counted, listed, quoted
 from trigone.io.values import mark_missing
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median")

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from trigone.cohort.words import key
+from trigone.cohort.matching import key
 from trigone.core.settings import Section
-from trigone.core.words import listed, quoted
+from trigone.core.text import listed, quoted
 
 
 def _text(value: Any) -> Any:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from trigone.cohort.findings import Findings
 from trigone.core.errors import InputError, raise_if_problems
-from trigone.core.words import counted, listed
+from trigone.core.text import counted, listed
 from trigone.io.table import find_column, read_text_table, write_table
 
 DEVELOPMENT, VALIDATION = "development", "validation"

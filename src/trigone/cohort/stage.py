@@ -5,10 +5,10 @@ from itertools import product
 
 import pandas as pd
 
+from trigone.cohort.matching import key
 from trigone.cohort.settings import StageSettings
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import key
-from trigone.core.words import counted, listed
+from trigone.core.text import counted, listed
 
 _CATEGORIES = {
     "T": ("0", "a", "is", "1", "2a", "2b", "3a", "3b", "4a", "4b"),

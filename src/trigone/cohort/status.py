@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
+from trigone.cohort.matching import among, keys
 from trigone.cohort.settings import EndpointSettings
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import among, keys
-from trigone.core.words import name_words, quoted
+from trigone.core.text import name_words, quoted
 
 EVENT, NO_EVENT, COMPETING = "event", "no event", "competing"
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from trigone.cohort.findings import Findings
+from trigone.cohort.matching import among
 from trigone.cohort.rows import check_footnotes, check_patients, filter_rows, identifiers, one_row_each
 from trigone.cohort.settings import TableSettings
-from trigone.cohort.words import among
 from trigone.core.errors import raise_if_problems
-from trigone.core.words import listed, quoted
+from trigone.core.text import listed, quoted
 from trigone.io.header import find_column, suggest_columns
 from trigone.io.table import read_text_table
 from trigone.io.values import AMBIGUOUS, Decimal, cell_problems, has_decimal_commas, mark_missing, try_numbers

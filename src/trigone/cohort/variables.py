@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from trigone.cohort.matching import key, keys
 from trigone.cohort.settings import ColumnSettings
 from trigone.cohort.table import PatientTable
-from trigone.cohort.words import key, keys
-from trigone.core.words import name_words, natural, quoted
+from trigone.core.text import name_words, natural, quoted
 from trigone.io.values import AMBIGUOUS, NO_NUMBER
 
 _MOST_LEVELS = 20

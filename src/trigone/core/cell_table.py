@@ -5,6 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from trigone.core.arrays import Floats
+from trigone.core.tissue_map import PixelFrame
+
 
 @dataclass(frozen=True)
 class CellTable:
@@ -17,3 +20,31 @@ class CellTable:
     cells: pd.DataFrame
     intensities: pd.DataFrame
     about: dict[str, Any] = field(default_factory=dict)  # fit for JSON, such as "mpp" and "thresholds"
+
+    @property
+    def xy_um(self) -> Floats:
+        return positions_um(self.cells)
+
+    @property
+    def types(self) -> list[str]:
+        """The names of the cell types, including any that no cell of this image has."""
+        return [str(name) for name in self.cells["type"].astype("category").cat.categories]
+
+
+def positions_um(table: pd.DataFrame) -> Floats:
+    """The (x, y) of each row of a table of cells, buds or patches."""
+    return table[["x_um", "y_um"]].to_numpy(float)
+
+
+def frame_of(cells: CellTable) -> PixelFrame | None:
+    """The pixels in which the cells were found, where that is known."""
+    if frame := cells.about.get("frame"):
+        return PixelFrame(frame["mpp"], tuple(frame["size_px"]), tuple(frame["origin_px"]))
+    return PixelFrame(cells.about["mpp"], (0, 0)) if cells.about.get("mpp") else None
+
+
+def called_markers(table: CellTable) -> list[str]:
+    return [name.removesuffix("+") for name in table.cells if name.endswith("+")]
+
+
+UNTYPED = "untyped"  # the cluster of a cell that its table gives no type

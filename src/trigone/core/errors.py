@@ -1,6 +1,7 @@
 """The errors that Trigone expects. A message names the file, what was found and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "insufficient memory", "bad_alloc")
 _DISK_FULL = ("no space left on device", "disk quota exceeded")  # as libraries pass them on
@@ -69,3 +70,14 @@ def expected(error: Exception) -> TrigoneError | None:
     if (isinstance(error, OSError) and error.errno) or any(words in str(error).lower() for words in _DISK_FULL):
         return ResourceError(f"A file could not be read or written ({cause(error)}). Put that right {advice}")
     return ResourceError(f"The GPU failed ({cause(error)}). Put that right {advice}") if "CUDA" in str(error) else None
+
+
+@contextmanager
+def collect_problems(problems: list[str]) -> Iterator[None]:
+    """Add the problems of an `InputError` or a `ModelError` that ends the block to `problems`, and go on."""
+    try:
+        yield
+    except InputError as error:
+        problems += error.problems
+    except ModelError as error:
+        problems.append(str(error))

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-MODALITIES = {"he": "H&E", "mif": "mIF", "imc": "IMC"}  # by their names in settings
-
 
 @dataclass(frozen=True)
 class Exclusion:
@@ -33,6 +31,7 @@ class ImageRecord:
     trained_on: str
     quality: dict[str, float] = field(default_factory=dict)  # by names that carry their unit, such as "tissue_mm2"
     flags: tuple[str, ...] = ()
+    model_kind: str = ""  # such as "tissue model"; empty where no model measured the image
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,6 @@
 """H&E slides: tissue maps, their biomarkers and the training of tissue models."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from trigone.core.lazy import lazy_names
-
-if TYPE_CHECKING:
-    from trigone.he.classifier import Classifier as Classifier
-    from trigone.he.composition import biomarkers as biomarkers
-    from trigone.he.model import find_model as find_model
-    from trigone.he.segmentation import segment as segment
-
-__getattr__, __dir__ = lazy_names(
-    __name__,
-    {"Classifier": "classifier", "biomarkers": "composition", "find_model": "model", "segment": "segmentation"},
-)
+# The public names are listed in __init__.pyi. Each imports its module when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -132,3 +132,8 @@ def find_model(
     except (ValueError, TypeError) as error:
         problems = describe_problems(error) if isinstance(error, ValidationError) else ['"trigone" must be an object']
         raise ModelError(f"The model {folder.name} has a faulty {CONFIG}: {'; '.join(problems)}.") from error
+
+
+def as_tissue_model(model: TissueModel | str | Path) -> TissueModel:
+    """The model itself, or the one that a folder, a hub reference or a name stands for."""
+    return model if isinstance(model, TissueModel) else find_model(model)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, Self
 
-from trigone.core.words import natural
+from trigone.core.text import natural
 from trigone.imc.settings import ImcSettings
 from trigone.io.imc.annotation import WITHIN_TUMOUR, Annotation
 

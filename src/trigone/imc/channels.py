@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trigone.core.errors import ImageError
-from trigone.core.words import listed
+from trigone.core.text import listed
 from trigone.imc.markers import marker_in, marker_key
 from trigone.io.imc.acquisition import Acquisition
 from trigone.io.imc.panel import Channel, Panel

@@ -10,8 +10,8 @@ from trigone.core import limits
 from trigone.core.errors import InputError
 from trigone.core.faults import reading
 from trigone.core.progress import Progress, silent
+from trigone.core.text import counted, listed
 from trigone.core.threads import cores, map_ahead
-from trigone.core.words import counted, listed
 from trigone.io.matrix import Matrix, gene_matrix
 from trigone.io.packed import Bounds, open_text, reading_table
 from trigone.io.sample_table import read_samples

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from trigone.core.errors import InputError
-from trigone.core.words import counted, quoted
+from trigone.core.text import counted, quoted
 from trigone.io.header import column_key
 from trigone.io.values import at_row
 

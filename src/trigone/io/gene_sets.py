@@ -8,7 +8,7 @@ import pandas as pd
 
 from trigone.core import limits
 from trigone.core.errors import InputError
-from trigone.core.words import name_words
+from trigone.core.text import name_words
 from trigone.io.gene_names import SYMBOL_COLUMNS, refuse_dates
 from trigone.io.grid import largest_grid
 from trigone.io.header import column_key

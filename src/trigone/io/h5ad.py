@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core import limits
-from trigone.core.cell_table import CellTable
+from trigone.core.cell_table import CellTable, positions_um
 from trigone.core.faults import FileFault, reading
 from trigone.io.hdf5 import read_array, writing
 
@@ -33,7 +33,7 @@ def write_cells(table: CellTable, path: str | Path) -> None:
         _put_array(file, "X", intensities.to_numpy(np.result_type(np.float32, *set(intensities.dtypes))))
         _put_frame(file, "obs", cells)
         _put_frame(file, "var", pd.DataFrame(index=intensities.columns))
-        _put_array(_tagged(file.create_group("obsm"), "dict"), "spatial", cells[["x_um", "y_um"]].to_numpy(float))
+        _put_array(_tagged(file.create_group("obsm"), "dict"), "spatial", positions_um(cells))
         _tagged(_tagged(file.create_group("uns"), "dict").create_dataset("trigone", data=record), "string")
 
 

@@ -1,5 +1,6 @@
 """Multiplex immunofluorescence: markers, epithelium, tumour buds and the invasive front."""
 
-from trigone.core.lazy import lazy_names
+import lazy_loader
 
-__getattr__, __dir__ = lazy_names(__name__, {"find_buds": "buds", "hotspot": "buds"})
+# The public names are listed in __init__.pyi. Each imports its module when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

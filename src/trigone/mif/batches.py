@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from trigone.core.errors import ImageError
+from trigone.mif.default_panel import AvailableChannels
 from trigone.mif.levels import Levels
 from trigone.mif.panel import Marker, Panel
-from trigone.mif.proposing import AvailableChannels
 from trigone.mif.thresholds import Edit, Threshold, ThresholdSource, edited, fit_threshold
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.stored import KeyFields
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.mif.markers import CHECKPOINT, EPITHELIAL, LINEAGE, slug
 from trigone.mif.panel import Panel
 from trigone.mif.settings import FRONT_REGIONS, MifSettings

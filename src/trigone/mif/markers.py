@@ -2,7 +2,7 @@
 
 import re
 
-from trigone.core.words import name_words
+from trigone.core.text import name_words
 from trigone.io.cell_tables.layouts import header_key
 
 NUCLEAR, EPITHELIAL, LINEAGE, CHECKPOINT = ROLES = ("nuclear", "epithelial", "lineage", "checkpoint")

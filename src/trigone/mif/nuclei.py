@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.arrays import Floats, Integers
+from trigone.core.cell_table import positions_um
 
 RAYS = [f"ray_{k}" for k in range(16)]  # an outline, as distances from the centre at equal angles, in µm
 _ANGLES = np.linspace(0, 2 * np.pi, len(RAYS), endpoint=False)
@@ -50,7 +51,7 @@ class Nuclei:
 
 def outlines_um(cells: pd.DataFrame) -> Floats:
     """Each nucleus's corners, with axes cell, corner, and x or y."""
-    return cells[["x_um", "y_um"]].to_numpy()[:, None] + cells[RAYS].to_numpy()[..., None] * _DIRECTIONS
+    return positions_um(cells)[:, None] + cells[RAYS].to_numpy()[..., None] * _DIRECTIONS
 
 
 @numba.njit(cache=True, nogil=True)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.stored import KeyFields
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.io.cell_tables.layouts import header_key
 from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.io.values import mark_missing

@@ -7,6 +7,7 @@ import pandas as pd
 import shapely
 
 from trigone.core.arrays import Floats
+from trigone.core.cell_table import positions_um
 from trigone.mif.annotations import Drawn
 from trigone.mif.buds import MOST_NUCLEI, Hotspot, Objects, hotspot
 from trigone.mif.features import BUDS, CellClass, FeatureSet, Tally, pair_name
@@ -60,7 +61,7 @@ def _tissue_of(xy_um: Floats, gap_um: float) -> tuple[shapely.Geometry, bool]:
 
 
 def _positions(table: pd.DataFrame) -> Floats:
-    return table[["x_um", "y_um"]].to_numpy(float)
+    return positions_um(table)
 
 
 def _regions(areas: dict[str, shapely.Geometry], xy_um: Floats) -> pd.Categorical:

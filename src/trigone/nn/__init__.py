@@ -1,1 +1,6 @@
 """Devices, model folders, the training loop and batched inference."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi. Each imports its module when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

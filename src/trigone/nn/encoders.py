@@ -11,7 +11,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, Posi
 from trigone.core.errors import ModelError
 from trigone.core.settings import describe_problems
 from trigone.core.stored import KeyFields
-from trigone.core.words import listed
+from trigone.core.text import listed
 from trigone.nn.folder import CONFIG, HUB_PREFIX, WEIGHTS, ModelFolder, from_hub
 from trigone.nn.stored import NetworkInput, StoredNetwork
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from trigone.core.words import counted
-from trigone.report.fit import Fit
+from trigone.core.text import counted
+from trigone.render.formatting import CI, Row, interval, when
 from trigone.report.views import by_when, few_events, measure, pick, shown_cohorts, validation_cohort
-from trigone.report.words import CI, Row, interval, when
 from trigone.risk.models.assessment import ModelAnalysis
+from trigone.risk.models.record import Fit
 from trigone.risk.models.staging import ORDINAL, SPLIT
 
 CALLS = {

@@ -9,15 +9,14 @@ from pkgutil import resolve_name
 from trigone import __version__
 from trigone.core.progress import Progress
 from trigone.core.records import Exclusion, ImageRecord, ReportSection, StudyDescription
-from trigone.report.document import Document
-from trigone.report.figures.canvas import style
-from trigone.report.fit import Fit
+from trigone.render.canvas import style
+from trigone.render.document import Document
+from trigone.render.gallery import MOST_PICTURES, Gallery
 from trigone.report.model_summary import model_findings
 from trigone.report.sections.associations import add_effects
 from trigone.report.sections.checklists import add_checklists
 from trigone.report.sections.comparisons import add_comparisons
 from trigone.report.sections.discrimination import add_discrimination
-from trigone.report.sections.gallery import MOST_PICTURES, Gallery
 from trigone.report.sections.groups import add_groups, add_overall_curve
 from trigone.report.sections.images import add_images
 from trigone.report.sections.methods import add_methods
@@ -29,6 +28,7 @@ from trigone.report.summary import findings
 from trigone.report.views import shown_cohorts
 from trigone.risk.analysis import Analysis
 from trigone.risk.endpoint import EndpointAnalysis
+from trigone.risk.models.record import Fit
 
 
 def write_page(

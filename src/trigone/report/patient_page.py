@@ -12,10 +12,10 @@ import pandas as pd
 from trigone import __version__
 from trigone.core.records import StudyDescription
 from trigone.io.atomic import write_text
-from trigone.report.document import template
+from trigone.render.document import template
+from trigone.render.formatting import fixed
+from trigone.render.gallery import thumbnail_of
 from trigone.report.figures.survival import time_ticks
-from trigone.report.sections.gallery import thumbnail_of
-from trigone.report.words import fixed
 from trigone.risk.models.calibration import Calibration
 from trigone.risk.models.fitted import Fitted
 from trigone.risk.models.frozen import FrozenConfig

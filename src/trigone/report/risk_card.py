@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from trigone.core.records import MODALITIES
-from trigone.core.words import counted, listed
-from trigone.report.markdown import table, text
-from trigone.report.words import OUT_OF_FOLD_NOTE, Row, interval, patients_and_events
+from trigone.core.text import counted, listed
+from trigone.modality.registry import label_of
+from trigone.render.formatting import OUT_OF_FOLD_NOTE, Row, interval, patients_and_events
+from trigone.render.markdown import table, text
 from trigone.risk.models.fitted import Fitted
 from trigone.risk.models.frozen import FrozenConfig
 
 
-def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row]) -> str:
+def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row], caveats: Iterable[str]) -> str:
     rows = [(r["cohort"], r["basis"], patients_and_events(r), _metric(r), interval(r, decimals=3)) for r in scores]
     patients = counted(config.patients, "simulated patient" if config.simulated else "patient")
     parts = [
@@ -18,15 +18,14 @@ def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row]) -> st
         + text(each.model.methods())
         for each in {each.name: each for each in fitted.lineage()}.values()
     ]
-    measuring = [f"{MODALITIES[name]}: as `config.json` records under `measuring`." for name in config.measuring]
+    measuring = [f"{label_of(name)}: as `config.json` records under `measuring`." for name in config.measuring]
     limits = [
         *["**The training data are simulated.** It says nothing about real patients."] * config.simulated,
         "Research software, not a medical device.",
         "Another hospital, stain or scanner can change its accuracy. `trigone predict` validates it on patients with "
         "outcomes.",
         "It names no patient. It holds summaries of the training patients, such as means and ranges.",
-        *["To type IMC cells it holds the marker values of a sample of theirs, with no patient, image or position."]
-        * any("imc" in part.columns for part in config.parts.values()),
+        *caveats,
     ]
     sections = {
         f"# Risk model {text(config.name)}": [
@@ -43,7 +42,7 @@ def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row]) -> st
 
 def _inputs(config: FrozenConfig, name: str) -> list[str]:
     part = config.parts[name]
-    images = [f"{MODALITIES[part.settings.modality]} images"] if part.settings.modality else []
+    images = [f"{label_of(part.settings.modality)} images"] if part.settings.modality else []
     return [*images, *(column for columns in part.columns.values() for column in columns), *part.upstream.values()]
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from trigone.core.records import ImageRecord, StudyDescription
-from trigone.core.words import counted, listed
+from trigone.core.text import counted, listed
+from trigone.render.formatting import CI, Row, interval, p_is, percent
 from trigone.report.views import EXTREME_SD, few_events, measure, metric, pick, shown_cohorts, validation_cohort
-from trigone.report.words import CI, Row, interval, p_is, percent
 from trigone.risk.analysis import Analysis
 from trigone.risk.endpoint import SELECTED, EndpointAnalysis
 
@@ -19,11 +19,8 @@ def findings(analysis: Analysis, images: Sequence[ImageRecord], about: StudyDesc
 
 
 def tissue_models(images: Sequence[ImageRecord]) -> Iterator[str]:
-    # Without a model's name, cells or patch features were made elsewhere.
-    named = [image for image in images if image.model or (image.modality == "he" and "patches" not in image.quality)]
-    used = ((image.modality, image.model, image.trained_on.rstrip(". ")) for image in named)
-    for (modality, model, source), count in Counter(used).items():
-        kind = "tissue model" if modality == "he" else "cell model"
+    used = ((image.model_kind, image.model, image.trained_on.rstrip(". ")) for image in images if image.model_kind)
+    for (kind, model, source), count in Counter(used).items():
         name = f"the {kind} “{model}”" if model else f"a {kind} that is not named"
         trained = f"trained on: {source}" if source else "whose training data are not recorded"
         yield f"{counted(count, 'image')} {'was' if count == 1 else 'were'} measured with {name}, {trained}."

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from trigone import __version__
 from trigone.core.records import StudyDescription
-from trigone.core.words import counted
-from trigone.report.document import Document, Link
-from trigone.report.figures.canvas import style
+from trigone.core.text import counted
+from trigone.render.canvas import style
+from trigone.render.document import Document, Link
+from trigone.render.formatting import fixed, when
 from trigone.report.model_summary import model_sentences
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import pick
-from trigone.report.words import fixed, when
 from trigone.risk import performance
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.frozen import FrozenConfig

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from trigone.core.words import counted
-from trigone.report.figures.canvas import short
-from trigone.report.words import Row, when
+from trigone.core.text import counted
+from trigone.render.canvas import short
+from trigone.render.formatting import Row, when
 from trigone.risk.endpoint import EndpointAnalysis
 
 EXTREME_SD = 6  # a value this far from the mean can carry a linear effect alone

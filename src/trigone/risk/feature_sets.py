@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from trigone.cohort.words import like
+from trigone.cohort.matching import like
 from trigone.io.header import column_key
+from trigone.modality.registry import MODALITIES
 
 IMAGE, SPATIAL = "image", "spatial"
 PAPER_SETS = IMAGE, SPATIAL, "clinical"
 MOST_SETS = 5  # every combination is searched, so each further set doubles the time
-_RIPLEY = re.compile(r"_L\d+(\.\d+)?$")
 
 
 def matching(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
@@ -24,7 +24,7 @@ def feature_sets(columns: Mapping[str, Sequence[str]], named: Mapping[str, Seque
     """Each set's columns, from each input's. A set may be empty.
 
     A `named` set lists inputs, columns or patterns, and a column belongs to the first set that has it. Without any,
-    each input is a set, but mIF is two: its L functions are spatial, and the rest are image features.
+    each input is a set, unless its modality divides it, as mIF does into spatial and image features.
     """
     sets: dict[str, list[str]] = {}
     for name, wanted in named.items():
@@ -33,6 +33,12 @@ def feature_sets(columns: Mapping[str, Sequence[str]], named: Mapping[str, Seque
         sets[name] = [column for each in found for column in each if column not in taken]
     for source, names in () if named else columns.items():
         for column in names:
-            name = source if source != "mif" else SPATIAL if _RIPLEY.search(column) else IMAGE
+            name = next(name for name, pattern in default_sets(source) if re.search(pattern, column))
             sets.setdefault(name, []).append(column)
     return sets
+
+
+def default_sets(source: str) -> tuple[tuple[str, str], ...]:
+    """The sets into which an input is divided, each with the regular expression that finds its columns."""
+    declared = MODALITIES[source].feature_sets if source in MODALITIES else ()
+    return declared or ((source, ""),)

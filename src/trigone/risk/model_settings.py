@@ -5,10 +5,11 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, FiniteFloat, SerializeAsAny
 
 from trigone.cohort.settings import Texts
-from trigone.core.records import MODALITIES
 from trigone.core.settings import Section
 from trigone.core.stored import KeyFields
-from trigone.core.words import quoted
+from trigone.core.text import quoted
+from trigone.modality.registry import MODALITIES
+from trigone.modality.requests import PATCH_FEATURES, PIXELS, TISSUE_MAPS, PatchRequest, Request
 
 CLINICAL, FEATURES = "clinical", "features"
 SOURCES = (*MODALITIES, FEATURES, CLINICAL)  # as an input, such a name never means a model
@@ -22,7 +23,7 @@ class ModelSettings(Section):
 
     implementation: ClassVar[str]  # "module:class" within `risk.kinds`
     modality: ClassVar[str | None] = None  # the one whose images a network takes, in place of tables
-    supplies: ClassVar[tuple[str, ...]] = ()  # of that modality; a patient needs the first
+    image_form: ClassVar[str | None] = None  # the form of those images that a patient needs in order to be scored
     yes_or_no: ClassVar[bool] = False  # whether a time to event needs a horizon
     costly: ClassVar[bool] = True
 
@@ -40,9 +41,11 @@ class ModelSettings(Section):
         """What the model is, with its preset, for wherever its figures are given."""
         raise NotImplementedError
 
-    def supply(self, kind: str) -> str:
-        """The name under which the modality offers this model's supply of that kind. Frozen models store its digest."""
-        return kind
+    def requests(self) -> tuple[Request, ...]:
+        """What it needs of each of its sources."""
+        if self.modality and self.image_form:
+            return (Request(self.modality, self.image_form),)
+        return tuple(Request(source) for source in self.inputs)
 
     @property
     def upstream(self) -> tuple[str, ...]:
@@ -94,7 +97,7 @@ class EnsembleSettings(ModelSettings):
 class MacroVisionSettings(ModelSettings):
     implementation = "macrovision:MacroVision"
     modality = "he"
-    supplies: ClassVar[tuple[str, ...]] = ("maps",)
+    image_form: ClassVar[str | None] = TISSUE_MAPS
 
     epochs: int | None = Field(default=None, ge=1, le=10_000)
 
@@ -116,7 +119,7 @@ HEADS = {
 
 class UniVisionSettings(MacroVisionSettings):
     implementation = "univision:UniVision"
-    supplies = ("bags", "maps")
+    image_form = PATCH_FEATURES
 
     head: Literal["transmil", "attmil", "patch-gcn", "perceiver", "multi-perceiver"] = "transmil"
     encoder: str | None = None  # otherwise the preset's
@@ -141,8 +144,9 @@ class UniVisionSettings(MacroVisionSettings):
     def encoder_reference(self) -> str:
         return self.encoder or {"paper": "uni", "quick": "resnet18.a1_in1k"}[self.preset]
 
-    def supply(self, kind: str) -> str:
-        return f"bags {self.encoder_reference} {self.patches} {self.patch_um} {self.stain}" if kind == "bags" else kind
+    def requests(self) -> tuple[Request, ...]:
+        patches = PatchRequest(self.encoder_reference, self.patches, self.patch_um, self.stain)
+        return Request("he", PATCH_FEATURES, patches=patches), Request("he", TISSUE_MAPS, optional=True)
 
     @property
     def title(self) -> str:
@@ -152,7 +156,7 @@ class UniVisionSettings(MacroVisionSettings):
 class ImcMilSettings(ModelSettings):
     implementation = "imc_mil:ImcMil"
     modality = "imc"
-    supplies = ("images",)
+    image_form = PIXELS
     yes_or_no = True
 
     channels: Texts = ()  # otherwise all of the panel's

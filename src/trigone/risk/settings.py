@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, FiniteFloat, StringConstraints
 
 from trigone.core.settings import Section
-from trigone.core.words import listed
+from trigone.core.text import listed
 
 
 class GivenCutoff(Section):

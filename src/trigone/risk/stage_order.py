@@ -9,7 +9,7 @@ import pandas as pd
 
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
-from trigone.core.words import name_words, quoted
+from trigone.core.text import name_words, quoted
 from trigone.io.header import find_column
 from trigone.risk.model_settings import EnsembleSettings
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.arrays import Floats
-from trigone.core.words import listed
+from trigone.core.text import listed
 from trigone.stats.design import covariate, observed
 from trigone.stats.estimate import not_estimable, too_few
 

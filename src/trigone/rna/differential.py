@@ -13,8 +13,8 @@ from trigone import stats
 from trigone.core.arrays import Floats
 from trigone.core.errors import InputError
 from trigone.core.progress import Progress, silent
+from trigone.core.text import quoted
 from trigone.core.threads import cores, map_ahead
-from trigone.core.words import quoted
 from trigone.rna.design import design_of
 from trigone.rna.dispersion import GRID, adjusted_likelihoods, dispersion_at
 from trigone.rna.scale import check_counts

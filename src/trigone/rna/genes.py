@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from trigone.core.errors import InputError
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.io.gene_names import ENSEMBL
 
 LEAST_OVERLAP = 0.5

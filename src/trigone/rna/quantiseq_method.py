@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from trigone.core.arrays import Floats
 from trigone.core.errors import InputError
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.rna.deconvolution import OTHER, Deconvolution
 from trigone.rna.genes import gene_keys, keyed, shared_genes
 from trigone.rna.scale import MILLION, check_linear, check_tpm

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from trigone.core.errors import InputError
-from trigone.core.words import name_words
+from trigone.core.text import name_words
 
 NORMAL, LATER = "Normal tissue", "Not the primary tumour"
 _WORDS = {

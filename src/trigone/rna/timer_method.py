@@ -8,7 +8,7 @@ import pandas as pd
 
 from trigone.core.arrays import Floats
 from trigone.core.errors import InputError
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.rna.combat import combat
 from trigone.rna.deconvolution import Deconvolution
 from trigone.rna.genes import gene_keys, keyed, shared_genes

@@ -9,18 +9,18 @@ import pandas as pd
 
 from trigone.core.arrays import Integers
 from trigone.core.errors import InputError
+from trigone.core.layout import IMAGES, SETTINGS
 from trigone.core.progress import Progress, silent
 from trigone.core.tissue import CLASSES, EMPTY, class_colours
 from trigone.core.tissue_map import PixelFrame, TissueMap
 from trigone.he.composition import biomarkers
-from trigone.he.recipes import PRESETS
 from trigone.he.regions import class_areas
+from trigone.he.train.presets import PRESETS
 from trigone.io.atomic import write_text
 from trigone.io.geojson import Shape, write_shapes
 from trigone.io.table import write_table
 from trigone.simulate import imc, mif, rna
 from trigone.simulate.slides import CELL_UM, layout, paint, write_slide
-from trigone.study.settings import IMAGES, SETTINGS
 
 MPP = 2.0
 PLANTED_LOG_HAZARD = {"Coloc": 0.8, "IFS": -0.5, "mif_level": 0.8, "imc_level": 0.8}  # per standard deviation
@@ -160,8 +160,8 @@ def annotate(labels: Integers, path: Path, mpp: float) -> None:
 
 def train_tissue_model(folder: Path, seed: int = 0, device: str = "auto", progress: Progress = silent) -> None:
     """Train `models/tissue` on ten simulated slides."""
-    from trigone.workflows.read_examples import Sources
-    from trigone.workflows.train_tissue import train_tissue
+    from trigone.he.train.read_tiles import Sources
+    from trigone.he.train.run import train_tissue
 
     random = np.random.default_rng([seed, 0])
     for number in range(1, 11):

@@ -11,6 +11,7 @@ import pandas as pd
 import shapely
 import tifffile
 
+from trigone.core.cell_table import positions_um
 from trigone.io.table import write_table
 
 SECTIONS = {"T": ("CD3", "CD8"), "M": ("CD68", "CD163")}  # the paper's two panels, by what they add
@@ -63,7 +64,7 @@ class SimulatedSection:
 
     def _discs(self, values: np.ndarray, radius_um: float, mpp: float) -> np.ndarray:
         plane = np.zeros((round(self.size_um[1] / mpp), round(self.size_um[0] / mpp)), np.float32)
-        centres = np.rint((self.cells[["x_um", "y_um"]].to_numpy() / mpp - 0.5) * 16).astype(int)
+        centres = np.rint((positions_um(self.cells) / mpp - 0.5) * 16).astype(int)
         for centre, value in zip(centres[values > 0].tolist(), values[values > 0].tolist(), strict=True):
             cv2.circle(plane, centre, round(radius_um / mpp * 16), value, -1, cv2.LINE_8, 4)
         return plane

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from trigone.cells.augmentation import log_uniform, smooth_noise
 from trigone.cells.levels import blurred
+from trigone.cells.train.augmentation import log_uniform, smooth_noise
 from trigone.core.arrays import Floats, Integers
 
 

@@ -11,12 +11,12 @@ from trigone.core.arrays import Integers
 from trigone.core.errors import InputError, TrigoneError
 from trigone.core.tissue import CLASSES
 from trigone.he.composition import biomarkers
+from trigone.he.train.read_tiles import Sources
+from trigone.he.train.run import train_tissue
 from trigone.io.table import write_table
 from trigone.simulate.cohorts import survival_table
 from trigone.simulate.demo import RECIPE, annotate
 from trigone.simulate.slides import CELL_UM, layout, paint, write_slide
-from trigone.workflows.read_examples import Sources
-from trigone.workflows.train_tissue import train_tissue
 
 _MPP, _SIZE_UM = 4.0, (1920, 1408)
 _SITES = ["Hospital A", "Hospital B"] * 25

@@ -1,5 +1,6 @@
 """Points and grids: graphs, Ripley's functions, neighbourhoods and interactions."""
 
-from trigone.core.lazy import lazy_names
+import lazy_loader
 
-__getattr__, __dir__ = lazy_names(__name__, {"cross_l": "ripley", "interactions": "permutation"})
+# The public names are listed in __init__.pyi. Each imports its module when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from trigone.core.arrays import Floats
 from trigone.core.errors import InputError
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.spatial import pair_sums
 from trigone.spatial.windows import edges_of, inside
 

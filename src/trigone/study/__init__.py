@@ -1,1 +1,1 @@
-"""`study.toml` and the folder layout. It plans, caches and runs workflows, and nothing else."""
+"""The study folder: its settings, and how it is drafted, checked, planned and run."""

@@ -10,18 +10,19 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.folds import assign_folds
 from trigone.cohort.load import load_cohort
-from trigone.core.collecting import collect_problems
-from trigone.core.errors import ImageError, InputError
-from trigone.core.records import MODALITIES
+from trigone.core.errors import ImageError, InputError, collect_problems
+from trigone.core.layout import IMAGES, RESULTS, SETTINGS
+from trigone.modality.base import Modality, ModalityContext
+from trigone.modality.frozen import FrozenMethod
+from trigone.modality.image_table import ImageRow, read_images
+from trigone.modality.registry import MODALITIES
+from trigone.pipeline.digests import Digests
 from trigone.risk.model_settings import CLINICAL, FEATURES
-from trigone.study.digests import Digests
-from trigone.study.images import ImageRow, read_images
-from trigone.study.modality import FrozenMethod, Modality, ModalityContext, modality_class
-from trigone.study.model_checks import model_problems
-from trigone.study.settings import IMAGES, RESULTS, SETTINGS, StudySettings, read_settings
+from trigone.study.models.checks import model_problems
+from trigone.study.settings import StudySettings, read_settings
 
 if TYPE_CHECKING:
-    from trigone.study.expression import Expression
+    from trigone.study.rna.analysis import Expression
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Plan:
         present = [name for name in MODALITIES if any(row.modality == name for row in self.rows)]
         for name in present:
             with collect_problems(self.problems):
-                self.modalities[name] = modality_class(name)(self._context(name, download))
+                self.modalities[name] = MODALITIES[name].modality_class()(self._context(name, download))
         self.expression = self._expression() if self.settings.rna else None
         parts: list[Modality | Expression] = [*self.modalities.values(), *filter(None, [self.expression])]
         for part in parts:
@@ -84,10 +85,22 @@ class Plan:
         images = {name: row for name, row in self.images.items() if row.modality == modality}
         development = frozenset(() if self._new else self.cohort.development_patients)
         derived, frozen = (self._new.folder, self._new.frozen[modality]) if self._new else (self.results, None)
-        return ModalityContext(self.folder, self.results, derived, self.settings, images, development, download, frozen)
+        return ModalityContext(
+            name=modality,
+            folder=self.folder,
+            results=self.results,
+            derived=derived,
+            settings=self.settings.of_modality(modality),
+            seed=self.settings.seed,
+            images=images,
+            development=development,
+            requests={name: model.requests() for name, model in self.settings.models.items()},
+            download=download,
+            frozen=frozen,
+        )
 
     def _expression(self) -> "Expression":
-        from trigone.study.expression import Expression  # imports SciPy, which other studies need not wait for
+        from trigone.study.rna.analysis import Expression  # imports SciPy, which other studies need not wait for
 
         return Expression(self.folder, self.results, self.settings, self.cohort)
 
@@ -127,6 +140,8 @@ class Plan:
 
     def _misnamed(self, present: Sequence[str]) -> Iterator[str]:
         """Settings that name what is not there, as far as that is known before measuring."""
+        for name in MODALITIES.keys() & self.settings.endpoints.keys():
+            yield f'[endpoints.{name}]: "{name}" already names another analysis. Give the endpoint another name.'
         if not self._has_table:
             return
         known = [self.modalities[name].biomarker_names if name in self.modalities else None for name in present]

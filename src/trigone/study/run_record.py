@@ -8,6 +8,7 @@ from importlib.metadata import requires, version
 from typing import Any
 
 from trigone import __version__
+from trigone.core.layout import RUNS
 from trigone.io.atomic import write_text
 from trigone.study.plan import Plan
 
@@ -27,4 +28,4 @@ def record_run(plan: Plan, began: datetime, device: str, timings: list[dict[str,
         },
         "steps": timings,
     }
-    write_text(plan.results / "runs" / f"{began:%Y%m%dT%H%M%S.%f}Z.json", json.dumps(record, indent=1))
+    write_text(plan.results / RUNS / f"{began:%Y%m%dT%H%M%S.%f}Z.json", json.dumps(record, indent=1))

@@ -2,31 +2,29 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, create_model, model_validator
 
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings, ValidationSettings
 from trigone.core.errors import InputError, cause
+from trigone.core.layout import SETTINGS
 from trigone.core.settings import Section, describe_problems
-from trigone.imc.settings import ImcSettings
-from trigone.mif.settings import MifSettings
+from trigone.modality.registry import MODALITIES
+from trigone.pipeline.settings import ClusterSettings
 from trigone.risk.model_settings import AnyModelSettings
 from trigone.risk.settings import AnalysisSettings
 from trigone.rna.settings import RnaSettings
-from trigone.study.cluster_settings import ClusterSettings
-
-SETTINGS, IMAGES, RESULTS, EDITS = "study.toml", "images.csv", "results", "edits"
 
 
-class HeSettings(Section):
-    tissue_model: str | None = None  # not needed where every image is a tissue map already
-    tile_um: float | None = Field(default=None, gt=0)
-    roles: dict[str, str] = Field(default_factory=dict)
-    tissue_mask: bool = True
+def _modality_sections() -> Any:
+    """A base class with a section for each modality, such as `[he]`."""
+    classes = {name: registration.settings_class() for name, registration in MODALITIES.items()}
+    fields: dict[str, Any] = {name: (section, section()) for name, section in classes.items()}
+    return create_model("ModalitySections", __base__=Section, **fields)
 
 
-class StudySettings(Section):
+class StudySettings(_modality_sections()):  # type: ignore[misc]
     format: Literal[1] = 1
     seed: int = Field(default=0, ge=0)
     title: str = "Biomarker study"
@@ -34,14 +32,14 @@ class StudySettings(Section):
     clinical: ClinicalSettings | None = None
     endpoints: dict[str, EndpointSettings] = Field(default_factory=dict)
     features: FeaturesSettings | None = None
-    he: HeSettings = HeSettings()
-    mif: MifSettings = MifSettings()
-    imc: ImcSettings = ImcSettings()
     rna: RnaSettings | None = None
     models: dict[str, AnyModelSettings] = Field(default_factory=dict)
     validation: ValidationSettings = ValidationSettings()
     analysis: AnalysisSettings = AnalysisSettings()
     cluster: ClusterSettings | None = None
+
+    def of_modality(self, name: str) -> Any:
+        return getattr(self, name)
 
     @model_validator(mode="after")
     def _has_patients(self) -> Self:

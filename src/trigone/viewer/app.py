@@ -8,16 +8,16 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from trigone.core.errors import TrigoneError, expected
-from trigone.viewer import editing, showing
+from trigone.viewer import edit_routes, read_routes
 from trigone.viewer.labelling import Outlining
-from trigone.viewer.library import ViewerSession
+from trigone.viewer.session import ViewerSession
 
 
 def create_app(session: ViewerSession, sam: str | Path | None, device: str) -> FastAPI:
     """It checks nobody: `guard.Guard` does."""
     app = FastAPI(openapi_url=None)
     app.state.session, app.state.outlining = session, Outlining(sam, device)
-    for routes in (showing.routes, editing.routes):
+    for routes in (read_routes.routes, edit_routes.routes):
         app.include_router(routes, prefix="/api")
     for kind in (TrigoneError, OSError, MemoryError):
         app.add_exception_handler(kind, _told)

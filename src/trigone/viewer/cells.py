@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trigone.cells.drawing import Outlines
 from trigone.core.cell_table import CellTable
 from trigone.core.errors import InputError
-from trigone.report.mif_overview import AREA_COLOURS, NEGATIVE
-from trigone.workflows.cell_looks import Outlines, cell_colours, cell_outlines, marker_display_colours, plain_colours
-from trigone.workflows.image_results import ImageResults
+from trigone.mif.report.overview import AREA_COLOURS
+from trigone.modality.results import ImageResults
+from trigone.render.colours import NEGATIVE, plain_colours
 
 MOST_OUTLINES = 12_000
 _GROUPINGS = ("type", "compartment", "cluster", "neighbourhood", "region")
@@ -22,10 +23,10 @@ class Cells:
 
     def __init__(self, results: ImageResults, table: CellTable, version: str) -> None:
         self._results, self.table, self.version = results, table, version
-        self.xy_um = table.cells[["x_um", "y_um"]].to_numpy(float)
+        self.xy_um = table.xy_um
 
     def describe(self) -> dict[str, Any]:
-        cells, inks = self.table.cells, marker_display_colours(self.table)
+        cells, inks = self.table.cells, self._results.marker_colours(self.table)
         groupings = [name for name in cells if name in _GROUPINGS or name.endswith("+")]
         return {
             "version": self.version,
@@ -46,13 +47,13 @@ class Cells:
         names = [str(name) for name in self._grouped(grouping).categories]
         colours = plain_colours(names)
         if grouping == "type":
-            colours = cell_colours(self._results, self.table)
+            colours = self._results.cell_colours(self.table)
         elif grouping == "region":
             colours = {name: AREA_COLOURS.get(name, (90, 90, 90)) for name in names}
         elif grouping.endswith("+"):
             colours = {
                 "negative": NEGATIVE,
-                "positive": marker_display_colours(self.table).get(grouping[:-1], (255, 220, 0)),
+                "positive": self._results.marker_colours(self.table).get(grouping[:-1], (255, 220, 0)),
             }
         return [{"name": name, "colour": colours[name]} for name in names]
 
@@ -77,7 +78,7 @@ class Cells:
 
     @cached_property
     def _outlines(self) -> Outlines:
-        return cell_outlines(self._results, self.table)
+        return self._results.cell_outlines(self.table)
 
     def outlines(self, box_um: Sequence[float]) -> dict[str, list]:
         """The rows of the cells in a box (left, top, right, bottom), and each one's corners as x, y, x, y…"""

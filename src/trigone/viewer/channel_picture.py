@@ -18,11 +18,9 @@ from trigone.io.imc_image import read_imc_image
 from trigone.io.multiplex.formats import open_multiplex
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.markers import NUCLEAR, role_of
+from trigone.modality.results import ImageResults
 from trigone.viewer.cache import Cache
 from trigone.viewer.pictures import ChannelDisplay, Picture
-from trigone.workflows.cell_looks import marker_display_colours
-from trigone.workflows.image_results import ImageResults
-from trigone.workflows.imc_job import IMAGE
 
 _BLUE, _SAMPLE_PX, _SHOWN_AT_FIRST = (60, 90, 255), 1024, 5
 _BY_KIND = {"keratin": (0, 190, 110), "cd45": (255, 140, 0), "cd3": (255, 60, 255), "sma": (255, 70, 70)}
@@ -55,10 +53,11 @@ class ChannelPicture(Picture):
     plain = False
 
     def __init__(self, results: ImageResults, kept: Cache) -> None:
-        if results.kind == "acquisition":
-            self._image: Multiplex = _Extracted(results.folder / IMAGE, kept)
+        self._results = results
+        if results.extracted_image:
+            self._image: Multiplex = _Extracted(results.extracted_image, kept)
         else:
-            self._image = (closing := ExitStack()).enter_context(results.cell_job.opened())
+            self._image = (closing := ExitStack()).enter_context(results.open_channels())
             weakref.finalize(self, closing.close)
         image, self._kept = self._image, kept
         super().__init__(image.frame, image.shape[::-1], image.mpp, (0, 0), dark=True)
@@ -78,7 +77,7 @@ class ChannelPicture(Picture):
         """Each channel's name, colour and range, and whether it is on. A called marker has its batch's fixed range."""
         is_own = table is not None and table.intensities.shape[1] == len(self.channels)
         names = list(table.intensities.columns if table and is_own else self.channels)
-        fixed, inks = (table.about.get("thresholds", {}), marker_display_colours(table)) if table else ({}, {})
+        fixed, inks = (table.about.get("thresholds", {}), self._results.marker_colours(table)) if table else ({}, {})
         nuclear = next((name for name in names if name in nuclear_markers or role_of(name) == NUCLEAR), None)
         colours = inks or {name: _BY_KIND[kind_of(name)] for name in names if kind_of(name) in _BY_KIND}
         colours = ({nuclear: _BLUE} if nuclear else {}) | colours

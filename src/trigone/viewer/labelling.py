@@ -9,16 +9,16 @@ import shapely
 
 from trigone.core.errors import InputError
 from trigone.core.tissue import CLASSES, class_colours
-from trigone.he.hard_tiles import hard_tiles
+from trigone.he.annotate.hard_tiles import hard_tiles
 from trigone.he.outlining import Outliner
 from trigone.he.tiling import Tiling
+from trigone.he.train.read_tiles import annotated_areas
+from trigone.he.train.sources import SourceSlide
 from trigone.io.slides.blocks import Windows
+from trigone.modality.results import ImageResults
 from trigone.nn.folder import DEFAULT_SAM
 from trigone.viewer.cache import Cache
 from trigone.viewer.slide_picture import SlidePicture
-from trigone.workflows.image_results import ImageResults
-from trigone.workflows.read_examples import annotated_areas
-from trigone.workflows.training_sources import SourceSlide
 
 _HARD_TILES = 50
 
@@ -56,5 +56,5 @@ def hardest(results: ImageResults, picture: SlidePicture, labels: Path) -> list[
     stride_um, tile_um, slide = tissue_map.stride_um, tissue_map.tile_um, picture.slide
     rows, columns = tissue_map.probabilities.shape[1:]
     tiling = Tiling(Windows(round(stride_um / slide.mpp), 1, 2), (rows, columns), stride_um, tile_um)
-    areas = annotated_areas(slide, SourceSlide(results.path, labels if labels.exists() else None, "", None), None)
+    areas = annotated_areas(slide, SourceSlide(results.row.path, labels if labels.exists() else None, "", None), None)
     return hard_tiles(tissue_map, tiling, areas, _HARD_TILES).assign(side_um=tile_um).to_dict("records")

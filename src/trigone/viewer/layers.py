@@ -11,15 +11,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from trigone.core.cell_table import CellTable
 from trigone.core.errors import ImageError
 from trigone.core.tissue import EMPTY, class_colours
 from trigone.io.geojson import Shape
 from trigone.io.overlay import read_overlay
-from trigone.report.mif_overview import AREA_COLOURS
-from trigone.viewer.library import ViewerSession
-from trigone.workflows.image_results import ImageResults
-from trigone.workflows.mif_job import BUDS
+from trigone.mif.report.overview import AREA_COLOURS
+from trigone.modality.results import ImageResults
+from trigone.viewer.session import ViewerSession
 
 Layer = tuple[str, Callable[[], dict[str, Any]]]  # its title, and what makes its content
 _NOTHING = 255
@@ -37,10 +35,11 @@ def layers_of(session: ViewerSession, results: ImageResults) -> dict[str, Layer]
     layers: dict[str, Layer] = {}
     if results.map_path:
         layers["tissue"] = "Tissue classes", partial(_tissue, results)
-    if results.modality == "mif" and (cells := session.cells(results)):
-        layers["regions"] = "Regions", partial(_regions, results, cells.table)
-        if (results.folder / BUDS).exists():
-            layers["buds"] = "Buds", lambda: _buds(results.buds())
+    cells = session.cells(results)
+    if cells and (regions := results.regions(cells.table)):
+        layers["regions"] = "Regions", partial(_regions, regions)
+    if cells and (buds := results.buds()) is not None:
+        layers["buds"] = "Buds", partial(_buds, buds)
     for model, path in session.overlays(results.name).items():
         name = read_overlay(path).name
         layers[f"{name}:{model}"] = f"{name.capitalize()} ({model})", partial(_heat, path)
@@ -74,7 +73,7 @@ def _heat(path: Path) -> dict[str, Any]:
     return {"kind": "heat", "ramp": ramp.tolist(), "note": note, **_grid(codes, overlay.pixel_um, overlay.origin_um)}
 
 
-def _regions(results: ImageResults, cells: CellTable) -> dict[str, Any]:
+def _regions(regions: Sequence[Shape]) -> dict[str, Any]:
     legend = [
         {
             "name": _REGIONS[shape.label],
@@ -83,13 +82,13 @@ def _regions(results: ImageResults, cells: CellTable) -> dict[str, Any]:
             "polygons": polygons_of(shape),
             "filled": shape.label not in ("tissue", "hotspot"),
         }
-        for shape in results.regions(cells)
+        for shape in regions
     ]
     return {"kind": "areas", "legend": legend}
 
 
-def _buds(buds: pd.DataFrame | None) -> dict[str, Any]:
-    marks = [] if buds is None else buds[["x_um", "y_um", "nuclei"]].to_numpy().tolist()
+def _buds(buds: pd.DataFrame) -> dict[str, Any]:
+    marks = buds[["x_um", "y_um", "nuclei"]].to_numpy().tolist()
     entry = {"name": "Tumour buds", "colour": AREA_COLOURS["bud"], "amount": f"{len(marks):,}"}
     return {"kind": "marks", "legend": [entry], "marks": marks}
 

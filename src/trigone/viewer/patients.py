@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from trigone.core.records import MODALITIES
-from trigone.core.words import natural
-from trigone.he.composition import DEFINITIONS
+from trigone.core.text import natural
 from trigone.io.stored_table import read_stored
 from trigone.io.table import read_text_table
+from trigone.modality.registry import MODALITIES, label_of
 from trigone.risk.model_settings import ModelSettings
 from trigone.risk.models.groups import groups_of
+from trigone.study.models.steps.job import PREDICTIONS, read_predictions
+from trigone.study.plan import Plan
 from trigone.viewer.cells import plain
-from trigone.viewer.library import ViewerSession
-from trigone.workflows.model_job import PREDICTIONS, read_predictions
+from trigone.viewer.session import ViewerSession
 
 
 def describe_study(session: ViewerSession) -> dict[str, Any]:
@@ -30,19 +30,19 @@ def describe_study(session: ViewerSession) -> dict[str, Any]:
     exclusions = _rows(results / "exclusions.csv")
     reasons = {row["image"]: row["reason"] for row in exclusions if row["image"]}
     for name, row in session.rows.items():
-        image = {"name": name, "modality": MODALITIES.get(row.modality, row.modality), "flags": flags.get(name, [])}
+        image = {"name": name, "modality": label_of(row.modality), "flags": flags.get(name, [])}
         if row.patient:
             patients[row.patient]["images"].append(image | {"excluded": row.left_out, "unused": reasons.get(name, "")})
     for exclusion in exclusions:
         if not exclusion["image"] and exclusion["patient"] in patients:
-            analysis = MODALITIES.get(exclusion["analysis"], exclusion["analysis"])
+            analysis = label_of(exclusion["analysis"])
             patients[exclusion["patient"]]["left_out"].append(f"Left out of {analysis}: {exclusion['reason']}")
     return {
         "title": plan.settings.title,
         "simulated": plan.settings.simulated,
         "patients": list(patients.values()),
         "risks": list(_risks(results / PREDICTIONS, names, plan.settings.models)),
-        "biomarkers": list(_biomarkers(results, names)),
+        "biomarkers": list(_biomarkers(plan, names)),
     }
 
 
@@ -58,17 +58,25 @@ def _risks(path: Path, patients: list[str], models: Mapping[str, ModelSettings])
         inputs = (models[model].modality, *models[model].inputs) if model in models else ()
         yield {
             "name": model,
-            "modality": next((MODALITIES[name] for name in inputs if name in MODALITIES), None),
+            "modality": next((label_of(name) for name in inputs if name in MODALITIES), None),
             "definition": f'The risk of "{table["endpoint"].iloc[0]}", averaged over repeats of the validation.',
             "values": plain(table.groupby("patient")["risk"].mean().reindex(patients)),
             "groups": plain(groups_of(table).reindex(patients)),
         }
 
 
-def _biomarkers(results: Path, patients: list[str]) -> Iterator[dict[str, Any]]:
+def _biomarkers(plan: Plan, patients: list[str]) -> Iterator[dict[str, Any]]:
+    results = plan.results
     path = results / "biomarkers.csv"
     table = read_stored(path, "patient").set_index("patient").reindex(patients) if path.exists() else pd.DataFrame()
     definitions = {row["biomarker"]: row["definition"] for row in _rows(results / "tables/definitions.csv")}
     for name, values in table.items():
-        modality = MODALITIES.get("he" if name in DEFINITIONS else name[:3].casefold())
+        modality = _modality_of(plan, name)
         yield {"name": name, "modality": modality, "definition": definitions.get(name, ""), "values": plain(values)}
+
+
+def _modality_of(plan: Plan, biomarker: str) -> str | None:
+    """Its label, or None for a column of `[features]`."""
+    if biomarker in plan.cohort.features:
+        return None
+    return next((label_of(name) for name, each in plan.modalities.items() if each.gives_biomarker(biomarker)), None)

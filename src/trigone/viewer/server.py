@@ -9,10 +9,9 @@ from typing import Self
 import uvicorn
 
 from trigone.core.errors import InputError
-from trigone.study.study import Study
 from trigone.viewer.app import create_app
 from trigone.viewer.guard import Guard
-from trigone.viewer.library import ViewerSession
+from trigone.viewer.session import ViewerSession
 
 _LOOPBACK = "127.0.0.1"
 
@@ -20,7 +19,7 @@ _LOOPBACK = "127.0.0.1"
 class Viewer:
     """A running viewer. `address` opens it, and holds the token that every request needs."""
 
-    def __init__(self, study: Study, port: int, sam: str | Path | None, device: str) -> None:
+    def __init__(self, study: Path, port: int, sam: str | Path | None, device: str) -> None:
         self._guard = Guard(create_app(ViewerSession(study), sam, device))
         try:
             listener = socket.create_server((_LOOPBACK, port))

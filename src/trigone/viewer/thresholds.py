@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from trigone.core.cell_table import called_markers
 from trigone.core.errors import InputError
+from trigone.core.layout import EDITS
+from trigone.mif.edits import save_threshold
 from trigone.mif.thresholds import EDITS_FILE, Edit, narrowest, read_edits
-from trigone.study.editing import save_threshold
-from trigone.study.settings import EDITS
 from trigone.viewer.cells import Cells
-from trigone.viewer.library import ViewerSession
-from trigone.workflows.mif_job import called_markers
+from trigone.viewer.session import ViewerSession
 
 
 def _edits(session: ViewerSession) -> list[Edit]:

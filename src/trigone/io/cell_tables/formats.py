@@ -11,7 +11,7 @@ from trigone.core import limits
 from trigone.core.cell_table import CellTable
 from trigone.core.errors import ImageError
 from trigone.core.faults import reading, require_file
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.io import h5ad
 from trigone.io.cell_tables import halo
 from trigone.io.cell_tables.calls import calls_in, named_markers, of_type, yes_or_no

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from trigone.core.words import name_words
+from trigone.core.text import name_words
 
 _IMAGE_WORDS = {"image", "img", "imageid", "sample", "roi", "field", "fov", "slide", "core", "spot", "library", "scene"}
 _PATIENT_WORDS = {"patient", "subject", "case", "donor"}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.stored import KeyFields
-from trigone.core.words import natural, quoted
+from trigone.core.text import natural, quoted
 from trigone.io.table import find_column, read_text_table
 
 COMPARTMENTS = ("tumour", "immune", "stromal", "undefined")

@@ -17,7 +17,7 @@ import numpy as np
 from trigone.core import limits
 from trigone.core.errors import ImageError, cause
 from trigone.core.faults import FileFault, reading
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 from trigone.io.folders import files_starting
 from trigone.io.imc.acquisition import Acquisition, Planes, check_size
 from trigone.io.imc.mcd import mcd_acquisitions

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trigone.core.errors import InputError
-from trigone.core.words import name_words
+from trigone.core.text import name_words
 from trigone.io.header import find_columns
 from trigone.io.table import read_text_table
 

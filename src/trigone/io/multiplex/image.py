@@ -11,8 +11,8 @@ import numpy as np
 
 from trigone.core.blocks import Window
 from trigone.core.faults import FileFault, reading
+from trigone.core.text import quoted
 from trigone.core.tissue_map import PixelFrame
-from trigone.core.words import quoted
 from trigone.io.slides.slide import checked_mpp
 
 _PIECE_PX = 2048  # of a finer level, read at once on the way to a coarser one

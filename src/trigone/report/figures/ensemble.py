@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from trigone.report.figures.canvas import GREY, WIDTH, blank, colour, place, short, write
+from trigone.render.canvas import GREY, WIDTH, blank, colour, place, short, write
 
 MOST_BARS, MOST_NODES = 10, 45
 _ROW = 0.15  # inches

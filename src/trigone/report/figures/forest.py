@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from trigone.report.figures.canvas import GREY, WIDTH, blank, colour, place, short, write
-from trigone.report.words import Row, interval, p_value, patients_and_events
+from trigone.render.canvas import GREY, WIDTH, blank, colour, place, short, write
+from trigone.render.formatting import Row, interval, p_value, patients_and_events
 
 MOST_LINES = 48  # a page's worth
 _ROW = 0.165  # inches

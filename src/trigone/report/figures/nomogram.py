@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from trigone.report.figures.canvas import COLOURS, WIDTH, blank, place, short
-from trigone.report.words import number
+from trigone.render.canvas import COLOURS, WIDTH, blank, place, short
+from trigone.render.formatting import number
 
 HOW_TO_READ = "Read each variable's points from the top ruler, add them, and read the risk under the total."
 _LEFT, _ROW = 1.6, 0.42

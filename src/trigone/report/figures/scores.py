@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trigone.report.figures.canvas import GREY, colour, dashes, legend_below, legend_room, panels, short, thinned
+from trigone.render.canvas import GREY, colour, dashes, legend_below, legend_room, panels, short, thinned
 from trigone.report.figures.survival import time_ticks
 
 _GUIDE: dict = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (3, 2))}

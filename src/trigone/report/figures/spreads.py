@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from trigone.report.figures.canvas import COLOURS, colour, panels, short
-from trigone.report.words import number
+from trigone.render.canvas import COLOURS, colour, panels, short
+from trigone.render.formatting import number
 
 
 def medians_figure(table: pd.DataFrame, markers: Sequence[str], cohorts: Sequence[str]) -> Figure:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
-from trigone.report.figures.canvas import colour, panels, short, thinned
+from trigone.render.canvas import colour, panels, short, thinned
 from trigone.stats import Curve
 
 _LINE = 0.135  # inches per row of numbers at risk

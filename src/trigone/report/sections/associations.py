@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from trigone.core.words import counted, listed
+from trigone.core.text import counted, listed
+from trigone.render.document import Document
+from trigone.render.formatting import Row, interval, p_value, patients_and_events, sentences, when
 from trigone.report import views
-from trigone.report.document import Document
 from trigone.report.figures.forest import Line, forest_figure
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, pick, shown_cohorts
-from trigone.report.words import Row, interval, p_value, patients_and_events, sentences, when
 from trigone.risk.endpoint import EndpointAnalysis
 
 _FOREST_LINES = 32

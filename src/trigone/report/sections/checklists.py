@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from trigone.report.document import Document, Link, Section
+from trigone.render.document import Document, Link, Section
 
 
 def add_checklists(page: Document) -> None:
@@ -16,7 +16,7 @@ def add_checklists(page: Document) -> None:
         "Items are paraphrased; submit the official forms. A link shows where to look, not that the item is met.",
         style="note",
     )
-    lists = tomllib.loads(files("trigone.report").joinpath("templates/checklists.toml").read_text(encoding="utf-8"))
+    lists = tomllib.loads(files("trigone.report").joinpath("checklists.toml").read_text(encoding="utf-8"))
     for csv, checklist in lists.items():
         rows = [(str(i), item["asks"], _answer(item, evidence)) for i, item in enumerate(checklist["items"], start=1)]
         plain = [(i, asks, "".join(map(str, answer))) for i, asks, answer in rows]

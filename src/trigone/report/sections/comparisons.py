@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from trigone.report.document import Document
+from trigone.render.document import Document
+from trigone.render.formatting import Row, interval, p_value, sentences, when
 from trigone.report.figures.spreads import medians_figure
 from trigone.report.views import grouped, labelled, largest, pick
-from trigone.report.words import Row, interval, p_value, sentences, when
 
 
 def add_comparisons(page: Document, name: str, table: pd.DataFrame, csv: str, featured: list[str]) -> None:

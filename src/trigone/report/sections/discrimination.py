@@ -1,10 +1,10 @@
 """How well biomarkers, and models, rank patients."""
 
+from trigone.render.document import Document
+from trigone.render.formatting import Row, interval, patients_and_events, sentences, when
 from trigone.report import views
-from trigone.report.document import Document
 from trigone.report.figures.scores import auc_figure, roc_figure
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, shown_cohorts
-from trigone.report.words import Row, interval, patients_and_events, sentences, when
 from trigone.risk.endpoint import SELECTED, EndpointAnalysis
 from trigone.risk.performance import AS_MEASURED
 

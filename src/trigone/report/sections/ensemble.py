@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from trigone.report.document import Document
+from trigone.render.document import Document
+from trigone.render.formatting import Row, fixed, sentences, when
 from trigone.report.figures.ensemble import MOST_BARS, MOST_NODES, importance_figure, overlap_figure, tree_figure
-from trigone.report.fit import Fit
 from trigone.report.views import grouped, pick
-from trigone.report.words import Row, fixed, sentences, when
+from trigone.risk.models.record import Fit
 
 _DIRECTIONS = {1: "↑", -1: "↓", 0: "●"}
 

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from trigone.core.records import MODALITIES, Exclusion, ImageRecord
-from trigone.core.words import counted
-from trigone.report.document import Document
+from trigone.core.records import Exclusion, ImageRecord
+from trigone.core.text import counted
+from trigone.modality.registry import MODALITIES, label_of
+from trigone.render.document import Document
+from trigone.render.formatting import when
 from trigone.report.figures.flow import Stage, flow_figure
 from trigone.report.views import pick
-from trigone.report.words import when
 from trigone.risk.analysis import Analysis
 from trigone.risk.patients import cohort_names
 
-_TITLES = {name: f"With a usable {kind} image" for name, kind in MODALITIES.items()} | {"rna": "With gene expression"}
+_TITLES = {name: f"With a usable {label_of(name)} image" for name in MODALITIES} | {"rna": "With gene expression"}
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import math
 
+from trigone.render.document import Document
+from trigone.render.formatting import DASH, Row, interval, number, p_is, p_value, patients_and_events, sentences, when
 from trigone.report import views
-from trigone.report.document import Document
 from trigone.report.figures.survival import survival_figure
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, shown_cohorts
-from trigone.report.words import DASH, Row, interval, number, p_is, p_value, patients_and_events, sentences, when
 from trigone.risk.endpoint import EndpointAnalysis
 
 BANDS = "Bands are pointwise 95% intervals, and ticks mark censoring."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.records import Exclusion, ImageRecord
-from trigone.report.document import Document
+from trigone.render.document import Document
 from trigone.report.figures.spreads import histograms_figure
 from trigone.report.sections.patients import characteristics_table
 from trigone.report.summary import tissue_models

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from trigone import __version__
 from trigone.core.records import StudyDescription
-from trigone.core.words import counted, listed
-from trigone.report.document import Document
-from trigone.report.words import percent, when
+from trigone.core.text import counted, listed
+from trigone.render.document import Document
+from trigone.render.formatting import percent, when
 from trigone.risk.analysis import Analysis
 from trigone.risk.folds import FOLDS
 from trigone.risk.groups import SEARCHED

@@ -1,7 +1,8 @@
 """One risk model against outcomes: discrimination, groups, effects and usefulness."""
 
+from trigone.render.document import Document
+from trigone.render.formatting import OUT_OF_FOLD_NOTE, interval, p_value, patients_and_events, sentences, when
 from trigone.report import views
-from trigone.report.document import Document
 from trigone.report.figures.forest import Line, forest_figure
 from trigone.report.figures.scores import calibration_figure, decision_figure, roc_figure
 from trigone.report.figures.survival import survival_figure
@@ -12,10 +13,9 @@ from trigone.report.sections.groups import BANDS, caption
 from trigone.report.sections.model_stage import add_stage
 from trigone.report.sections.subgroups import level_lines
 from trigone.report.views import cohort_column, grouped, in_cohorts
-from trigone.report.words import OUT_OF_FOLD_NOTE, interval, p_value, patients_and_events, sentences, when
 from trigone.risk.model_settings import EnsembleSettings
 from trigone.risk.models.assessment import ModelAnalysis
-from trigone.risk.models.rivals import RISK
+from trigone.risk.models.baselines import RISK
 
 _RATIOS = "In development, the ratios' intervals and p allow for the dependence between folds."
 

@@ -1,14 +1,23 @@
 """A risk model beside the stage."""
 
-from trigone.core.words import counted, listed
+from trigone.core.text import counted, listed
+from trigone.render.document import Document
+from trigone.render.formatting import (
+    DASH,
+    OUT_OF_FOLD_NOTE,
+    Row,
+    interval,
+    p_value,
+    patients_and_events,
+    sentences,
+    when,
+)
 from trigone.report import views
-from trigone.report.document import Document
 from trigone.report.figures.scores import roc_figure
 from trigone.report.figures.survival import survival_figure
 from trigone.report.model_summary import CALLS, main_metric, weighting
 from trigone.report.sections.groups import BANDS, caption
 from trigone.report.views import grouped, in_cohorts, pick
-from trigone.report.words import DASH, OUT_OF_FOLD_NOTE, Row, interval, p_value, patients_and_events, sentences, when
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.staging import ORDINAL, SPLIT
 from trigone.risk.stage_order import Stage

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from trigone.core.records import Exclusion, ImageRecord, StudyDescription
-from trigone.report.document import Document
+from trigone.render.document import Document
+from trigone.render.formatting import DASH, Row, months, number, p_value, sentences, when
 from trigone.report.sections.flow import add_flow
 from trigone.report.views import grouped, in_cohorts, labelled, largest, pick
-from trigone.report.words import DASH, Row, months, number, p_value, sentences, when
 from trigone.risk.analysis import Analysis
 from trigone.risk.describe import MISSING
 

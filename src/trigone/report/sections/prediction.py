@@ -1,15 +1,24 @@
 """One endpoint's prediction model: its terms, performance, nomogram, calibration and net benefit."""
 
-from trigone.core.words import listed
+from trigone.core.text import listed
+from trigone.render.document import Document
+from trigone.render.formatting import (
+    OUT_OF_FOLD_NOTE,
+    Row,
+    interval,
+    number,
+    p_value,
+    patients_and_events,
+    sentences,
+    when,
+)
 from trigone.report import views
-from trigone.report.document import Document
 from trigone.report.figures.forest import MOST_LINES, Line, forest_figure
 from trigone.report.figures.nomogram import HOW_TO_READ, nomogram_figure
 from trigone.report.figures.scores import calibration_figure, decision_figure
 from trigone.report.model_summary import flattered
 from trigone.report.sections.discrimination import marked, scores_table, with_footnote
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, pick, shown_cohorts
-from trigone.report.words import OUT_OF_FOLD_NOTE, Row, interval, number, p_value, patients_and_events, sentences, when
 from trigone.risk.endpoint import EndpointAnalysis
 from trigone.risk.folds import FOLDS
 from trigone.risk.performance import AS_MEASURED

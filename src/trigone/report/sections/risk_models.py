@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from trigone.core.records import MODALITIES
-from trigone.core.words import counted, listed
-from trigone.report.document import Document
+from trigone.core.text import counted, listed
+from trigone.modality.registry import MODALITIES, label_of
+from trigone.render.document import Document
+from trigone.render.formatting import DASH, OUT_OF_FOLD_NOTE, interval, number, patients_and_events, sentences, when
+from trigone.render.gallery import thumbnail_of
 from trigone.report.figures.nomogram import HOW_TO_READ, nomogram_figure
-from trigone.report.fit import Fit
 from trigone.report.model_summary import flattered, main_metric, main_rows
 from trigone.report.sections.ensemble import add_ensemble
-from trigone.report.sections.gallery import thumbnail_of
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import grouped, pick
-from trigone.report.words import DASH, OUT_OF_FOLD_NOTE, interval, number, patients_and_events, sentences, when
 from trigone.risk.analysis import Analysis
 from trigone.risk.model_settings import CLINICAL, CoxSettings, UniVisionSettings
 from trigone.risk.models.assessment import ModelAnalysis
-from trigone.risk.models.rivals import RISK
+from trigone.risk.models.baselines import RISK
+from trigone.risk.models.record import Fit
 
-_SOURCES = {name: f"{kind} biomarkers" for name, kind in MODALITIES.items()} | {CLINICAL: "clinical variables"}
+_SOURCES = {name: f"{label_of(name)} biomarkers" for name in MODALITIES} | {CLINICAL: "clinical variables"}
 _UNLIKE = "Models that scored different patients cannot be compared directly."
 
 
@@ -52,7 +52,7 @@ def _inputs(model: ModelAnalysis) -> str:
     if isinstance(settings, UniVisionSettings):
         return f"H&E patches by {settings.encoder}" if settings.encoder else "H&E patches"
     names = [f"“{name}”" if name in settings.upstream else _SOURCES.get(name, name) for name in settings.inputs]
-    return f"{MODALITIES[settings.modality]} images" if settings.modality else listed(names, 20)
+    return f"{label_of(settings.modality)} images" if settings.modality else listed(names, 20)
 
 
 def _comparison(page: Document, models: Sequence[ModelAnalysis]) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from trigone.render.document import Document
+from trigone.render.formatting import Row, interval, p_is, p_value, patients_and_events, sentences, when
 from trigone.report import views
-from trigone.report.document import Document
 from trigone.report.figures.forest import MOST_LINES, Line, forest_figure
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, shown_cohorts
-from trigone.report.words import Row, interval, p_is, p_value, patients_and_events, sentences, when
 from trigone.risk.endpoint import EndpointAnalysis
 
 _NOTE = (

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from trigone.core.errors import InputError
-from trigone.core.words import quoted
+from trigone.core.text import quoted
 
 _PERCENTILE = 99.9
 _LEAST_TISSUE = 0.3

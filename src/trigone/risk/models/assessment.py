@@ -14,12 +14,12 @@ from trigone.risk.effects import Scale, effects, subgroup_effects, subgroups_of
 from trigone.risk.endpoint import EndpointAnalysis, usefulness
 from trigone.risk.groups import Cutoff, group_effect
 from trigone.risk.model_settings import EnsembleSettings
+from trigone.risk.models.baselines import RISK, clinical_baseline
 from trigone.risk.models.calibration import probability_column
-from trigone.risk.models.calls import calls
+from trigone.risk.models.classification_metrics import calls
 from trigone.risk.models.groups import groups_of
 from trigone.risk.models.predictions import Predictions
 from trigone.risk.models.repeated import Repeated
-from trigone.risk.models.rivals import RISK, clinical_baseline
 from trigone.risk.models.staging import SPLIT, StageBaselines
 from trigone.risk.patients import Patients, by_cohort, cells
 from trigone.risk.performance import Horizon, added_value, performance

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from trigone.cohort.words import key, keys
+from trigone.cohort.matching import key, keys
 from trigone.risk.models.kind import Model
 
 

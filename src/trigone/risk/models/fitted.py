@@ -9,10 +9,10 @@ import pandas as pd
 
 from trigone.core.errors import ModelError
 from trigone.risk.model_settings import MACRO, ModelSettings
+from trigone.risk.models.applicability import TrainingRange
 from trigone.risk.models.calibration import Calibration, probability_column
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.kind import Arrays, Explanation, Model, kind_of
-from trigone.risk.models.typical import TrainingRange
 
 InputsByModel = Mapping[str, Inputs]
 """The measured inputs of a model and of every model upstream of it, by the model's name."""
@@ -100,6 +100,6 @@ def with_upstream(inputs: Inputs, risks: Mapping[str, pd.Series], upstream: Mapp
 
 def usable(settings: ModelSettings, inputs: Inputs, ids: np.ndarray) -> np.ndarray:
     """Who can be scored: by a network, those with its images, and by any other kind, those with any of its inputs."""
-    if settings.supplies:
-        return np.array([patient in inputs.images.get(settings.supplies[0], {}) for patient in ids], bool)
+    if settings.image_form:
+        return np.array([patient in inputs.images.get(settings.image_form, {}) for patient in ids], bool)
     return inputs.table(ids).notna().any(axis="columns").to_numpy(bool)

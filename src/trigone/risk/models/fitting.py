@@ -17,12 +17,12 @@ from trigone.core.outcome import Outcome
 from trigone.core.progress import Progress, silent
 from trigone.io.atomic import replacing
 from trigone.risk.folds import FOLDS, splits, stratified_folds
+from trigone.risk.models.applicability import TrainingRange
 from trigone.risk.models.calibration import Calibration
 from trigone.risk.models.fitted import Fitted, InputsByModel, usable, with_upstream
 from trigone.risk.models.kind import Job, kind_of
-from trigone.risk.models.recipe import ModelSpec
+from trigone.risk.models.spec import ModelSpec
 from trigone.risk.models.target import Target
-from trigone.risk.models.typical import TrainingRange
 from trigone.risk.settings import AnalysisSettings
 
 _RISKS = "training risks"  # among a kept fit's arrays

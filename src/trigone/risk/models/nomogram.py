@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from trigone.risk.models.baselines import RISK
 from trigone.risk.models.fitted import Fitted
-from trigone.risk.models.rivals import RISK
 from trigone.risk.prognosis import MARKED_RISKS, risk_scale
 
 _MOST_VARIABLES = 12

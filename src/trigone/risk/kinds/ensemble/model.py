@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import TooFewError
-from trigone.core.words import listed, quoted
-from trigone.risk.feature_sets import IMAGE, PAPER_SETS, SPATIAL, feature_sets
-from trigone.risk.kinds.ensemble import account
+from trigone.core.text import listed, quoted
+from trigone.risk.feature_sets import IMAGE, PAPER_SETS, SPATIAL, default_sets, feature_sets
+from trigone.risk.kinds.ensemble import summary
 from trigone.risk.kinds.ensemble.learner import prefixed, within
 from trigone.risk.kinds.ensemble.member import Member
 from trigone.risk.kinds.ensemble.search import (
@@ -75,10 +75,10 @@ class Ensemble(CodedModel):
         return cls(settings, fitted, arrays), TrainingScores(np.mean(held_out, axis=0), np.ones(len(table), bool))
 
     @cached_property
-    def members(self) -> list[account.Seated]:
+    def members(self) -> list[summary.Seated]:
         members = (Member(**each) for each in self.config["members"])
         return [
-            account.Seated(place + 1, member, columns_of(self.config["sets"], member.sets), within(self.arrays, place))
+            summary.Seated(place + 1, member, columns_of(self.config["sets"], member.sets), within(self.arrays, place))
             for place, member in enumerate(members)
         ]
 
@@ -108,10 +108,10 @@ class Ensemble(CodedModel):
         return inputs.table(ids)[list(dict.fromkeys(used))]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return account.tables(self.members, self.coding, self.config)
+        return summary.tables(self.members, self.coding, self.config)
 
     def methods(self) -> str:
-        return account.methods(self.members, self.config, self.settings.draw_count)
+        return summary.methods(self.members, self.config, self.settings.draw_count)
 
     @classmethod
     def seconds(cls, settings: EnsembleSettings, patients: int, device: str) -> float:
@@ -126,7 +126,7 @@ class Ensemble(CodedModel):
             began = time.perf_counter()
             candidate.areas(part)
             took += time.perf_counter() - began
-        sets = len(settings.sets) or len(settings.inputs) + ("mif" in settings.inputs)
+        sets = len(settings.sets) or sum(len(default_sets(source)) for source in settings.inputs)
         return took * (INNER_FOLDS + 1) * (OUTER_FOLDS * 2**sets if searching else 1)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trigone.risk.kinds.ensemble.growing import Grower
+from trigone.risk.kinds.ensemble.cart import Grower
 from trigone.risk.kinds.ensemble.learner import Learner, Sample, Setting, one_of, prefixed, sharing, within
 from trigone.risk.models.kind import Arrays
 from trigone.stats.trees import Trees

@@ -1,0 +1,1 @@
+"""Training models of nuclei and of epithelium."""

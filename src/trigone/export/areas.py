@@ -1,0 +1,25 @@
+"""The areas of one image that an export holds."""
+
+from trigone.core.cell_table import CellTable, frame_of
+from trigone.core.tissue import class_colours
+from trigone.core.tissue_map import TissueMap
+from trigone.he.regions import class_areas
+from trigone.io.geojson import Shape
+from trigone.mif.report.overview import AREA_COLOURS
+from trigone.modality.artefacts import ARTEFACT, ARTEFACT_COLOUR, read_artefacts
+from trigone.modality.results import ImageResults
+from trigone.render.colours import Colour
+
+
+def areas_of(
+    results: ImageResults, tissue_map: TissueMap | None, cells: CellTable | None
+) -> tuple[list[Shape], dict[str, Colour]]:
+    """Its tissue classes or regions and its artefacts, in µm; and their colours."""
+    shapes, colours, frame = [], {**AREA_COLOURS, ARTEFACT: ARTEFACT_COLOUR}, None
+    if tissue_map:
+        shapes, frame = [Shape(area, name) for name, area in class_areas(tissue_map).items()], tissue_map.frame
+        colours |= dict(zip(tissue_map.classes, class_colours(tissue_map.classes), strict=True))
+    elif cells:
+        shapes, frame = results.regions(cells), frame_of(cells)
+    marked = read_artefacts(results.row.artefacts, frame)
+    return shapes + [Shape(marked, ARTEFACT)] * (not marked.is_empty), colours

@@ -1,0 +1,53 @@
+"""From one image's results to GeoJSON that QuPath takes as it is, in the pixels of the user's own file."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.cells.drawing import circles
+from trigone.cells.qupath import write_qupath_cells
+from trigone.core.cell_table import UNTYPED, CellTable, frame_of, positions_um
+from trigone.core.errors import ImageError
+from trigone.core.progress import Progress
+from trigone.core.tissue_map import PixelFrame
+from trigone.export.areas import areas_of
+from trigone.io.detections import Detections, write_detections
+from trigone.io.geojson import write_shapes
+from trigone.mif.report.overview import AREA_COLOURS
+from trigone.modality.results import ImageResults
+from trigone.render.colours import NEGATIVE
+
+_AREA = "Area µm^2"  # as QuPath spells it
+_USUAL_NUCLEUS_UM2 = 80.0
+
+
+def export_qupath(out: Path, results: ImageResults, progress: Progress) -> None:
+    """Write the folder `out / name`. An `ImageError` says why an image can have none."""
+    tissue_map, cells, folder = results.tissue_map(), results.cells(), out / results.name
+    if not (frame := tissue_map.frame if tissue_map else cells and frame_of(cells)):
+        raise ImageError("QuPath counts pixels, and their size is unknown" if tissue_map or cells else "no outlines")
+    shapes, colours = areas_of(results, tissue_map, cells)
+    if shapes:
+        write_shapes(shapes, folder / "annotations.geojson", frame, colours)
+    if cells:
+        _write_cells(results, cells, folder, frame, progress)
+    if (buds := results.buds()) is not None:
+        _write_buds(buds, folder / "buds.geojson", frame)
+
+
+def _write_cells(results: ImageResults, table: CellTable, folder: Path, frame: PixelFrame, progress: Progress) -> None:
+    """A dead channel is left out, as it would be read as 0."""
+    areas = table.cells.filter(["area_um2"]).rename(columns={"area_um2": _AREA})
+    values = pd.concat([areas, table.intensities], axis="columns").dropna(axis="columns", how="all")
+    types = table.cells["type"].astype(str).where(table.cells["type"].notna(), UNTYPED).to_numpy()
+    colours = {UNTYPED: NEGATIVE} | results.cell_colours(table)
+    write_qupath_cells(folder, results.cell_outlines(table), types, values, frame, colours, progress)
+
+
+def _write_buds(buds: pd.DataFrame, path: Path, frame: PixelFrame) -> None:
+    """Each as a circle of its area. A table's buds have none, so theirs is only drawn from their nuclei."""
+    values = buds.reindex(columns=["nuclei", "area_um2"]).set_axis(["Nuclei", _AREA], axis="columns")
+    drawn = values[_AREA].fillna(values["Nuclei"] * _USUAL_NUCLEUS_UM2).to_numpy(float)
+    outlines = circles(positions_um(buds), drawn)
+    batch = Detections(outlines, ["bud"] * len(buds), values.dropna(axis="columns"))
+    write_detections([batch], path, frame, {"bud": AREA_COLOURS["bud"]})

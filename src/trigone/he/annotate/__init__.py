@@ -1,0 +1,1 @@
+"""Help with labelling slides: outlines from clicks, and the tiles to label next."""

@@ -1,0 +1,43 @@
+"""The H&E part of `trigone init`: slides, tissue maps and feature files, and the tissue model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomlkit
+
+from trigone.core.layout import SETTINGS
+from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_files
+from trigone.io.tiff_kinds import is_tissue_map
+from trigone.modality.base import Draft
+from trigone.nn.folder import CONFIG, WEIGHTS
+
+
+def draft_he(folder: Path, files: Sequence[Path]) -> Draft:
+    slides: list[Path] = []
+    claimed: set[Path] = set()
+    for path in files:
+        if path.suffix.lower() in SLIDE_SUFFIXES and path not in claimed and path.is_file():
+            slides.append(path)
+            claimed.update(slide_files(path))  # one row stands for all the files of a slide
+    scans = [path for path in slides if path.suffix.lower() not in PICTURE_SUFFIXES]
+    feature_files = [] if scans else [path for path in files if path.suffix.lower() == ".h5"]
+    paths = [path.relative_to(folder).as_posix() for path in (*slides, *feature_files)]
+    # Beside any other image, plain pictures are previews, figures or training tiles.
+    pictures = {path for path in paths if path.lower().endswith(PICTURE_SUFFIXES)}
+    toml, notes = _settings(folder, files, scans)
+    return Draft([{"path": path} for path in paths], claimed, toml, notes=notes, tentative=pictures)
+
+
+def _settings(folder: Path, files: Sequence[Path], scans: Sequence[Path]) -> tuple[str, list[str]]:
+    """The `[he]` section, and notes on what is left to the user."""
+    models = [path.parent for path in files if path.name == WEIGHTS and _is_tissue_model(path.parent)]
+    if len(models) == 1:
+        return f"[he]\ntissue_model = {tomlkit.string(models[0].relative_to(folder).as_posix()).as_string()}", []
+    if not models and all(map(is_tissue_map, scans)):
+        return "", []
+    toml = '[he]\n# TO DO: a folder, hf:owner/name, or a name from `trigone models list`\n# tissue_model = ""'
+    return toml, [f"Name a tissue model in {SETTINGS}; `trigone train tissue` makes one."]
+
+
+def _is_tissue_model(folder: Path) -> bool:
+    return (folder / CONFIG).is_file() and b'"label_names"' in (folder / CONFIG).read_bytes()

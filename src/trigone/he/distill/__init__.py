@@ -1,0 +1,1 @@
+"""Distilling a tissue model into a smaller, faster one."""

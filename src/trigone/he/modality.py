@@ -1,0 +1,209 @@
+"""The H&E images of a study: slides, and tissue maps and feature files made elsewhere."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trigone.core.errors import ImageError, ModelError, collect_problems, raise_if_problems
+from trigone.core.layout import EDITS, IMAGES, OVERVIEW, SETTINGS, image_folder
+from trigone.core.records import ImageRecord
+from trigone.he.composition import DEFINITIONS, unmeasurable
+from trigone.he.discovery import draft_he
+from trigone.he.frozen import (
+    Encoding,
+    find_encodings,
+    find_tissue_model,
+    maps_made_otherwise,
+    network_assets,
+    patch_requests,
+)
+from trigone.he.model import TissueModel
+from trigone.he.plan import (
+    bag_step,
+    encoding_step,
+    map_step,
+    pooled_composition,
+    slide_chain,
+    slide_job,
+    slide_problems,
+)
+from trigone.he.report.methods import methods_text
+from trigone.he.settings import HeSettings
+from trigone.he.steps.job import CLEARED_MAP, MAP
+from trigone.io.feature_files import is_feature_file
+from trigone.io.slides.formats import slide_files
+from trigone.io.tiff_kinds import is_surely_he, is_tissue_map
+from trigone.modality.base import Draft, Measurements, Modality, ModalityContext
+from trigone.modality.edits import ARTEFACTS
+from trigone.modality.frozen import FrozenAssets
+from trigone.modality.image_set import ImageSet
+from trigone.modality.image_table import ImageRow
+from trigone.modality.requests import PATCH_FEATURES, TISSUE_MAPS, Request
+from trigone.pipeline.digests import Digests
+from trigone.pipeline.keys import fingerprint
+from trigone.pipeline.step import Call, Step, StepRunner
+
+
+class He(Modality[HeSettings]):
+    def __init__(self, context: ModalityContext[HeSettings]) -> None:
+        super().__init__(context)
+        self.maps = {name for name, row in context.images.items() if is_tissue_map(row.path)}
+        self.bags = {name for name, row in context.images.items() if is_feature_file(row.path)}
+        self.biomarker_names = () if self.bags and self.bags == context.images.keys() else tuple(DEFINITIONS)
+        self.tissue_mask = context.frozen.record["tissue_mask"] if context.frozen else context.settings.tissue_mask
+        self.model: TissueModel | None = None
+        self.encodings: dict[str, Encoding] = {}
+        with collect_problems(self.problems):
+            self._find_models()
+        for row in context.images.values():
+            self.problems += self._row_problems(row)
+        if not context.frozen:
+            self.problems += self._unmet_requests()
+
+    def _row_problems(self, row: ImageRow) -> Iterator[str]:
+        if row.name not in self.maps and row.name not in self.bags:
+            yield from slide_problems(row)
+        elif row.mask or row.region:
+            yield f"{IMAGES}, row {row.row}: {row.path.name} is not a slide, so is used whole. Remove its outline."
+        if row.name in self.bags and row.artefacts:
+            marks = f"{EDITS}/{ARTEFACTS}/{row.artefacts.name}"
+            yield f"{row.path.name} is a feature file, so is used whole. Remove {marks}."
+
+    def _unmet_requests(self) -> Iterator[str]:
+        """Networks that none of the images can serve."""
+        names = self.context.images.keys()
+        for model, requests in self.context.requests.items():
+            forms = {request.form for request in requests if not request.optional}
+            if PATCH_FEATURES in forms and names and self.maps == names:
+                yield f"[models.{model}]: it needs slides or feature files, and {IMAGES} has neither."
+            if TISSUE_MAPS in forms and names and self.bags == names:
+                yield f"[models.{model}]: it needs slides or tissue maps, and {IMAGES} has neither."
+
+    def _find_models(self) -> None:
+        slides = [
+            row for row in self.context.images.values() if row.name not in self.maps and row.name not in self.bags
+        ]
+        if not slides:
+            return
+        self.model = find_tissue_model(self.context)
+        if self.model:
+            if missing := unmeasurable(self.model.label_classes):
+                self.notes.append(f"The tissue model lacks a class, so {', '.join(missing)} will be missing.")
+            self.encodings = find_encodings(self.context)
+        elif not self.maps or any(row.path.suffix.lower() not in (".tif", ".tiff") for row in slides):
+            raise ModelError(
+                f"{SETTINGS}: slides need tissue_model under [he]. There is no default, as no open bladder model "
+                "exists: `trigone train tissue` makes one, and `trigone models list` names others."
+            )
+
+    @classmethod
+    def is_surely_own(cls, path: Path) -> bool:
+        return is_surely_he(path)
+
+    @classmethod
+    def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
+        return draft_he(folder, files)
+
+    def sources(self, row: ImageRow) -> list[Path]:
+        if row.name in self.maps or row.name in self.bags:
+            return [row.path]
+        if not (self.model or self.problems):
+            raise ImageError(f"{row.path.name} is missing, damaged or no tissue map, and [he] has no tissue_model.")
+        return slide_files(row.path)
+
+    def image_check(self, row: ImageRow) -> Call:
+        if row.name in self.bags:
+            return "trigone.he.steps.feature_file:check_bag", {"path": row.path, "mpp": row.mpp}
+        if row.name in self.maps:
+            return "trigone.he.steps.check_map:check_map", {"path": row.path, "stride_um": row.mpp}
+        return "trigone.he.steps.tissue_map:check_slide", {"job": slide_job(row, self.tissue_mask), "model": self.model}
+
+    def model_checks(self) -> Iterator[Call]:
+        if self.model:
+            yield "trigone.he.steps.tissue_map:check_model", {"model": self.model}
+        for encoding in self.encodings.values():
+            yield "trigone.he.steps.patch_features:check_encoder", {"encoder": encoding.encoder}
+
+    def _chain(self, row: ImageRow, device: str, digests: Digests) -> list[Step]:
+        folder = image_folder(self.context.results, row.name)
+        if row.name in self.bags:
+            return [bag_step(row.path, row.mpp, folder)]
+        if row.name in self.maps or not self.model:
+            return [map_step(row.name, row.path, folder, stride_um=row.mpp, artefacts=row.artefacts)]
+        job = slide_job(row, self.tissue_mask)
+        encoding = [encoding_step(job, each, folder, device) for each in self.encodings.values()]
+        return [*slide_chain(row.name, job, self.model, folder, device, digests), *encoding]
+
+    def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
+        image_set = ImageSet(runner, images)
+        image_set.run({name: self._chain(row, device, runner.digests) for name, row in images.items()})
+        summaries = {name: image_set.summary(name) for name in image_set.usable}
+        mapped = {name: summary for name, summary in summaries.items() if name not in self.bags}
+        if self.context.frozen:
+            raise_if_problems(maps_made_otherwise(mapped, self.context.frozen.record["maps"]))
+        methods = methods_text(
+            self.model,
+            tissue_mask=self.tissue_mask,
+            outlines=any(row.mask or row.annotations for row in images.values()),
+            maps=len(self.maps),
+            encodings=self.encodings.values(),
+            with_artefacts=sum(bool(images[name].artefacts) for name in mapped),
+        )
+        map_origins = {str(summary["made"]): summary["made"] for summary in mapped.values()}
+        return Measurements(
+            biomarkers=self._biomarkers(images, summaries),
+            failed=image_set.failed,
+            images=[self._record(image_set, images[name], summary) for name, summary in summaries.items()],
+            methods=methods if self.biomarker_names else [],
+            definitions=dict(DEFINITIONS),
+            network_inputs=self._network_inputs(images, summaries),
+            assets=FrozenAssets(
+                {"tissue_mask": self.tissue_mask, "maps": sorted(map_origins.values(), key=fingerprint)}
+            ),
+        )
+
+    def _biomarkers(self, images: Mapping[str, ImageRow], summaries: Mapping[str, dict]) -> pd.DataFrame:
+        """Pooled over each patient's maps. A patient who has only feature files gets an empty row."""
+        values: dict[str, Any] = {images[name].patient: {} for name in summaries if name in self.bags}
+        by_patient: dict[str, list[dict]] = {}
+        for name, summary in summaries.items():
+            if name not in self.bags:
+                by_patient.setdefault(images[name].patient, []).append(summary)
+        for patient, own in by_patient.items():
+            composition = pooled_composition(own)
+            if composition.tissue_cells:
+                values[patient] = composition.biomarkers
+        return pd.DataFrame(list(values.values()), list(values), list(self.biomarker_names or ()), float)
+
+    def _record(self, image_set: ImageSet, row: ImageRow, summary: Mapping[str, Any]) -> ImageRecord:
+        return image_set.record(
+            row,
+            image_folder(Path(), row.name) / OVERVIEW,
+            model_kind="" if row.name in self.bags else "tissue model",
+            model=summary["model"],
+            trained_on=summary["trained_on"],
+        )
+
+    def _network_inputs(
+        self, images: Mapping[str, ImageRow], summaries: Mapping[str, dict]
+    ) -> dict[str, dict[str, Path]]:
+        with_tissue = [name for name, summary in summaries.items() if summary["quality"].get("tissue_mm2")]
+        inputs = {TISSUE_MAPS: {name: self._measured_map(images[name]) for name in with_tissue}}
+        for key in patch_requests(self.context.all_requests):
+            inputs[key] = {name: images[name].path for name in summaries if name in self.bags}
+            if encoding := self.encodings.get(key):
+                slides = [name for name in with_tissue if name not in self.maps]
+                inputs[key] |= {name: image_folder(self.context.results, name) / encoding.file for name in slides}
+        return inputs
+
+    def _measured_map(self, row: ImageRow) -> Path:
+        folder = image_folder(self.context.results, row.name)
+        if row.artefacts:
+            return folder / CLEARED_MAP
+        return row.path if row.name in self.maps else folder / MAP
+
+    def frozen_assets(self, measured: Measurements, requests: Sequence[Request], digests: Digests) -> FrozenAssets:
+        networks = network_assets(self.model, self.encodings, requests, digests)
+        return FrozenAssets(measured.assets.record | networks.record, networks.files)

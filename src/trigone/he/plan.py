@@ -1,0 +1,98 @@
+"""The steps that measure an H&E image, and the pooling of their summaries."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from trigone.core.layout import IMAGES
+from trigone.he.composition import Composition
+from trigone.he.frozen import Encoding
+from trigone.he.model import TissueModel
+from trigone.he.steps.job import CLEARED_MAP, MAP, THUMBNAIL, SlideJob
+from trigone.io.slides.formats import slide_files
+from trigone.modality.image_table import ImageRow
+from trigone.pipeline.digests import Digests
+from trigone.pipeline.step import SLIDE, Step
+
+
+def slide_job(row: ImageRow, tissue_mask: bool) -> SlideJob:
+    return SlideJob(row.path, row.mpp, tissue_mask, row.mask, row.annotations, row.region, row.artefacts)
+
+
+def slide_problems(row: ImageRow) -> Iterator[str]:
+    if row.region and not (row.mask or row.annotations):
+        yield (
+            f'{IMAGES}, row {row.row}: the region "{row.region}" needs the GeoJSON file that outlines it in the mask '
+            "column."
+        )
+
+
+def slide_chain(
+    name: str, job: SlideJob, model: TissueModel, folder: Path, device: str, digests: Digests
+) -> list[Step]:
+    """Segment a slide, then measure its map. They are apart so that a change to the second reruns no network."""
+    files = {SLIDE: slide_files(job.path), "weights": [model.weights], "outline": _outlines(job)}
+    arguments = {"job": replace(job, artefacts=None), "model": model.with_sorted_roles()}
+    function = "trigone.he.steps.tissue_map:map_tissue"
+    context = {"device": device, "weights": digests.of(model.weights)}
+    segment = Step(
+        "tissue_map",
+        2,
+        function,
+        folder,
+        files,
+        arguments,
+        context,
+        runs_network=True,
+        former_arguments={"model": model},
+    )
+    return [segment, map_step(name, folder / MAP, folder, thumbnail=folder / THUMBNAIL, artefacts=job.artefacts)]
+
+
+def _outlines(job: SlideJob) -> list[Path]:
+    return [path for path in (job.mask, job.annotations) if path]
+
+
+def map_step(
+    name: str,
+    path: Path,
+    folder: Path,
+    *,
+    stride_um: float | None = None,
+    thumbnail: Path | None = None,
+    artefacts: Path | None = None,
+) -> Step:
+    files = {"tissue map": [path], "picture": [thumbnail] if thumbnail else []}
+    arguments = {"name": name, "path": path, "stride_um": stride_um, "thumbnail": thumbnail}
+    function = "trigone.he.steps.biomarkers:measure_map"
+    if artefacts:
+        function = "trigone.he.steps.without_artefacts:measure_marked_map"
+        files["artefacts"], arguments["artefacts"] = [artefacts], artefacts
+    return Step("biomarkers", 2, function, folder, files, arguments)
+
+
+def encoding_step(job: SlideJob, encoding: Encoding, folder: Path, device: str) -> Step:
+    tissue_map = folder / (CLEARED_MAP if job.artefacts else MAP)
+    files = {SLIDE: slide_files(job.path), "tissue map": [tissue_map], "outline": _outlines(job)}
+    if job.artefacts:
+        files["artefacts"] = [job.artefacts]
+    arguments = {
+        "job": job,
+        "tissue_map": tissue_map,
+        "encoder": encoding.encoder,
+        "patching": encoding.patching,
+        "file": encoding.file,
+    }
+    files["weights"], function = [encoding.encoder.weights], "trigone.he.steps.patch_features:encode_patches"
+    return Step(Path(encoding.file).stem, 1, function, folder, files, arguments, {"device": device}, runs_network=True)
+
+
+def bag_step(path: Path, mpp: float | None, folder: Path) -> Step:
+    function = "trigone.he.steps.feature_file:measure_bag"
+    return Step("feature_file", 1, function, folder, {SLIDE: [path]}, {"path": path, "mpp": mpp})
+
+
+def pooled_composition(summaries: Sequence[dict[str, Any]]) -> Composition:
+    slides = [Composition(**summary["composition"]) for summary in summaries]
+    return Composition.pooled(slides) if len(slides) > 1 else slides[0]

@@ -1,0 +1,1 @@
+"""H&E's part of the report."""

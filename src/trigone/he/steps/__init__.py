@@ -1,0 +1,1 @@
+"""The steps that workers run on an H&E image."""

@@ -1,0 +1,114 @@
+"""From a slide's file to a tissue map's file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from PIL import Image
+
+from trigone.core.arrays import Mask
+from trigone.core.errors import ImageError
+from trigone.core.progress import Progress
+from trigone.core.tissue_map import UNREADABLE
+from trigone.he.detection import DETECTION_MPP
+from trigone.he.model import TissueModel
+from trigone.he.steps.job import MAP, THUMBNAIL, SlideJob
+from trigone.he.tiling import Tiling, outline_of
+from trigone.io.geojson import read_shapes
+from trigone.io.slides.formats import open_slide
+from trigone.io.slides.slide import Slide
+from trigone.io.slides.thumbnail import read_thumbnail
+from trigone.io.tissue_map import write_tissue_map
+from trigone.modality.artefacts import read_artefacts
+from trigone.nn.model_cache import loaded_once
+
+if TYPE_CHECKING:
+    from trigone.he.classifier import Classifier
+
+_THUMBNAIL_PX = 700
+
+
+def map_tissue(
+    *, out: Path, progress: Progress, job: SlideJob, model: TissueModel, device: str, weights: str = ""
+) -> dict[str, Any]:
+    """Write the slide's tissue map and thumbnail into `out`, and return what is known of its quality."""
+    with open_slide(job.path, mpp=job.mpp) as slide:
+        tiling = Tiling.of(slide, model.tile_um, model.input_px)
+        chosen, thumbnail, quality = choose_tiles(slide, tiling, job, progress)
+        thumbnail.save(out / THUMBNAIL, quality=90)
+        classifier = load_classifier(model, device, progress)
+        from trigone.he.segmentation import segment  # imports torch, which a refused slide need not wait for
+
+        tissue_map = segment(slide, classifier, chosen=chosen, progress=progress)
+    if (tissue_map.labels[chosen] == UNREADABLE).all():
+        raise ImageError(f"{job.path.name} is damaged: none of its tissue can be decoded. Copy it again.")
+    write_tissue_map(replace(tissue_map, weights=weights), out / MAP)
+    damaged = len(slide.damaged_chunks)
+    flags = [f"{damaged} stored tile(s) could not be decoded"] * bool(damaged)
+    if slide.mpp > 1.25 * model.tile_um / model.input_px:
+        flags.append("scanned more coarsely than the model's tiles, so enlarged")
+    return {
+        "quality": {"mpp": slide.mpp, "tiles": int(chosen.sum()), "corrupt_tiles": damaged, **quality},
+        "flags": flags,
+    }
+
+
+def choose_tiles(
+    slide: Slide, tiling: Tiling, job: SlideJob, progress: Progress
+) -> tuple[Mask, Image.Image, dict[str, float]]:
+    """The tiles to classify, a small picture of the slide, and what finding them showed of its quality."""
+    outline, ignored = read_outline(slide, job)
+    longest_px = max(slide.width_px, slide.height_px)
+    downsample = max(1, min(round(DETECTION_MPP / slide.mpp), longest_px // _THUMBNAIL_PX))
+    thumbnail, unreadable = read_thumbnail(slide, downsample, progress)
+    picture = Image.fromarray(thumbnail)
+    picture.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
+
+    quality = {}
+    if outline is not None:
+        chosen = tiling.within(outline)
+    elif job.tissue_mask:
+        chosen, quality["pen_mm2"] = tiling.on_tissue(thumbnail, unreadable, downsample * slide.mpp)
+    else:
+        chosen = np.ones(tiling.shape, bool)
+    if not (chosen := chosen & ~tiling.within(ignored)).any():
+        if outline is not None:
+            raise ImageError(f"{job.path.name} has no tile inside its outline. Check that the outline is this slide's.")
+        raise ImageError(
+            f"{job.path.name} shows no tissue. If it has some, outline it in QuPath and give the file with --outline "
+            "or in the mask column of images.csv."
+        )
+    return chosen, picture, quality
+
+
+def read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, shapely.Geometry]:
+    artefacts = read_artefacts(job.artefacts, slide.frame)
+    if not (path := job.mask or job.annotations):
+        return None, artefacts
+    shapes = read_shapes(path, slide.frame)
+    outline, ignored = outline_of(shapes, job.region, with_labels=job.mask is not None)
+    if outline is None and job.region:
+        raise ImageError(f'{path.name} has no shape with the name or class "{job.region}". Correct the region.')
+    if job.mask and not shapes:
+        raise ImageError(f"{path.name} outlines no area. Draw the tissue in QuPath and export the annotations again.")
+    return outline, ignored.union(artefacts) if job.artefacts else ignored
+
+
+def load_classifier(model: TissueModel, device: str, progress: Progress) -> "Classifier":
+    """The model on the device, loaded once however many slides follow."""
+    return loaded_once("trigone.he.classifier:Classifier", model, device, "Loading the model", progress)
+
+
+def check_model(*, progress: Progress, model: TissueModel) -> None:
+    """Raise what loading the model would."""
+    load_classifier(model, "cpu", progress)
+
+
+def check_slide(*, progress: Progress, job: SlideJob, model: TissueModel | None) -> None:
+    """Raise what can be known to be wrong with a slide without decoding it."""
+    with open_slide(job.path, mpp=job.mpp) as slide:
+        read_outline(slide, job)
+        if model:
+            Tiling.of(slide, model.tile_um, model.input_px)

@@ -1,0 +1,53 @@
+"""Measuring a tissue map without its marked artefacts. The map is cleared afterwards, so no network runs again."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from trigone.core.arrays import Mask
+from trigone.core.progress import Progress
+from trigone.core.tissue import EMPTY
+from trigone.core.tissue_map import TissueMap
+from trigone.he.steps.biomarkers import measure_map
+from trigone.he.steps.job import CLEARED_MAP
+from trigone.io.tissue_map import read_tissue_map, write_tissue_map
+from trigone.modality.artefacts import FLAG, read_artefacts
+
+_ROUNDING = 0.01  # of a stride; an outline along a cell's edge does not take the next cell too
+
+
+def measure_marked_map(
+    *,
+    out: Path,
+    progress: Progress,
+    name: str,
+    path: Path,
+    stride_um: float | None,
+    thumbnail: Path | None,
+    artefacts: Path,
+) -> dict[str, Any]:
+    """`measure_map` of a copy in which each cell that an artefact overlaps is empty. Networks take that copy too."""
+    tissue_map = read_tissue_map(path, stride_um=stride_um)
+    marked = _overlapped(tissue_map, read_artefacts(artefacts, tissue_map.frame))
+    empty = np.equal(tissue_map.classes, EMPTY).astype(np.float32)[:, None, None]
+    cleared = replace(tissue_map, probabilities=np.where(marked, empty, tissue_map.probabilities))
+    write_tissue_map(cleared, out / CLEARED_MAP)
+    summary = measure_map(
+        out=out, progress=progress, name=name, path=out / CLEARED_MAP, stride_um=None, thumbnail=thumbnail
+    )
+    return summary | {"flags": [*summary["flags"], FLAG]}
+
+
+def _overlapped(tissue_map: TissueMap, area: shapely.Geometry) -> Mask:
+    stride, marked = tissue_map.stride_um, np.zeros(tissue_map.probabilities.shape[1:], bool)
+    y, x = (
+        tissue_map.margin_um + (np.arange(count) + _ROUNDING) * stride for count in tissue_map.probabilities.shape[1:]
+    )
+    side = (1 - 2 * _ROUNDING) * stride
+    shapely.prepare(area)
+    for row in np.flatnonzero(shapely.intersects(area, shapely.box(x[0], y, x[-1] + side, y + side))):
+        marked[row] = shapely.intersects(area, shapely.box(x, y[row], x + side, y[row] + side))
+    return marked

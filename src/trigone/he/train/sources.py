@@ -1,0 +1,116 @@
+"""What the sources named for training hold: class folders of tiles, or slides with QuPath annotations."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError, raise_if_problems
+from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_stem
+from trigone.io.table import find_column, parse_numbers, read_text_table
+from trigone.modality.registry import MODALITIES
+
+# Names that give away their patient or slide: TCGA barcodes, QuPath's tile exports, and Kather's 2016 tiles.
+GROUP_IN_NAME = re.compile(r"TCGA-[0-9A-Z]{2}-[0-9A-Z]{4}|^.+(?= \[.*x=\d+)|CRC-Prim-HE-\d+")
+_TILE_SUFFIXES = (*PICTURE_SUFFIXES, ".tif", ".tiff")
+_ANNOTATION_SUFFIXES = (".geojson", ".json")
+
+
+@dataclass(frozen=True)
+class TileFile:
+    path: Path
+    label: str
+    group: str | None  # its patient or slide, if known
+
+
+@dataclass(frozen=True)
+class SourceSlide:
+    path: Path
+    annotations: Path | None
+    group: str  # its patient, or itself; a group is never split between training and scoring
+    mpp: float | None
+
+
+def find_sources(
+    sources: Sequence[Path], *, mpp: float | None, slide_pattern: str | None
+) -> tuple[list[TileFile], list[SourceSlide]]:
+    """A source is a folder of class folders, a slide or a folder of slides with GeoJSON beside each, or a table."""
+    try:
+        pattern = re.compile(slide_pattern) if slide_pattern else GROUP_IN_NAME
+    except re.error as error:
+        raise InputError(f'--slide-pattern "{slide_pattern}" is not a regular expression ({error}).') from error
+    raise_if_problems(f"{source} does not exist. Correct its path." for source in sources if not source.exists())
+    tiles: list[TileFile] = []
+    slides: list[SourceSlide] = []
+    for source in dict.fromkeys(sources):
+        if is_table(source):
+            if not (found := [slide for slide in listed_slides(source, mpp) if slide.annotations]):
+                raise InputError(f"{source.name} has no row with both a path and annotations. It needs those columns.")
+            slides += found
+        elif found := [slide for slide in slides_in(source, pattern, mpp) if slide.annotations]:
+            slides += found
+        elif source.is_dir() and (pictures := list(_tiles_in(source, pattern))):
+            tiles += pictures
+        else:
+            raise InputError(
+                f"{source} is nothing to learn from. Name a folder with a folder of tiles for each class, or slides "
+                "that each have their QuPath annotations beside them as NAME.geojson."
+            )
+    if slide_pattern and (unmatched := [tile.path.name for tile in tiles if tile.group is None]):
+        raise InputError(f"--slide-pattern does not match {len(unmatched)} tile(s), such as {unmatched[0]}.")
+    return tiles, slides
+
+
+def is_table(source: Path) -> bool:
+    return source.suffix.lower() in (".csv", ".tsv", ".xlsx")
+
+
+def _visible(folder: Path, pattern: str) -> list[Path]:
+    return sorted(
+        path for path in folder.glob(pattern) if not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
+
+
+def _group_in(name: str, pattern: re.Pattern[str]) -> str | None:
+    return found[min(1, pattern.groups)] if (found := pattern.search(name)) else None
+
+
+def _tiles_in(folder: Path, pattern: re.Pattern[str]) -> Iterator[TileFile]:
+    for class_folder in filter(Path.is_dir, _visible(folder, "*")):
+        for path in _visible(class_folder, "**/*"):
+            if path.suffix.lower() in _TILE_SUFFIXES:
+                *folders, _ = (within := path.relative_to(class_folder)).parts
+                yield TileFile(
+                    path, class_folder.name, _group_in(within.as_posix(), pattern) or next(iter(folders), None)
+                )
+
+
+def slides_in(source: Path, pattern: re.Pattern[str], mpp: float | None) -> Iterator[SourceSlide]:
+    for path in _visible(source, "*") if source.is_dir() else [source]:
+        names = (
+            f"{stem}{suffix}" for stem in (slide_stem(path), path.stem, path.name) for suffix in _ANNOTATION_SUFFIXES
+        )
+        beside = next(filter(Path.is_file, map(path.with_name, names)), None)
+        if path.suffix.lower() in SLIDE_SUFFIXES:
+            yield SourceSlide(path, beside, _group_in(path.name, pattern) or slide_stem(path), mpp)
+
+
+def listed_slides(table: Path, mpp: float | None) -> list[SourceSlide]:
+    cells = read_text_table(table, expect=("path", "annotations"), missing=False)
+    blank = pd.Series(None, cells.index, dtype=object)
+    paths, annotations, patients, sizes, kinds = (
+        blank if (column := find_column(cells.columns, name)) is None else cells[column]
+        for name in ("path", "annotations", "patient", "mpp", "modality")
+    )
+    sizes = parse_numbers(sizes, source=table.name)
+    return [
+        SourceSlide(
+            table.parent / paths[row],
+            None if pd.isna(annotations[row]) else table.parent / annotations[row],
+            paths[row] if pd.isna(patients[row]) else patients[row],
+            mpp if pd.isna(sizes[row]) else sizes[row],
+        )
+        for row in cells.index[paths.notna() & ~kinds.astype(str).str.casefold().isin(MODALITIES.keys() - {"he"})]
+    ]

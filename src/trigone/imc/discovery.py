@@ -1,0 +1,205 @@
+"""The IMC part of `trigone init`: a row for each acquisition, and the panels."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import tomlkit
+
+from trigone.core.errors import ImageError, InputError
+from trigone.core.layout import IMAGES, SETTINGS
+from trigone.core.text import counted, listed
+from trigone.imc.markers import drafted_panel
+from trigone.io.imc import steinbock
+from trigone.io.imc.formats import DAMAGE, list_regions, owner, region_names
+from trigone.io.imc.members import in_zip, on_disk
+from trigone.io.imc.microarray import Core, read_map
+from trigone.io.imc.panel import Panel, panel_table, read_panel
+from trigone.io.imc.stack import TIFF_SUFFIXES, metal_in
+from trigone.io.imc.txt import is_imc_txt
+from trigone.modality.base import Draft
+
+_PREFERENCE = (*TIFF_SUFFIXES, ".mcd", ".zip", ".txt")  # among copies of one acquisition; a TIFF may have masks
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_STEINBOCK_PARTS = ("img", "masks", "intensities", "regionprops", "neighbors", "types")
+
+
+@dataclass
+class _Found:
+    path: Path
+    name: str
+    panel: Path | Panel | None = None  # the user's file, or what the acquisition states
+    region: str = ""
+    cores: Sequence[str] = ()  # what a microarray's map may call it
+    source: str = ""  # the instrument's file
+    sized: bool = True
+    more: dict[str, str] = field(default_factory=dict)  # further columns of its row
+
+
+def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
+    claimed: set[Path] = set()
+    panels = {path: panel for path in files if (panel := _panel_at(path))}
+    found = _one_copy_each([*_stacks(folder, files, panels, claimed), *_acquisitions(files, panels, claimed)])
+    if not found:
+        return Draft()
+    if any(steinbock.folder_of(each.path) == folder for each in found) and steinbock.read_about(folder):
+        raise InputError(f"{folder.name} is a steinbock folder, whose {IMAGES} is its own. Put it inside the study's.")
+    main, tables = _name_panels(folder, found)
+    notes = [f"Check {listed(tables)}: the names, which to keep, and deepcell (1 nuclear, 2 membrane)."] * bool(tables)
+    notes += _link_cores(found, [path for path in files if path not in claimed], claimed)
+    toml = f"[imc]\npanel = {tomlkit.string(main).as_string()}"
+    if not all(each.sized for each in found):
+        toml += "\n# TO DO: the pixel size in µm of TIFFs that state none. The Hyperion's is 1.\n# mpp = 1.0"
+        notes.append(f"Some IMC images state no pixel size. Give it as mpp under [imc] in {SETTINGS}.")
+    return Draft(list(_rows(folder, found)), claimed, toml, tables, notes)
+
+
+def _name_panels(folder: Path, found: Sequence[_Found]) -> tuple[str, dict[str, pd.DataFrame]]:
+    """The commonest panel, which is the study's, and the tables to write. Images with another get it in their row."""
+    names: dict[Path | Panel, str] = {}
+    tables, stem = {}, "imc_panel" if (folder / steinbock.PANEL).exists() else "panel"
+    for panel, _ in Counter(filter(None, (each.panel for each in found))).most_common():
+        if isinstance(panel, Path):
+            names[panel] = panel.relative_to(folder).as_posix()
+        else:
+            names[panel] = f"{stem}_{len(names) + 1}.csv" if names else f"{stem}.csv"
+            tables[names[panel]] = panel_table(panel)
+    main = next(iter(names.values()), steinbock.PANEL)
+    for each in found:
+        if each.panel and names[each.panel] != main:
+            each.more["panel"] = names[each.panel]
+    return main, tables
+
+
+def _panel_at(path: Path) -> Panel | None:
+    if "panel" in path.stem.casefold() and path.suffix.lower() in _TABLES:
+        with suppress(InputError):
+            return read_panel(path)
+    return None
+
+
+def _nearest_panel(path: Path, panels: dict[Path, Panel]) -> Path | None:
+    """The only panel of metals in the closest folder above a file that has any."""
+    for above in path.parents:
+        here = [each for each, panel in panels.items() if each.parent == above and metal_in(panel.rows[0].channel)]
+        if here:
+            return here[0] if len(here) == 1 else None
+    return None
+
+
+def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[_Found]:
+    """TIFFs that lie in a steinbock folder, name their metals, or have the planes of a panel of metals."""
+    abouts: dict[Path, dict[str, dict[str, str]]] = {}
+    for path in (path for path in files if path.suffix.lower() in TIFF_SUFFIXES):
+        home, panel, stack = steinbock.folder_of(path), _nearest_panel(path, panels), None
+        with suppress(ImageError):
+            stack = list_regions(path)[0].first
+        named = stack and all(stack.channels) and not all(map(metal_in, stack.channels))  # as fluorescence images are
+        if home and (panel or not named) and (home / steinbock.PANEL in panels or (home / "masks").is_dir()):
+            if home not in abouts:
+                abouts[home] = steinbock.read_about(home)
+                parts = [home / part for part in (*_STEINBOCK_PARTS, steinbock.IMAGES)]
+                claimed.update(each for each in files if each in parts or each.parent in parts)
+            about, mask = abouts[home].get(path.name, {}), home / "masks" / path.name
+            cores = [path.stem, about.get("acquisition_description", "")]
+            found = _Found(path, path.stem, home / steinbock.PANEL, "", cores, about.get("source_file", path.name))
+            found.sized = bool(steinbock.pixel_size(about) or (stack and stack.mpp))
+        elif stack and len(stack.channels) > 1 and _is_imc(stack.channels, panels[panel] if panel else None):
+            own = panel or drafted_panel(stack.channels, stack.labels)
+            found = _Found(path, stack.name, own, "", [stack.name], path.name, bool(stack.mpp))
+            mask = path.with_name(f"{stack.name.removesuffix('_imc')}_mask{path.suffix}")
+        else:
+            continue
+        if mask.is_file():
+            found.more["mask"] = mask.relative_to(folder).as_posix()
+        claimed.update(each for each in (path, mask, found.panel) if isinstance(each, Path))
+        yield found
+
+
+def _is_imc(channels: Sequence[str], panel: Panel | None) -> bool:
+    if all(channels):
+        return all(map(metal_in, channels))
+    return panel is not None and len(channels) in (len(panel.rows), len(panel.kept))
+
+
+def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[_Found]:
+    stems = [path.stem for path in files if path.suffix.lower() == ".mcd"]
+    for path in filter(_is_raw, files):
+        claimed.update(filter(None, (path, panel := _nearest_panel(path, panels))))
+        if path.suffix.lower() == ".txt" and owner(path.stem, stems):
+            continue
+        try:
+            regions = list_regions(path)
+        except ImageError as error:
+            yield _Found(path, path.stem, more={"exclude": str(error)})
+            continue
+        for each, region in zip(regions, region_names(regions), strict=True):
+            first = each.first
+            cores = [first.name, first.description or str(first.number or "")]
+            found = _Found(
+                path, first.name, panel or drafted_panel(first.channels, first.labels), region, cores, first.file
+            )
+            if first.acquired == 0 and len(each.places) == 1:
+                found.panel, found.more["exclude"] = None, "Planned but never acquired"
+            yield found
+
+
+def _is_raw(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    with suppress(*DAMAGE):
+        if suffix in (".txt", ".zip"):
+            members = in_zip(path) if suffix == ".zip" else [on_disk(path)]
+            return any(member.suffix == ".mcd" or is_imc_txt(member) for member in members)
+    return suffix == ".mcd"
+
+
+def _one_copy_each(found: Sequence[_Found]) -> list[_Found]:
+    """Without acquisitions that are there in a better form too, such as a zip file's beside its unpacked copy."""
+    ranks = [_PREFERENCE.index(each.path.suffix.lower()) for each in found]
+    best: dict[str, int] = {}
+    for each, rank in zip(found, ranks, strict=True):
+        best[each.name] = min(rank, best.get(each.name, rank))
+    return [each for each, rank in zip(found, ranks, strict=True) if rank == best[each.name]]
+
+
+def _link_cores(found: Sequence[_Found], files: Sequence[Path], claimed: set[Path]) -> Iterator[str]:
+    """Give acquisitions their patients from any microarray map. A core that could be two acquisitions gets neither."""
+    cores: list[Core] = []
+    for path in (path for path in files if path.suffix.lower() in _TABLES and path.stat().st_size < 1 << 21):
+        own, only_a_map = read_map(path)
+        cores += own
+        claimed.update([path] * only_a_map)
+    patients: list[set[str]] = [set() for _ in found]
+    doubtful: set[int] = set()
+    for core in cores:
+        fitting = [
+            i
+            for i, each in enumerate(found)
+            if core.is_called(each.cores) and core.is_in([each.source, each.path.name])
+        ]
+        doubtful.update(fitting if len(fitting) > 1 else ())
+        for place in fitting:
+            patients[place].add(core.patient)
+    doubtful.update(place for place, whose in enumerate(patients) if len(whose) > 1)
+    for place, (each, whose) in enumerate(zip(found, patients, strict=True)):
+        if place in doubtful:
+            each.more["exclude"] = "The microarray map does not tell whose core this is"
+        elif whose:
+            each.more["patient"] = min(whose)
+        elif any(patients):
+            each.more.setdefault("exclude", "Not in the microarray map")
+    if linked := sum("patient" in each.more for each in found):
+        yield f"The microarray map gave the patients of {counted(linked, 'acquisition')}."
+    if doubtful:
+        names = listed(found[place].name for place in sorted(doubtful))
+        yield f'The microarray map is ambiguous for {names}. Name each core once, with its "file" if there are several.'
+
+
+def _rows(folder: Path, found: Sequence[_Found]) -> Iterator[dict[str, str]]:
+    names = Counter(each.name.casefold() for each in found)
+    for each in found:
+        region = {"region": each.region, "image": each.name if names[each.name.casefold()] == 1 else ""}
+        yield {"path": each.path.relative_to(folder).as_posix(), **(region if each.region else {}), **each.more}

@@ -1,0 +1,49 @@
+"""The file in which the user names IMC's clusters: its drafts, and the viewer's changes to it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trigone.core.errors import InputError
+from trigone.core.layout import EDITS
+from trigone.core.progress import Progress
+from trigone.io.imc.annotation import read_annotation
+from trigone.io.table import write_table
+from trigone.modality.edits import editing, read_rows
+
+
+def write_draft(*, out: Path, progress: Progress, table: pd.DataFrame, path: Path, wanted: str) -> dict[str, Any]:
+    """The step that writes `table` at `path`. `wanted` is new for each call, so that it runs whenever it is asked."""
+    with editing(path) as draft:
+        write_table(table, draft)
+    return {}
+
+
+def read_clusters(study: Path) -> list[dict[str, str]]:
+    """Each cluster's name and compartment as a run would read them, with its markers and number of cells."""
+    if not (path := annotation_path(study)).exists():
+        return []
+    named, rows = read_annotation(path).annotation, read_rows(path, ("cluster",), ("markers", "cells"))
+    return [
+        row | {"name": (name := named.names[row["cluster"]]), "compartment": named.compartments[name]}
+        for row in rows[["cluster", "markers", "cells"]].to_dict("records")
+    ]
+
+
+def save_clusters(study: Path, named: Mapping[str, tuple[str, str]], seen: str) -> None:
+    """Give clusters a name and a compartment. Those that share a name are merged."""
+    path = annotation_path(study)
+    with editing(path, seen) as draft:
+        rows = read_rows(path, ("cluster", "name", "compartment"))
+        if unknown := sorted(set(named) - set(rows["cluster"])):
+            raise InputError(f'{path.name} has no cluster "{unknown[0]}". Reload the page.')
+        for cluster, pair in named.items():
+            rows.loc[rows["cluster"] == cluster, ["name", "compartment"]] = pair
+        write_table(rows, draft)
+        read_annotation(draft)
+
+
+def annotation_path(study: Path) -> Path:
+    return study / EDITS / "imc_clusters.csv"

@@ -1,0 +1,209 @@
+"""The IMC images of a study: acquisitions, with or without masks, and cell tables made elsewhere."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trigone.core.errors import ImageError, InputError, collect_problems, raise_if_problems
+from trigone.core.layout import CELLS, EDITS, IMAGES, OVERVIEW, SETTINGS, image_folder
+from trigone.core.records import ImageRecord
+from trigone.core.text import listed
+from trigone.imc.discovery import draft_imc
+from trigone.imc.edits import annotation_path
+from trigone.imc.frozen import CellSource, find_method
+from trigone.imc.markers import marker_key, with_role
+from trigone.imc.plan.cohort import SingleCells, analyse_cells
+from trigone.imc.plan.image_set import ImcImages
+from trigone.imc.plan.phenotyping import maps_cells
+from trigone.imc.report.methods import methods_text
+from trigone.imc.settings import ImcSettings
+from trigone.imc.steps.job import CHANNELS, IMAGE, MASK, NUCLEI, ImcJob
+from trigone.io.imc import steinbock
+from trigone.io.imc.annotation import read_annotation
+from trigone.io.imc.formats import txt_files_of
+from trigone.io.imc.panel import Channel, Panel, read_panel
+from trigone.modality.base import Draft, Measurements, Modality, ModalityContext
+from trigone.modality.frozen import FrozenAssets
+from trigone.modality.image_table import ImageRow
+from trigone.modality.requests import PIXELS, TABLE, Request
+from trigone.pipeline.digests import Digests
+from trigone.pipeline.step import SLIDE, Call, State, Step, StepRunner
+
+_HOLDS_CELLS = (
+    "To classify IMC cells it holds the marker values of a sample of theirs, with no patient, image or position."
+)
+_EXTRACT, _CELLS = "trigone.imc.steps.image", "trigone.imc.steps.cells"
+_CHECK_MODEL = "trigone.cells.running:check_cell_model"
+
+
+class Imc(Modality[ImcSettings]):
+    def __init__(self, context: ModalityContext[ImcSettings]) -> None:
+        super().__init__(context)
+        self.method = method = find_method(context)
+        self._panel_at, self._about = cache(read_panel), cache(steinbock.read_about)
+        if not method.cells:
+            self.biomarker_names = ()
+            return
+        if not context.frozen and (path := annotation_path(context.folder)).exists():
+            with collect_problems(self.problems):
+                read_annotation(path)
+        origins = {*method.origins.values()}
+        if CellSource.TABLE in origins and (tests := method.settings.interactions).needs_masks:
+            self.problems.append(f'{SETTINGS}: the graph "{tests.graph}" needs masks, and cell tables have none.')
+        if method.settings.umap and not maps_cells(method.settings) and origins != {CellSource.TABLE}:
+            self.notes.append("The UMAP is left out, as it needs umap-learn: pip install 'trigone[imc]'.")
+
+    @classmethod
+    def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
+        return draft_imc(folder, files)
+
+    def _is_table(self, row: ImageRow) -> bool:
+        return self.method.origins[row.name] == CellSource.TABLE
+
+    def _job(self, row: ImageRow) -> ImcJob:
+        method = self.method
+        try:
+            own = self._panel_at(row.panel) if row.panel else method.local_panel
+        except InputError as error:
+            raise ImageError(" ".join(error.problems)) from error
+        own = Panel(tuple(Channel(each.channel, each.name, each.keep) for each in own.rows))  # all that extraction uses
+        export = steinbock.folder_of(row.path)
+        fallback = (export and steinbock.pixel_size(self._about(export).get(row.path.name, {}))) or method.settings.mpp
+        nuclear, membrane = (with_role(method.panel, role) for role in ("nuclear", "membrane"))
+        return ImcJob(row.path, row.region, row.mpp, fallback, own, method.panel.markers, nuclear, membrane)
+
+    def _table(self, row: ImageRow) -> dict[str, Any]:
+        return {"path": row.path, "region": row.region, "mpp": self.method.settings.mpp if row.mpp is None else row.mpp}
+
+    def sources(self, row: ImageRow) -> list[Path]:
+        if self._is_table(row):
+            if not self.method.cells:
+                raise ImageError(f"{row.path.name} is a cell table, and the imc-mil model needs the image's pixels.")
+            return [row.path]
+        self._job(row)
+        return [row.path, *txt_files_of(row.path, row.region), *([row.mask] if row.mask and self.method.cells else [])]
+
+    def image_check(self, row: ImageRow) -> Call:
+        if self._is_table(row):
+            return f"{_CELLS}:check_table", self._table(row)
+        return f"{_EXTRACT}:check_image", {"job": self._job(row), "mask": row.mask if self.method.cells else None}
+
+    def model_checks(self) -> Iterable[Call]:
+        return [(_CHECK_MODEL, {"model": self.method.model})] if self.method.model else []
+
+    def _chain(self, row: ImageRow, device: str) -> Iterator[Step]:
+        method, folder = self.method, image_folder(self.context.results, row.name)
+        # Only an image that has artefacts is keyed by them.
+        marked = {"artefacts": row.artefacts} if row.artefacts else {}
+        marks = {role: [path] for role, path in marked.items()}
+        if self._is_table(row):
+            table = {
+                "name": row.name,
+                **self._table(row),
+                "markers": method.panel.markers,
+                "denoised": method.settings.denoised,
+            }
+            yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked)
+            return
+        job, image, files = self._job(row), folder / IMAGE, {SLIDE: [row.path, *txt_files_of(row.path, row.region)]}
+        cleaning = {
+            "job": job,
+            "hot_pixels": method.settings.hot_pixels,
+            "denoised": method.settings.denoised,
+            "spillover": method.spillover,
+        }
+        yield Step("image", 2, f"{_EXTRACT}:extract_image", folder, files | marks, cleaning | marked)
+        if not method.cells:
+            return
+        mask, common = row.mask or folder / NUCLEI, {"name": row.name, "image": image}
+        if method.model and not row.mask:
+            files, function = {"pixels": [image], "weights": [method.model.weights]}, f"{_CELLS}:find_nuclei"
+            finding = common | {"nuclear": job.nuclear, "model": method.model}
+            yield Step("nuclei", 1, function, folder, files, finding, {"device": device}, runs_network=True)
+        growing = {"mask": mask, "membrane": job.membrane, "grow_um": 0 if row.mask else method.settings.grow_um}
+        files = {"pixels": [image], "labels": [mask]}
+        yield Step("cells", 1, f"{_CELLS}:measure_cells", folder, files, common | growing)
+
+    def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
+        method, chains = self.method, {name: list(self._chain(row, device)) for name, row in images.items()}
+        image_set = ImcImages(runner, self.context, chains)
+        raise_if_problems(self._repeats(image_set))
+        cells = analyse_cells(image_set, method) if method.cells else SingleCells()
+        used, patients = image_set.usable, sorted(image_set.by_patient())
+        extracted = {name: image_set.states[name][0] for name in used if not self._is_table(images[name])}
+        rows = [cells.biomarkers.get(patient, {}) for patient in patients]
+        return Measurements(
+            biomarkers=pd.DataFrame(rows, patients, list(cells.definitions), float),
+            failed=image_set.failed,
+            images=[self._record(image_set, row) for name, row in images.items() if name not in image_set.failed],
+            methods=methods_text(method, [method.origins[name] for name in used], cells.record),
+            definitions=cells.definitions,
+            report_sections=cells.report_sections,
+            network_inputs=self._network_inputs(used, list(extracted)),
+            assets=FrozenAssets(
+                method.record(used) | cells.record, method.references() | cells.references, (_HOLDS_CELLS,)
+            ),
+            notes=[*self._relabelled(extracted), *cells.notes],
+        )
+
+    def _repeats(self, image_set: ImcImages) -> Iterator[str]:
+        """One acquisition under two rows, as by its number and its description, or in a zip file and out of it."""
+        first_with: dict[str, ImageRow] = {}
+        for row in (self.context.images[name] for name in image_set.usable):
+            if self._is_table(row) or row.mask:
+                continue
+            pixels = image_set.runner.digests.of(image_folder(self.context.results, row.name) / IMAGE)
+            if (other := first_with.setdefault(pixels, row)) is not row:
+                yield f"{IMAGES}, rows {other.row} and {row.row}: these are one acquisition. Remove or exclude one."
+
+    def _network_inputs(self, used: Sequence[str], extracted: Sequence[str]) -> dict[str, dict[str, Path]]:
+        results, derived = self.context.results, self.context.derived
+        inputs = {PIXELS: {name: image_folder(results, name) / IMAGE for name in extracted}}
+        if self.method.cells:
+            inputs["masks"] = {name: image_folder(results, name) / MASK for name in extracted}
+            inputs["cells"] = {name: image_folder(derived, name) / CELLS for name in used}
+        return inputs
+
+    def frozen_assets(self, measured: Measurements, requests: Sequence[Request], digests: Digests) -> FrozenAssets:
+        """A model that reads only pixels takes nothing of the cells, so renaming a cluster does not fit it anew."""
+        if Request(self.context.name, TABLE) in requests:
+            return measured.assets
+        method = replace(self.method, cells=False, model=None)
+        return FrozenAssets(method.record(()), method.references())
+
+    def adjacent_section(self, row: ImageRow) -> tuple[Path, ...]:
+        table = self.context.folder / EDITS / "landmarks" / f"{row.name}.csv"
+        if not table.exists():
+            return ()
+        for suffix in (".png", ".jpg", ".jpeg", ".tif", ".tiff"):
+            if table.with_suffix(suffix).exists():
+                return table, table.with_suffix(suffix)
+        raise InputError(f"{EDITS}/landmarks has {table.name} but no picture. Put {row.name}.png or .jpg beside it.")
+
+    def nuclear_markers(self) -> tuple[str, ...]:
+        return with_role(self.method.panel, "nuclear")
+
+    def _record(self, image_set: ImcImages, row: ImageRow) -> ImageRecord:
+        if self.method.cells:
+            derived = Path(os.path.relpath(self.context.derived, self.context.results))
+            picture = image_folder(derived, row.name) / OVERVIEW
+        else:
+            picture = image_folder(Path(), row.name) / CHANNELS
+        model = self.method.model
+        if not model or self.method.origins[row.name] != CellSource.NETWORK:
+            return image_set.record(row, picture)
+        return image_set.record(row, picture, model_kind="cell model", model=model.name, trained_on=model.trained_on)
+
+    def _relabelled(self, extracted: Mapping[str, State]) -> Iterator[str]:
+        """A note on each marker whose channel the instrument's files do not all call the same."""
+        for place, marker in enumerate(self.method.panel.markers):
+            labels = {
+                marker_key(label): label for each in extracted.values() if (label := each.summary["labels"][place])
+            }
+            if len(labels) > 1:
+                yield f"The channel of {marker} is labelled {listed(labels.values())} in different images. Check it."

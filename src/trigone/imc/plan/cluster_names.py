@@ -1,0 +1,54 @@
+"""Drafting the annotation file, and deciding whether the one that is there fits today's clusters."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError
+from trigone.core.layout import COHORT, EDITS
+from trigone.core.text import quoted
+from trigone.imc.edits import annotation_path
+from trigone.imc.settings import ImcSettings
+from trigone.io.imc.annotation import Annotation, read_annotation
+from trigone.modality.base import ModalityContext
+from trigone.modality.edits import time_mark
+from trigone.pipeline.step import Step, StepRunner
+
+GIVEN = "given"  # the clustering of types that came with cell tables
+
+
+def settle_annotation(
+    runner: StepRunner, context: ModalityContext[ImcSettings], clusters: pd.DataFrame, clustering: str
+) -> Annotation:
+    """The user's names for `clusters`, which has the proposed `name` and `compartment` of each `cluster`.
+
+    A draft that nobody changed is replaced when the clusters change. One that was edited stays, and stops the run.
+    """
+    path = annotation_path(context.folder)
+    proposed = {f"proposed_{key}": clusters[key] for key in ("name", "compartment")}
+    draft = clusters.assign(**proposed, clustering=clustering)
+    if not path.exists():
+        _write(runner, context, draft, path)
+    found = read_annotation(path)
+    same = found.clusterings == {clustering} or (clustering == GIVEN and found.clusterings <= {"", GIVEN})
+    lacking = [cluster for cluster in clusters["cluster"] if cluster not in found.annotation.names]
+    if same and lacking and (found.edited or clustering != GIVEN):
+        raise InputError(f"{EDITS}/{path.name} has no row for the cluster {quoted(lacking)}. Add one with a name.")
+    if not same and found.edited:
+        if not (new := path.with_stem(f"{path.stem}_{clustering}")).exists():
+            _write(runner, context, draft, new)
+        raise InputError(
+            f"{EDITS}/{path.name} was edited for other clusters: the images, patients or settings behind them have "
+            f"changed. It is untouched. Name the new clusters in {EDITS}/{new.name}, and put that file in its place."
+        )
+    if lacking or not same:
+        _write(runner, context, draft, path)
+        found = read_annotation(path)
+    names = {cluster: found.annotation.names[cluster] for cluster in clusters["cluster"]}
+    return Annotation(names, {name: found.annotation.compartments[name] for name in names.values()})
+
+
+def _write(runner: StepRunner, context: ModalityContext[ImcSettings], table: pd.DataFrame, path: Path) -> None:
+    arguments = {"table": table, "path": path, "wanted": time_mark()}
+    function = "trigone.imc.edits:write_draft"
+    runner.run_one(Step("imc_annotation", 1, function, context.results / COHORT, {}, arguments))

@@ -1,0 +1,132 @@
+"""From measured IMC cells to patients' biomarkers. What is fitted sees development patients only, and no outcome."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from trigone.core.layout import image_folder
+from trigone.core.records import ReportSection
+from trigone.core.text import listed
+from trigone.imc.biomarkers import Counts, Selection, biomarkers
+from trigone.imc.frozen import CellSource, Method
+from trigone.imc.plan.image_set import ImcImages
+from trigone.imc.plan.marker_selection import ClusteringInputs, choose_basis
+from trigone.imc.plan.phenotyping import Phenotypes, type_cells
+from trigone.imc.report.tables import neighbourhoods_section
+from trigone.imc.steps.job import CENTRES, CHANNELS, MASK, REFERENCE, CellFiles
+from trigone.pipeline.step import Step
+
+_FEATURES = "trigone.imc.steps.features"
+_NO_DEVELOPMENT = "No development patient has a usable IMC image, so there are no cell types to give its cells."
+
+
+@dataclass(frozen=True)
+class SingleCells:
+    """The single-cell analysis's part of `Measurements`."""
+
+    biomarkers: dict[str, dict[str, float]] = field(default_factory=dict)  # by patient, then by name
+    definitions: dict[str, str] = field(default_factory=dict)
+    report_sections: list[ReportSection] = field(default_factory=list)
+    record: dict[str, Any] = field(default_factory=dict)
+    references: dict[str, Path] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def analyse_cells(image_set: ImcImages, method: Method) -> SingleCells:
+    """Images that cannot be used join `image_set.failed`."""
+    frozen = image_set.context.frozen.record if image_set.context.frozen else None
+    inputs, notes = (ClusteringInputs(**frozen["basis"]), []) if frozen else choose_basis(image_set, method)
+    known = frozen["annotation"]["names"] if frozen else None
+    image_set.failed |= {image: why for image in image_set.usable if (why := inputs.fault(image_set, image, known))}
+    if not (frozen or inputs.fitted_to(image_set)):
+        image_set.failed |= dict.fromkeys(image_set.usable, _NO_DEVELOPMENT)
+    if not image_set.usable:
+        return SingleCells()
+    if partly := [image for image in image_set.usable if inputs.dead(image_set, image)]:
+        notes.append(f"Some markers are dead or absent in {listed(partly)}, whose cells are compared by the others.")
+    phenotypes, settings = type_cells(image_set, method, inputs), method.settings
+    neighbourhoods = 0 if frozen else _fit_neighbourhoods(image_set, method, inputs, phenotypes)
+    described = image_set.run(
+        {image: [_describing(image_set, method, phenotypes, image)] for image in image_set.usable}
+    )
+    counts = {
+        patient: _pooled(image_set, inputs, phenotypes, own, described)
+        for patient, own in image_set.by_patient().items()
+    }
+    development = [counts[patient] for patient in image_set.by_patient(development=True)]
+    chosen = (
+        Selection(**frozen["selection"])
+        if frozen
+        else Selection.of(development, phenotypes.annotation, neighbourhoods, settings)
+    )
+    found = {patient: biomarkers(own, phenotypes.annotation, chosen, settings) for patient, own in counts.items()}
+    shown = [neighbourhoods_section(counts, described, phenotypes.annotation, chosen, settings)] if counts else []
+    parts = {"basis": asdict(inputs), "annotation": asdict(phenotypes.annotation), "selection": asdict(chosen)}
+    return SingleCells(
+        {patient: {each.name: each.value for each in own} for patient, own in found.items()},
+        {each.name: each.definition for own in found.values() for each in own},
+        phenotypes.report_sections + shown,
+        parts | {"defined_by": phenotypes.defined_by},
+        {name: image_set.fitted(name) for name in ([CENTRES] if inputs.given else [REFERENCE, CENTRES])},
+        notes,
+    )
+
+
+def _fit_neighbourhoods(image_set: ImcImages, method: Method, inputs: ClusteringInputs, phenotypes: Phenotypes) -> int:
+    by_types, settings = inputs.by == "types", method.settings
+    names = [image for images in inputs.fitted_to(image_set).values() for image in images]
+    images = [
+        CellFiles(image_set.measured(name), phenotypes.clusters.get(name) if by_types else None) for name in names
+    ]
+    arguments = {
+        "images": images,
+        "annotation": phenotypes.annotation if by_types else None,
+        "markers": inputs.markers,
+        "cofactor": settings.clusters.cofactor,
+        "count": settings.neighbourhoods.count,
+        "neighbours": settings.neighbourhoods.neighbours,
+        "seed": method.seed,
+    }
+    files = {f"image {place}'s cells": each.paths for place, each in enumerate(images, 1)}
+    return image_set.fit("imc_neighbourhoods", f"{_FEATURES}:fit_neighbourhoods", files, arguments).summary["count"]
+
+
+def _describing(image_set: ImcImages, method: Method, phenotypes: Phenotypes, image: str) -> Step:
+    settings, cells = method.settings, CellFiles(image_set.measured(image), phenotypes.clusters.get(image))
+    pictures = (
+        []
+        if method.origins[image] == CellSource.TABLE
+        else [cells.measured.with_name(name) for name in (MASK, CHANNELS)]
+    )
+    files = {"cells": cells.paths, "pictures": pictures, "neighbourhood centres": [image_set.fitted(CENTRES)]}
+    arguments = {
+        "name": image,
+        "files": cells,
+        "mask": pictures[0] if pictures else None,
+        "channels": pictures[1] if pictures else None,
+        "centres": image_set.fitted(CENTRES),
+        "annotation": phenotypes.annotation,
+        "within_tumour": settings.within_tumour,
+        "neighbourhoods": settings.neighbourhoods,
+        "interactions": settings.interactions,
+        "seed": method.seed,
+    }
+    return Step(
+        "features", 1, f"{_FEATURES}:describe_image", image_folder(image_set.context.derived, image), files, arguments
+    )
+
+
+def _pooled(
+    image_set: ImcImages,
+    inputs: ClusteringInputs,
+    phenotypes: Phenotypes,
+    images: Sequence[str],
+    described: Mapping[str, dict[str, Any]],
+) -> Counts:
+    """A type is doubtful if one of its two clearest markers is dead in any of the patient's images."""
+    dead = {marker for image in images for marker in inputs.dead(image_set, image)}
+    doubtful = {
+        phenotypes.annotation.names[cluster] for cluster, own in phenotypes.defined_by.items() if dead & {*own[:2]}
+    }
+    return Counts.pooled([described[image] for image in images], doubtful)

@@ -1,0 +1,62 @@
+"""What a study's IMC cells are compared by, and which images that leaves out."""
+
+from dataclasses import dataclass
+
+from trigone.core.text import listed, quoted
+from trigone.imc.frozen import Method
+from trigone.imc.markers import clustered, kind_of, mostly_live
+from trigone.imc.plan.image_set import ImcImages
+
+
+@dataclass(frozen=True)
+class ClusteringInputs:
+    given: bool  # whether cell tables give the types; otherwise cells are clustered
+    markers: list[str]
+    by: str  # what neighbourhoods are made of: "expression" or "types"
+
+    def dead(self, image_set: ImcImages, image: str) -> list[str]:
+        return [marker for marker in self.markers if marker not in image_set.summaries[image]["markers"]]
+
+    def fitted_to(self, image_set: ImcImages) -> dict[str, list[str]]:
+        """Development patients' images that have every marker, starting with the patient who has most cells."""
+        whole = {
+            patient: live
+            for patient, images in image_set.by_patient(development=True).items()
+            if (live := [image for image in images if not self.dead(image_set, image)])
+        }
+        cells = {
+            patient: sum(image_set.summaries[image]["quality"]["cells"] for image in whole[patient])
+            for patient in whole
+        }
+        return {patient: whole[patient] for patient in sorted(whole, key=lambda patient: -cells[patient])}
+
+    def fault(self, image_set: ImcImages, image: str, known: dict[str, str] | None) -> str:
+        """Why an image cannot be used, or "". `known` has the clusters of a frozen model."""
+        types, dead = image_set.summaries[image]["given"], self.dead(image_set, image)
+        if self.given and types is None:
+            return f"{image} has no cell types, which the other images have. Give it a table with them."
+        if len(self.markers) < 2 and not (self.given and self.by == "types"):
+            return f"The cells of {image} cannot be compared, as fewer than two markers have any signal."
+        if 2 * len(dead) > len(self.markers):
+            return f"{image} has no signal in most markers ({listed(dead)}). Exclude it."
+        if self.given and known is not None and (new := [name for name in types if name not in known]):
+            return f"{image} has cells of type {quoted(new)}, which the model does not know. Rename them."
+        return ""
+
+
+def choose_basis(image_set: ImcImages, method: Method) -> tuple[ClusteringInputs, list[str]]:
+    """The basis that suits most development images, and notes on it."""
+    found = [
+        image_set.summaries[image] for images in image_set.by_patient(development=True).values() for image in images
+    ]
+    given = 2 * sum(each["given"] is not None for each in found) > len(found)
+    by = method.settings.neighbourhoods.by or ("types" if given else "expression")
+    live = [each["markers"] for each in found]
+    in_tables = sorted({marker for each in live for marker in each if kind_of(marker) != "nuclear"})
+    wanted = [] if given and by == "types" else list(clustered(method.panel) if method.panel.rows else in_tables)
+    markers, notes = mostly_live(wanted, live), []
+    if dropped := [marker for marker in wanted if marker not in markers]:
+        notes.append(f"Cells are compared without {listed(dropped)}, which many development images lack.")
+    if not given and any(each["given"] is not None for each in found):
+        notes.append("Most IMC images have no cell types, so all are clustered, and the tables' types are not used.")
+    return ClusteringInputs(given, markers, by), notes

@@ -1,0 +1,102 @@
+"""The steps that give every IMC cell a cluster, and every cluster a name."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.layout import image_folder
+from trigone.core.records import ReportSection
+from trigone.core.text import natural
+from trigone.imc.frozen import Method
+from trigone.imc.naming import compartment_named
+from trigone.imc.plan.cluster_names import GIVEN, settle_annotation
+from trigone.imc.plan.image_set import ImcImages
+from trigone.imc.plan.marker_selection import ClusteringInputs
+from trigone.imc.report.tables import clusters_section
+from trigone.imc.settings import ImcSettings
+from trigone.imc.steps.job import REFERENCE, clusters_file
+from trigone.io.imc.annotation import Annotation
+from trigone.pipeline.step import State, Step
+
+_TYPES = "trigone.imc.steps.clusters"
+_COLUMNS = ["cluster", "name", "compartment", "cells", "markers", "tumour_neighbours", "silhouette", "purity"]
+_LEAST_MAPPED = 100
+
+
+@dataclass(frozen=True)
+class Phenotypes:
+    annotation: Annotation
+    clusters: dict[str, Path] = field(default_factory=dict)  # by image, unless types are given
+    defined_by: dict[str, list[str]] = field(default_factory=dict)  # each cluster's markers, clearest first
+    report_sections: list[ReportSection] = field(default_factory=list)
+
+
+def maps_cells(settings: ImcSettings) -> bool:
+    return settings.umap and find_spec("umap") is not None
+
+
+def type_cells(image_set: ImcImages, method: Method, inputs: ClusteringInputs) -> Phenotypes:
+    if frozen := image_set.context.frozen:
+        clusters = {} if inputs.given else _type_patients(image_set, method.seed)[0]
+        return Phenotypes(Annotation(**frozen.record["annotation"]), clusters, frozen.record["defined_by"])
+    return Phenotypes(_name_given(image_set)) if inputs.given else _cluster(image_set, method, inputs)
+
+
+def _name_given(image_set: ImcImages) -> Annotation:
+    cells = sum((Counter(image_set.summaries[image]["given"]) for image in image_set.usable), Counter[str]())
+    rows = [(name, name, compartment_named(name), cells[name]) for name in sorted(cells, key=natural)]
+    return settle_annotation(image_set.runner, image_set.context, pd.DataFrame(rows, columns=_COLUMNS[:4]), GIVEN)
+
+
+def _cluster(image_set: ImcImages, method: Method, inputs: ClusteringInputs) -> Phenotypes:
+    patients, settings = inputs.fitted_to(image_set), method.settings
+    paths = [[image_set.measured(image) for image in images] for images in patients.values()]
+    files = {f"patient {place}'s cells": own for place, own in enumerate(paths, 1)}
+    arguments = {"patients": paths, "markers": inputs.markers, "settings": settings.clusters, "seed": method.seed}
+    fitted = image_set.fit("imc_clusters", f"{_TYPES}:cluster_cells", files, arguments)
+    clusters, counted = _type_patients(image_set, method.seed)
+    proposed = _proposals(fitted.summary["clusters"], counted)
+    annotation = settle_annotation(image_set.runner, image_set.context, proposed.round(2), fitted.summary["clustering"])
+    exhibit = clusters_section(proposed, annotation, settings, fitted, list(patients), _map(image_set, method, fitted))
+    return Phenotypes(
+        annotation, clusters, {row["cluster"]: row["markers"] for row in fitted.summary["clusters"]}, [exhibit]
+    )
+
+
+def _type_patients(image_set: ImcImages, seed: int) -> tuple[dict[str, Path], list[dict[str, Any]]]:
+    """A patient is one batch, so one step types all their images. It lies in the folder of the first."""
+    clusters: dict[str, Path] = {}
+    steps, reference, patients = {}, image_set.fitted(REFERENCE), image_set.by_patient().values()
+    for images in patients:
+        folder, cells = (
+            image_folder(image_set.context.derived, images[0]),
+            {name: image_set.measured(name) for name in images},
+        )
+        files = {"clusters": [reference]} | {f"cells of {name}": [path] for name, path in cells.items()}
+        arguments = {"images": cells, "reference": reference, "seed": seed}
+        steps[images[0]] = [Step("typing", 1, f"{_TYPES}:assign_phenotypes", folder, files, arguments)]
+        clusters |= {name: folder / clusters_file(name) for name in images}
+    counted = image_set.run(steps)
+    for images in (images for images in patients if images[0] in image_set.failed):
+        image_set.failed |= dict.fromkeys(images, image_set.failed[images[0]])
+    return clusters, list(counted.values())
+
+
+def _proposals(described: list[dict[str, Any]], patients: list[dict[str, Any]]) -> pd.DataFrame:
+    table, size = pd.DataFrame(described), len(described)
+    cells = sum((np.array(each["cells"]) for each in patients), np.zeros(size, int))
+    beside = sum((np.reshape(each["beside"], (size, size)) for each in patients), np.zeros((size, size), int))
+    tumour = beside[:, table["compartment"] == "tumour"].sum(axis=1) / np.maximum(beside.sum(axis=1), 1)
+    return table.assign(cells=cells, markers=table["markers"].map(", ".join), tumour_neighbours=tumour)[_COLUMNS]
+
+
+def _map(image_set: ImcImages, method: Method, fitted: State) -> State | None:
+    if not maps_cells(method.settings) or sum(fitted.summary["sampled"]) < _LEAST_MAPPED:
+        return None
+    arguments = {"reference": (reference := image_set.fitted(REFERENCE)), "seed": method.seed}
+    return image_set.fit("imc_umap", f"{_TYPES}:map_cells", {"clusters": [reference]}, arguments)

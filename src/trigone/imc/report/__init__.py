@@ -1,0 +1,1 @@
+"""IMC's part of the report, and each image's overview."""

@@ -1,0 +1,89 @@
+"""How the IMC biomarkers were measured, for the report."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from trigone.core.text import counted, listed
+from trigone.imc.frozen import CellSource, Method
+from trigone.imc.markers import with_role
+from trigone.imc.settings import ImcSettings, InteractionSettings
+
+
+def methods_text(method: Method, origins: Sequence[CellSource], record: Mapping[str, Any]) -> list[str]:
+    """`origins` has an entry for each image that was used, and `record` says what was fitted, if anything."""
+    paragraphs = [_images(method, Counter(origins))]
+    if record:
+        paragraphs += [_types(method.settings, record), _surroundings(method.settings, record)]
+    return [text for sentences in paragraphs if (text := " ".join(sentences))]
+
+
+def _images(method: Method, origins: Counter[CellSource]) -> Iterator[str]:
+    settings = method.settings
+    if origins[CellSource.MASK] or origins[CellSource.NETWORK]:
+        yield f"IMC images had the markers {listed(method.panel.markers, 100)}."
+        if settings.hot_pixels:
+            yield f"A pixel more than {settings.hot_pixels:g} counts above all its neighbours took their largest value."
+        if method.spillover is not None:
+            yield "Spillover was compensated in each pixel by non-negative least squares."
+        yield f"Pixels that were not acquired{' and channels without signal' * (not settings.denoised)} were missing."
+    if method.model and origins[CellSource.NETWORK]:
+        nuclear, membrane = (listed(with_role(method.panel, role), 30) for role in ("nuclear", "membrane"))
+        grown = (
+            f", and grown by up to {settings.grow_um:g} µm along {membrane}" if membrane else ", and given a thin rim"
+        )
+        yield f"Nuclei were found in {nuclear} by the model {method.model}{grown * bool(settings.grow_um)}."
+    if method.cells and origins[CellSource.MASK]:
+        yield f"For {counted(origins[CellSource.MASK], 'image')}, cell masks made elsewhere were used as given."
+    if origins[CellSource.TABLE]:
+        yield f"For {counted(origins[CellSource.TABLE], 'IMC image')}, cell tables made elsewhere were used as given."
+
+
+def _types(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
+    own = settings.clusters
+    if not record["basis"]["given"]:
+        corrected = ", corrected between patients by fastMNN," * (own.batch == "patient")
+        yield (
+            f"Cells' mean intensities of {listed(record['basis']['markers'], 100)} were transformed by asinh (cofactor "
+            f"{own.cofactor:g}) and scaled to unit length. Up to {own.sample_cells:,} distinct cells, sampled equally "
+            "from the "
+            f"development patients{corrected or ','} were clustered by Louvain's method "
+            f"(resolution {own.resolution:g}) on a rank-weighted graph of {own.neighbours} shared neighbours. "
+            "Each patient's cells were then "
+            f"{'corrected onto that sample, apart from other patients, and ' * bool(corrected)}given the commonest "
+            "cluster of their nearest cells in it."
+        )
+    yield "Cell types and their compartments were those of the study's annotation file."
+    if settings.within_tumour:
+        yield "Immune cells with over half of their 20 nearest cells tumour formed a type of their own."
+    yield "The II, TT and IT indices were computed from counts pooled over each patient's images, and used as logits."
+
+
+def _surroundings(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
+    own = settings.neighbourhoods
+    what = "mean transformed markers" if record["basis"]["by"] == "expression" else "types"
+    yield (
+        f"Cellular neighbourhoods (CN) were {record['selection']['neighbourhoods']} k-means clusters of the {what} "
+        f"of each cell's {own.neighbours} nearest cells, fitted to the development patients. A cell's spatial context "
+        f"(SC) was the fewest neighbourhoods that held {own.context_share:.0%} of its {own.context_neighbours} "
+        f"nearest. Contexts with at least {own.context_cells:,} cells in "
+        f"{counted(own.context_patients, 'development patient')} were tested."
+    )
+    tests = settings.interactions
+    yield (
+        f"Interactions were tested in each image by {tests.permutations:,} shuffles of the types ({tests.method} "
+        f"count, one-sided p < {tests.level:g}), with {_graph(tests)} as neighbours. Two types were in contact if "
+        f"attraction held in {'either direction' if tests.directions == 'either' else 'both directions'}; pairs in "
+        f"contact in at least {tests.prevalence:.0%} of development patients were tested."
+    )
+
+
+def _graph(tests: InteractionSettings) -> str:
+    within = f" within {tests.reach_um:g} µm" if tests.reach_um else ""
+    return {
+        "nearest": f"the {tests.neighbours} nearest cells{within}",
+        "radius": f"all cells{within}",
+        "delaunay": f"the Delaunay triangulation's edges{within}",
+        "expansion": f"cells that touch after taking the background{within}",
+        "borders": f"cells whose borders lie{within}",
+    }[tests.graph]

@@ -1,0 +1,145 @@
+"""IMC: the clusters and their names, then what patients' cells are and what they lie among."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trigone.core.text import counted, listed
+from trigone.imc.report.figures import bars_figure, composition_figure, heatmap_figure, umap_figure
+from trigone.imc.report.overview import type_colours
+from trigone.render.document import Document
+from trigone.render.formatting import fixed
+
+MUCH_VARIANCE, _MOST_PATIENTS, _MOST_CONTEXTS = 0.5, 90, 40
+
+
+def add_clusters(
+    page: Document,
+    *,
+    results: Path,
+    clusters: pd.DataFrame,
+    means: pd.DataFrame,
+    batches: pd.DataFrame,
+    modularity: float,
+    compartments: Mapping[str, str],
+    umap: str | None,
+) -> None:
+    page.section("IMC clusters")
+    page.text(
+        f"{batches['sampled'].sum():,} cells of {counted(len(batches), 'development patient')} formed",
+        f"{counted(len(clusters), 'cluster')} (modularity {fixed(modularity, 2)}), which were named as",
+        f"{counted(clusters['name'].nunique(), 'cell type')}.",
+    )
+    if unread := int((clusters["name"] == clusters["proposed_name"]).sum()):
+        page.text(
+            f"Of {len(clusters)} clusters, {unread} have the name that Trigone proposed from their markers.",
+            "Check each against the heatmap and the overviews. Rename or merge them in edits/imc_clusters.csv.",
+            style="caution",
+        )
+    order = clusters["name"].map(list(compartments).index).argsort(kind="stable")
+    _cluster_table(page, clusters := clusters.iloc[order])
+    page.csv("imc_cluster_means", (means := means.iloc[order]).reset_index())
+    scaled = ((means - means.mean()) / means.std().replace(0, np.nan)).set_axis(
+        clusters["cluster"] + " " + clusters["name"]
+    )
+    note = "Each cluster's mean asinh intensity, without batch correction, standardised over the clusters."
+    page.figure(heatmap_figure(scaled, "Standard deviations", limit=3), "imc markers", "Markers of each cluster.", note)
+    if umap:
+        points = pd.read_csv(results / umap, dtype={"cluster": str}).sample(frac=1, random_state=0)
+        points["type"] = points["cluster"].map(clusters.set_index("cluster")["name"])
+        points["patient"] = np.searchsorted(batches["sampled"].cumsum(), points["row"], side="right")
+        figure = umap_figure(points, type_colours(compartments, list(compartments)))
+        note = "Patients should mix, unless their cells truly differ. Distances between islands mean little."
+        page.figure(figure, "imc umap", f"UMAP of {len(points):,} of the clustered cells.", note)
+    _lost_variance(page, batches)
+
+
+def _cluster_table(page: Document, clusters: pd.DataFrame) -> None:
+    page.csv("imc_clusters", clusters)
+    rows = (
+        [
+            [
+                *(row[key] for key in ("cluster", "name", "compartment", "markers")),
+                f"{row['cells']:,}",
+                *(fixed(row[key], 2) for key in ("tumour_neighbours", "silhouette", "purity")),
+            ]
+        ]
+        for row in clusters.to_dict("records")
+    )
+    note = (
+        "Cells are those of all patients. Beside tumour, the share of their 20 nearest cells in clusters proposed as "
+        "tumour. Silhouette runs from −1 to 1 and purity from 0 to 1; higher is more distinct."
+    )
+    labels, columns = ["Cluster", "Name", "Compartment", "Markers"], ["Cells", "Beside tumour", "Silhouette", "Purity"]
+    page.table("The IMC clusters.", labels, columns, rows, csv="imc_clusters", note=note, open_rows=30)
+
+
+def _lost_variance(page: Document, batches: pd.DataFrame) -> None:
+    if not (lost := batches.set_index("patient")["lost_variance"]).any():
+        return
+    page.csv("imc_batches", batches)
+    shown = 100 * lost.nlargest(_MOST_PATIENTS).rename("Lost variance (%)")
+    which = "each patient" if len(shown) == len(lost) else f"the {len(shown)} patients who lost most"
+    note = f"The median is {lost.median():.0%}. Correction cannot tell a staining difference from a biological one."
+    page.figure(
+        bars_figure([shown], "Patient"), "imc lost variance", f"Variance lost to batch correction, for {which}.", note
+    )
+    if lost.median() > MUCH_VARIANCE:
+        page.text(
+            "Batch correction removed most of the variance within patients, and may have merged cell types.",
+            'Compare the clusters with those of batch = "none".',
+            style="caution",
+        )
+
+
+def add_surroundings(
+    page: Document,
+    *,
+    results: Path,
+    compartments: Mapping[str, str],
+    cells: pd.DataFrame,
+    neighbourhoods: pd.DataFrame,
+    contexts: pd.DataFrame,
+    interactions: pd.DataFrame,
+) -> None:
+    page.section("IMC cell types and neighbourhoods")
+    by_compartment = cells.T.groupby(dict(compartments), sort=False).sum().T
+    shares = (f"{share:.0%} {name}" for name, share in (by_compartment.sum() / cells.sum().sum()).items())
+    page.text(f"{counted(len(cells), 'patient')} had {cells.sum().sum():,} cells: {listed(shares)}.")
+    if lacking := [name for name in ("tumour", "immune") if name not in by_compartment]:
+        page.text(
+            f"No type is {listed(lacking, last='or')}, so the indices that need one are left out.", style="caution"
+        )
+    long = cells.rename_axis(index="patient", columns="type").stack().rename("cells").reset_index()
+    page.csv("imc_cell_counts", long.assign(compartment=long["type"].map(compartments)))
+    order = (by_compartment.iloc[:, 0] / cells.sum(axis="columns")).argsort(kind="stable")
+    figure = composition_figure(cells.iloc[order], type_colours(compartments, list(compartments)))
+    page.figure(figure, "imc composition", "Cell types of each patient.", "Counts are in tables/imc_cell_counts.csv.")
+    _neighbourhoods(page, neighbourhoods.loc[:, neighbourhoods.any()].rename(index="CN{}".format))
+    if len(contexts):
+        page.csv("imc_contexts", contexts.rename_axis("context").reset_index())
+        shown = 100 * contexts["patients"].nlargest(_MOST_CONTEXTS).rename("Patients (%)") / len(cells)
+        title = f"The {len(shown)} commonest of {counted(len(contexts), 'spatial context')} that were tested."
+        page.figure(bars_figure([shown], "Spatial context"), "imc contexts", title, "1_4 is where CN1 and CN4 meet.")
+    _interactions(page, interactions, [name for name in compartments if name in {*interactions["from_type"]}])
+
+
+def _neighbourhoods(page: Document, cells: pd.DataFrame) -> None:
+    page.csv("imc_neighbourhoods", cells.rename_axis("IMC neighbourhood").reset_index())
+    expected = np.outer(cells.sum(axis="columns"), cells.sum()) / cells.sum().sum()
+    figure = heatmap_figure(np.log2((cells + 1) / (expected + 1)), "log2 of observed / expected", limit=3)
+    note = "Red marks a type that is commoner in a neighbourhood than overall."
+    page.figure(figure, "imc neighbourhoods", "Cell types of each cellular neighbourhood.", note)
+
+
+def _interactions(page: Document, tallies: pd.DataFrame, types: list[str]) -> None:
+    page.csv("imc_interactions", tallies)
+    tallies = tallies.set_index(["from_type", "to_type"])
+    balance = ((tallies["attraction"] - tallies["avoidance"]) / tallies["images"]).unstack().loc[types, types]
+    figure = heatmap_figure(balance, "Avoidance to attraction", limit=1, x_label="Neighbour", y_label="Cell")
+    note = (
+        "Of the images with both types, the share with attraction less the share with avoidance. Grey: no such image."
+    )
+    page.figure(figure, "imc interactions", "Interactions between cell types.", note)

@@ -1,0 +1,126 @@
+"""From named clusters to neighbourhoods, and to what each image adds to its patient's biomarkers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from trigone.core.cell_table import CellTable
+from trigone.core.layout import CELLS, OVERVIEW
+from trigone.core.progress import Progress
+from trigone.imc.neighbourhoods import (
+    assign_neighbourhoods,
+    by_position,
+    contact_graph,
+    fit_centres,
+    neighbour_profiles,
+    positions,
+    tested_pairs,
+    with_cells_within_tumour,
+)
+from trigone.imc.reference import sampled
+from trigone.imc.report.overview import cells_overview
+from trigone.imc.settings import InteractionSettings, NeighbourhoodSettings
+from trigone.imc.steps.job import CENTRES, INTERACTIONS, CellFiles
+from trigone.io.h5ad import read_cells, write_cells
+from trigone.io.imc.annotation import Annotation
+from trigone.io.imc.arrays import read_arrays, write_arrays
+from trigone.io.imc.stack import read_mask
+from trigone.io.table import write_table
+
+_FITTED_CELLS = 100_000
+
+
+def _clustered(files: CellFiles) -> CellTable:
+    """The image's cells by position, with a column `cluster` if they have been clustered or came with types."""
+    table = by_position(read_cells(files.measured))
+    if files.clusters is None:
+        return table
+    numbers = read_arrays(files.clusters)[0]["by_position"] + 1
+    return CellTable(table.cells.assign(cluster=numbers.astype(str)), table.intensities, table.about)
+
+
+def _types(table: CellTable, annotation: Annotation) -> pd.Categorical:
+    return pd.Categorical(table.cells["cluster"].astype(object).map(annotation.names), annotation.types)
+
+
+def fit_neighbourhoods(
+    *,
+    out: Path,
+    progress: Progress,
+    images: Sequence[CellFiles],
+    annotation: Annotation | None,
+    markers: list[str],
+    cofactor: float,
+    count: int,
+    neighbours: int,
+    seed: int,
+) -> dict[str, Any]:
+    """Write the centres of the cellular neighbourhoods: by types with an `annotation`, and otherwise by `markers`."""
+    samples = []
+    for done, files in enumerate(images, 1):
+        table = _clustered(files)
+        found = neighbour_profiles(table, annotation and _types(table, annotation), markers, cofactor, neighbours)
+        samples.append(found[sampled(len(found), max(_FITTED_CELLS // len(images), 2), seed)])
+        progress("Neighbourhoods", done, len(images))
+    centres = fit_centres(np.vstack(samples), count, seed)
+    write_arrays(out / CENTRES, {"centres": centres}, markers=None if annotation else markers, cofactor=cofactor)
+    return {"count": len(centres)}
+
+
+def describe_image(
+    *,
+    out: Path,
+    progress: Progress,
+    name: str,
+    files: CellFiles,
+    mask: Path | None,
+    channels: Path | None,
+    centres: Path,
+    annotation: Annotation,
+    within_tumour: bool,
+    neighbourhoods: NeighbourhoodSettings,
+    interactions: InteractionSettings,
+    seed: int,
+) -> dict[str, Any]:
+    """Write the typed cells, their interactions and the overview, and return the counts that pooling needs."""
+    table, labels = _clustered(files), read_mask(mask) if mask else None
+    xy, lineages = positions(table), _types(table, annotation)
+    # Types that position defines would meet their neighbours by definition, so the tests are of lineages.
+    graph = contact_graph(table, labels, interactions)
+    write_table(tests := tested_pairs(xy, lineages, graph, interactions, seed), out / INTERACTIONS)
+    types = with_cells_within_tumour(xy, lineages, annotation) if within_tumour else lineages
+    compartments = annotation.with_within_tumour().compartments
+    cells = table.cells.assign(lineage=lineages, type=types, **_places(table, lineages, centres, neighbourhoods))
+    cells["compartment"] = cells["type"].astype(object).map(compartments)
+    described = CellTable(cells.sort_index(), table.intensities.sort_index(), table.about)
+    write_cells(described, out / CELLS)
+    backdrop = Image.open(channels).convert("RGB") if channels else None
+    cells_overview(name, described, labels, backdrop, compartments).save(out / OVERVIEW, compress_level=1)
+    return _counted(cells, tests.dropna())
+
+
+def _places(table: CellTable, types: pd.Categorical, path: Path, settings: NeighbourhoodSettings) -> dict[str, Any]:
+    arrays, about = read_arrays(path)
+    by_types = types if about["markers"] is None else None
+    profiles = neighbour_profiles(table, by_types, about["markers"], about["cofactor"], settings.neighbours)
+    found, contexts = assign_neighbourhoods(positions(table), profiles, arrays["centres"], settings)
+    names = [str(place + 1) for place in range(len(arrays["centres"]))]
+    return {"neighbourhood": pd.Categorical.from_codes(found, names), "context": contexts}
+
+
+def _counted(cells: pd.DataFrame, tests: pd.DataFrame) -> dict[str, Any]:
+    def counts(column: pd.Series) -> dict[str, int]:
+        return {str(key): int(count) for key, count in column.value_counts().sort_index().items() if count}
+
+    calls: dict[str, dict[str, int]] = {}
+    for source, target, call in zip(tests["from_label"], tests["to_label"], tests["call"], strict=True):
+        calls.setdefault(source, {})[target] = int(call)
+    by_place = cells.groupby("neighbourhood", observed=True)["type"]
+    return {f"{key}s": counts(cells[key]) for key in ("type", "neighbourhood", "context")} | {
+        "calls": calls,
+        "types_by_neighbourhood": {str(place): counts(types) for place, types in by_place},
+    }

@@ -1,0 +1,10 @@
+from . import gene_sets as gene_sets
+from . import matrix as matrix
+from .cell_tables.formats import read_cell_table as read_cell_table
+from .feature_files import read_bag as read_bag
+from .geojson import read_shapes as read_shapes
+from .multiplex.formats import open_multiplex as open_multiplex
+from .slides.formats import open_slide as open_slide
+from .table import read_table as read_table
+from .tissue_map import read_tissue_map as read_tissue_map
+from .tissue_map import write_tissue_map as write_tissue_map

@@ -1,0 +1,162 @@
+"""The mIF part of `trigone init`: multiplex images and cell tables, their companions, and their panels."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import tomlkit
+
+from trigone.core.errors import ImageError, InputError
+from trigone.core.layout import IMAGES
+from trigone.core.text import listed
+from trigone.io.cell_tables.formats import is_cell_table
+from trigone.io.multiplex.formats import SUFFIXES, open_multiplex
+from trigone.io.multiplex.image import Multiplex
+from trigone.mif.default_panel import propose_sections
+from trigone.mif.listing import ListedImage, list_image, list_table, name_of, stated_mpp, stem_of
+from trigone.mif.markers import EPITHELIAL, NUCLEAR, marker_name, role_of
+from trigone.mif.panel import Panel, read_panel
+from trigone.modality.base import Draft
+
+_MASK = re.compile(r"[-_. ](masks?|labels?|seg(mentation)?|nuclei|binary_seg_maps)$", re.IGNORECASE)
+_INFORM = re.compile(r"_(component_data|cell_seg_data)$")
+_INFORM_SUFFIXES = (".txt", ".tif", ".jpg", ".png")
+_FINEST_MAP_UM = 4
+_COLOURS = {"red", "green", "blue", "r", "g", "b"}
+
+
+def draft_mif(folder: Path, files: Sequence[Path]) -> Draft:
+    claimed: set[Path] = set()
+    notes: list[str] = []
+    found = _one_copy_each(list(_search(files, claimed, notes)), notes)
+    if not found:
+        return Draft(claimed=claimed, notes=notes)
+    _add_companions(folder, found, files, claimed)
+    tables = _add_panels(folder, found, files, claimed, notes)
+    toml = "[mif]"
+    if len(names := {each.more["panel"] for each in found}) == 1:
+        toml += f"\npanel = {tomlkit.string(names.pop()).as_string()}"
+        for each in found:
+            del each.more["panel"]
+    toml += '\n# Fields and cores of under 2 mm have no room for a front of 500 µm. For them:\n# regions = ["tissue"]'
+    if unsized := [each.path.name for each in found if not (each.sized or "mpp" in each.more)]:
+        notes.append(
+            f"The units of {listed(dict.fromkeys(unsized), 3)} are unknown. Give the pixel size in µm in the mpp "
+            f"column of {IMAGES}; for a table whose positions are in µm, write 1."
+        )
+    for each in (each for each in found if each.path.suffix.lower() == ".gz"):  # its name would keep ".csv"
+        each.more["image"] = name_of(each)
+    rows = [{"path": each.path.relative_to(folder).as_posix(), "region": each.region, **each.more} for each in found]
+    return Draft([{key: value for key, value in row.items() if value} for row in rows], claimed, toml, tables, notes)
+
+
+def _search(files: Sequence[Path], claimed: set[Path], notes: list[str]) -> Iterator[ListedImage]:
+    for path in files:
+        try:
+            if is_cell_table(path):
+                claimed.add(path)
+                yield from list_table(path)
+            elif path.suffix.lower() in SUFFIXES:
+                with open_multiplex(path, region=None) as image:
+                    if _is_fluorescence(image):
+                        claimed.add(path)
+                        if not _MASK.search(stem_of(path)):
+                            yield from _with_markers(image)
+        except ImageError as error:
+            if path in claimed or path.suffix.lower() == ".qptiff":  # any other may be a slide for H&E's readers
+                notes.append(f"Not listed: {error}")
+
+
+def _with_markers(image: Multiplex) -> list[ListedImage]:
+    if len(image.channels) == 1:
+        raise ImageError(f"{image.path.name} has one channel. Save an image's channels in one file.")
+    return list_image(image)
+
+
+def _is_fluorescence(image: Multiplex) -> bool:
+    """Neither a photograph, even in three planes, nor a tissue map, which has coarse, named planes of floats."""
+    names = [marker_name(name) for name in image.channels]
+    if image.is_colour or NUCLEAR in map(role_of, names):
+        return not image.is_colour
+    named = [name for name in names if role_of(name) and name.casefold() not in _COLOURS]
+    if image.dtype.kind == "f":
+        return image.pixel_um[0] < _FINEST_MAP_UM if image.pixel_um else not named
+    return bool(named) or image.dtype.itemsize > 1 or len(names) != 3
+
+
+def _one_copy_each(found: list[ListedImage], notes: list[str]) -> list[ListedImage]:
+    """inForm exports a field as an image, as a table, and in a merged table. One table of it is listed."""
+    images = {_INFORM.sub("", stem_of(each.path)): each for each in found if not each.available.is_table}
+    kept: dict[object, ListedImage] = {}
+    replaced = set()
+    for each in sorted(found, key=lambda each: bool(each.region)):
+        is_inform = each.available.is_table and bool(each.sample) and _INFORM.search(stem_of(each.path))
+        field_name = re.sub(r"[.,]im3$", "", each.sample)
+        kept.setdefault((field_name, each.available.markers) if is_inform else id(each), each)
+        if is_inform and (image := images.get(field_name)):
+            replaced.add(id(image))
+            with open_multiplex(image.path) as opened:
+                each.more |= {"mpp": f"{mpp:.6g}"} if (mpp := stated_mpp(opened)) and not each.sized else {}
+    listed_ids = set(map(id, kept.values())) - replaced
+    if copies := [name_of(each) for each in found if id(each) not in listed_ids]:
+        notes.append(f"Not listed, as a listed table has the same field: {listed(copies, 3)}.")
+    return [each for each in found if id(each) in listed_ids]
+
+
+def _add_companions(folder: Path, found: Sequence[ListedImage], files: Sequence[Path], claimed: set[Path]) -> None:
+    """Annotations and label masks named after an image are its own. inForm's other exports are nobody's."""
+    outlines = {(path.parent, stem_of(path)): path for path in files if path.suffix.lower() == ".geojson"}
+    elsewhere = {stem: path for (parent, stem), path in outlines.items() if parent.name.casefold() == "annotations"}
+    masks = {(path.parent, _MASK.sub("", stem)): path for path in claimed if _MASK.search(stem := stem_of(path))}
+    for each in found:
+        stem, own, parent = stem_of(each.path), name_of(each), each.path.parent
+        mask = None if each.available.is_table or each.region else masks.get((parent, _INFORM.sub("", stem)))
+        for column, path in {"annotations": outlines.get((parent, own), elsewhere.get(own)), "mask": mask}.items():
+            each.more |= {column: path.relative_to(folder).as_posix()} if path else {}
+    fields = {
+        (each.path.parent, _INFORM.sub("_", stem)) for each in found if _INFORM.search(stem := stem_of(each.path))
+    }
+    for parent in {parent for parent, _ in fields}:
+        starts = tuple(start for own, start in fields if own == parent)
+        exports = (path for path in files if path.parent == parent and path.suffix.lower() in _INFORM_SUFFIXES)
+        claimed.update(path for path in exports if path.name.startswith(starts))
+
+
+def _add_panels(
+    folder: Path, found: Sequence[ListedImage], files: Sequence[Path], claimed: set[Path], notes: list[str]
+) -> dict:
+    """Name each image's panel: one of the user's that fits it, or else a draft. Returns the drafts, by file name."""
+    theirs: dict[Path, Panel] = {}
+    for path in (path for path in files if re.search(r"(panel|markers).*\.(csv|tsv|xlsx)$", path.name.casefold())):
+        with suppress(InputError):
+            theirs[path] = read_panel(path)
+    rest = {}
+    for place, each in enumerate(found):
+        if own := _fitting_panel(each, theirs):
+            claimed.add(own)
+            each.more["panel"] = own.relative_to(folder).as_posix()
+        else:
+            rest[str(place)] = each.available
+    drafts: dict[str, Panel] = {}
+    for key, (section, panel) in propose_sections(rest).items():
+        drafts[name := "_".join(filter(None, ("mif_panel", section))) + ".csv"] = panel
+        found[int(key)].more |= {"panel": name, "section": section}
+    wanted = [EPITHELIAL] if all(each.available.is_table for each in found) else [NUCLEAR, EPITHELIAL]
+    for name, panel in drafts.items():
+        lacks = listed((role for role in wanted if not panel.having(role)), last="or")
+        notes.append(f"Check the markers and their roles in {name}{f': none is {lacks}' * bool(lacks)}.")
+    return {name: panel.table() for name, panel in drafts.items()}
+
+
+def _fitting_panel(each: ListedImage, panels: dict[Path, Panel]) -> Path | None:
+    """The nearest above the image whose markers it has."""
+    for path in sorted(
+        (path for path in panels if path.parent in each.path.parents), key=lambda path: -len(path.parts)
+    ):
+        with suppress(ImageError):
+            if panels[path].called and panels[path].locate(
+                "", each.available.channels, is_table=each.available.is_table
+            ):
+                return path
+    return None

@@ -1,0 +1,33 @@
+"""Saving a threshold that was set in the viewer."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.layout import EDITS
+from trigone.io.table import parse_numbers
+from trigone.io.values import mark_missing
+from trigone.mif.thresholds import EDITS_FILE, SCOPES, Edit
+from trigone.modality.edits import change_rows, read_rows
+
+
+def save_threshold(study: Path, edit: Edit, image: str, *, remove: bool = False) -> None:
+    """Put `edit`, made while looking at `image`, in place of that scope's and that image's rows for its marker."""
+    path, scope = study / EDITS / EDITS_FILE, {key: getattr(edit, key) for key in SCOPES}
+
+    def is_replaced(row: Mapping[str, str]) -> bool:
+        same_scope = all(row[key].casefold() == scope[key].casefold() for key in SCOPES)
+        return edit.is_for(row["marker"]) and (same_scope or row["image"].casefold() == image.casefold())
+
+    def change() -> pd.DataFrame:
+        rows = read_rows(path, ("marker", "threshold"), SCOPES)
+        # As numbers, so that the file's decimal commas do not stand beside the new point.
+        rows["threshold"] = parse_numbers(
+            mark_missing(rows["threshold"].mask(rows["threshold"] == "")), source=path.name
+        )
+        kept = [row for row in rows.to_dict("records") if not is_replaced(row)]
+        new = {"marker": edit.marker, "threshold": edit.threshold, **scope}
+        return pd.DataFrame(kept if remove else [*kept, new], columns=rows.columns)
+
+    change_rows(path, change)

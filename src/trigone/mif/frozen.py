@@ -1,0 +1,132 @@
+"""How mIF images are to be measured: as a study's settings say, or as a frozen model's record does."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from trigone.cells.model import CellModel, Kind, find_cell_model
+from trigone.core.errors import raise_if_problems
+from trigone.core.layout import SETTINGS
+from trigone.core.stored import StoredChoice
+from trigone.core.text import quoted
+from trigone.mif.batches import Batch
+from trigone.mif.features import FeatureSet
+from trigone.mif.panel import Panel
+from trigone.mif.settings import FILE_KEYS, MifSettings
+from trigone.mif.thresholds import Edit, edited
+from trigone.modality.frozen import FrozenAssets, FrozenMethod, changed_settings
+
+FORMAT = 1
+_FIXED = {"low": "low", "high": "high", "threshold": "value"}  # a panel's columns, and a threshold's fields
+_KINDS: tuple[Kind, ...] = ("nuclei", "epithelium")
+
+
+class InputForm(StoredChoice):
+    """How a patient's mIF was given. Counts from the two forms are not comparable."""
+
+    TABLE = "cell tables", "cell tables"
+    IMAGE = "mIF images", "mIF images"
+
+
+@dataclass(frozen=True)
+class Method:
+    """With `frozen` batches, nothing is fitted. `settings` name no files, so they can key a step."""
+
+    settings: MifSettings
+    models: dict[str, CellModel]  # by kind; there may be none of epithelium
+    edits: Sequence[Edit] = ()
+    frozen: Sequence[Batch] | None = None
+
+    @classmethod
+    def of(cls, settings: MifSettings, base: Path, edits: Sequence[Edit] = ()) -> Self:
+        named = {kind: getattr(settings, f"{kind}_model") for kind in _KINDS}
+        models: dict[str, CellModel] = {
+            kind: find_cell_model(name, base=base, kind=kind)
+            for kind, name in named.items()
+            if name or kind == "nuclei"
+        }
+        return cls(MifSettings(**settings.model_dump(exclude=FILE_KEYS)), models, edits)
+
+    def following(self, frozen: FrozenMethod, given: MifSettings) -> Self:
+        """The frozen model's method. Whatever the new study says in `given`, or in its edits, must agree with it."""
+        record = frozen.record
+        frozen.require_format(FORMAT, "mIF")
+        models: dict[str, CellModel] = {
+            kind: _copied_model(frozen.folder, kind, record["models"][kind])
+            for kind in _KINDS
+            if kind in record["models"]
+        }
+        batches = [Batch.from_json(each) for each in record["batches"]]
+        method = type(self)(MifSettings(**record["settings"]), self.models | models, self.edits, batches)
+        problems = list(changed_settings("mif", given, method.settings.model_dump(mode="json"), FILE_KEYS))
+        for kind in _KINDS:
+            if getattr(given, f"{kind}_model") and not (kind in models and _is_same(self.models[kind], models[kind])):
+                problems.append(f"{SETTINGS}: [mif] {kind}_model differs from the model's. Remove it.")
+        raise_if_problems([*problems, *method._contrary_edits()])
+        return method
+
+    def _contrary_edits(self) -> Iterator[str]:
+        for batch in self.frozen or ():
+            for marker in batch.panel.called:
+                own = batch.thresholds.get(marker.name)
+                now = edited(own, self.edits, marker.name, batch.section, batch.panel.name, "")
+                if now and now.value != (own and own.value):
+                    yield (
+                        f"edits/thresholds.csv gives {marker.name} another threshold than the model's patients had. "
+                        "Remove the row, or name the image that it is for."
+                    )
+
+    def frozen_batches(self, section: str, panel: Panel | None) -> list[Batch]:
+        """The model's batches that an image of this section and panel may belong to."""
+        fitting = [batch for batch in self.frozen or () if section in ("", batch.section)]
+        if panel:
+            fitting = [batch for batch in fitting if _agrees(panel, batch)]
+            return [batch for batch in fitting if batch.panel.name == panel.name] or fitting
+        return fitting
+
+    def frozen_panels(self) -> str:
+        """For a message."""
+        names = (
+            f"{batch.panel.name or 'drafted'}{f' for section {batch.section}' * bool(batch.section)}: "
+            + ", ".join(marker.name for marker in batch.panel.called if marker.role)
+            for batch in self.frozen or ()
+        )
+        return quoted(names)
+
+    def features(self, section: str, panel: Panel) -> FeatureSet:
+        return FeatureSet.of(section, panel, self.settings, has_model="epithelium" in self.models)
+
+    def assets(self, batches: Sequence[Batch], used: Sequence[str], forms: Sequence[InputForm]) -> FrozenAssets:
+        """What a frozen model keeps: the settings, the batches, and the files of the `used` kinds of model."""
+        record = {
+            "format": FORMAT,
+            "settings": self.settings.model_dump(mode="json", exclude=FILE_KEYS),
+            "batches": [batch.to_json() for batch in batches],
+            "models": {kind: self.models[kind].name for kind in used},
+            "inputs": list(forms),
+        }
+        files = {name: path for kind in used for name, path in self.models[kind].files_under(kind).items()}
+        return FrozenAssets(record, files)
+
+
+def _copied_model(folder: Path, kind: Kind, name: str) -> CellModel:
+    found = find_cell_model(folder / kind, kind=kind)
+    return replace(found, folder=replace(found.folder, name=name))
+
+
+def _is_same(one: CellModel, other: CellModel) -> bool:
+    return one.config == other.config and one.weights.read_bytes() == other.weights.read_bytes()
+
+
+def _agrees(panel: Panel, batch: Batch) -> bool:
+    """Whether a panel has the batch's markers and types, and no other ranges or thresholds. Channels may differ."""
+    theirs = {marker.name: marker for marker in batch.panel.called if marker.role}
+    if {(each.name, each.role) for each in panel.called if each.role} != {(m.name, m.role) for m in theirs.values()}:
+        return False
+    for marker in (each for each in panel.called if each.role):
+        other, fixed = theirs[marker.name], batch.thresholds.get(marker.name)
+        allowed = {key: (None, getattr(other, key), fixed and getattr(fixed, name)) for key, name in _FIXED.items()}
+        if marker.types != other.types or any(getattr(marker, key) not in allowed[key] for key in _FIXED):
+            return False
+    return True

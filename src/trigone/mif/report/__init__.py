@@ -1,0 +1,1 @@
+"""mIF's part of the report, and each image's overview."""

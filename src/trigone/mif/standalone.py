@@ -1,0 +1,166 @@
+"""Multiplex images and cell tables without a study."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import ImageError, InputError, raise_if_problems
+from trigone.core.progress import TIMEOUT_S, Progress, silent
+from trigone.core.records import Exclusion
+from trigone.core.text import quoted
+from trigone.io.cell_tables.formats import has_table_suffix
+from trigone.io.multiplex.formats import open_multiplex
+from trigone.io.table import write_table
+from trigone.mif.default_panel import propose_panel
+from trigone.mif.features import FeatureSet
+from trigone.mif.frozen import Method
+from trigone.mif.listing import ListedImage, list_image, list_table, name_of, stem_of
+from trigone.mif.markers import EPITHELIAL, NUCLEAR
+from trigone.mif.panel import Marker, Panel, find_channel, read_panel
+from trigone.mif.plan import MifImage, MifRun
+from trigone.mif.report.tables import marker_rows, region_row, threshold_notes
+from trigone.mif.settings import FRONT_REGIONS, MifSettings
+from trigone.mif.steps.job import CellJob
+from trigone.mif.thresholds import Edit
+from trigone.modality.exclusions import write_exclusions
+from trigone.modality.image_set import ImageSet
+from trigone.pipeline.runner import running_in
+
+
+@dataclass(frozen=True)
+class CellsResult:
+    images: pd.DataFrame  # a row for each image that was measured: its cells, areas, buds and flags
+    biomarkers: pd.DataFrame
+    thresholds: pd.DataFrame
+    failed: dict[str, str]  # the reason, by image
+    notes: list[str]
+
+
+def measure_cells(
+    images: Sequence[str | Path],
+    out: str | Path,
+    *,
+    mpp: float | None = None,
+    panel: str | Path | None = None,
+    nuclear: str | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    mask: str | Path | None = None,
+    annotations: str | Path | None = None,
+    settings: MifSettings | None = None,
+    device: str = "auto",
+    timeout_s: float = TIMEOUT_S,
+    progress: Progress = silent,
+) -> CellsResult:
+    """Measure each image, scene or image of a table into `out/<name>/`. Images with the same channels share thresholds.
+
+    `mask` and `annotations` are files for one image, or folders with a file named after each.
+    """
+    out, failed = Path(out).absolute(), dict[str, str]()  # workers need not share this process's working folder
+    listed = _by_name(images, failed)
+    panels = dict.fromkeys(listed, read_panel(Path(panel))) if panel else _proposed(listed, nuclear, failed)
+    edits = [Edit(marker, value) for marker, value in (thresholds or {}).items()]
+    markers = list(dict.fromkeys(marker.name for each in panels.values() for marker in each.called))
+    raise_if_problems(
+        f'No image has the marker "{edit.marker}". Give a threshold for {quoted(markers, 12, last="or")}.'
+        for edit in edits
+        if panels and not any(map(edit.is_for, markers))
+    )
+    settings = settings or MifSettings()
+    if not settings.regions and (settings.epithelium_model or any(each.having(EPITHELIAL) for each in panels.values())):
+        settings = settings.model_copy(update={"regions": ("tissue", *FRONT_REGIONS)})
+    entries = {}
+    for name, own in panels.items():
+        outline, drawn = (
+            _companion(Path(path).absolute() if path else None, name, len(listed)) for path in (mask, annotations)
+        )
+        job = CellJob(listed[name].path.absolute(), mpp, listed[name].region, annotations=drawn).with_mask(outline)
+        entries[name] = MifImage(job, own, "", True, out / name, out / name)
+    method = Method.of(settings, Path(), edits)
+    with running_in(out, timeout_s, progress) as runner:
+        image_set = ImageSet(runner, entries)
+        sources = {name: [*filter(None, (each.job.path, each.job.labels))] for name, each in entries.items()}
+        image_set.failed |= failed | runner.hash_files(sources)
+        run = MifRun(method, image_set, device, may_be_blank=True)
+        run.measure(entries)
+        return _written(run, out)
+
+
+def _written(run: MifRun, out: Path) -> CellsResult:
+    done = run.done
+    images = pd.DataFrame(
+        [
+            region_row(name, each) | {"flags": "; ".join([*each.summary["flags"], *each.threshold_flags])}
+            for name, each in done.items()
+        ]
+    )
+    values = pd.DataFrame(
+        [{"image": name} | each.features.pooled([each.summary["tally"]]) for name, each in done.items()]
+    )
+    thresholds = pd.DataFrame(marker_rows(run)).drop(columns=["section", "histogram", "edited_images"], errors="ignore")
+    images = images.drop(columns="section", errors="ignore")
+    sets = dict.fromkeys(each.features for each in done.values()) or [FeatureSet("")]
+    features = pd.concat(each.dictionary() for each in sets).drop_duplicates("name")
+    tables = {"summary": images, "biomarkers": values, "thresholds": thresholds, "features": features}
+    for name, table in tables.items():
+        write_table(table, out / f"{name}.csv")
+    write_exclusions([Exclusion("", name, "mif", reason) for name, reason in run.images.failed.items()], out)
+    return CellsResult(images, values, thresholds, run.images.failed, list(threshold_notes(run)))
+
+
+def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, ListedImage]:
+    named: dict[str, ListedImage] = {}
+    first_with: dict[str, Path] = {}
+    for path in dict.fromkeys(map(Path, paths)):
+        try:
+            if has_table_suffix(path):
+                own = list_table(path)
+            else:
+                with open_multiplex(path, region=None) as image:
+                    own = list_image(image)
+        except ImageError as error:
+            failed[stem_of(path)], own = str(error), []
+        for each in own:
+            name = name_of(each)
+            if name.casefold() in first_with:
+                other = first_with[name.casefold()]
+                raise InputError(
+                    f"{other} and {path} would share one results folder. Rename one, or give each its own --out."
+                )
+            named[name], first_with[name.casefold()] = each, path
+    return named
+
+
+def _proposed(listed: Mapping[str, ListedImage], nuclear: str | None, failed: dict[str, str]) -> dict[str, Panel]:
+    groups: dict[frozenset[str], list[str]] = {}
+    for name, each in listed.items():
+        groups.setdefault(frozenset(each.available.channels), []).append(name)
+    panels: dict[str, Panel] = {}
+    for names in groups.values():
+        panel, available = propose_panel([listed[name].available for name in names]), listed[names[0]].available
+        if nuclear and not available.is_table:
+            if not (channel := find_channel(available.channels, nuclear)):
+                advice = f'has no channel "{nuclear}". Give --nuclear {quoted(available.channels, 12, last="or")}.'
+                failed |= {name: f"{listed[name].path.name} {advice}" for name in names}
+                continue
+            panel = Panel(tuple(_with_nuclear(marker, channel) for marker in panel.markers))
+        panels |= dict.fromkeys(names, replace(panel, name=f"channels of {names[0]}" * (len(groups) > 1)))
+    return {name: panels[name] for name in listed if name in panels}
+
+
+def _with_nuclear(marker: Marker, channel: str) -> Marker:
+    if marker.channel == channel:
+        return replace(marker, role=NUCLEAR)
+    return replace(marker, role="") if marker.role == NUCLEAR else marker
+
+
+def _companion(given: Path | None, name: str, images: int) -> Path | None:
+    if given is None or not given.is_dir():
+        if given and images > 1:
+            raise InputError(f"{given} can serve only one image. Give a folder with a file named after each.")
+        return given
+    own = sorted(path for path in given.iterdir() if stem_of(path) in (name, f"{name}_mask"))
+    if len(own) != 1:
+        raise InputError(f"{given} holds {len(own)} files named after {name}, and must hold one.")
+    return own[0]

@@ -1,0 +1,1 @@
+"""The steps that workers run on an mIF image or cell table."""

@@ -1,0 +1,143 @@
+"""One multiplex image or cell table to measure, and the names of its results. Nothing here is slow to import."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
+
+import shapely
+
+from trigone.core.cell_table import CellTable, called_markers
+from trigone.core.errors import ImageError
+from trigone.core.stored import KeyFields
+from trigone.core.text import quoted
+from trigone.core.tissue_map import PixelFrame
+from trigone.io.cell_tables.formats import has_table_suffix, read_cell_table
+from trigone.io.geojson import Shape, read_shapes
+from trigone.io.multiplex.formats import open_multiplex
+from trigone.io.multiplex.image import Multiplex
+from trigone.mif.annotations import Drawn, sort_shapes
+from trigone.mif.default_panel import AvailableChannels, propose_panel
+from trigone.mif.markers import NUCLEAR
+from trigone.mif.panel import Panel
+from trigone.modality.artefacts import read_artefacts
+
+NUCLEI, THUMBNAIL, EPITHELIUM = "nuclei.h5ad", "thumbnail.tif", "epithelium.ome.tif"
+REGIONS, BUDS = "regions.geojson", "buds.csv"
+_OUTLINE_SUFFIXES = (".geojson", ".json")
+_WIDEST_UM = 200_000
+
+
+@dataclass(frozen=True)
+class CellJob:
+    """`region` is a scene, an image of a table, or a core that `outline` names. `labels` replace segmentation."""
+
+    path: Path
+    mpp: float | None = None
+    region: str = ""
+    labels: Path | None = None
+    outline: Path | None = None
+    annotations: Path | None = None
+    artefacts: Path | None = field(default=None, compare=False)  # the step that heeds them is keyed by their file
+
+    key_fields: ClassVar[KeyFields] = ("path", "mpp", "region", "labels", "outline", "annotations")
+
+    @property
+    def is_table(self) -> bool:
+        return has_table_suffix(self.path)
+
+    def with_mask(self, mask: Path | None) -> "CellJob":
+        """With a mask of either kind: GeoJSON outlines the tissue, and an image holds labels."""
+        if mask and mask.suffix.lower() in _OUTLINE_SUFFIXES:
+            return replace(self, outline=mask)
+        return replace(self, labels=mask)
+
+    def for_finding(self) -> "CellJob":
+        """Without the outlines that cannot change which cells are found, so that editing them reruns no network."""
+        return replace(self, annotations=None, outline=self.outline if self.region else None)
+
+    @contextmanager
+    def opened(self, labels: bool = False) -> Iterator[Multiplex]:
+        """The image, or its labels, cut down to the region."""
+        with open_multiplex(self.path, mpp=self.mpp, region=None) as first:
+            scene = self.region if first.scenes or not self.outline else ""
+        with open_multiplex(self.path, mpp=self.mpp, region=scene) as image:
+            window = slice(None), slice(None)
+            if core := self._core(image.frame) if self.region and not scene else None:
+                left, top, right, bottom = (max(round(side / image.mpp), 0) for side in core.bounds)
+                window = slice(top, bottom), slice(left, right)
+            with self._labels_of(image) if labels else image as chosen:
+                chosen.crop(window)
+                if not all(chosen.shape):
+                    raise ImageError(
+                        f'The outline "{self.region}" lies outside {self.path.name}. Draw it on that image.'
+                    )
+                yield chosen
+
+    def _labels_of(self, image: Multiplex) -> Multiplex:
+        labels = open_multiplex(self.labels or "", mpp=image.mpp)
+        if labels.shape != image.shape or not (len(labels.channels) == 1 or "Nucleus" in labels.channels):
+            labels.close()
+            raise ImageError(
+                f"{labels.path.name} has {len(labels.channels)} channel(s) of {labels.shape[1]} by {labels.shape[0]} "
+                f"px, but a label mask of {self.path.name} has one of {image.shape[1]} by {image.shape[0]}. "
+                "Correct the mask."
+            )
+        return labels
+
+    def _core(self, frame: PixelFrame) -> shapely.Geometry | None:
+        shapes = read_shapes(self.outline, frame) if self.outline else []
+        if not (own := [shape.area for shape in shapes if self.region in (shape.name, shape.label)]):
+            names = quoted(dict.fromkeys(shape.name or shape.label for shape in shapes)) or "no outlines"
+            raise ImageError(f'{self.path.name}: the mask has no "{self.region}"; it has {names}. Correct the region.')
+        return shapely.union_all(own)
+
+    def table(self) -> CellTable:
+        if self.labels:
+            raise ImageError(f"{self.path.name} is a cell table, which needs no label mask. Clear its mask.")
+        table = read_cell_table(self.path, region=self.region, mpp=self.mpp)
+        if (width := max(table.cells[axis].max() - table.cells[axis].min() for axis in ("x_um", "y_um"))) > _WIDEST_UM:
+            raise ImageError(
+                f"{self.path.name}: its cells span {width / 1000:,.0f} mm. Correct its mpp, or the positions."
+            )
+        return table
+
+    def drawn(self, frame: PixelFrame | None) -> Drawn:
+        """The user's outlines, with the artefacts among what is excluded."""
+        drawn = self._outlined(frame)
+        if not self.artefacts:
+            return drawn
+        return replace(drawn, excluded=drawn.excluded.union(read_artefacts(self.artefacts, frame)))
+
+    def _outlined(self, frame: PixelFrame | None) -> Drawn:
+        """Where several cores are outlined, the tissue is the one that the region names."""
+        if not (files := [path for path in (self.outline, self.annotations) if path]):
+            return Drawn()
+        if frame is None:
+            raise ImageError(f"{files[0].name} is in pixels, and {self.path.name} states no pixel size. Give its mpp.")
+        outline, annotations = (read_shapes(path, frame) if path else [] for path in (self.outline, self.annotations))
+        if self.outline and not outline:
+            raise ImageError(f"{self.outline.name} outlines nothing. Draw the tissue, or clear the mask.")
+        own: list[Shape] = [shape for shape in outline if self.region and self.region in (shape.name, shape.label)]
+        others = [shape for shape in outline if not sort_shapes([shape], []).excluded.is_empty]
+        return sort_shapes([*own, *others] if own else outline, annotations)
+
+
+def available_channels(table: CellTable) -> AvailableChannels:
+    types = list(table.cells["type"].astype("category").cat.categories) if "type" in table.cells else None
+    return AvailableChannels.of_table(
+        list(table.intensities.columns), called_markers(table), table.about.get("typed", ()), types
+    )
+
+
+def nuclear_channel(image: Multiplex, panel: Panel | None) -> int:
+    """Where the panel, or else the channels' names, put the nuclear stain."""
+    panel = panel or propose_panel([AvailableChannels(tuple(image.channels))])
+    channels = panel.locate(image.path.name, image.channels)
+    if not (nuclear := panel.having(NUCLEAR)):
+        raise ImageError(
+            f"{image.path.name}: none of its channels, {quoted(image.channels, 12)}, is known to be the nuclear stain. "
+            'Give one the role "nuclear" in a panel, or name it with --nuclear.'
+        )
+    return image.channels.index(channels[nuclear[0]])

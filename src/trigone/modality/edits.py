@@ -1,0 +1,111 @@
+"""`edits/`: where the user's decisions lie, and how one is replaced without losing the last."""
+
+import shutil
+import threading
+import unicodedata
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.layout import EDITS, IMAGES
+from trigone.io.hashing import hash_file
+from trigone.io.table import find_column, read_text_table, write_table
+
+EXCLUDED, ARTEFACTS, LABELS = "excluded_images.csv", "artefacts", "labels"
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def outlines_path(study: Path, kind: str, image: str) -> Path:
+    """The file of an image's `ARTEFACTS` or `LABELS`."""
+    return study / EDITS / kind / f"{image}.geojson"
+
+
+def version_of(path: Path) -> str:
+    """What the file holds now, as a digest. It is "" for no file."""
+    return hash_file(path=path) if path.exists() else ""
+
+
+def time_mark() -> str:
+    """What tells one earlier version of a file from another."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
+@contextmanager
+def editing(path: Path, seen: str | None = None) -> Iterator[Path]:
+    """A path to write, which then replaces `path`; if nothing is written, `path` is removed.
+
+    What was there is kept in `earlier/` beside it. With `seen`, a file that is no longer that version is refused.
+    """
+    with _ONE_AT_A_TIME:
+        if seen is not None and seen != version_of(path):
+            raise InputError(f"{path.name} was changed elsewhere, so nothing was saved. Reload the page to see it.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+            yield (draft := Path(scratch) / path.name)
+            if version_of(draft) == version_of(path):
+                return
+            if path.exists():
+                (earlier := path.parent / "earlier").mkdir(exist_ok=True)
+                shutil.copy2(path, earlier / f"{path.stem}.{time_mark()}{path.suffix}")
+            if draft.exists():
+                draft.replace(path)
+            else:
+                path.unlink()
+
+
+def read_rows(path: Path, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> pd.DataFrame:
+    """A table of edits as text, with "" for blank. Its columns take the given spellings, and the user's notes stay."""
+    if not path.exists():
+        return pd.DataFrame(columns=[*required, *optional], dtype=object)
+    cells = read_text_table(path, expect=required, missing=False)
+    found = {find_column(cells.columns, name): name for name in (*required, *optional)}
+    cells = cells.rename(columns=found)
+    if not set(required) <= set(cells):
+        raise InputError(f"{EDITS}/{path.name} needs the columns {' and '.join(required)}.")
+    return cells.where(cells.notna(), "").assign(**{name: "" for name in optional if name not in cells})
+
+
+def change_rows(path: Path, change: Callable[[], pd.DataFrame]) -> None:
+    """Replace a table with what `change` makes of it, while nothing else edits. An empty one is removed."""
+    with editing(path) as draft:
+        if len(table := change()):
+            write_table(table, draft)
+
+
+def _alike(name: str) -> str:
+    """macOS spells the accents of a file's name otherwise than a keyboard does."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def excluded_images(study: Path, names: Collection[str]) -> dict[str, str]:
+    """The reason, by image. A row that names none of `names` is refused, or a renamed image would come back unseen."""
+    rows = read_rows(study / EDITS / EXCLUDED, ("image", "reason"))
+    spelled = {_alike(name): name for name in names}
+
+    def problems() -> Iterator[str]:
+        for number, row in rows.iterrows():
+            if _alike(row["image"]) not in spelled:
+                yield f'{EDITS}/{EXCLUDED}, row {number}: {IMAGES} has no image "{row["image"]}". Correct or remove it.'
+            elif not row["reason"]:
+                yield f"{EDITS}/{EXCLUDED}, row {number}: the reason is blank. Give one, or remove the row."
+
+    raise_if_problems(problems())
+    return {spelled[_alike(image)]: reason for image, reason in zip(rows["image"], rows["reason"], strict=True)}
+
+
+def exclude_image(study: Path, image: str, reason: str) -> None:
+    """Leave an image out of the next run. A blank reason takes it back."""
+    path, reason = study / EDITS / EXCLUDED, " ".join(reason.split())
+
+    def change() -> pd.DataFrame:
+        rows = read_rows(path, ("image", "reason"))
+        kept = [row for row in rows.to_dict("records") if _alike(row["image"]) != _alike(image)]
+        return pd.DataFrame(kept + [{"image": image, "reason": reason}] * bool(reason), columns=rows.columns)
+
+    change_rows(path, change)

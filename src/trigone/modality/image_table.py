@@ -1,0 +1,127 @@
+"""`images.csv`: which file belongs to which patient."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os.path import expanduser
+from pathlib import Path
+
+import pandas as pd
+
+from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.layout import EDITS
+from trigone.core.text import quoted
+from trigone.io.slides.formats import slide_stem
+from trigone.io.table import find_column, read_text_table
+from trigone.io.values import cell_problems, mark_missing, try_numbers
+from trigone.modality.edits import ARTEFACTS, excluded_images
+from trigone.modality.registry import MODALITIES
+
+_REQUIRED = ("patient", "modality", "path")
+_OPTIONAL = ("image", "mpp", "panel", "section", "annotations", "mask", "region", "timepoint", "exclude")
+_BASELINE = ("", "0", "0.0", "baseline")
+_NOT_EXCLUDED = ("", "no", "n", "false", "0", "0.0")
+_UNSAFE_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
+
+
+@dataclass(frozen=True)
+class ImageRow:
+    """`left_out` is the user's reason for not using the image, or ""."""
+
+    row: int
+    name: str
+    patient: str
+    modality: str
+    path: Path
+    mpp: float | None
+    mask: Path | None
+    annotations: Path | None
+    region: str
+    left_out: str
+    panel: Path | None = None
+    section: str = ""
+    artefacts: Path | None = None  # from the study's edits
+
+    @property
+    def is_named_safely(self) -> bool:
+        """Only a row that `images.csv` leaves out can fail this."""
+        return bool(self.name) and not _UNSAFE_IN_NAMES.search(self.name)
+
+
+def image_name(stem: str, region: str) -> str:
+    """The default name of an image, and so of its results folder, from its file's stem and its region."""
+    return _UNSAFE_IN_NAMES.sub("_", "_".join(filter(None, (stem, region))))
+
+
+def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
+    """The images under the study's edits, and notes on what is not used. One `InputError` lists every problem."""
+    cells = read_text_table(table, expect=_REQUIRED, missing=False)
+    found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
+    if absent := [name for name in _REQUIRED if found[name] is None]:
+        raise InputError(f"{table.name} has no column {', '.join(absent)}. It needs {', '.join(_REQUIRED)}.")
+    notes = [f'{table.name}: the column "{name}" is not used.' for name in cells if name not in found.values()]
+    blank = pd.Series(None, cells.index, dtype=object)
+    columns = {name: blank if column is None else cells[column] for name, column in found.items()}
+    columns |= {name: mark_missing(columns[name]) for name in _OPTIONAL if name not in ("image", "exclude")}
+    columns["exclude"] = columns["exclude"].mask(columns["exclude"] == "NA")  # "not available" can be a reason
+    mpp, faults = try_numbers(columns["mpp"], decimal="," if columns["mpp"].str.contains(",").any() else ".")
+    text = pd.DataFrame(columns, dtype=object)
+    folder, lines = table.parent, text.where(text.notna(), "").to_numpy().tolist()
+    rows = [
+        _image(folder, number, dict(zip(columns, line, strict=True)), size)
+        for number, line, size in zip(text.index, lines, mpp.tolist(), strict=True)
+    ]
+    raise_if_problems([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
+    marked = {path.stem: path for path in sorted((folder / EDITS / ARTEFACTS).glob("*.geojson"))}
+    names = [row.name for row in rows]
+    notes += [
+        f'{EDITS}/{ARTEFACTS}/{name}.geojson is not used, as {table.name} has no image "{name}".'
+        for name in sorted(marked.keys() - set(names))
+    ]
+    reasons = excluded_images(folder, names)
+    return [_edited(row, reasons.get(row.name, ""), marked.get(row.name)) for row in rows], notes
+
+
+def _edited(row: ImageRow, reason: str, artefacts: Path | None) -> ImageRow:
+    return replace(row, left_out=row.left_out or reason, artefacts=artefacts) if reason or artefacts else row
+
+
+def _image(folder: Path, number: int, row: dict[str, str], mpp: float) -> ImageRow:
+    def located(column: str) -> Path | None:
+        return folder / expanduser(row[column].replace("\\", "/")) if row[column] else None  # noqa: PTH111
+
+    path = located("path") or folder
+    left_out = "" if row["exclude"].casefold() in _NOT_EXCLUDED else row["exclude"]
+    if not left_out and row["timepoint"].casefold() not in _BASELINE:
+        left_out = f'Not a baseline image (timepoint "{row["timepoint"]}")'
+    return ImageRow(
+        row=number,
+        name=row["image"] or image_name(slide_stem(path), row["region"]),
+        patient=row["patient"],
+        modality=re.sub(r"[&\s]", "", row["modality"].casefold()),
+        path=path,
+        mpp=None if pd.isna(mpp) else float(mpp),
+        mask=located("mask"),
+        annotations=located("annotations"),
+        region=row["region"],
+        left_out=left_out,
+        panel=located("panel"),
+        section=row["section"],
+    )
+
+
+def _problems(table: Path, rows: Sequence[ImageRow]) -> Iterator[str]:
+    first_with: dict[str, int] = {}
+    folder = table.parent
+    for image in (image for image in rows if not image.left_out):
+        at = f"{table.name}, row {image.row}:"
+        if not image.patient:
+            yield f"{at} the patient is blank. Fill it in, or give a reason in the exclude column."
+        if image.modality not in MODALITIES:
+            yield f'{at} the modality is "{image.modality}". Write {quoted(MODALITIES, last="or")}.'
+        if image.path == folder:
+            yield f"{at} the path is blank. Fill it in, or remove the row."
+        elif _UNSAFE_IN_NAMES.search(image.name):
+            yield f'{at} the image name "{image.name}" cannot name a folder. Use letters, digits, - and _.'
+        elif (other := first_with.setdefault(image.name.casefold(), image.row)) != image.row:
+            yield f'{at} row {other} has the image name "{image.name}" too. Give each its own in the image column.'

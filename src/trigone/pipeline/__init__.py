@@ -1,0 +1,1 @@
+"""Cached steps, and the workers that run them."""

@@ -1,0 +1,1 @@
+"""Where steps run: worker processes on this machine, a Dask cluster or Slurm jobs."""

@@ -1,0 +1,202 @@
+"""The one step runner: it does what is out of date, in workers, and keeps one image's failure from the others."""
+
+import os
+import queue
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, as_completed
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from trigone.core.errors import ImageError, ResourceError, expected
+from trigone.core.layout import RUNS
+from trigone.core.progress import Progress, silent
+from trigone.pipeline.digests import Digests
+from trigone.pipeline.executors.choose import HERE, ExecutorConfig
+from trigone.pipeline.executors.local import Calls, Workers
+from trigone.pipeline.executors.pool import Answer
+from trigone.pipeline.failures import WorkerFault, keep_traceback, reason_to_exclude, unexpected
+from trigone.pipeline.progress import ImageProgress
+from trigone.pipeline.step import Key, State, Step
+
+Chain = Sequence[Step]  # each step may read what those before it wrote
+
+
+@contextmanager
+def running_in(
+    folder: Path, timeout_s: float, progress: Progress, executor: ExecutorConfig = HERE
+) -> Iterator["Runner"]:
+    """A runner that has `folder` to itself. The traceback of an error that stops it is saved under `runs/` there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock", timeout=0)
+        with lock, ExitStack() as after_workers, executor.workers(folder, timeout_s, progress) as workers:
+            runner = Runner(Digests(folder, writable=True), workers, progress)
+            after_workers.callback(runner.clear_unfinished)
+            yield runner
+    except Timeout:
+        raise ResourceError(f"Another run is writing to {folder}. Wait for it to end, or stop it.") from None
+    except Exception as error:
+        keep_traceback(error, folder / RUNS)
+        if isinstance(error, OSError) and (known := expected(error)):
+            raise ResourceError(f"{known} {error.__notes__[-1]}") from None
+        raise
+
+
+def step_states(chain: Chain, digests: Digests) -> list[State]:
+    """The states of a chain's steps, up to the first that is not done."""
+    states: list[State] = []
+    for step in chain:
+        try:
+            states.append(step.state(digests))
+        except ImageError as error:
+            states.append(State("failed", str(error)))
+        if states[-1].kind != "done":
+            break
+    return states
+
+
+@dataclass(frozen=True)
+class _Started:
+    step: Step
+    key: Key
+    future: Future[Answer]
+
+
+class Runner:
+    """The `StepRunner` that runs steps. `timings` lists those that really ran."""
+
+    def __init__(self, digests: Digests, workers: Workers, progress: Progress) -> None:
+        self.digests, self._workers, self._progress = digests, workers, progress
+        self._unfinished: dict[tuple[Path, str], Step] = {}
+        self.timings: list[dict[str, Any]] = []
+
+    def hash_files(self, files: Mapping[str, Sequence[Path]]) -> dict[str, str]:
+        """Have workers hash each image's files that are not known yet. Returns the reasons why some failed."""
+        failed, calls = {}, {}
+        for name, paths in files.items():
+            try:
+                for path in paths:
+                    if not self.digests.known(path) and path not in calls:
+                        stamp = self.digests.stamp(path)  # before reading, so that a file still being copied is noticed
+                        calls[path] = stamp, self._workers.submit("trigone.io.hashing:hash_file", {"path": path})
+            except ImageError as error:
+                failed[name] = str(error)
+        unreadable = {}
+        for done, (path, (stamp, future)) in enumerate(calls.items(), 1):
+            try:
+                self.digests.remember(stamp, future.result().value)
+            except (ImageError, WorkerFault) as error:
+                unreadable[path] = reason_to_exclude(path.name, f"Hashing {path.name}", error)
+            self._progress("Hashing files", done, len(calls))
+        return failed | {
+            name: unreadable[path] for name, paths in files.items() for path in paths if path in unreadable
+        }
+
+    def run_one(self, step: Step) -> State:
+        """Bring one step up to date. Any error ends the run."""
+        if (state := step.state(self.digests)).kind == "done":
+            return state
+        try:
+            self._run_subtasks(step)
+            self._finish(self._start(step, self._workers, self._progress))
+        except WorkerFault as fault:
+            raise unexpected(f"The {step.name} step", fault) from None
+        return step.state(self.digests)
+
+    def _run_subtasks(self, step: Step) -> None:
+        """An expected error, such as a GPU too small for two, is left to the step, which tries again on its own."""
+        if not (rounds := list(step.subtasks())) or not self._workers.is_several(device := step.context["device"]):
+            return
+        task, total, done = f"Sharing out {step.name}", sum(map(len, rounds)), 0
+        with self._workers.for_networks(device, max(map(len, rounds))) as networks:
+            for calls in rounds:
+                futures = [networks.submit(function, {**arguments, "device": device}) for function, arguments in calls]
+                for future in as_completed(futures):
+                    if isinstance(fault := future.exception(), WorkerFault):
+                        raise fault
+                    self._progress(task, done := done + 1, total)
+                if any(future.exception() for future in futures):
+                    break
+        self._progress(task, total, total)
+
+    def run_images(self, chains: Mapping[str, Chain]) -> dict[str, list[State]]:
+        """Bring each image's chain up to date, or as far as it will go."""
+        states = {name: step_states(chain, self.digests) for name, chain in chains.items()}
+        waiting = [name for name in chains if states[name][-1].kind != "done"]
+        answered: queue.SimpleQueue[tuple[str, _Started]] = queue.SimpleQueue()
+        bar = ImageProgress(len(waiting), self._progress)
+        heavy = [step for name in waiting for step in _first_network(chains[name][len(states[name]) - 1 :])]
+
+        def start(name: str) -> None:
+            step = chains[name][len(states[name]) - 1]
+            where = (networks, partial(bar.advance, name)) if step.runs_network else (self._workers, silent)
+            started = self._start(step, *where)
+            started.future.add_done_callback(lambda _: answered.put((name, started)))
+
+        def advance(name: str, started: _Started | None) -> bool:
+            """Record what a worker answered and start the image's next step. Returns whether the image has ended."""
+            try:
+                if started:
+                    self._finish(started)
+                    states[name] = step_states(chains[name], self.digests)
+                    if states[name][-1].kind == "done":
+                        return True
+                    if chains[name][len(states[name]) - 1] is started.step:
+                        raise ImageError(f"{name} changed while it was being measured. Run again.")
+                start(name)
+                return False
+            except (ImageError, WorkerFault) as error:
+                task = f"The {started.step.name} step of {name}" if started else f"Measuring {name}"
+                states[name] = [State("failed", reason_to_exclude(name, task, error))]
+                if started:
+                    started.step.record_failure(started.key, states[name][0].why)
+                return True
+
+        with self._workers.for_networks(
+            heavy[0].context.get("device", "cpu") if heavy else "cpu", len(heavy)
+        ) as networks:
+            for name in waiting:
+                bar.after_step(name, ended=advance(name, None))
+            while bar.ended < len(waiting):
+                name, started = answered.get()
+                bar.after_step(name, ended=advance(name, started))
+        return states
+
+    def clear_unfinished(self) -> None:
+        """Give back the room that steps took which will not be committed."""
+        for step in self._unfinished.values():
+            step.clear_drafts()
+
+    def _start(self, step: Step, workers: Calls, progress: Progress) -> _Started:
+        key = step.key(self.digests)
+        step.clear_drafts()  # whatever killed runs left
+        self._unfinished[step.folder, step.name] = step
+        return _Started(step, key, workers.submit(*step.call(), progress))
+
+    def _finish(self, started: _Started) -> None:
+        step = started.step
+        try:
+            (draft, summary), seconds = started.future.result()
+        except (ImageError, WorkerFault):
+            _require_room(step.folder)  # a library may report a full disk in any way, or crash
+            raise
+        step.commit(draft, started.key, summary)
+        del self._unfinished[step.folder, step.name]
+        self.timings.append({"step": step.name, "folder": step.folder.name, "seconds": seconds})
+
+
+def _require_room(folder: Path) -> None:
+    """Raise the `OSError` of a disk or a quota that is full."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile(dir=folder) as probe:
+        probe.write(os.urandom(1 << 20))
+
+
+def _first_network(steps: Chain) -> list[Step]:
+    return [step for step in steps if step.runs_network][:1]

@@ -1,0 +1,63 @@
+"""Each image's overview, made smaller as they grow more numerous so that the page stays light."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from trigone.core.records import ImageRecord
+from trigone.render.document import Document, data_address
+from trigone.render.formatting import number, when
+
+MOST_PICTURES = 800
+_LAYOUTS = ((24, 2, 920), (150, 3, 560), (400, 3, 400), (MOST_PICTURES, 4, 280))  # images, columns, pixels
+
+
+class Gallery:
+    """Shrinks the pictures in threads from the moment that it is made, so while the figures are drawn."""
+
+    def __init__(self, images: Sequence[ImageRecord], results: Path) -> None:
+        self._count, self.shown = len(images), sorted(images, key=lambda image: not image.flags)[:MOST_PICTURES]
+        self._columns, pixels = next(layout[1:] for layout in _LAYOUTS if len(self.shown) <= layout[0])
+        self._threads = ThreadPoolExecutor(4)  # Pillow decodes without the interpreter's lock
+        self._pictures = self._threads.map(lambda image: thumbnail_of(results / image.picture, pixels), self.shown)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def add_to(self, page: Document, included: Collection[str]) -> None:
+        if not (shown := self.shown):
+            return
+        page.section("Overviews")
+        page.text(
+            *when(len(shown) < self._count, f"The page has room for {len(shown):,} of the {self._count:,} images."),
+            *when(shown[0].flags, "Flagged images come first."),
+            "tables/images.csv gives the path of each overview at full size.",
+            style="note",
+        )
+        cards = []
+        for image, picture in zip(shown, self._pictures, strict=True):
+            flags = [*image.flags, *when(image.patient not in included, "Not analysed")]
+            flags += when(not picture["source"], "The overview cannot be read")
+            cards.append({"image": image.image, "caption": _caption(image), "flags": "; ".join(flags), **picture})
+            page.tick()
+        page.add("gallery", cards=cards, columns=self._columns)
+
+
+def _caption(image: ImageRecord) -> str:
+    area = [f"{number(value)} mm²" for key, value in image.quality.items() if key == "tissue_mm2"]
+    return ", ".join([*when(image.patient not in image.image, f"patient {image.patient}"), *area])
+
+
+def thumbnail_of(path: Path, pixels: int) -> dict[str, Any]:
+    try:
+        with Image.open(path) as whole:
+            picture = whole.convert("RGB")
+    except OSError:
+        return {"source": ""}
+    picture.thumbnail((pixels, pixels), Image.Resampling.BILINEAR, reducing_gap=1.5)
+    picture.save(buffer := BytesIO(), "JPEG", quality=72, optimize=True)
+    return {"source": data_address(buffer.getvalue(), "image/jpeg"), "width": picture.width, "height": picture.height}

@@ -1,0 +1,78 @@
+"""The steps of `[rna]`. Each is keyed by the files that it reads, so new groups redo no deconvolution."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trigone.io.gdc import star_files
+from trigone.pipeline.step import Step, StepRunner
+from trigone.rna.comparison import Comparison
+from trigone.rna.settings import RnaSettings
+from trigone.rna.steps.samples import ExpressionFiles
+
+_VERSION = 2
+
+
+@dataclass
+class ExpressionSteps:
+    """Brings steps up to date under `out`. `digests` lists those of every step that was asked for."""
+
+    runner: StepRunner
+    folder: Path  # the study
+    out: Path
+    settings: RnaSettings
+    seed: int
+    digests: list[str] = field(default_factory=list)
+
+    def read(self, files: ExpressionFiles) -> dict[str, Any]:
+        paths = {key: [path] for key, path in files.paths.items() if key != "gdc"}
+        if gdc := files.paths.get("gdc"):  # a role each, since a file's name says whose it is
+            paths |= {name: [path] for name, path in star_files(gdc).items()}
+        return self._run("samples", "samples:store_expression", paths, {"files": files})
+
+    def deconvolve(self, method: str) -> dict[str, Any]:
+        settings, tpm = self.settings.methods[method], self.out / "tpm.npz"
+        paths = {"expression": [tpm], **{name: [self.folder / name] for name in settings.files}}
+        arguments = {"tpm": tpm, "name": method, "settings": settings, "folder": self.folder, "seed": self.seed}
+        return self._run(method, "deconvolution:store_estimates", paths, arguments)
+
+    def compare_genes(self, comparison: Comparison, members: pd.Series, covariates: pd.DataFrame) -> Comparison:
+        """`comparison` with its sizes, and with what differential expression found."""
+        comparison = replace(comparison, low=int((members == "low").sum()), high=int((members == "high").sum()))
+        if comparison.note or not self.settings.tests_genes:
+            return comparison
+        slug, counts, settings = comparison.slug, self.out / "counts.npz", self.settings
+        out, sets = self.out / "groups" / slug, [self.folder / name for name in settings.gene_sets]
+        arguments = {"counts": counts, "groups": members, "covariates": covariates}
+        tests = self._run(f"tests-{slug}", "differential:store_tests", {"expression": [counts]}, arguments, out)
+        if tests["note"]:
+            return replace(comparison, genes=tests)
+        paths = {"tested genes": [out / "tests.csv"], **{name: [self.folder / name] for name in settings.gene_sets}}
+        arguments = {"tests": out / "tests.csv", "counts": counts, "gene_sets": sets, "universe": settings.universe}
+        arguments |= {"fdr": settings.fdr, "min_log2_fold": settings.min_log2_fold}
+        calls = self._run(f"genes-{slug}", "differential:store_calls", paths, arguments, out)
+        return replace(comparison, genes=tests | calls)
+
+    def relate(self, groups: Mapping[str, pd.Series], biomarkers: pd.DataFrame, strata: pd.DataFrame) -> None:
+        """Set the immune estimates against `groups` and `biomarkers`, within the combinations of `strata`."""
+        paths = {method: [self.out / f"{method}.csv"] for method in self.settings.methods}
+        known = {"estimates": [path for (path,) in paths.values()], "strata": strata.groupby(list(strata)).ngroup()}
+        if paths and groups:
+            self._run("differences", "deconvolution:store_differences", paths, {**known, "groups": groups})
+        if paths and not biomarkers.empty:
+            self._run("correlations", "deconvolution:store_correlations", paths, {**known, "biomarkers": biomarkers})
+
+    def _run(
+        self,
+        name: str,
+        function: str,
+        files: Mapping[str, Sequence[Path]],
+        arguments: Mapping[str, Any],
+        out: Path | None = None,
+    ) -> dict[str, Any]:
+        step = Step(f"rna-{name}", _VERSION, f"trigone.rna.steps.{function}", out or self.out, files, arguments)
+        self.digests.append((state := self.runner.run_one(step)).digest)
+        return state.summary

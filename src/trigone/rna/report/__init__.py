@@ -1,0 +1,1 @@
+"""Gene expression's part of the report."""

@@ -1,0 +1,84 @@
+"""From each modality's measurements to per-patient biomarkers, exclusions and the report's step."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trigone.cohort.cohort import Cohort
+from trigone.core.errors import raise_if_problems
+from trigone.core.records import Exclusion, ImageRecord, StudyDescription
+from trigone.modality.base import Measurements
+from trigone.modality.registry import label_of
+from trigone.pipeline.runner import Runner
+from trigone.pipeline.step import StepRunner
+from trigone.study.plan import Plan, Sources, clashes
+
+
+@dataclass(frozen=True)
+class StudyMeasurements:
+    measured: Mapping[str, Measurements]  # by modality
+    biomarkers: pd.DataFrame  # indexed by patient, including those whom only `images.csv` knows
+    exclusions: list[Exclusion]
+    failed: dict[str, str]  # the reason, by image
+
+    @property
+    def images(self) -> list[ImageRecord]:
+        return [image for part in self.measured.values() for image in part.images]
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for part in self.measured.values() for note in part.notes]
+
+
+def measure_all(plan: Plan, runner: Runner, device: str) -> StudyMeasurements:
+    sources = plan.sources()
+    sources = sources.without(runner.hash_files(sources.files))
+    raise_if_problems(plan.repeats(sources, runner.digests))
+    return gather(plan, sources, {name: measure(plan, name, sources, runner, device) for name in plan.modalities})
+
+
+def measure(plan: Plan, modality: str, sources: Sources, runner: StepRunner, device: str) -> Measurements:
+    images = {name: row for name, row in plan.modalities[modality].context.images.items() if name in sources.files}
+    return plan.modalities[modality].measure(runner, images, device)
+
+
+def failures(sources: Sources, measured: Mapping[str, Measurements]) -> dict[str, str]:
+    return sources.failed | {name: why for part in measured.values() for name, why in part.failed.items()}
+
+
+def gather(plan: Plan, sources: Sources, measured: Mapping[str, Measurements]) -> StudyMeasurements:
+    reasons = failures(sources, measured)
+    failed = {name: reasons[name] for name in plan.images if name in reasons}
+    cohort = plan.cohort
+    patients = pd.Index(
+        sorted({*cohort.membership.index, *(row.patient for row in plan.images.values())}), name="patient"
+    )
+    tables = [*(each.biomarkers for each in measured.values()), cohort.features]
+    raise_if_problems(clashes([name for table in tables for name in table]))
+    biomarkers = pd.concat([table.reindex(patients) for table in tables], axis="columns")
+    return StudyMeasurements(measured, biomarkers, [*cohort.exclusions, *_exclusions(plan, failed, measured)], failed)
+
+
+def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Measurements]) -> Iterator[Exclusion]:
+    for row in plan.rows:
+        if reason := row.left_out or failed.get(row.name):
+            yield Exclusion(row.patient, row.name, row.modality, reason)
+    for patient in sorted({row.patient for row in plan.rows if row.patient} - plan.cohort.recorded_patients):
+        yield Exclusion(patient, "", "all", "Not in the clinical table")
+    for modality, found in measured.items():
+        listed = {row.patient for row in plan.rows if row.modality == modality}
+        for patient in plan.cohort.membership.index.difference(found.biomarkers.index):
+            yield Exclusion(patient, "", modality, f"No {'usable ' * (patient in listed)}{label_of(modality)} image")
+
+
+def unscored(cohort: Cohort, model: str, predictions: pd.DataFrame) -> list[Exclusion]:
+    patients = cohort.membership.index.difference(predictions["patient"])
+    return [Exclusion(patient, "", f"model {model}", "None of its inputs") for patient in patients]
+
+
+def study_description(plan: Plan, measurements: StudyMeasurements) -> StudyDescription:
+    settings, parts = plan.settings, measurements.measured.values()
+    methods = tuple(paragraph for part in parts for paragraph in part.methods)
+    definitions = {name: meaning for part in parts for name, meaning in part.definitions.items()}
+    return StudyDescription(settings.title, settings.seed, settings.simulated, methods, definitions)

@@ -1,0 +1,85 @@
+"""Distilling a tissue model on loose slides, or on those of a study."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trigone.cohort.load import load_cohort
+from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.layout import IMAGES, SETTINGS
+from trigone.core.progress import Progress, silent
+from trigone.he.annotate.run import find_slides
+from trigone.he.model import TissueModel, as_tissue_model
+from trigone.he.plan import slide_job, slide_problems
+from trigone.he.steps.job import SlideJob, UnlabelledSlide
+from trigone.he.train.presets import Distilling
+from trigone.io.feature_files import is_feature_file
+from trigone.io.tiff_kinds import is_tissue_map
+from trigone.modality.image_table import read_images
+from trigone.study.settings import read_settings
+
+if TYPE_CHECKING:
+    from trigone.he.distill.run import DistillationResult
+
+
+def distill(
+    teacher: TissueModel | str | Path,
+    sources: Sequence[str | Path],
+    out: str | Path,
+    *,
+    held_out: Sequence[str | Path] = (),
+    mpp: float | None = None,
+    work: float = Distilling.work,
+    steps: int = Distilling.steps,
+    tiles: int = Distilling.tiles,
+    check_tiles: int = Distilling.check_tiles,
+    pretrained: bool = True,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> "DistillationResult":
+    """Train a small, fast student of `teacher` on unlabelled slides, into a new model folder at `out`.
+
+    A source is a slide, a folder or table of slides, or a study. The student's agreement with its teacher is measured
+    on a fifth of the patients, or on the sources in `held_out`. `he.recipes.Distilling` explains the numbers.
+    """
+    teacher = as_tissue_model(teacher)
+    plan = Distilling(work, steps, tiles, check_tiles, pretrained, seed)
+    slides, held = ([each for source in side for each in _slides(Path(source), mpp)] for side in (sources, held_out))
+    from trigone.he.distill.run import distill_model  # imports torch, which bad input need not wait for
+
+    return distill_model(teacher, slides, _as_listed(held, slides), Path(out), plan, device=device, progress=progress)
+
+
+def _as_listed(held: Sequence[UnlabelledSlide], slides: Sequence[UnlabelledSlide]) -> list[UnlabelledSlide]:
+    """A held-out file does not say whose it is, but a study or table that lists it does."""
+    listed: dict[Path, list[UnlabelledSlide]] = {}
+    for slide in slides:
+        listed.setdefault(slide.job.path.resolve(), []).append(slide)
+    return list(dict.fromkeys(each for slide in held for each in listed.get(slide.job.path.resolve(), [slide])))
+
+
+def _slides(source: Path, mpp: float | None) -> list[UnlabelledSlide]:
+    folder = source.parent if source.name == SETTINGS else source
+    if not (folder / SETTINGS).is_file():
+        return [UnlabelledSlide(SlideJob(each.path, each.mpp), each.group) for each in find_slides([source], mpp=mpp)]
+    if not (found := list(_development_slides(folder, mpp))):
+        raise InputError(f"The study {folder} has no H&E slide of a development patient. List some in {IMAGES}.")
+    return found
+
+
+def _development_slides(study: Path, mpp: float | None) -> Iterator[UnlabelledSlide]:
+    """As a run would measure them. Validation patients stay unseen by everything that is fitted."""
+    settings = read_settings(study)
+    rows = read_images(study / IMAGES)[0] if (study / IMAGES).exists() else []
+    patients = {row.patient for row in rows}
+    if settings.clinical:
+        tables = settings.clinical, settings.endpoints, settings.features
+        patients = set(load_cohort(study, *tables, seed=settings.seed, write_splits=False).development_patients)
+    for row in rows:
+        is_used = row.modality == "he" and not row.left_out and row.patient in patients
+        if is_used and not (is_tissue_map(row.path) or is_feature_file(row.path)):
+            raise_if_problems(slide_problems(row))
+            job = slide_job(row, settings.of_modality("he").tissue_mask)
+            yield UnlabelledSlide(replace(job, mpp=row.mpp or mpp), row.patient)

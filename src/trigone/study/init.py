@@ -1,0 +1,131 @@
+"""`trigone init`: a first `study.toml` and `images.csv`, from the files in a folder."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+import tomlkit
+
+from trigone.cohort.propose import choose_table, propose
+from trigone.core.errors import InputError
+from trigone.core.layout import EDITS, IMAGES, RESULTS, SETTINGS
+from trigone.core.text import listed
+from trigone.io.atomic import write_text
+from trigone.io.link import link_files
+from trigone.io.slides.formats import slide_stem
+from trigone.io.table import write_table
+from trigone.modality.base import Draft
+from trigone.modality.image_table import image_name
+from trigone.modality.registry import MODALITIES
+from trigone.nn.folder import CONFIG, WEIGHTS
+from trigone.study.plan import Plan
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".xlsm", ".ods", ".zip")
+
+
+def draft_study(folder: Path) -> list[str]:
+    """Write whichever of the study's files is absent, and say what was done and what is left to the user."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Make it, and put the clinical table and the images in it.")
+    drafts, files = _draft_modalities(folder)
+    notes = [f"{name} exists, and is left as it is." for name in (SETTINGS, IMAGES) if (folder / name).exists()]
+    for name, table in (item for draft in drafts.values() for item in draft.files.items()):
+        if not (folder / name).exists():
+            write_table(table, folder / name)
+            notes.append(f"Wrote {name}.")
+    if (folder / SETTINGS).exists():
+        patients: Sequence[str] = [] if (folder / IMAGES).exists() else _patients_of(folder)
+    else:
+        tables = [path for path in files if path.suffix.lower() in _TABLE_SUFFIXES]
+        patients = _draft_settings(folder, tables, drafts.values(), notes)
+    rows = [{"patient": None, "modality": name, **row} for name, draft in drafts.items() for row in draft.rows]
+    if rows and not (folder / IMAGES).exists():
+        tentative = {path for draft in drafts.values() for path in draft.tentative}
+        _draft_images(folder, pd.DataFrame(rows, dtype=object), tentative, patients, notes)
+    return notes
+
+
+def _draft_modalities(folder: Path) -> tuple[dict[str, Draft], list[Path]]:
+    """Each modality's draft, and the files that none has claimed."""
+    files, drafts = list(_search(folder)), {}
+    classes = {name: registration.modality_class() for name, registration in MODALITIES.items()}
+    owners = {path: name for name, modality in classes.items() for path in files if modality.is_surely_own(path)}
+    for name, modality in reversed(classes.items()):
+        drafts[name] = modality.draft(folder, [path for path in files if owners.get(path, name) == name])
+        files = [path for path in files if path not in drafts[name].claimed]
+    return {name: drafts[name] for name in MODALITIES}, files
+
+
+def _search(folder: Path) -> Iterator[Path]:
+    """The user's files. Of a model folder, only the weights."""
+    visited = set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        here, is_model = Path(root), {CONFIG, WEIGHTS} <= set(names)
+        if here in (folder / RESULTS, folder / EDITS) or is_model or here.resolve() in visited:
+            yield from [here / WEIGHTS] * is_model
+            folders.clear()
+            continue
+        visited.add(here.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and f"{name}.mrxs" not in names)
+        yield from (here / name for name in sorted(names) if not name.startswith("."))
+
+
+def _patients_of(folder: Path) -> list[str]:
+    plan = Plan(folder, download=False)
+    if plan.settings.clinical and plan.problems:
+        raise InputError(*plan.problems)
+    return sorted(plan.cohort.recorded_patients)
+
+
+def _draft_settings(folder: Path, tables: list[Path], drafts: Iterable[Draft], notes: list[str]) -> Sequence[str]:
+    sections = [f"format = 1\nseed = 0\ntitle = {tomlkit.string(folder.name).as_string()}"]
+    patients: Sequence[str] = ()
+    if table := choose_table(tables):
+        proposal = propose(table, folder)
+        sections.append(proposal.toml.strip())
+        patients = proposal.patients
+        notes += [f"Wrote {SETTINGS} for the clinical table {table.name}.", *proposal.notes]
+    else:
+        sections.append(
+            '# TO DO: name the clinical table and its column of patients.\n# [clinical]\n# table = ""\n# patient = ""'
+        )
+        notes.append(f"Wrote {SETTINGS}. No table stands out as the clinical one, so name it there.")
+    for draft in drafts:
+        sections += filter(None, [draft.toml.strip()])
+        notes += draft.notes
+    write_text(folder / SETTINGS, "\n\n".join(sections) + "\n")
+    return patients
+
+
+def _draft_images(
+    folder: Path, table: pd.DataFrame, tentative: set[str], patients: Sequence[str], notes: list[str]
+) -> None:
+    regions = table["region"].where(table["region"].notna(), "") if "region" in table else pd.Series("", table.index)
+    for names in (regions, table["path"]):  # a region that names a patient outranks its file, which may hold many
+        links = link_files([name for name in dict.fromkeys(names) if name], patients)
+        table["patient"] = [own or links.get(name) for own, name in zip(table["patient"], names, strict=True)]
+    unsure = table["path"].isin(tentative)
+    table = table[table["patient"].notna()] if unsure.all() else table[~unsure]
+    if table.empty:
+        return
+    table = table.reindex(columns=list(dict.fromkeys(["patient", "modality", "path", "mpp", *table])))
+    places = list(zip(table["path"], regions[table.index], strict=True))
+    image_names = pd.Series([image_name(slide_stem(folder / path), region) for path, region in places], table.index)
+    if (repeated := image_names.str.casefold().duplicated(keep=False)).any():
+        by_path = pd.Series(
+            [re.sub(r"\W+", "_", f"{path}_{region}" if region else path) for path, region in places], table.index
+        )
+        table = table.assign(image=by_path.where(repeated, ""))
+    unlinked = table["patient"].isna()
+    # Where nothing could be linked, blank patients make `check` ask for them instead of excluding every image.
+    reasons = unlinked.map({True: "No patient of the clinical table matches the file's name", False: ""})
+    reasons = pd.Series("", table.index) if unlinked.all() else reasons
+    own = table.pop("exclude") if "exclude" in table else reasons
+    write_table(table.assign(exclude=own.where(own.notna() & (own != ""), reasons)), folder / IMAGES)
+    notes.append(f"Wrote {IMAGES}: {len(table)} image(s) of {table['patient'].nunique()} patient(s).")
+    if unlinked.any():
+        advice = "" if unlinked.all() else " and clear the exclude column to use them"
+        names = listed(dict.fromkeys(table["path"][unlinked]), 50)
+        notes.append(f"No patient matches {names}. Fill in the patient{advice}.")

@@ -1,0 +1,1 @@
+"""Planning a study's risk models, and predicting with a frozen one."""

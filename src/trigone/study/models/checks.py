@@ -1,0 +1,118 @@
+"""What is wrong with a study's `[models]`, as far as that is known before measuring."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from trigone.cohort.cohort import Cohort
+from trigone.cohort.endpoints import in_months
+from trigone.core.errors import InputError
+from trigone.core.outcome import Survival
+from trigone.core.text import quoted
+from trigone.modality.registry import label_of
+from trigone.risk.feature_sets import MOST_SETS, PAPER_SETS, default_sets, feature_sets, matching
+from trigone.risk.model_settings import SOURCES, EnsembleSettings, ModelSettings
+from trigone.risk.stage_order import Stage
+from trigone.study.settings import StudySettings
+
+Columns = Mapping[str, Sequence[str] | None]
+"""The columns of each input that the study has; None where only measuring tells."""
+_NAME = re.compile(r"\w([\w +-]{0,58}\w)?")
+_SHORTEST_DAYS = 90
+
+
+def model_problems(settings: StudySettings, cohort: Cohort, columns: Columns) -> Iterator[str]:
+    folded = [name.casefold() for name in settings.models]
+    for name, model in settings.models.items():
+        problems = [*_endpoint(model, settings, cohort), *_inputs(model, settings, columns)]
+        if isinstance(model, EnsembleSettings):
+            problems += [*_sets(model, columns), *_stage(model, cohort)]
+        if not _NAME.fullmatch(name) or folded.count(name.casefold()) > 1:
+            problems.append("its name cannot name a folder. Use letters, digits, - and _, and not case alone")
+        if any(name in (names or ()) for source, names in columns.items() if source != "clinical"):
+            problems.append("a biomarker has the same name. Rename the model")
+        yield from (f"[models.{name}]: {problem}." for problem in problems)
+    try:
+        TopologicalSorter({name: model.upstream for name, model in settings.models.items()}).prepare()
+    except CycleError as error:
+        yield f"[models]: {' → '.join(error.args[1])} take each other as inputs. Break the circle."
+
+
+def horizon_months(model: ModelSettings, settings: StudySettings) -> float | None:
+    """Rounded, so that 1,825 days is the report's 60 months."""
+    if model.horizon is None:
+        return None
+    months = float(in_months(model.horizon, settings.endpoints[model.endpoint].unit))
+    return float(round(months)) if abs(months - round(months)) < 0.001 * months else round(months, 2)
+
+
+def _endpoint(model: ModelSettings, settings: StudySettings, cohort: Cohort) -> Iterator[str]:
+    if (outcome := cohort.outcomes.get(model.endpoint)) is None:
+        yield f'there is no endpoint "{model.endpoint}". The study has {quoted(cohort.outcomes) or "none"}'
+    elif not isinstance(outcome, Survival):
+        if model.horizon:
+            yield f"{model.endpoint} is yes or no already. Remove horizon"
+        if model.kind == "cox":
+            yield f'{model.endpoint} has no time to event. Use kind = "logistic"'
+    elif (months := horizon_months(model, settings)) is None:
+        if model.yes_or_no:
+            yield f"{model.kind} needs yes or no, and {model.endpoint} is a time. Give a horizon, in its unit"
+    else:
+        unit = settings.endpoints[model.endpoint].unit or "months"
+        given = f"horizon is in the unit of {model.endpoint}, and {model.horizon:g} {unit}"
+        if model.kind == "cox":
+            yield 'a horizon makes the endpoint yes or no. Use kind = "logistic", or remove horizon'
+        elif months >= outcome.time_months.max():
+            yield f"{given} is longer than anybody was followed. Correct it"
+        elif unit == "days" and (model.horizon or 0) < _SHORTEST_DAYS:
+            yield f"{given} looks like months. Give it in days"
+
+
+def _inputs(model: ModelSettings, settings: StudySettings, columns: Columns) -> Iterator[str]:
+    if model.modality:
+        if set(model.inputs) - {model.modality} or model.columns:
+            yield f"{model.kind} takes only its images. Remove inputs and columns; a cox model can add others to it"
+        if model.modality not in columns:
+            yield f"{model.kind} needs {label_of(model.modality)} images, and images.csv has none"
+        return
+    available = [*columns, *(name for name in settings.models if name not in SOURCES)]
+    if not model.inputs or len(set(model.inputs)) < len(model.inputs):
+        yield f"inputs must name one or more of {quoted(available, 20)}, once each"
+    for name in (name for name in model.inputs if name not in available):
+        hint = {"clinical": " It is the columns of adjust under [clinical]."}.get(name, "")
+        yield f'the study has no input "{name}".{hint} Choose from {quoted(available, 20, last="or")}'
+    known = [columns[name] for name in model.inputs if name in columns]
+    names = [name for each in known for name in each or ()]
+    if None not in known and (absent := [wanted for wanted in model.columns if not matching(names, [wanted])]):
+        yield f"no input has the column {quoted(absent, last='or')}. They have {quoted(names, 12) or 'none'}"
+    if twice := sorted({name for name in names if names.count(name) > 1} if len(set(names)) < len(names) else ()):
+        yield f"two inputs have the column {quoted(twice)}. Rename one"
+
+
+def _sets(model: EnsembleSettings, columns: Columns) -> Iterator[str]:
+    known = {source: columns.get(source, [f"{source} risk"]) for source in model.inputs}
+    taken = {source: matching(names, model.columns) or names for source, names in known.items() if names is not None}
+    sets = feature_sets(taken, model.sets)
+    waiting = [source for source in known if source not in taken]
+    names = list(sets)
+    if not model.sets:
+        names += [name for source in waiting for name, _ in default_sets(source)]
+    if len(names) > MOST_SETS:
+        yield f"it has {len(names)} feature sets, {quoted(names)}, and the limit is {MOST_SETS}. Merge some under sets"
+    if not waiting and (empty := [name for name in sets if not sets[name]]):
+        found = quoted((name for each in taken.values() for name in each), 6)
+        yield f"no column is left for {quoted(empty)} in sets. List inputs, columns or patterns; there are {found}"
+    if model.members == "paper" and set(names) != set(PAPER_SETS):
+        yield (
+            f'members = "paper" needs the feature sets {quoted(PAPER_SETS)}, and it has {quoted(names) or "none"}. '
+            'Use inputs = ["mif", "clinical"], or name those three under sets'
+        )
+
+
+def _stage(model: EnsembleSettings, cohort: Cohort) -> Iterator[str]:
+    """Unless the comparison was asked for, the report only notes why there is none."""
+    try:
+        if model.stage or model.ajcc:
+            Stage.of(cohort, model)
+    except InputError as error:
+        yield str(error)

@@ -1,0 +1,223 @@
+"""The steps that fit a study's risk models."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from trigone import __version__
+from trigone.cohort.roles import Roles
+from trigone.cohort.settings import ColumnSettings
+from trigone.core.errors import raise_if_problems
+from trigone.core.layout import fitted_folder
+from trigone.core.records import Exclusion
+from trigone.io.table import write_table
+from trigone.modality.frozen import FrozenAssets
+from trigone.modality.requests import Request
+from trigone.pipeline.keys import keyed_fields, stable_key
+from trigone.pipeline.step import Call, Step, StepRunner
+from trigone.risk.feature_sets import matching
+from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, ModelSettings, UniVisionSettings
+from trigone.risk.models.frozen import Origin
+from trigone.risk.models.spec import ModelSpec
+from trigone.study.biomarker_table import StudyMeasurements, unscored
+from trigone.study.models.checks import horizon_months, model_problems
+from trigone.study.models.inputs import adjacent_files, cohort_digest, input_files, input_tables
+from trigone.study.models.steps.job import (
+    FITS,
+    PREDICTION_COLUMNS,
+    PREDICTIONS,
+    ModelInputs,
+    ModelRecord,
+    read_predictions,
+)
+from trigone.study.plan import Plan
+
+_METHOD = 1  # raise it whenever the same inputs would give another fit
+_NOT_IN_FIT_KEY = ("inputs", "columns", "attention")  # inputs count by their values, and attention is only drawn
+
+
+@dataclass(frozen=True)
+class FittedModels:
+    records: list[ModelRecord]
+    predictions: dict[str, pd.DataFrame]  # by model, of those that could be fitted
+    exclusions: list[Exclusion]
+    keys: set[str]  # of every recipe in use
+
+
+def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, device: str) -> FittedModels:
+    """Bring every model up to date, each after those that it takes as inputs."""
+    planner = _ModelPlanner(plan, measurements, runner)
+    columns = {
+        name: list(table) for name, table in planner.tables.items() if table.size or name in measurements.measured
+    }
+    raise_if_problems(model_problems(plan.settings, plan.cohort, columns))
+    specs = {name: r for model in plan.settings.models for name, r in planner.spec(model).lineage().items()}
+    states = {
+        name: runner.run_one(planner.step(r, device)) for name, r in specs.items() if name in plan.settings.models
+    }
+    done = FittedModels([], {}, [], {spec.key for spec in specs.values()})
+    for name in plan.settings.models:
+        spec, state = specs[name], states[name]
+        about = spec.settings, spec.horizon_months, spec.uses_clinical
+        done.records.append(ModelRecord(name, *about, state.digest, state.summary))
+        if not state.summary["note"]:
+            done.predictions[name] = table = read_predictions(fitted_folder(plan.results, name) / PREDICTIONS)
+            done.exclusions.extend(unscored(plan.cohort, name, table))
+    return done
+
+
+def write_predictions(plan: Plan, models: FittedModels) -> None:
+    """Write `predictions.csv`, and clear away the fits of recipes that are no longer in use."""
+    if models.records or (plan.results / PREDICTIONS).exists():
+        tables = list(models.predictions.values()) or [pd.DataFrame(columns=PREDICTION_COLUMNS)]
+        write_table(pd.concat(tables), plan.results / PREDICTIONS)
+    for folder in (plan.results / FITS).glob("*/"):
+        if folder.name not in models.keys:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def time_estimates(plan: Plan) -> Iterator[Call]:
+    """For `check`. A model that feeds another is also fitted without each pair of folds."""
+    models, folds = plan.settings.models, plan.folds
+    for name, model in models.items():
+        if model.costly and folds is not None:
+            count, feeds = folds[1].nunique(), any(name in other.upstream for other in models.values())
+            fits = 1 + _repeats(plan, [model]) * (count + feeds * count * (count - 1) // 2)
+            parts = [model, *filter(None, [_macro_settings(model)])]
+            patients = len({row.patient for row in plan.images.values()} & set(folds.index)) or len(folds)
+            yield (
+                "trigone.study.models.steps.fit:estimate_time",
+                {"name": name, "parts": parts, "patients": patients, "fits": fits},
+            )
+
+
+def _fold_subtasks(arguments: Mapping[str, Any]) -> Iterator[list[Call]]:
+    """The costly fits of a model's step, in a round for each recipe."""
+    if not any(each.settings.costly for each in arguments["spec"].lineage().values()):
+        return
+    from trigone.risk.models.parallel_folds import slow_fits  # imports the statistics, which planning need not wait for
+
+    for spec, parts in slow_fits(arguments["spec"], arguments["folds"]):
+        shared = {name: arguments[name] for name in ("analysis", "seed", "results")}
+        shared |= {"spec": spec, "given": {name: arguments["given"][name] for name in spec.lineage()}}
+        yield [("trigone.study.models.steps.fit_fold:fit_fold", shared | {"folds": part}) for part in parts]
+
+
+def _repeats(plan: Plan, parts: Sequence[ModelSettings]) -> int:
+    assert plan.folds is not None
+    once = any(part.costly for part in parts) and not plan.settings.validation.repeats
+    return 1 if once else len(plan.folds.columns)
+
+
+def _macro_settings(model: ModelSettings) -> MacroVisionSettings | None:
+    if isinstance(model, UniVisionSettings) and model.macro:
+        return MacroVisionSettings(
+            kind="macrovision", endpoint=model.endpoint, preset=model.preset, horizon=model.horizon
+        )
+    return None
+
+
+class _ModelPlanner:
+    """Each model's recipe and inputs."""
+
+    def __init__(self, plan: Plan, measurements: StudyMeasurements, runner: StepRunner) -> None:
+        self.plan, self.measurements, self.digests = plan, measurements, runner.digests
+        self.tables = input_tables(plan, measurements, list(plan.cohort.adjust))
+        self.given: dict[str, ModelInputs] = {}
+        self._specs: dict[str, ModelSpec] = {}
+
+    def spec(self, name: str, model: ModelSettings | None = None) -> ModelSpec:
+        if name in self._specs:
+            return self._specs[name]
+        plan, model = self.plan, model or self.plan.settings.models[name]
+        tables = {
+            source: self.tables[source] for source in model.inputs if source in self.tables and not model.modality
+        }
+        tables = {
+            source: table[matching(list(table), model.columns) or list(table)] for source, table in tables.items()
+        }
+        self.given[name] = given = ModelInputs(tables, input_files(plan, self.measurements, model, self.digests))
+        upstream = {other: self.spec(other) for other in model.upstream}
+        if (macro := _macro_settings(model)) and given.files["maps"]:
+            upstream[MACRO] = self.spec(f"{name}.macro", macro)
+        spec = ModelSpec(
+            name, model, plan.cohort.outcomes[model.endpoint], horizon_months(model, plan.settings), upstream
+        )
+        self._specs[name] = replace(spec, key=self._key(spec, given))
+        return self._specs[name]
+
+    def _key(self, spec: ModelSpec, given: ModelInputs) -> str:
+        """Of the development cohort alone, and not of the name: validation patients or a new name refit nothing."""
+        cohort, analysis = self.plan.cohort, self.plan.settings.analysis
+        outcome, development = cohort_digest(cohort, spec.settings.endpoint), cohort.development_patients
+        fields = {name: value for name, value in keyed_fields(spec.settings).items() if name not in _NOT_IN_FIT_KEY}
+        settings = fields, spec.horizon_months
+        rules = {
+            "cutoff": analysis.cutoff,
+            "min_group_fraction": analysis.min_group_fraction,
+            "horizons_months": analysis.horizons_months,
+            "min_events": analysis.min_events,
+        }
+        upstream = {role: each.key for role, each in spec.upstream.items()}
+        return stable_key([_METHOD, settings, rules, outcome, given.of(development), upstream])
+
+    def step(self, spec: ModelSpec, device: str) -> Step:
+        plan, lineage = self.plan, spec.lineage()
+        assert plan.folds is not None
+        parts = [each.settings for each in lineage.values()]
+        assets = self._assets([request for part in parts for request in part.requests()])
+        references = {f"{name}/{file}": path for name, own in assets.items() for file, path in own.files.items()}
+        arguments = {
+            "spec": spec,
+            "given": {name: self.given[name] for name in lineage},
+            "cohort": plan.cohort,
+            "folds": plan.folds.iloc[:, : _repeats(plan, parts)],
+            "analysis": plan.settings.analysis,
+            "seed": plan.settings.seed,
+            "origin": self._origin(spec, {name: own.record for name, own in assets.items()}),
+            "references": references,
+            "caveats": [caveat for own in assets.values() for caveat in own.caveats],
+            "results": plan.results,
+        }
+        files = {"references": list(references.values()), "landmarks": adjacent_files(self.given[spec.name])}
+        function = "trigone.study.models.steps.fit:fit_model"
+        subtasks = partial(_fold_subtasks, arguments)
+        return Step(
+            f"model {spec.name}",
+            __version__,
+            function,
+            plan.results,
+            files,
+            arguments,
+            {"device": device},
+            subtasks=subtasks,
+        )
+
+    def _assets(self, requests: Sequence[Request]) -> dict[str, FrozenAssets]:
+        """What each modality that the requests name puts into the frozen model."""
+        sources = {request.source for request in requests}
+        return {
+            name: modality.frozen_assets(self.measurements.measured[name], requests, self.digests)
+            for name, modality in self.plan.modalities.items()
+            if name in sources
+        }
+
+    def _origin(self, spec: ModelSpec, measuring: dict[str, dict]) -> Origin:
+        settings, cohort = self.plan.settings, self.plan.cohort
+        assert settings.clinical
+        roles, variables = Roles(settings.clinical), dict[str, ColumnSettings]()
+        for name in (name for part in spec.lineage() for name in self.given[part].tables.get(CLINICAL, ())):
+            categorical = isinstance(cohort.clinical[name].dtype, pd.CategoricalDtype)
+            variables[name] = roles.column(name).model_copy(update={"reference": None, "categorical": categorical})
+        return Origin(
+            cohort=cohort_digest(cohort, spec.settings.endpoint),
+            study=settings.title,
+            simulated=settings.simulated,
+            measuring=measuring,
+            variables=variables,
+            tnm=settings.clinical.tnm if any(roles.source(name) is None for name in variables) else None,
+        )

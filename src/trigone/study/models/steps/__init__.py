@@ -1,0 +1,1 @@
+"""The steps that workers run to fit a risk model or to predict with it."""

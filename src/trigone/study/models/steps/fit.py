@@ -1,0 +1,143 @@
+"""From a recipe and its inputs to cross-validated predictions, their explanations and a frozen model."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from trigone import __version__
+from trigone.cohort.cohort import Cohort
+from trigone.core.errors import TooFewError
+from trigone.core.layout import fitted_folder, frozen_folder
+from trigone.core.outcome import Survival
+from trigone.core.progress import Progress
+from trigone.io.atomic import write_text
+from trigone.io.table import write_table
+from trigone.nn.folder import CARD
+from trigone.report.risk_card import risk_card
+from trigone.risk.model_settings import ModelSettings
+from trigone.risk.models.assessment import headline
+from trigone.risk.models.fitted import Fitted
+from trigone.risk.models.fitting import Fitter
+from trigone.risk.models.freezing import parts_of, write_frozen
+from trigone.risk.models.frozen import MEASURING, FrozenConfig, Origin
+from trigone.risk.models.kind import kind_of
+from trigone.risk.models.nomogram import own_nomogram
+from trigone.risk.models.predictions import Predictions
+from trigone.risk.models.spec import ModelSpec
+from trigone.risk.settings import AnalysisSettings
+from trigone.study.models.steps.explanations import Explanations
+from trigone.study.models.steps.job import FITS, PREDICTION_COLUMNS, PREDICTIONS, REFERENCES, ModelInputs
+from trigone.study.models.steps.load import load_inputs
+
+
+def fit_model(
+    *,
+    out: Path,
+    progress: Progress,
+    spec: ModelSpec,
+    given: Mapping[str, ModelInputs],
+    cohort: Cohort,
+    folds: pd.DataFrame,
+    analysis: AnalysisSettings,
+    seed: int,
+    origin: Origin,
+    references: Mapping[str, Path],
+    caveats: Sequence[str],
+    results: Path,
+    device: str,
+) -> dict[str, Any]:
+    """Write `models/<name>`, which names no patient, and `fitted/<name>`, which does. "note" says why there is none."""
+    task, done, total = f"Fitting {spec.name}", 0, int(folds.nunique().sum()) + 1
+
+    def shown(name: str = "", part: float = 0, whole: float = -1) -> None:
+        progress(*((name, part, whole) if whole > 0 else (task, done, total)))
+
+    fitter = Fitter(load_inputs(given, shown), analysis, seed, device, shown, results / FITS)
+    explanations = Explanations(fitter.supply, given[spec.name], folder := fitted_folder(out, spec.name))
+    predictions, training = [], []
+    try:
+        with threadpool_limits(1, "blas"):  # sums then round alike on any number of cores
+            final = fitter.fit(spec, folds[1])
+            horizons = final.fitted.calibration.horizons
+            for repeat in folds:
+                for fold, trained, held in fitter.cross_validate(spec, folds[repeat]):
+                    table = trained.fitted.predict(fitter.supply, held, horizons)
+                    predictions.append(table.assign(repeat=str(repeat), fold=fold))
+                    training.append(trained.risks.to_frame("risk").assign(repeat=repeat, fold=fold))
+                    explanations.add(trained.fitted, table["risk"], repeat)
+                    progress(task, done := done + 1, total)
+            if spec.settings.costly:
+                final = fitter.recalibrated(spec, final, pd.concat(predictions).query("repeat == '1'")["risk"])
+            if len(table := final.fitted.predict(fitter.supply, cohort.membership.index.drop(folds.index).to_numpy())):
+                predictions.append(table.assign(repeat=None, fold=None))
+                explanations.add(final.fitted, table["risk"], 1)
+    except TooFewError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        progress(task, total, total)
+        return {"note": str(error)}
+    table = prediction_table(pd.concat(predictions), spec.name, spec.settings.endpoint, cohort.membership)
+    write_table(table, folder / PREDICTIONS)
+    write_table(pd.concat(training).rename_axis("patient").reset_index(), folder / REFERENCES)
+    tables = final.fitted.model.tables() | {"nomogram": own_nomogram(final.fitted, final.risks)}
+    explanations.write_tables()
+    predicted = Predictions(spec.name, spec.settings, spec.horizon_months, table)
+    config = _config(spec, final.fitted, final.risks.index, given, origin)
+    card = risk_card(config, final.fitted, headline(predicted, cohort, analysis), caveats)
+    _freeze(frozen_folder(out, spec.name), config, final.fitted, references, card)
+    progress(task, total, total)
+    return {
+        "note": "",
+        "methods": final.fitted.model.methods(),
+        "tables": {name: described.to_dict("list") for name, described in tables.items()},
+        "pictures": explanations.draw_extremes(table),
+    }
+
+
+def prediction_table(predictions: pd.DataFrame, model: str, endpoint: str, membership: pd.Series) -> pd.DataFrame:
+    """The rows of `predictions.csv`, from predictions indexed by patient."""
+    table = predictions.assign(model=model, endpoint=endpoint, cohort=membership[predictions.index].to_numpy())
+    table = table.sort_index(kind="stable").reset_index()
+    return table.reindex(columns=list(dict.fromkeys([*PREDICTION_COLUMNS, *table])))
+
+
+def _config(
+    spec: ModelSpec, fitted: Fitted, ids: pd.Index, given: Mapping[str, ModelInputs], origin: Origin
+) -> FrozenConfig:
+    columns = {name: {source: list(table) for source, table in each.tables.items()} for name, each in given.items()}
+    return FrozenConfig(
+        **dict(origin),
+        format=1,
+        kind="risk model",
+        trigone=__version__,
+        name=spec.name,
+        endpoint=spec.settings.endpoint,
+        timed=isinstance(spec.outcome, Survival),
+        competing=len(fitted.calibration.slopes) > 1,
+        horizon_months=spec.horizon_months,
+        patients=len(ids),
+        events=int(np.sum(spec.outcome.event[ids])),
+        parts=parts_of(fitted, columns),
+    )
+
+
+def _freeze(folder: Path, config: FrozenConfig, fitted: Fitted, references: Mapping[str, Path], card: str) -> None:
+    write_frozen(folder, config, fitted)
+    write_text(folder / CARD, card)
+    for name, path in references.items():
+        (copy := folder / MEASURING / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+
+
+def estimate_time(
+    *, progress: Progress, name: str, parts: Sequence[ModelSettings], patients: int, fits: int
+) -> list[str]:
+    """For `check`: a note if fitting will take a minute or more. An average fit trains on 65% of the patients."""
+    seconds = fits * sum(kind_of(part).seconds(part, round(0.65 * patients), "auto") for part in parts)
+    time = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minute(s)"
+    note = f"{name} ({parts[0].title}) needs {fits} fits, which take about {time} on this machine."
+    return [note] if seconds >= 60 else []

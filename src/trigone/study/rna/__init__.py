@@ -1,0 +1,1 @@
+"""Gene expression against a study's groups of patients."""

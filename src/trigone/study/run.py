@@ -1,0 +1,112 @@
+"""`trigone run` and `trigone status`: the same steps, run or only looked at."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from trigone import __version__
+from trigone.core.errors import raise_if_problems
+from trigone.core.layout import RESULTS
+from trigone.core.progress import Progress
+from trigone.io.table import write_table
+from trigone.modality.exclusions import write_exclusions
+from trigone.pipeline.digests import Digests
+from trigone.pipeline.dry_run import DryRunner, OutOfDateError
+from trigone.pipeline.executors.choose import ExecutorConfig
+from trigone.pipeline.runner import running_in
+from trigone.pipeline.step import State, Step, StepRunner
+from trigone.risk.models.groups import groups_of
+from trigone.study.biomarker_table import StudyMeasurements, failures, gather, measure, measure_all, study_description
+from trigone.study.models.plan import FittedModels, fit_models, write_predictions
+from trigone.study.plan import Plan
+from trigone.study.run_record import record_run
+from trigone.study.settings import read_settings
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What a run gave. `steps` counts those that were out of date."""
+
+    report: Path
+    biomarkers: pd.DataFrame
+    findings: tuple[str, ...]
+    failed: dict[str, str]  # the reason, by image
+    notes: tuple[str, ...]
+    steps: int
+
+
+def run_study(folder: Path, device: str, scheduler: str | None, timeout_s: float, progress: Progress) -> RunResult:
+    began = datetime.now(UTC)
+    executor = ExecutorConfig(scheduler, read_settings(folder).cluster)  # refuses what is no study, before any writing
+    with running_in(folder / RESULTS, timeout_s, progress, executor) as runner:
+        plan = Plan(folder, write_splits=True)
+        raise_if_problems(plan.problems)
+        measurements = measure_all(plan, runner, device)
+        write_table(measurements.biomarkers.reset_index(), plan.results / "biomarkers.csv")
+        write_exclusions(measurements.exclusions, plan.results)  # so that it exists even if a fit stops the run
+        models = fit_models(plan, measurements, runner, device)
+        write_predictions(plan, models)
+        report = _report_step(plan, measurements, models, runner)
+        write_exclusions(report.arguments["exclusions"], plan.results)
+        findings = tuple(runner.run_one(report).summary["findings"])
+        record_run(plan, began, device, runner.timings)
+    notes = (*plan.notes, *measurements.notes)
+    page = plan.results / "report.html"
+    return RunResult(page, measurements.biomarkers, findings, measurements.failed, notes, len(runner.timings))
+
+
+def study_status(folder: Path) -> pd.DataFrame:
+    plan = Plan(folder, download=False)
+    raise_if_problems(plan.problems)
+    dry_runner, sources = DryRunner(Digests(plan.results, writable=False)), plan.sources()
+    measured, waits = {}, []
+    for name in plan.modalities:
+        try:
+            measured[name] = measure(plan, name, sources, dry_runner, "auto")
+        except OutOfDateError as reason:
+            waits.append(str(reason))
+    try:
+        if waits:
+            raise OutOfDateError("; ".join(waits))
+        measurements = gather(plan, sources, measured)
+        report = _report_step(plan, measurements, fit_models(plan, measurements, dry_runner, "auto"), dry_runner).state(
+            dry_runner.digests
+        )
+    except OutOfDateError as reason:
+        report = State("stale" if (plan.results / "report.html").exists() else "to do", str(reason))
+    images = dry_runner.images | {name: State("failed", why) for name, why in failures(sources, measured).items()}
+    rows = [
+        (row.name, row.patient, *(("excluded", row.left_out) if row.left_out else _told(images.get(row.name))))
+        for row in plan.rows
+    ]
+    rows += [(name, "", *_told(state)) for name, state in {**dry_runner.steps, "report": report}.items()]
+    return pd.DataFrame(rows, columns=["item", "patient", "state", "why"])
+
+
+def _report_step(plan: Plan, measurements: StudyMeasurements, models: FittedModels, runner: StepRunner) -> Step:
+    """Analyse gene expression, which needs the models' groups, and return the report's step."""
+    sections = [section for measured in measurements.measured.values() for section in measured.report_sections]
+    exclusions = [*measurements.exclusions, *models.exclusions]
+    if plan.expression:
+        groups = {name: groups_of(table) for name, table in models.predictions.items()}
+        rna_sections, rna_exclusions = plan.expression.analyse(runner, measurements.biomarkers, groups)
+        sections += rna_sections
+        exclusions += rna_exclusions
+    arguments = {
+        "cohort": plan.cohort,
+        "biomarkers": measurements.biomarkers.loc[plan.cohort.membership.index],
+        "images": measurements.images,
+        "exclusions": exclusions,
+        "settings": plan.settings.analysis,
+        "about": study_description(plan, measurements),
+        "models": models.records,
+        "report_sections": sections,
+        "results": plan.results,
+    }
+    return Step("report", __version__, "trigone.study.report_step:write_report", plan.results, {}, arguments)
+
+
+def _told(state: State | None) -> tuple[str, str]:
+    return (state.kind, state.why) if state else ("to do", "not run yet")

@@ -1,0 +1,124 @@
+"""The routes that only read."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import JSONResponse
+
+from trigone.core.errors import ImageError, InputError, TrigoneError
+from trigone.modality.edits import LABELS, outlines_path
+from trigone.study.run import study_status
+from trigone.viewer.channel_picture import ChannelPicture
+from trigone.viewer.dependencies import CellsDep, OutliningDep, SessionDep, SlideDep
+from trigone.viewer.labelling import hardest, label_classes
+from trigone.viewer.layers import layers_of
+from trigone.viewer.patients import describe_study
+from trigone.viewer.pictures import ChannelDisplay, Picture
+from trigone.viewer.slide_picture import SlidePicture
+from trigone.viewer.thresholds import describe_thresholds
+
+routes = APIRouter()
+_NUMBER = r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]{1,2})?"
+Inks = Annotated[str, Query(max_length=4000, pattern=rf"^([0-9]+,[0-9a-f]{{6}},{_NUMBER},{_NUMBER};)*$")]
+_OF_A_PICTURE = ("size_px", "tile_px", "mpp", "origin_um", "dark", "plain")
+_BINARY = "application/octet-stream"
+
+
+@routes.get("/tile")
+def tile(session: SessionDep, image: str, downsample: int, column: int, row: int, inks: Inks = "") -> Response:
+    """`inks` has "channel,rrggbb,low,high;" for each channel that is shown."""
+    picture, _ = session.picture(session.results(image))
+    if not picture.has(downsample, column, row):
+        raise InputError(f"{image} has no such tile.")
+    return Response(picture.jpeg(downsample, column, row, _inks(inks, picture)), media_type="image/jpeg")
+
+
+def _inks(text: str, picture: Picture) -> list[ChannelDisplay]:
+    parts = (each.split(",") for each in text.split(";")[:-1])
+    inks = [
+        ChannelDisplay(int(place), tuple(bytes.fromhex(colour)), float(low), float(high))
+        for place, colour, low, high in parts
+    ]
+    if any(ink.channel >= len(picture.channels) for ink in inks):
+        raise InputError("The image has no such channel. Reload the page.")
+    return inks
+
+
+@routes.get("/study")
+def study(session: SessionDep) -> Response:
+    return JSONResponse(describe_study(session))
+
+
+@routes.get("/status")
+def status(session: SessionDep) -> Response:
+    """What `trigone status` says of all that is not done, or else what keeps the study from running."""
+    try:
+        table = study_status(session.folder)
+    except TrigoneError as error:
+        return JSONResponse({"items": [], "problems": str(error).splitlines()})
+    return JSONResponse({"items": table[table["state"] != "done"].to_dict("records"), "problems": []})
+
+
+@routes.get("/image")
+def image(session: SessionDep, outlining: OutliningDep, image: str) -> Response:
+    """An image that cannot be shown is no error of the request: it has a `problem` and no `picture`."""
+    results = session.results(image)
+    about: dict[str, Any] = {"name": image, "modality": results.row.modality, "kind": results.kind}
+    try:
+        picture, problem = session.picture(results)
+        cells = session.cells(results)
+        shown: dict[str, Any] = {
+            "problem": problem,
+            "picture": {key: getattr(picture, key) for key in _OF_A_PICTURE},
+            "layers": [{"id": name, "title": title} for name, (title, _) in layers_of(session, results).items()],
+            "cells": cells and cells.describe(),
+        }
+        if isinstance(picture, ChannelPicture):
+            shown["channels"] = picture.first_look(cells.table if cells else None, session.nuclear_markers(results))
+        if isinstance(picture, SlidePicture):
+            shown["labelling"] = {"classes": label_classes(results), "sam": outlining.describe()}
+    except ImageError as error:
+        shown = {"problem": str(error)}
+    return JSONResponse(about | shown)
+
+
+@routes.get("/layer")
+def layer(session: SessionDep, image: str, layer: str) -> Response:
+    if not (found := layers_of(session, session.results(image)).get(layer)):
+        raise InputError(f'{image} has no overlay "{layer}" now. Reload the page.')
+    return JSONResponse(found[1]())
+
+
+@routes.get("/hard-tiles")
+def hard_tiles(session: SessionDep, slide: SlideDep, image: str) -> Response:
+    return JSONResponse(hardest(session.results(image), slide, outlines_path(session.folder, LABELS, image)))
+
+
+@routes.get("/thresholds")
+def thresholds(session: SessionDep, cells: CellsDep, image: str) -> Response:
+    return JSONResponse(describe_thresholds(session, image, cells))
+
+
+@routes.get("/cells/positions")
+def cell_positions(cells: CellsDep) -> Response:
+    return Response(cells.xy_um.astype("<f4").tobytes(), media_type=_BINARY)
+
+
+@routes.get("/cells/codes")
+def cell_codes(cells: CellsDep, name: str) -> Response:
+    return Response(cells.codes(name), media_type=_BINARY)
+
+
+@routes.get("/cells/values")
+def cell_values(cells: CellsDep, name: str) -> Response:
+    return Response(cells.values(name), media_type=_BINARY)
+
+
+@routes.get("/cells/outlines")
+def cell_outlines(cells: CellsDep, left: float, top: float, right: float, bottom: float) -> Response:
+    return JSONResponse(cells.outlines((left, top, right, bottom)))
+
+
+@routes.get("/cells/one")
+def one_cell(cells: CellsDep, row: int) -> Response:
+    return JSONResponse(cells.one(row))

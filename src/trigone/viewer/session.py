@@ -1,0 +1,108 @@
+"""The study as the viewer holds it. Whatever a run or an edit changes on disk is read again at the next request."""
+
+import gc
+from pathlib import Path
+
+import numpy as np
+
+from trigone.core.cell_table import frame_of
+from trigone.core.errors import ImageError, InputError, raise_if_problems
+from trigone.core.layout import CELLS, EDITS, IMAGES, SETTINGS, fitted_folder
+from trigone.io.overlay import read_overlay
+from trigone.io.slides.formats import open_slide
+from trigone.mif.thresholds import EDITS_FILE
+from trigone.modality.artefacts import MICROMETRES
+from trigone.modality.edits import ARTEFACTS, EXCLUDED
+from trigone.modality.image_table import ImageRow
+from trigone.modality.results import ImageResults, results_of
+from trigone.study.plan import Plan
+from trigone.viewer.cache import Cache, stamps
+from trigone.viewer.cells import Cells
+from trigone.viewer.channel_picture import ChannelPicture
+from trigone.viewer.pictures import Picture
+from trigone.viewer.slide_picture import SlidePicture
+
+OPEN_IMAGES, CELL_TABLES, PIXELS_MB = 4, 2, 256
+_MARGIN_UM = 20
+
+
+class ViewerSession:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._plans, self._pictures, self._cells = Cache(1), Cache(OPEN_IMAGES), Cache(CELL_TABLES)
+        self._pixels = Cache(PIXELS_MB * 2**20, lambda pixels: pixels.nbytes + 500)
+        edits = (self.folder / EDITS / name for name in (EXCLUDED, ARTEFACTS, EDITS_FILE))
+        self._planned_from = [self.folder / SETTINGS, self.folder / IMAGES, *edits]
+        if not self.plan.rows:
+            raise_if_problems(self.plan.problems)
+
+    def _planned(self) -> tuple[Plan, dict[str, ImageRow]]:
+        def make() -> tuple[Plan, dict[str, ImageRow]]:
+            plan = Plan(self.folder, download=False)
+            return plan, {row.name: row for row in plan.rows if row.is_named_safely} | plan.images
+
+        return self._plans.get(stamps(*self._planned_from), make)
+
+    @property
+    def plan(self) -> Plan:
+        return self._planned()[0]
+
+    @property
+    def rows(self) -> dict[str, ImageRow]:
+        """By name. Those that are left out can be looked at too."""
+        return self._planned()[1]
+
+    def results(self, image: str) -> ImageResults:
+        """Every path that a request reaches comes from here, so from the study's own table."""
+        if image not in (rows := self.rows):
+            raise InputError(*self.plan.problems or [f'The study has no image "{image}".'])
+        return results_of(self.folder, rows[image])
+
+    def cells(self, results: ImageResults) -> Cells | None:
+        def make() -> Cells | None:
+            return Cells(results, table, str(key)) if (table := results.cells()) else None
+
+        key = stamps(results.folder / CELLS)
+        return self._cells.get((results.name, key), make) if key[0] else None
+
+    def nuclear_markers(self, results: ImageResults) -> tuple[str, ...]:
+        modality = self.plan.modalities.get(results.row.modality)
+        return modality.nuclear_markers() if modality else ()
+
+    def overlays(self, image: str) -> dict[str, Path]:
+        """The files of the image's saliency or attention, by model."""
+        folders = {name: fitted_folder(self.plan.results, name) / "overlays" for name in self.plan.settings.models}
+        return {name: path for name, folder in folders.items() if (path := folder / f"{image}.tif").exists()}
+
+    def picture(self, results: ImageResults) -> tuple[Picture, str]:
+        """The image's pixels; or else a plain ground for its results, with the reason if it should have had some."""
+        key = results, stamps(results.row.path, results.row.mask, results.extracted_image, results.folder / CELLS)
+        return self._pictures.get(key, lambda: self._open(results))
+
+    def _open(self, results: ImageResults) -> tuple[Picture, str]:
+        gc.collect()  # a closed TIFF's table of tiles is megabytes in a cycle, which Python would long put off
+        problem = ""
+        try:
+            if (kind := results.kind) == "slide":
+                return SlidePicture(open_slide(results.row.path, mpp=results.row.mpp), self._pixels), ""
+            if kind in ("multiplex", "acquisition"):
+                return ChannelPicture(results, self._pixels), ""
+        except ImageError as error:
+            problem = str(error)
+        return self._ground(results, problem), problem
+
+    def _ground(self, results: ImageResults, problem: str) -> Picture:
+        frame, corners = None, None
+        if tissue_map := results.tissue_map():
+            size = np.multiply(tissue_map.probabilities.shape[:0:-1], tissue_map.stride_um)
+            frame, corners = tissue_map.frame, np.array([(0, 0), size + 2 * tissue_map.margin_um])
+        elif (cells := self.cells(results)) and len(cells.xy_um):
+            frame, corners = frame_of(cells.table), cells.xy_um
+        elif path := next(iter(self.overlays(results.name).values()), None):
+            overlay = read_overlay(path)
+            corners = np.array([(0, 0), np.multiply(overlay.values.shape[::-1], overlay.pixel_um)]) + overlay.origin_um
+        if corners is None:
+            raise ImageError(problem or "There is nothing to show of this image until `trigone run` has measured it.")
+        origin, end = corners.min(axis=0) - _MARGIN_UM, corners.max(axis=0) + _MARGIN_UM
+        size_px = np.ceil(end - origin).astype(int).tolist()
+        return Picture(frame or MICROMETRES, size_px, 1.0, origin.tolist(), dark=results.dark_background)

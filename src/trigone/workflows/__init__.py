@@ -1,1 +1,0 @@
-"""One module per job: each joins readers, computation and writers for given paths."""

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from in_process import runner_in
+
+from trigone.core.errors import InputError
+from trigone.core.progress import silent
+from trigone.io.gdc import read_sample_sheet
+from trigone.io.stored_matrix import load_matrix
+from trigone.rna.plan import ExpressionSteps
+from trigone.rna.settings import RnaSettings
+from trigone.rna.steps.differential import read_ontologies
+from trigone.rna.steps.match_samples import by_name, by_table
+from trigone.rna.steps.samples import ExpressionFiles, read_expression
+
+PAR_Y = "ENSG00000002586.20_PAR_Y\tCD99\tprotein_coding\t0\t0\t0\t0\n"
+SHEET = [
+    ("TCGA-AA-0001-01A", "Tumor", "Primary", "FFPE"),
+    ("TCGA-AA-0001-01B", "Tumor", "Primary", "OCT"),
+    ("TCGA-AA-0001-11A", "Normal", "Not Applicable", "OCT"),
+    ("TCGA-AA-0002-01A", "Tumor", "Primary", "OCT"),
+    ("TCGA-AA-0002-01A", "Tumor", "Primary", "OCT"),
+    ("TCGA-AA-0003-06A", "Tumor", "Metastatic", "OCT"),
+    ("TCGA-AA-0009-01A", "Tumor", "Primary", "OCT"),
+]
+
+
+def read(folder, patients, recorded=(), **paths):
+    paths = {key: folder / name for key, name in paths.items()}
+    return read_expression(
+        ExpressionFiles(paths, False, frozenset(patients), frozenset([*patients, *recorded])), silent
+    )
+
+
+@pytest.fixture
+def download(tmp_path):
+    rows = ["File ID\tFile Name\tCase ID\tSample ID\tTissue Type\tTumor Descriptor\tPreservation Method"]
+    for number, (sample, *kind) in enumerate(SHEET, 1):
+        path = tmp_path / f"gdc/id{number}/{number}f.rna_seq.augmented_star_gene_counts.tsv"
+        path.parent.mkdir(parents=True)
+        path.write_text(
+            "# gene-model: GENCODE v36\n"
+            "gene_id\tgene_name\tgene_type\tunstranded\tstranded_first\tstranded_second\ttpm_unstranded\n"
+            "N_unmapped\t\t\t9999\t9999\t9999\t\n"
+            f"ENSG00000000003.15\tTSPAN6\tprotein_coding\t{100 * number}\t1\t1\t{number}.5\n"
+            "ENSG00000002586.20\tCD99\tprotein_coding\t7\t1\t1\t50\n"
+            f"{PAR_Y}"
+        )
+        rows.append("\t".join([f"id{number}", path.name, sample[:12], sample, *kind]))
+    rows.append("id0\tslide.svs\tTCGA-AA-0001\tTCGA-AA-0001-01Z\tTumor\tPrimary\tFFPE")
+    (tmp_path / "sheet.tsv").write_text("\n".join(rows))
+    return lambda: read(tmp_path, [f"TCGA-AA-000{n}" for n in (1, 2, 3)], gdc="gdc", samples="sheet.tsv")
+
+
+def test_a_gdc_download_gives_one_primary_tumour_for_each_patient(download):
+    found = download()
+    assert found.matrices["counts"].values.to_dict("list") == {"TCGA-AA-0001": [200, 7], "TCGA-AA-0002": [500, 7]}
+    assert list(found.matrices["tpm"].values.loc["ENSG00000000003"]) == [2.5, 5.5]
+    assert list(found.matrices["tpm"].symbols) == ["TSPAN6", "CD99"]
+    assert [reason[:7] for reason in found.samples["reason"]] == [
+        "Another",
+        "",
+        "Normal ",
+        "Another",
+        "",
+        "Not the",
+        "Matches",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lost", "cause"), [(None, "lacks 1 file"), (9, "cut short"), (len(PAR_Y), "list different genes")]
+)
+def test_an_unfinished_download_is_refused(download, tmp_path, lost, cause):
+    (path,) = (tmp_path / "gdc/id5").iterdir()
+    path.write_text(path.read_text()[:-lost]) if lost else path.unlink()
+    with pytest.raises(InputError, match=cause):
+        download()
+
+
+def test_files_that_swap_their_names_are_read_again(download, tmp_path):
+    patients, out = frozenset(["TCGA-AA-0001", "TCGA-AA-0002"]), tmp_path / "results"
+    files = ExpressionFiles({"gdc": tmp_path / "gdc", "samples": tmp_path / "sheet.tsv"}, False, patients, patients)
+
+    def counts():
+        ExpressionSteps(runner_in(out), tmp_path, out, RnaSettings(gdc="gdc", samples="sheet.tsv"), 0).read(files)
+        return load_matrix(out / "counts.npz").values.iloc[0].tolist()
+
+    assert counts() == [200, 500]
+    one, other = (next((tmp_path / "gdc" / name).iterdir()) for name in ("id2", "id5"))
+    for source, target in ((one, tmp_path / "aside"), (other, one), (tmp_path / "aside", other)):
+        source.rename(target)
+    assert counts() == [500, 400]  # the second patient's other aliquot is now the deeper
+
+
+def test_the_real_sample_sheet_is_understood(shared):
+    sheet = read_sample_sheet(shared / "data/clinical/gdc/gdc_sample_sheet.tumor.tsv")
+    samples = by_table(list(sheet["sample"]), sheet, "sheet", set(sheet["patient"]))
+    assert (samples["reason"] == "").all() and (samples["patient"] == samples["sample"].str[:12]).all()
+    assert samples["sample"].is_unique and samples["patient"].nunique() < len(samples)
+
+
+def test_a_number_in_a_name_is_not_taken_for_a_patient():
+    found = by_name(["7", "007_T", "Sample_7", "patient 7", "P10.bam", "P1.b"], ["7", "P1"])
+    assert list(found["patient"]) == ["7", "7", "", "7", "", "P1"]
+
+
+@pytest.fixture
+def counts():
+    values = np.random.default_rng(0).integers(0, 900, (20, 4))
+    return pd.DataFrame(values, [f"G{n}" for n in range(20)], ["S.1", "S.2", "S.3", "S.4"])
+
+
+def test_a_table_pairs_samples_with_patients(tmp_path, counts):
+    counts.to_csv(tmp_path / "c.csv")
+    (tmp_path / "s.csv").write_text("Sample;Patient ID;Type;Batch\nS-1;p2;tumour;x\nS-2;P1;normal;x\nS-3;P3;;y\n")
+    found = read(tmp_path, ["P1", "P2"], ["P3"], counts="c.csv", samples="s.csv")
+    assert found.matrices["counts"].values.to_dict("list") == {"P2": list(counts["S.1"])}
+    assert list(found.samples["reason"])[2:] == ["The patient is left out of the study", "Not in the table of samples"]
+    (tmp_path / "s.csv").write_text("sample,patient,type\nS-1,P1,urine\n")
+    with pytest.raises(InputError, match='row 2: the type "urine" is not known'):
+        read(tmp_path, ["P1"], counts="c.csv", samples="s.csv")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda table: table.T, "Transpose it"),
+        (lambda table: table.set_axis(list("abcd"), axis=1), "No sample of c.csv .* matches a patient"),
+        (lambda table: table.assign(**{"S.4": table["S.1"]}), '"S.1" and "S.4" have the same values'),
+    ],
+)
+def test_a_matrix_that_does_not_fit_the_patients_is_refused(tmp_path, counts, spoil, cause):
+    spoil(counts).to_csv(tmp_path / "c.csv")
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, list(counts), counts="c.csv")
+
+
+def test_gene_sets_with_other_identifiers_are_refused(tmp_path):
+    (tmp_path / "sets.gmt").write_text("a\t\t7157\t3852\n")
+    with pytest.raises(InputError, match=r"only 0 of its 2 genes .* has symbols .* not numbers"):
+        read_ontologies([tmp_path / "sets.gmt"], pd.Series(["TP53", "KRT5"], ["TP53", "KRT5"]))
