@@ -27,7 +27,7 @@ def settings(endpoint="os", **keys):
 
 
 def stage_of(columns, **keys):
-    return Stage.of(replace(study(10)[0], clinical=pd.DataFrame(columns)), settings(**keys))
+    return Stage.of(replace(study(10)[0], clinical=pd.DataFrame(columns)), settings(**keys).stage_comparison)
 
 
 def everyone(cohort, endpoint):

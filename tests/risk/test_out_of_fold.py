@@ -22,7 +22,7 @@ from trigone.risk.groups import Cutoff, group_effect
 from trigone.risk.model_settings import settings_of
 from trigone.risk.models.assessment import HIGH, lined_up
 from trigone.risk.models.predictions import Predictions
-from trigone.risk.models.record import Fit
+from trigone.risk.models.record import ModelRecord
 from trigone.risk.models.repeated import Repeated
 from trigone.risk.performance import OUT_OF_FOLD, Scored, added_value, performance
 from trigone.risk.settings import AnalysisSettings
@@ -141,7 +141,9 @@ def test_a_nomogram_that_adds_the_covariates_says_so(assessed, tmp_path, monkeyp
     model, shown = assessed[2], []
     marks = pd.DataFrame({"kind": ["number", "risk"], "scale": ["Risk score", "Risk"], "value": 0.5, "points": 0})
     model = replace(model, tables={"nomogram": marks})
-    fit = Fit("m", model.predictions.settings, "", "", {"nomogram": marks}, [], tmp_path)
+    fit = ModelRecord(
+        "m", model.predictions.settings, None, False, "", {"tables": {"nomogram": marks.to_dict("records")}}
+    )
     (page := Document(tmp_path, lambda: None)).section("Model")
     monkeypatch.setattr(risk_models, "nomogram_figure", lambda table: None)
     monkeypatch.setattr(page, "figure", lambda figure, name, title, note: shown.append(title))

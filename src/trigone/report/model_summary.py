@@ -6,7 +6,7 @@ from trigone.core.text import counted
 from trigone.render.formatting import CI, Row, interval, when
 from trigone.report.views import by_when, few_events, measure, pick, shown_cohorts, validation_cohort
 from trigone.risk.models.assessment import ModelAnalysis
-from trigone.risk.models.record import Fit
+from trigone.risk.models.record import ModelRecord
 from trigone.risk.models.staging import ORDINAL, SPLIT
 
 CALLS = {
@@ -20,7 +20,7 @@ CALLS = {
 }
 
 
-def model_findings(models: Sequence[ModelAnalysis], fits: Sequence[Fit]) -> list[list[str]]:
+def model_findings(models: Sequence[ModelAnalysis], fits: Sequence[ModelRecord]) -> list[list[str]]:
     assessed = {model.model: model for model in models}
     return [
         [f"The model “{fit.name}” is {fit.note}."] if fit.note else list(model_sentences(assessed[fit.name]))

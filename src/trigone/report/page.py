@@ -28,7 +28,7 @@ from trigone.report.summary import findings
 from trigone.report.views import shown_cohorts
 from trigone.risk.analysis import Analysis
 from trigone.risk.endpoint import EndpointAnalysis
-from trigone.risk.models.record import Fit
+from trigone.risk.models.record import ModelRecord
 
 
 def write_page(
@@ -38,7 +38,7 @@ def write_page(
     about: StudyDescription,
     images: Sequence[ImageRecord],
     exclusions: Sequence[Exclusion],
-    fits: Sequence[Fit] = (),
+    fits: Sequence[ModelRecord] = (),
     report_sections: Sequence[ReportSection] = (),
     results: Path,
     progress: Progress,
@@ -58,7 +58,7 @@ def write_page(
         add_biomarkers(page, analysis, about)
         for endpoint in analysis.endpoints:
             _add_endpoint(page, endpoint)
-        add_models(page, analysis, fits)
+        add_models(page, analysis, fits, results)
         for name, table in analysis.groupings.items():
             page.section(f"Biomarkers by {name}", "groupings")
             add_comparisons(page, name, table, "groupings", [])

@@ -1,11 +1,15 @@
 """Which columns a model takes, and how an ensemble's are divided into sets."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from trigone.cohort.matching import like
+from trigone.core.text import quoted
 from trigone.io.header import column_key
 from trigone.modality.registry import MODALITIES
+
+Columns = Mapping[str, Sequence[str] | None]
+"""The columns of each input that the study has; None where they are known only after measuring."""
 
 IMAGE, SPATIAL = "image", "spatial"
 PAPER_SETS = IMAGE, SPATIAL, "clinical"
@@ -42,3 +46,26 @@ def default_sets(source: str) -> tuple[tuple[str, str], ...]:
     """The sets into which an input is divided, each with the regular expression that finds its columns."""
     declared = MODALITIES[source].feature_sets if source in MODALITIES else ()
     return declared or ((source, ""),)
+
+
+def set_problems(
+    columns: Columns, chosen: Sequence[str], named: Mapping[str, Sequence[str]], paper_members: bool
+) -> Iterator[str]:
+    """What is wrong with an ensemble's feature sets. `chosen` and `named` are its settings `columns` and `sets`."""
+    taken = {source: matching(names, chosen) or names for source, names in columns.items() if names is not None}
+    sets = feature_sets(taken, named)
+    unmeasured = [source for source in columns if source not in taken]
+    names = list(sets)
+    if not named:
+        names += [name for source in unmeasured for name, _ in default_sets(source)]
+    if len(names) > MOST_SETS:
+        yield f"it has {len(names)} feature sets, {quoted(names)}, and the limit is {MOST_SETS}. Merge some under sets"
+    empty = [name for name in sets if not sets[name]]
+    if empty and not unmeasured:
+        found = quoted((name for each in taken.values() for name in each), 6)
+        yield f"no column is left for {quoted(empty)} in sets. List inputs, columns or patterns; there are {found}"
+    if paper_members and set(names) != set(PAPER_SETS):
+        yield (
+            f'members = "paper" needs the feature sets {quoted(PAPER_SETS)}, and it has {quoted(names) or "none"}. '
+            'Use inputs = ["mif", "clinical"], or name those three under sets'
+        )

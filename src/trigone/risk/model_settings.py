@@ -1,15 +1,17 @@
 """The `[models.NAME]` sections of `study.toml`. `docs/models.md` explains each key."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, FiniteFloat, SerializeAsAny
 
 from trigone.cohort.settings import Texts
 from trigone.core.settings import Section
 from trigone.core.stored import KeyFields
-from trigone.core.text import quoted
-from trigone.modality.registry import MODALITIES
+from trigone.core.text import listed, quoted
+from trigone.modality.registry import MODALITIES, label_of
 from trigone.modality.requests import PATCH_FEATURES, PIXELS, TISSUE_MAPS, PatchRequest, Request
+from trigone.risk.feature_sets import Columns, set_problems
 
 CLINICAL, FEATURES = "clinical", "features"
 SOURCES = (*MODALITIES, FEATURES, CLINICAL)  # as an input, such a name never means a model
@@ -18,14 +20,33 @@ MACRO = "macro features"
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 
 
+class StageComparison(NamedTuple):
+    """A comparison of a model with tumour stage. Without `variable`, the clinical variable called stage is used."""
+
+    variable: str | None
+    ajcc_edition: int | None
+
+
+class VariantsTable(NamedTuple):
+    """How the report shows a model's variants, such as the model without one channel."""
+
+    title: str  # {model} stands for the model's name
+    note: str = ""
+    by_effect: bool = True  # whether rows are sorted by their change in performance
+
+
 class ModelSettings(Section):
-    """What every kind has."""
+    """The settings that every kind of model has, and all that planning and the report need to know about a kind.
+
+    Nothing outside `risk.kinds` tests for a particular kind: a kind overrides these attributes and methods.
+    """
 
     implementation: ClassVar[str]  # "module:class" within `risk.kinds`
     modality: ClassVar[str | None] = None  # the one whose images a network takes, in place of tables
     image_form: ClassVar[str | None] = None  # the form of those images that a patient needs in order to be scored
     yes_or_no: ClassVar[bool] = False  # whether a time to event needs a horizon
-    costly: ClassVar[bool] = True
+    needs_time: ClassVar[bool] = False  # whether it can only be fitted to a time to event
+    costly: ClassVar[bool] = True  # whether its folds are worth fitting in parallel, and are not repeated by default
 
     kind: str
     endpoint: str
@@ -52,9 +73,47 @@ class ModelSettings(Section):
         """The inputs that are other models."""
         return tuple(name for name in self.inputs if name not in SOURCES)
 
+    @property
+    def macro_network(self) -> "ModelSettings | None":
+        """A network on tissue maps that is fitted first, and whose features this model takes."""
+        return None
+
+    @property
+    def stage_comparison(self) -> StageComparison | None:
+        """How the model is compared with tumour stage, if it is."""
+        return None
+
+    def column_problems(self, columns: Columns) -> Iterator[str]:
+        """What is wrong with this kind's own settings, given the columns of the study's inputs."""
+        return iter(())
+
+    @property
+    def inputs_label(self) -> str:
+        """Its inputs, as the report names them."""
+        if self.modality:
+            return f"{label_of(self.modality)} images"
+        labels = {name: f"{label_of(name)} biomarkers" for name in MODALITIES}
+        labels |= {name: f"“{name}”" for name in self.upstream}
+        labels[CLINICAL] = "clinical variables"
+        return listed([labels.get(name, name) for name in self.inputs], 20)
+
+    @property
+    def penalised(self) -> bool:
+        """Whether its coefficients are shrunk towards zero."""
+        return False
+
+    @property
+    def variants_table(self) -> VariantsTable:
+        return VariantsTable("“{model}” with one thing changed.")
+
+    def overlay_note(self, overlay: str) -> str:
+        """How to read its overlays. `overlay` is what they show, such as "attention"."""
+        return f"{overlay.capitalize()} shows where the model looks, not whether that tissue raises or lowers the risk."
+
 
 class CoxSettings(ModelSettings):
     implementation = "linear:Linear"
+    needs_time = True
     costly = False
 
     penalty: Literal["elastic-net", "lasso", "ridge", "none"] = "elastic-net"
@@ -67,9 +126,14 @@ class CoxSettings(ModelSettings):
         name = f"{'logistic' if self.yes_or_no else 'Cox'} regression"
         return f"unpenalised {name}" if self.penalty == "none" else f"{self.penalty} {name}"
 
+    @property
+    def penalised(self) -> bool:
+        return self.penalty != "none"
+
 
 class LogisticSettings(CoxSettings):
     yes_or_no = True
+    needs_time = False
 
 
 class EnsembleSettings(ModelSettings):
@@ -92,6 +156,19 @@ class EnsembleSettings(ModelSettings):
     def title(self) -> str:
         effort = f"{self.draws} draws" if self.draws else f"{self.preset} preset"
         return f"ensemble of {'the published' if self.members == 'paper' else 'searched'} members, {effort}"
+
+    @property
+    def stage_comparison(self) -> StageComparison:
+        return StageComparison(self.stage, self.ajcc)
+
+    def column_problems(self, columns: Columns) -> Iterator[str]:
+        available = {source: columns.get(source, [f"{source} risk"]) for source in self.inputs}
+        return set_problems(available, self.columns, self.sets, paper_members=self.members == "paper")
+
+    @property
+    def variants_table(self) -> VariantsTable:
+        note = "Members are numbered by their rank in each fold's search." if self.members == "search" else ""
+        return VariantsTable("Each member of “{model}” alone.", note, by_effect=False)
 
 
 class MacroVisionSettings(ModelSettings):
@@ -151,6 +228,21 @@ class UniVisionSettings(MacroVisionSettings):
     @property
     def title(self) -> str:
         return f"UniVisionNet with {HEADS[self.head]}, {self.preset} preset"
+
+    @property
+    def macro_network(self) -> ModelSettings | None:
+        if not self.macro:
+            return None
+        return MacroVisionSettings(kind="macrovision", endpoint=self.endpoint, preset=self.preset, horizon=self.horizon)
+
+    @property
+    def inputs_label(self) -> str:
+        return f"H&E patches by {self.encoder}" if self.encoder else "H&E patches"
+
+    def overlay_note(self, overlay: str) -> str:
+        if self.attention == "raw":
+            return super().overlay_note(overlay)
+        return "Attention is weighted by how much each patch raises the risk, and scaled to each image's maximum."
 
 
 class ImcMilSettings(ModelSettings):

@@ -11,7 +11,7 @@ from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
 from trigone.core.text import name_words, quoted
 from trigone.io.header import find_column
-from trigone.risk.model_settings import EnsembleSettings
+from trigone.risk.model_settings import StageComparison
 
 _NUMERALS = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "": 0} | {str(number): number for number in range(5)}
 _LEVEL = re.compile(r"[≤≥ ]*y?r?[cp]?(?:t(?=a|is)()|t? ?(iv|i{1,3}|[0-4])) ?(is|[abc])?(?![a-z\d])")
@@ -28,11 +28,11 @@ class Stage:
     edition: int | None  # of the AJCC's manual
 
     @classmethod
-    def of(cls, cohort: Cohort, settings: EnsembleSettings) -> Self:
-        """The variable that `settings` name, or else the one that is called stage."""
-        name = _variable(list(cohort.clinical), settings.stage)
+    def of(cls, cohort: Cohort, comparison: StageComparison) -> Self:
+        """The variable that `comparison` names, or else the one that is called stage."""
+        name = _variable(list(cohort.clinical), comparison.variable)
         derived = name == cohort.derived_stage
-        if derived and settings.ajcc not in (None, 8):
+        if derived and comparison.ajcc_edition not in (None, 8):
             raise InputError(f'"{name}" is derived from T, N and M by the 8th edition. Remove ajcc')
         values = cohort.clinical[name]
         places = _places(values)
@@ -41,7 +41,7 @@ class Stage:
         rank = values.astype(object).map({level: order.index(place) for level, place in places.items()})
         texts = {level: level if isinstance(level, str) else f"{level:g}" for level in places}
         levels = ["/".join(sorted(texts[level] for level in places if places[level] == place)) for place in order]
-        return cls(name, rank.astype(float), levels, 8 if derived else settings.ajcc)
+        return cls(name, rank.astype(float), levels, 8 if derived else comparison.ajcc_edition)
 
 
 def _variable(names: list[str], wanted: str | None) -> str:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from trigone.core.errors import InputError
 from trigone.stats.arrays import Values, categories, numbers, refuse_shuffled
-from trigone.stats.frames import values_of
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Values]
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty", "datetime64", "timedelta64"}
@@ -44,7 +43,7 @@ def column(table: Table, which: str | Values) -> Values:
         refuse_shuffled(table, which)
         return which
     try:
-        return values_of(table, which) if isinstance(table, pd.DataFrame) else table[which]
+        return table[which]
     except KeyError:
         raise InputError(f'The table has no column "{which}". It has: {", ".join(map(str, table))}.') from None
 

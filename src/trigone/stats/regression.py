@@ -13,7 +13,6 @@ from trigone.stats import design
 from trigone.stats.arrays import known
 from trigone.stats.design import Table, Variable
 from trigone.stats.estimate import NAN, ChiSquare, Estimate, too_few, wald
-from trigone.stats.frames import labelled
 from trigone.stats.newton import Solution
 
 
@@ -99,7 +98,8 @@ class Regression:
         """One row per term, with its Wald interval and p. A term that is not estimable has NaN and a `note`."""
         logs = zip(self.coef.tolist(), self.se.tolist(), self.solution.notes, strict=True)
         rows = [(NAN,) * 6 if note else (coef, se, *wald(coef, se)) for coef, se, note in logs]
-        return labelled(self.cases.names, rows, self.solution.notes, self.columns)
+        values = np.array(rows, dtype=float).reshape(-1, 6).T
+        return pd.DataFrame(dict(zip(self.columns, [self.cases.names, *values, self.solution.notes], strict=True)))
 
     def ratio(self, term: int, per: float = 1.0) -> Estimate:
         """The hazard or odds ratio for `per` units of the term at that position. `se` is that of its logarithm."""

@@ -17,6 +17,7 @@ from trigone.io.atomic import new_folder
 from trigone.io.table import write_table
 from trigone.modality.base import Measurements
 from trigone.modality.registry import MODALITIES
+from trigone.modality.requests import PIXELS
 from trigone.modality.results import results_of
 from trigone.pipeline.digests import Digests
 from trigone.pipeline.dry_run import DryRunner, OutOfDateError
@@ -77,14 +78,14 @@ def _steinbock(plan: Plan, out: Path, progress: Progress) -> list[str]:
     rows, masks, cells = context.images, network_inputs.get("masks", {}), network_inputs.get("cells", {})
     images = [
         Exportable(name, rows[name].patient, rows[name].path.name, path, masks.get(name), cells.get(name))
-        for name, path in network_inputs["images"].items()
+        for name, path in network_inputs[PIXELS].items()
     ]
     if not images:
         raise InputError(
             "A steinbock folder holds images, and no IMC image of the study has pixels that could be used."
         )
     export_steinbock(out, images, find_method(context).panel, context.settings.interactions, progress)
-    left = [name for name in rows if name not in network_inputs["images"]]
+    left = [name for name in rows if name not in network_inputs[PIXELS]]
     return [f"Left out of steinbock, as tables or failures: {counted(len(left), 'image')} ({listed(left)})."] * bool(
         left
     )

@@ -7,14 +7,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from trigone.cohort.cohort import Cohort
+from trigone.core.layout import fitted_folder
 from trigone.core.progress import Progress
 from trigone.core.records import Exclusion, ImageRecord, ReportSection, StudyDescription
 from trigone.report.page import write_page
 from trigone.risk.analysis import analyse
 from trigone.risk.models.predictions import Predictions
-from trigone.risk.models.record import Fit
+from trigone.risk.models.record import ModelRecord
 from trigone.risk.settings import AnalysisSettings
-from trigone.study.models.steps.job import PREDICTIONS, REFERENCES, VARIANTS, ModelRecord, read_predictions
+from trigone.study.models.steps.job import PREDICTIONS, REFERENCES, VARIANTS, read_predictions
 
 
 def write_report(
@@ -36,12 +37,9 @@ def write_report(
     `biomarkers` is indexed by patient, and each image's picture is under `results`. Returns the summary's sentences
     as "findings", and the names of the "tables" and "figures".
     """
-    predictions = [
-        _predictions(model, results / "fitted" / model.name) for model in models if not model.summary["note"]
-    ]
+    predictions = [_predictions(model, fitted_folder(results, model.name)) for model in models if not model.note]
     with threadpool_limits(1):  # sums then round alike on any number of cores, and these are too small to share
         analysis = analyse(cohort, biomarkers, settings, models=predictions, seed=about.seed, progress=progress)
-    fits = [_fit(model, results / "fitted" / model.name) for model in models]
     return write_page(
         out,
         analysis,
@@ -50,7 +48,7 @@ def write_report(
         progress=progress,
         images=images,
         exclusions=exclusions,
-        fits=fits,
+        fits=models,
         report_sections=report_sections,
     )
 
@@ -59,17 +57,3 @@ def _predictions(model: ModelRecord, folder: Path) -> Predictions:
     table, training = read_predictions(folder / PREDICTIONS), read_predictions(folder / REFERENCES)
     variants = read_predictions(folder / VARIANTS) if (folder / VARIANTS).exists() else pd.DataFrame()
     return Predictions(model.name, model.settings, model.horizon_months, table, model.uses_clinical, training, variants)
-
-
-def _fit(model: ModelRecord, folder: Path) -> Fit:
-    summary = model.summary
-    tables = {name: pd.DataFrame(rows) for name, rows in summary.get("tables", {}).items()}
-    return Fit(
-        model.name,
-        model.settings,
-        summary["note"],
-        summary.get("methods", ""),
-        tables,
-        summary.get("pictures", []),
-        folder,
-    )

@@ -6,12 +6,12 @@ from trigone.render.document import Document
 from trigone.render.formatting import Row, fixed, sentences, when
 from trigone.report.figures.ensemble import MOST_BARS, MOST_NODES, importance_figure, overlap_figure, tree_figure
 from trigone.report.views import grouped, pick
-from trigone.risk.models.record import Fit
+from trigone.risk.models.record import ModelRecord
 
 _DIRECTIONS = {1: "↑", -1: "↓", 0: "●"}
 
 
-def add_ensemble(page: Document, fit: Fit) -> None:
+def add_ensemble(page: Document, fit: ModelRecord) -> None:
     if (members := fit.tables.get("ensemble_members")) is None:
         return
     rows = [

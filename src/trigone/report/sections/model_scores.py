@@ -13,7 +13,6 @@ from trigone.report.sections.groups import BANDS, caption
 from trigone.report.sections.model_stage import add_stage
 from trigone.report.sections.subgroups import level_lines
 from trigone.report.views import cohort_column, grouped, in_cohorts
-from trigone.risk.model_settings import EnsembleSettings
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.baselines import RISK
 
@@ -79,15 +78,14 @@ def _variants(page: Document, model: ModelAnalysis) -> None:
             scores = interval(row, prefix="variant_", decimals=3), interval(row, "change", decimals=3)
             return [*cohort_column(model, row["cohort"]), *scores]
 
-        ranked = [row["variant"] for row in sorted(rows, key=lambda row: (row["basis"], row["change"]))]
-        groups = views.labelled(grouped(rows, "variant", list(dict.fromkeys(ranked))), cells)
-        title, columns = f"“{model.model}” with one thing changed.", [main_metric(model), "Change (95% CI)"]
-        note = sentences(*_intervals(model), "Intervals are not corrected for the number of rows.")
-        if isinstance(settings := model.predictions.settings, EnsembleSettings):
-            title, groups = f"Each member of “{model.model}” alone.", views.labelled(grouped(rows, "variant"), cells)
-            note = sentences(
-                note, *when(settings.members == "search", "Members go by their rank in each fold's search.")
-            )
+        layout = model.predictions.settings.variants_table
+        ordered = sorted(rows, key=lambda row: (row["basis"], row["change"])) if layout.by_effect else rows
+        variants = list(dict.fromkeys(row["variant"] for row in ordered))
+        groups = views.labelled(grouped(rows, "variant", variants), cells)
+        title, columns = layout.title.format(model=model.model), [main_metric(model), "Change (95% CI)"]
+        note = sentences(
+            *_intervals(model), "Intervals are not corrected for the number of rows.", *when(layout.note, layout.note)
+        )
         page.table(title, ["Variant", *cohort_column(model)], columns, groups, csv="model_variants", note=note)
 
 

@@ -1,11 +1,12 @@
 """The study's risk models: side by side, and then each with what was fitted."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.text import counted, listed
-from trigone.modality.registry import MODALITIES, label_of
+from trigone.core.layout import fitted_folder
+from trigone.core.text import counted
 from trigone.render.document import Document
 from trigone.render.formatting import DASH, OUT_OF_FOLD_NOTE, interval, number, patients_and_events, sentences, when
 from trigone.render.gallery import thumbnail_of
@@ -15,16 +16,14 @@ from trigone.report.sections.ensemble import add_ensemble
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import grouped, pick
 from trigone.risk.analysis import Analysis
-from trigone.risk.model_settings import CLINICAL, CoxSettings, UniVisionSettings
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.baselines import RISK
-from trigone.risk.models.record import Fit
+from trigone.risk.models.record import ModelRecord
 
-_SOURCES = {name: f"{label_of(name)} biomarkers" for name in MODALITIES} | {CLINICAL: "clinical variables"}
 _UNLIKE = "Models that scored different patients cannot be compared directly."
 
 
-def add_models(page: Document, analysis: Analysis, fits: Sequence[Fit]) -> None:
+def add_models(page: Document, analysis: Analysis, fits: Sequence[ModelRecord], results: Path) -> None:
     assessed = {model.model: model for model in analysis.models}
     if len(assessed) > 1:
         _comparison(page, analysis.models)
@@ -44,22 +43,18 @@ def add_models(page: Document, analysis: Analysis, fits: Sequence[Fit]) -> None:
         add_ensemble(page, fit)
         _coefficients(page, fit)
         _nomogram(page, fit, model)
-        _overlays(page, fit)
-
-
-def _inputs(model: ModelAnalysis) -> str:
-    settings = model.predictions.settings
-    if isinstance(settings, UniVisionSettings):
-        return f"H&E patches by {settings.encoder}" if settings.encoder else "H&E patches"
-    names = [f"“{name}”" if name in settings.upstream else _SOURCES.get(name, name) for name in settings.inputs]
-    return f"{label_of(settings.modality)} images" if settings.modality else listed(names, 20)
+        _overlays(page, fit, fitted_folder(results, fit.name))
 
 
 def _comparison(page: Document, models: Sequence[ModelAnalysis]) -> None:
     rows, groups = [], []
     for model in models:
         changes = {row["cohort"]: row for row in pick(model.tables.get("added_value"), scored=model.model)}
-        about = {"model": model.model, "method": model.predictions.settings.title, "inputs": _inputs(model)}
+        about = {
+            "model": model.model,
+            "method": model.predictions.settings.title,
+            "inputs": model.predictions.settings.inputs_label,
+        }
         lines: list[list[str]] = []
         groups.append(lines)
         for row in main_rows(model):
@@ -84,12 +79,13 @@ def _comparison(page: Document, models: Sequence[ModelAnalysis]) -> None:
     page.table("The models side by side.", labels, columns, groups, csv="models", note=note, open_rows=60)
 
 
-def _described(fit: Fit, model: ModelAnalysis) -> list[str]:
+def _described(fit: ModelRecord, model: ModelAnalysis) -> list[str]:
     table, horizon = model.predictions.table.dropna(subset="fold"), model.predictions.horizon_months
     target = f"whether the event of {model.name} comes within {horizon:g} months" if horizon else model.name
     folds, repeats = table.groupby("repeat")["fold"].nunique().max(), table["repeat"].nunique()
+    method = fit.settings.title
     return [
-        f"{fit.settings.title[0].upper()}{fit.settings.title[1:]}, on {_inputs(model)}. It predicts {target}.",
+        f"{method[0].upper()}{method[1:]}, on {fit.settings.inputs_label}. It predicts {target}.",
         f"In development it was assessed in {folds} folds, with {counted(repeats, 'repeat')}.",
         *when(horizon, "Patients were weighted for loss to follow-up."),
         *when(horizon and model.competing, "A competing event counts as no event."),
@@ -97,22 +93,21 @@ def _described(fit: Fit, model: ModelAnalysis) -> list[str]:
     ]
 
 
-def _coefficients(page: Document, fit: Fit) -> None:
+def _coefficients(page: Document, fit: ModelRecord) -> None:
     if (table := fit.tables.get("coefficients")) is None:
         return
     used = table[table["coef"] != 0].sort_values("per_sd", key=abs, ascending=False)
     rows = [[(row["term"], number(row["coef"], 4), number(row["per_sd"], 3))] for row in pick(used)]
-    penalised = isinstance(fit.settings, CoxSettings) and fit.settings.penalty != "none"
     note = sentences(
         f"{len(used):,} of {counted(len(table), 'term')} are not zero.",
-        *when(penalised, "Penalised coefficients are shrunk and have no valid p-values."),
+        *when(fit.settings.penalised, "Penalised coefficients are shrunk and have no valid p-values."),
         "The effects above are of the risk as a whole.",
     )
     title, columns = f"The final model “{fit.name}”.", ["Coefficient per unit", "Per standard deviation"]
     page.table(title, ["Term"], columns, rows, csv="model_coefficients", note=note, open_rows=12)
 
 
-def _nomogram(page: Document, fit: Fit, model: ModelAnalysis) -> None:
+def _nomogram(page: Document, fit: ModelRecord, model: ModelAnalysis) -> None:
     """Of the model's own variables if it is a short sum; or else of its risk, with the covariates if that can be."""
     table, title, note = fit.tables["nomogram"], f"Nomogram for {model.name} by “{fit.name}”.", HOW_TO_READ
     if RISK in set(table["scale"]) and "nomogram" in model.tables:
@@ -125,23 +120,21 @@ def _nomogram(page: Document, fit: Fit, model: ModelAnalysis) -> None:
     page.figure(nomogram_figure(table), f"{fit.name} nomogram", title, note)
 
 
-def _overlays(page: Document, fit: Fit) -> None:
+def _overlays(page: Document, fit: ModelRecord, folder: Path) -> None:
     if not fit.pictures:
         return
     kind = fit.pictures[0]["overlay"]
     page.section(kind.capitalize(), level=3)
     page.text(
         "The patients with the highest and the lowest risks, each drawn by a model that did not see them.",
-        "It is weighted by how much each patch raises the risk, and scaled to each image's highest."
-        if isinstance(fit.settings, UniVisionSettings) and fit.settings.attention == "weighted"
-        else f"{kind.capitalize()} shows where the model looks, not whether that tissue raises or lowers the risk.",
+        fit.settings.overlay_note(kind),
         f"Every image's values are in fitted/{fit.name}/overlays.",
         style="note",
     )
     for key, pixels, what in (("picture", 900, ""), ("patches", 1056, ": the most attended patches, in order")):
         cards = [
             {"image": each["image"], "caption": f"risk {number(each['risk'])}{what}", "flags": ""}
-            | thumbnail_of(fit.folder / each[key], pixels)
+            | thumbnail_of(folder / each[key], pixels)
             for each in fit.pictures
             if each[key]
         ]

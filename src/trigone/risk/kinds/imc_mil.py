@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from trigone.core.errors import InputError, TooFewError
 from trigone.core.overlay import Overlay
 from trigone.io.atomic import replacing
+from trigone.modality.requests import PIXELS
 from trigone.nn.attention import padding_bias
 from trigone.nn.devices import choose_device
 from trigone.nn.encoders import find_encoder
@@ -45,7 +46,7 @@ _BATCH_PX = 16 * 224**2
 
 def _cores(inputs: Inputs, patient: str, settings: ImcMilSettings, config: dict) -> list[Core]:
     cores = []
-    for image in inputs.each("images", patient):
+    for image in inputs.each(PIXELS, patient):
         if (key := ("core", image.name, settings.preset, *config["channels"])) not in inputs.cache:
             inputs.cache[key] = Core.of(image.name, image.load(), config["channels"], _CUTTINGS[settings.preset])
         cores.append(core := inputs.cache[key])
@@ -73,7 +74,7 @@ class ImcMil(Model):
 
     @classmethod
     def fit(cls, settings: ImcMilSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
-        first = inputs.each("images", target.ids[0])[0].load()
+        first = inputs.each(PIXELS, target.ids[0])[0].load()
         config = {"channels": list(settings.channels or first.channels), "mpp": first.mpp}
         bags = [_cores(inputs, patient, settings, config) for patient in target.ids]
         least = settings.min_patches or _LEAST_PATCHES[settings.preset]
@@ -122,7 +123,7 @@ class ImcMil(Model):
             scores, attention = self._score(cores, [None, *range(len(channels))])
             variants.append(scores[1:])
             weights = np.split(attention[0], np.cumsum([len(core.corners) for core in cores])[:-1])
-            for image, core, weight in zip(inputs.images["images"][patient], cores, weights, strict=True):
+            for image, core, weight in zip(inputs.images[PIXELS][patient], cores, weights, strict=True):
                 xy_um = core.corners[:, ::-1] * cutting.shrink * core.mpp
                 overlays[image.name] = Overlay.of_squares("attention", xy_um, cutting.patch_px * core.mpp, weight)
         names = [f"without {channel}" for channel in channels]

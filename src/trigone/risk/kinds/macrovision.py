@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from trigone.core.overlay import Overlay
 from trigone.core.tissue import EMPTY, NON_ROI
 from trigone.core.tissue_map import TissueMap
+from trigone.modality.requests import TISSUE_MAPS
 from trigone.nn.devices import choose_device
 from trigone.nn.networks import build_network
 from trigone.nn.training import Optimiser
@@ -97,7 +98,7 @@ class MacroVision(Model):
         squares: list[Square] = []
         owners: list[int] = []
         for row, patient in enumerate(target.ids):
-            squares += [_square(inputs, image, settings.preset) for image in inputs.each("maps", patient)]
+            squares += [_square(inputs, image, settings.preset) for image in inputs.each(TISSUE_MAPS, patient)]
             owners += [row] * (len(squares) - len(owners))
         classes = sorted({name for square in squares for name in square.planes})
         # Every map stays on the device, so a step sends it only numbers of rows.
@@ -137,7 +138,7 @@ class MacroVision(Model):
         return self._network.width
 
     def _squares(self, inputs: Inputs, patient: str) -> list[Square]:
-        return [_square(inputs, image, self.settings.preset) for image in inputs.each("maps", patient)]
+        return [_square(inputs, image, self.settings.preset) for image in inputs.each(TISSUE_MAPS, patient)]
 
     def _maps(self, squares: Sequence[Square]) -> Tensor:
         stacks = np.stack([square.stack(self.config["classes"]) for square in squares])
@@ -156,7 +157,7 @@ class MacroVision(Model):
             maps = self._maps(squares := self._squares(inputs, patient)).requires_grad_()
             (gradient,) = torch.autograd.grad(self._network(maps, maps.new_full((1, len(maps)), 1 / len(maps))), maps)
             steepness = gradient.abs().sum(1).cpu().numpy()
-            for image, square, values in zip(inputs.images["maps"][patient], squares, steepness, strict=True):
+            for image, square, values in zip(inputs.images[TISSUE_MAPS][patient], squares, steepness, strict=True):
                 overlays[image.name] = _saliency(values, square)
         return Explanation(overlays=overlays)
 

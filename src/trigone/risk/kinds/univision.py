@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from trigone.core.bag import FeatureBag
 from trigone.core.errors import InputError
 from trigone.core.overlay import Overlay
+from trigone.modality.requests import PATCH_FEATURES, TISSUE_MAPS
 from trigone.nn.attention import padding_bias
 from trigone.nn.devices import choose_device
 from trigone.nn.training import Optimiser
@@ -81,7 +82,7 @@ class _Patches:
 
 def _patches(inputs: Inputs, patient: str, encoder: str | None = None, size: int | None = None) -> _Patches:
     bags = []
-    for image in inputs.each("bags", patient):
+    for image in inputs.each(PATCH_FEATURES, patient):
         bags.append(bag := image.load())
         if encoder is not None and (bag.encoder, bag.features.shape[1]) != (encoder, size):
             raise InputError(
@@ -93,7 +94,7 @@ def _patches(inputs: Inputs, patient: str, encoder: str | None = None, size: int
 
 def _macro_features(inputs: Inputs, patient: str, size: int) -> Tensor:
     """NaN for a patient with no tissue map, which stands for the training mean."""
-    if isinstance(macro := inputs.models.get(MACRO), MacroVision) and patient in inputs.images["maps"]:
+    if isinstance(macro := inputs.models.get(MACRO), MacroVision) and patient in inputs.images[TISSUE_MAPS]:
         return macro.features(inputs, patient).cpu()
     return torch.full((size,), torch.nan)
 
@@ -175,7 +176,7 @@ class UniVision(Model):
             ends = np.cumsum([len(bag.xy_um) for bag in patches.bags])[:-1]
             attention = self._attend(inputs, patient, patches, self.settings.attention == "weighted")[1]
             weights, found = np.split(attention, ends), []
-            for image, bag, weight in zip(inputs.images["bags"][patient], patches.bags, weights, strict=True):
+            for image, bag, weight in zip(inputs.images[PATCH_FEATURES][patient], patches.bags, weights, strict=True):
                 overlays[image.name] = Overlay.of_squares("attention", bag.xy_um, bag.patch_um, weight)
                 place = {"x_um": bag.xy_um[:, 0], "y_um": bag.xy_um[:, 1], "side_um": bag.patch_um}
                 found.append(pd.DataFrame({"image": image.name, **place, "weight": weight}, [patient] * len(weight)))

@@ -13,7 +13,6 @@ from trigone.risk.comparisons import compare
 from trigone.risk.effects import Scale, effects, subgroup_effects, subgroups_of
 from trigone.risk.endpoint import EndpointAnalysis, usefulness
 from trigone.risk.groups import Cutoff, group_effect
-from trigone.risk.model_settings import EnsembleSettings
 from trigone.risk.models.baselines import RISK, clinical_baseline
 from trigone.risk.models.calibration import probability_column
 from trigone.risk.models.classification_metrics import calls
@@ -122,10 +121,11 @@ class Assessor:
 
     def _staging(self) -> StageBaselines | None:
         result = self.result
-        if not isinstance(settings := result.predictions.settings, EnsembleSettings):
+        comparison = result.predictions.settings.stage_comparison
+        if comparison is None:
             return None
         try:
-            result.stage = stage = Stage.of(self.cohort, settings)
+            result.stage = stage = Stage.of(self.cohort, comparison)
         except InputError as error:
             result.stage_note = str(error)
             return None

@@ -1,7 +1,7 @@
-"""What the report is told of a model's final fit."""
+"""What the report needs to know about a risk model that has been fitted."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -10,11 +10,32 @@ from trigone.risk.model_settings import ModelSettings
 
 
 @dataclass(frozen=True)
-class Fit:
+class ModelRecord:
+    """A model whose results are under `fitted/<name>`. `digest` and `summary` are those of the step that fitted it."""
+
     name: str
     settings: ModelSettings
-    note: str  # why it could not be fitted
-    methods: str
-    tables: dict[str, pd.DataFrame]  # its own account of itself, and "nomogram"
-    pictures: list[dict[str, Any]]  # of overlays, by their paths within `folder`
-    folder: Path
+    horizon_months: float | None
+    uses_clinical: bool
+    digest: str
+    summary: dict[str, Any]
+
+    @property
+    def note(self) -> str:
+        """Why it could not be fitted. Empty if it was."""
+        return self.summary["note"]
+
+    @property
+    def methods(self) -> str:
+        """Its paragraph of methods."""
+        return self.summary.get("methods", "")
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that describe the final model, such as "coefficients" and "nomogram"."""
+        return {name: pd.DataFrame(rows) for name, rows in self.summary.get("tables", {}).items()}
+
+    @property
+    def pictures(self) -> list[dict[str, Any]]:
+        """Its pictures of overlays, with paths relative to `fitted/<name>`."""
+        return self.summary.get("pictures", [])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.errors import collect_problems, raise_if_problems
 from trigone.core.progress import Progress
 from trigone.core.text import counted, listed
 from trigone.rna.settings import CibersortSettings, RnaSettings
@@ -25,10 +25,8 @@ def check_expression(*, progress: Progress, files: ExpressionFiles, settings: Rn
         partial(read_ontologies, [folder / name], read.matrices["counts"].symbols) for name in settings.gene_sets
     ]
     for trial in trials:
-        try:
+        with collect_problems(problems):
             trial()
-        except InputError as error:
-            problems += error.problems
     raise_if_problems(problems)
     reasons = Counter(read.samples["reason"])
     used, left = reasons.pop(""), [f"{reason[0].lower()}{reason[1:]} ({count:,})" for reason, count in reasons.items()]

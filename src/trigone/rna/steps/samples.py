@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import pandas as pd
 
-from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.errors import InputError, collect_problems, raise_if_problems
 from trigone.core.progress import Progress
 from trigone.core.stored import KeyFields
 from trigone.core.text import counted, quoted
@@ -93,10 +93,8 @@ def _from_matrices(files: ExpressionFiles, progress: Progress) -> ExpressionData
     paths = {kind: files.paths[kind] for kind in ("counts", "tpm") if kind in files.paths}
     matrices, problems = {}, list[str]()
     for kind, path in paths.items():
-        try:
+        with collect_problems(problems):
             matrices[kind] = _checked_matrix(kind, path, files, progress)
-        except InputError as error:
-            problems += error.problems
     raise_if_problems(problems)
     first = next(iter(paths))
     names, table = list(matrices[first].values), files.paths.get("samples")

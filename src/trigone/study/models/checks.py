@@ -1,7 +1,7 @@
 """What is wrong with a study's `[models]`, as far as that is known before measuring."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from trigone.cohort.cohort import Cohort
@@ -10,13 +10,11 @@ from trigone.core.errors import InputError
 from trigone.core.outcome import Survival
 from trigone.core.text import quoted
 from trigone.modality.registry import label_of
-from trigone.risk.feature_sets import MOST_SETS, PAPER_SETS, default_sets, feature_sets, matching
-from trigone.risk.model_settings import SOURCES, EnsembleSettings, ModelSettings
+from trigone.risk.feature_sets import Columns, matching
+from trigone.risk.model_settings import SOURCES, ModelSettings
 from trigone.risk.stage_order import Stage
 from trigone.study.settings import StudySettings
 
-Columns = Mapping[str, Sequence[str] | None]
-"""The columns of each input that the study has; None where only measuring tells."""
 _NAME = re.compile(r"\w([\w +-]{0,58}\w)?")
 _SHORTEST_DAYS = 90
 
@@ -25,8 +23,7 @@ def model_problems(settings: StudySettings, cohort: Cohort, columns: Columns) ->
     folded = [name.casefold() for name in settings.models]
     for name, model in settings.models.items():
         problems = [*_endpoint(model, settings, cohort), *_inputs(model, settings, columns)]
-        if isinstance(model, EnsembleSettings):
-            problems += [*_sets(model, columns), *_stage(model, cohort)]
+        problems += [*model.column_problems(columns), *_stage(model, cohort)]
         if not _NAME.fullmatch(name) or folded.count(name.casefold()) > 1:
             problems.append("its name cannot name a folder. Use letters, digits, - and _, and not case alone")
         if any(name in (names or ()) for source, names in columns.items() if source != "clinical"):
@@ -52,7 +49,7 @@ def _endpoint(model: ModelSettings, settings: StudySettings, cohort: Cohort) -> 
     elif not isinstance(outcome, Survival):
         if model.horizon:
             yield f"{model.endpoint} is yes or no already. Remove horizon"
-        if model.kind == "cox":
+        if model.needs_time:
             yield f'{model.endpoint} has no time to event. Use kind = "logistic"'
     elif (months := horizon_months(model, settings)) is None:
         if model.yes_or_no:
@@ -60,7 +57,7 @@ def _endpoint(model: ModelSettings, settings: StudySettings, cohort: Cohort) -> 
     else:
         unit = settings.endpoints[model.endpoint].unit or "months"
         given = f"horizon is in the unit of {model.endpoint}, and {model.horizon:g} {unit}"
-        if model.kind == "cox":
+        if model.needs_time:
             yield 'a horizon makes the endpoint yes or no. Use kind = "logistic", or remove horizon'
         elif months >= outcome.time_months.max():
             yield f"{given} is longer than anybody was followed. Correct it"
@@ -89,30 +86,11 @@ def _inputs(model: ModelSettings, settings: StudySettings, columns: Columns) -> 
         yield f"two inputs have the column {quoted(twice)}. Rename one"
 
 
-def _sets(model: EnsembleSettings, columns: Columns) -> Iterator[str]:
-    known = {source: columns.get(source, [f"{source} risk"]) for source in model.inputs}
-    taken = {source: matching(names, model.columns) or names for source, names in known.items() if names is not None}
-    sets = feature_sets(taken, model.sets)
-    waiting = [source for source in known if source not in taken]
-    names = list(sets)
-    if not model.sets:
-        names += [name for source in waiting for name, _ in default_sets(source)]
-    if len(names) > MOST_SETS:
-        yield f"it has {len(names)} feature sets, {quoted(names)}, and the limit is {MOST_SETS}. Merge some under sets"
-    if not waiting and (empty := [name for name in sets if not sets[name]]):
-        found = quoted((name for each in taken.values() for name in each), 6)
-        yield f"no column is left for {quoted(empty)} in sets. List inputs, columns or patterns; there are {found}"
-    if model.members == "paper" and set(names) != set(PAPER_SETS):
-        yield (
-            f'members = "paper" needs the feature sets {quoted(PAPER_SETS)}, and it has {quoted(names) or "none"}. '
-            'Use inputs = ["mif", "clinical"], or name those three under sets'
-        )
-
-
-def _stage(model: EnsembleSettings, cohort: Cohort) -> Iterator[str]:
-    """Unless the comparison was asked for, the report only notes why there is none."""
-    try:
-        if model.stage or model.ajcc:
-            Stage.of(cohort, model)
-    except InputError as error:
-        yield str(error)
+def _stage(model: ModelSettings, cohort: Cohort) -> Iterator[str]:
+    """Unless the settings ask for the comparison with stage, the report only notes why there is none."""
+    comparison = model.stage_comparison
+    if comparison and (comparison.variable or comparison.ajcc_edition):
+        try:
+            Stage.of(cohort, comparison)
+        except InputError as error:
+            yield str(error)

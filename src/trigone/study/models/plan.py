@@ -16,12 +16,13 @@ from trigone.core.layout import fitted_folder
 from trigone.core.records import Exclusion
 from trigone.io.table import write_table
 from trigone.modality.frozen import FrozenAssets
-from trigone.modality.requests import Request
+from trigone.modality.requests import TISSUE_MAPS, Request
 from trigone.pipeline.keys import keyed_fields, stable_key
 from trigone.pipeline.step import Call, Step, StepRunner
 from trigone.risk.feature_sets import matching
-from trigone.risk.model_settings import CLINICAL, MACRO, MacroVisionSettings, ModelSettings, UniVisionSettings
+from trigone.risk.model_settings import CLINICAL, MACRO, ModelSettings
 from trigone.risk.models.frozen import Origin
+from trigone.risk.models.record import ModelRecord
 from trigone.risk.models.spec import ModelSpec
 from trigone.study.biomarker_table import StudyMeasurements, unscored
 from trigone.study.models.checks import horizon_months, model_problems
@@ -31,7 +32,6 @@ from trigone.study.models.steps.job import (
     PREDICTION_COLUMNS,
     PREDICTIONS,
     ModelInputs,
-    ModelRecord,
     read_predictions,
 )
 from trigone.study.plan import Plan
@@ -87,7 +87,7 @@ def time_estimates(plan: Plan) -> Iterator[Call]:
         if model.costly and folds is not None:
             count, feeds = folds[1].nunique(), any(name in other.upstream for other in models.values())
             fits = 1 + _repeats(plan, [model]) * (count + feeds * count * (count - 1) // 2)
-            parts = [model, *filter(None, [_macro_settings(model)])]
+            parts = [model, model.macro_network] if model.macro_network else [model]
             patients = len({row.patient for row in plan.images.values()} & set(folds.index)) or len(folds)
             yield (
                 "trigone.study.models.steps.fit:estimate_time",
@@ -113,14 +113,6 @@ def _repeats(plan: Plan, parts: Sequence[ModelSettings]) -> int:
     return 1 if once else len(plan.folds.columns)
 
 
-def _macro_settings(model: ModelSettings) -> MacroVisionSettings | None:
-    if isinstance(model, UniVisionSettings) and model.macro:
-        return MacroVisionSettings(
-            kind="macrovision", endpoint=model.endpoint, preset=model.preset, horizon=model.horizon
-        )
-    return None
-
-
 class _ModelPlanner:
     """Each model's recipe and inputs."""
 
@@ -142,8 +134,8 @@ class _ModelPlanner:
         }
         self.given[name] = given = ModelInputs(tables, input_files(plan, self.measurements, model, self.digests))
         upstream = {other: self.spec(other) for other in model.upstream}
-        if (macro := _macro_settings(model)) and given.files["maps"]:
-            upstream[MACRO] = self.spec(f"{name}.macro", macro)
+        if model.macro_network and given.files[TISSUE_MAPS]:
+            upstream[MACRO] = self.spec(f"{name}.macro", model.macro_network)
         spec = ModelSpec(
             name, model, plan.cohort.outcomes[model.endpoint], horizon_months(model, plan.settings), upstream
         )

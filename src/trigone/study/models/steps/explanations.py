@@ -12,6 +12,7 @@ from trigone.core.errors import ImageError
 from trigone.he.steps.job import THUMBNAIL, SlideJob
 from trigone.io.overlay import read_overlay, write_overlay
 from trigone.io.table import write_table
+from trigone.modality.requests import PATCH_FEATURES, PIXELS, TISSUE_MAPS
 from trigone.render.overlay import Backdrop, draw_overlay, patch_sheet, segmentation_backdrop
 from trigone.risk.models.fitted import Fitted, InputsByModel
 from trigone.study.models.steps.job import CONTRIBUTIONS, PATCHES, VARIANTS, ImageFile, ModelInputs
@@ -91,12 +92,12 @@ class Explanations:
 
     def _backdrop(self, image: str, overlay: str) -> Backdrop | None:
         """Attention goes over the slide where there is one, and saliency over the segmentation."""
-        if file := self.files.get("images", {}).get(image):
-            counts, affine = load("images", file), self.aligned.get(image)
+        if file := self.files.get(PIXELS, {}).get(image):
+            counts, affine = load(PIXELS, file), self.aligned.get(image)
             return counts_backdrop(counts) if affine is None else aligned_backdrop(counts, file.adjacent[1], affine)
-        if not (file := self.files.get("maps", {}).get(image)):
+        if not (file := self.files.get(TISSUE_MAPS, {}).get(image)):
             return None
-        tissue_map = load("maps", file)
+        tissue_map = load(TISSUE_MAPS, file)
         if overlay == "attention" and file.path != file.source and tissue_map.frame:
             with Image.open(file.path.with_name(THUMBNAIL)) as thumbnail:
                 width_um = tissue_map.frame.size_px[0] * tissue_map.frame.mpp
@@ -104,7 +105,7 @@ class Explanations:
         return segmentation_backdrop(tissue_map)
 
     def _sheet(self, file: ImageFile, patches: pd.DataFrame) -> Image.Image | None:
-        if "bags" not in self.files or file.path == file.source or patches.empty:
+        if PATCH_FEATURES not in self.files or file.path == file.source or patches.empty:
             return None
         from trigone.he.steps.read_patches import read_patches
 

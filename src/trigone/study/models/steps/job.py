@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
 from trigone.core.stored import KeyFields
-from trigone.io.table import read_text_table
-from trigone.risk.model_settings import ModelSettings
+from trigone.io.stored_table import read_stored
 
 FITS = "fits"  # under the results: every fit to a training part, by its recipe's key
 PREDICTIONS, REFERENCES, VARIANTS, PATCHES = "predictions.csv", "training_risks.csv", "variants.csv", "patches.csv"
@@ -47,20 +46,7 @@ class ModelInputs:
         )
 
 
-@dataclass(frozen=True)
-class ModelRecord:
-    """A model whose results are under `fitted/<name>`, for the report. `summary` is that of `fit_model`."""
-
-    name: str
-    settings: ModelSettings
-    horizon_months: float | None
-    uses_clinical: bool
-    digest: str
-    summary: dict[str, Any]
-
-
 def read_predictions(path: Path) -> pd.DataFrame:
-    """A table of patients that these workflows wrote. Names of patients and folds stay text."""
-    cells = read_text_table(path, expect=["patient"], missing=False).reset_index(drop=True)
-    text = {*PREDICTION_COLUMNS, "flags"} - {"risk"}
-    return cells.astype({name: float for name in cells if name not in text})
+    """A table of patients that a model's step wrote. Names of patients and folds stay text."""
+    texts = [name for name in PREDICTION_COLUMNS if name != "risk"]
+    return read_stored(path, *texts, "flags", keep_missing=True)

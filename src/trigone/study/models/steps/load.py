@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from trigone.core.errors import ImageError, InputError
+from trigone.modality.requests import PATCH_FEATURES, TISSUE_MAPS
 from trigone.risk.models.fitted import InputsByModel
 from trigone.risk.models.inputs import Image, Inputs
 from trigone.study.models.steps.job import ImageFile, ModelInputs
@@ -27,11 +28,11 @@ def load(kind: str, file: ImageFile) -> Any:
     """A tissue map, a feature bag or an IMC image."""
     mpp = file.mpp if file.path == file.source else None  # Trigone's own files know their scale
     try:
-        if kind == "maps":
+        if kind == TISSUE_MAPS:
             from trigone.io.tissue_map import read_tissue_map
 
             return read_tissue_map(file.path, stride_um=mpp)
-        if kind == "bags":
+        if kind == PATCH_FEATURES:
             from trigone.io.feature_files import read_bag
 
             return read_bag(file.path, mpp=mpp)
