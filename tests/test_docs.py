@@ -1,6 +1,6 @@
 """The manual's links lead somewhere, and its blocks are what the product's own parsers accept.
 
-`test_docs_examples.py` runs the first study and the Python. A block that is only text is skipped by name.
+`test_docs_examples.py` runs the first study and the Python. A block of plain text is an illustration.
 """
 
 import json
@@ -111,8 +111,3 @@ def test_a_table_is_read_whole(block, tmp_path):
         assert read_landmarks(path).shape == (2, 3)
     else:
         assert len(readers[first_column](path)) == block.text.count("\n") - 1
-
-
-@pytest.mark.parametrize("block", [each for each in blocks("text") if each.page != "docs/first-study.md"], ids=str)
-def test_other_text_is_accounted_for(block):
-    pytest.skip(f"{block} is an illustration, not an example that can be run")

@@ -1,6 +1,7 @@
 """The reference pages hold every setting, command and public name, hold nothing else, and state their defaults."""
 
 import ast
+import dataclasses
 import inspect
 import json
 import pkgutil
@@ -10,6 +11,7 @@ import typing
 from importlib import import_module
 from pathlib import Path
 
+import docstring_parser
 import pytest
 from manual import PAGES, commands, inlines, options, sections, spans
 from pydantic import BaseModel
@@ -213,10 +215,69 @@ def test_every_public_name_is_in_the_reference():
 
 @pytest.mark.parametrize(("name", "call"), documented_calls().items(), ids=documented_calls())
 def test_a_documented_name_exists_with_its_signature(name, call):
-    found = pkgutil.resolve_name(f"trigone.{name.removeprefix('trigone.')}")
+    found = documented_object(name)
     if call:
         real = [each for each in inspect.signature(found).parameters.values() if each.name not in ("self", "progress")]
         assert [each.id for each in call.args] == [each.name for each in real if each.default is each.empty]
         defaults = {each.name: each.default for each in real if each.default is not each.empty}
         stated = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
         assert stated == {key: str(value) if isinstance(value, Path) else value for key, value in defaults.items()}
+
+
+def documented_object(name):
+    return pkgutil.resolve_name(f"trigone.{name.removeprefix('trigone.')}")
+
+
+def undocumented(found):
+    """What a function's or a class's numpydoc docstring lacks, or has in excess."""
+    docstring = docstring_parser.parse(found.__doc__ or "", docstring_parser.Style.NUMPYDOC)
+    is_record = dataclasses.is_dataclass(found) or hasattr(found, "_fields")
+    entries = [each for each in docstring.params if is_record or each.args[0] == "param"]
+    described = {
+        name.strip(" *") for each in entries if each.type_name and each.description for name in each.arg_name.split(",")
+    }
+    signature = inspect.signature(found)
+    parameters = {name for name in signature.parameters if name != "self" and not name.startswith("_")}
+    problems = [f"{name} needs a type and a description" for name in sorted(parameters - described)]
+    if not is_record:  # whose properties are listed beside its fields
+        problems += [f"{name} is not a parameter" for name in sorted(described - parameters)]
+    if not docstring.short_description:
+        problems.append("it needs a summary")
+    if not inspect.isclass(found) and signature.return_annotation not in (None, "None") and not docstring.returns:
+        problems.append("it needs Returns or Yields")
+    return problems
+
+
+def public_callables():
+    """Those that the page names, and the public functions of the modules that it names."""
+    found = {}
+    for name in documented_calls():
+        named = documented_object(name)
+        if inspect.ismodule(named):
+            for member, value in vars(named).items():
+                if inspect.isfunction(value) and value.__module__ == named.__name__ and not member.startswith("_"):
+                    found[f"{name}.{member}"] = value
+        elif named is not trigone.TrigoneError:
+            found[name] = named
+    return found
+
+
+@pytest.mark.parametrize(("name", "found"), public_callables().items(), ids=public_callables())
+def test_a_docstring_describes_every_parameter(name, found):
+    assert not undocumented(found)
+
+
+def test_an_incomplete_docstring_is_noticed():
+    def area(width_um: float, height_um: float) -> float:
+        """The area of a rectangle.
+
+        Parameters
+        ----------
+        width_um : float
+            Its width.
+        depth_um : float
+            Its depth.
+        """
+
+    expected = ["height_um needs a type and a description", "depth_um is not a parameter", "it needs Returns or Yields"]
+    assert undocumented(area) == expected

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from making import block_means, corrupt, tissue, write_study, write_tiff
 from PIL import Image
 
-from trigone import Study
 from trigone.io.slides.formats import open_slide
 from trigone.viewer.cache import Cache
 from trigone.viewer.session import OPEN_IMAGES, ViewerSession
