@@ -89,3 +89,12 @@ def _refuse(name: str, array: np.ndarray, wrong: np.ndarray, advice: str) -> Non
     first, count = int(np.argmax(wrong)), np.count_nonzero(wrong)
     others = f" (and is wrong in {count - 1} more)" if count > 1 else ""
     raise InputError(f"{name} is {array[first]:g} in row {first + 1}{others}. {advice}")
+
+
+def linear_combination(x: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """`x @ coef` for `x` of shape (patients, terms), with exactly equal results for equal rows.
+
+    BLAS rounds a row differently according to its position. That would rank patients who are tied, and so change the
+    C-index, the AUC and cut-offs.
+    """
+    return (x * coef).sum(axis=1)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from trigone.core.errors import InputError
 from trigone.stats import design
-from trigone.stats.arrays import known
+from trigone.stats.arrays import known, linear_combination
 from trigone.stats.design import Table, Variable
 from trigone.stats.estimate import NAN, ChiSquare, Estimate, too_few, wald
 from trigone.stats.newton import Solution
@@ -125,7 +125,7 @@ class Regression:
 
     def linear_predictor(self, table: Table) -> np.ndarray:
         """Each patient's log ratio against the model's average patient; NaN with a missing value or unseen level."""
-        return self.solution.coef @ self._standardise(table)
+        return linear_combination(self._standardise(table).T, self.solution.coef)
 
     def _standardise(self, table: Table) -> np.ndarray:
         values = [variable.read(table) for variable in self.variables]

@@ -15,6 +15,7 @@ from trigone.risk.models.fitted import risk_column
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.kind import Explanation, Job, TrainingScores
 from trigone.risk.models.target import Target
+from trigone.stats.arrays import linear_combination
 from trigone.stats.estimate import not_estimable
 from trigone.stats.penalised import elastic_net
 
@@ -39,7 +40,7 @@ class Linear(CodedModel):
         positive = np.isin(coding.variables, [risk_column(name) for name in settings.upstream])
         if settings.penalty == "none":
             coef, strength = _unpenalised(x, positive, target), 0.0
-            reference = TrainingScores(x @ coef, np.zeros(len(x), bool))
+            reference = TrainingScores(linear_combination(x, coef), np.zeros(len(x), bool))
         else:
             coef, strength, score = _tuned(settings, x, spared, positive, target, job)
             reference = TrainingScores(score, np.ones(len(x), bool))
@@ -49,7 +50,7 @@ class Linear(CodedModel):
         return cls(settings, config, {"coef": coef}), reference
 
     def predict(self, inputs: Inputs, ids: np.ndarray) -> np.ndarray:
-        return (self.coding(inputs.table(ids)) * self.arrays["coef"]).sum(axis=1)
+        return linear_combination(self.coding(inputs.table(ids)), self.arrays["coef"])
 
     def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
         parts = pd.DataFrame(self.coding(inputs.table(ids)) * self.arrays["coef"], ids, self.coding.variables)
@@ -110,7 +111,7 @@ def _tuned(
         for (rest, held, loss), (inner_coef, _) in zip(parts, inner, strict=True):
             predictor = x @ inner_coef
             deviance += whole(predictor)[0] - loss(predictor[rest])[0]
-            score[held] = predictor[held]
+            score[held] = linear_combination(x[held], inner_coef)
         tried.append((deviance, coef, strength, score))
         job.progress("Tuning", len(tried), -1)
         if len(tried) - (best := int(np.argmin([each[0] for each in tried]))) > _PATIENCE:
