@@ -18,7 +18,22 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """The study in a folder. Every verb reads its files afresh."""
+    """A study: a folder with a clinical table, images and settings. Its methods match the commands.
+
+    Every method reads the study's files again, so changes to them take effect at the next call.
+
+    Parameters
+    ----------
+    path : str or Path
+        The study's folder, or its `study.toml`.
+
+    Examples
+    --------
+    >>> study = trigone.Study("my-study")
+    >>> study.check().problems
+    ()
+    >>> study.run().biomarkers["TILs"].median()
+    """
 
     def __init__(self, path: str | Path) -> None:
         path = Path(path).resolve()
@@ -28,13 +43,32 @@ class Study:
         return f"Study({str(self.path)!r})"
 
     def init(self) -> list[str]:
-        """Draft `study.toml` and `images.csv` from the files in the folder, unless they exist. Returns notes."""
+        """Draft `study.toml`, `images.csv` and marker panels from the files in the folder. Existing ones are kept.
+
+        Returns
+        -------
+        list of str
+            Notes on what was written, and on what is left for you to fill in.
+        """
         from trigone.study.init import draft_study
 
         return draft_study(self.path)
 
     def check(self, *, timeout_s: float = TIMEOUT_S, progress: Progress = silent) -> CheckResult:
-        """Every problem in the settings, tables, images and model. It writes nothing."""
+        """Find the problems in the settings, tables, images and models before any long work. No file is changed.
+
+        Parameters
+        ----------
+        timeout_s : float, default 300
+            Seconds for which a step may make no progress before it is stopped.
+        progress : callable, optional
+            Called now and then as ``progress(task, done, total)``.
+
+        Returns
+        -------
+        CheckResult
+            `problems`, which would stop a run or exclude an image; `notes`; and the counts `patients` and `images`.
+        """
         return check_study(self.path, timeout_s, progress)
 
     def run(
@@ -45,9 +79,27 @@ class Study:
         timeout_s: float = TIMEOUT_S,
         progress: Progress = silent,
     ) -> RunResult:
-        """Do whatever is out of date, through to the report. An image that fails is excluded, and the rest go on.
+        """Run every step that is out of date, from the images to the report.
 
-        `scheduler` is the address of a Dask scheduler, or "local" for this machine in spite of `[cluster]`.
+        An image that cannot be read is excluded, and the others go on. Any other error stops the run.
+
+        Parameters
+        ----------
+        device : str, default "auto"
+            Where networks run: "cpu", "cuda", "cuda:N", "mps", or "auto" for every CUDA GPU and otherwise the CPU.
+        scheduler : str, optional
+            The address of a Dask scheduler, or "local" to run on this machine even if `study.toml` has a ``[cluster]``.
+        timeout_s : float, default 300
+            Seconds for which a step may make no progress before it is stopped.
+        progress : callable, optional
+            Called now and then as ``progress(task, done, total)``.
+
+        Returns
+        -------
+        RunResult
+            `report`, the path of `report.html`; `biomarkers`, a DataFrame indexed by patient; `findings`, the
+            report's summary; `failed`, the reason for each image that failed; `notes`; and `steps`, the number of
+            steps that ran.
         """
         return run_study(self.path, device, scheduler, timeout_s, progress)
 
@@ -60,15 +112,52 @@ class Study:
         timeout_s: float = TIMEOUT_S,
         progress: Progress = silent,
     ) -> PredictionResult:
-        """Measure the patients as the frozen `model` was measured, predict them, and validate it on their outcomes."""
+        """Predict the risks of this study's patients with a frozen model, and validate it if they have outcomes.
+
+        Their images are measured in the same way as the model's training patients. Nothing is fitted.
+
+        Parameters
+        ----------
+        model : str or Path
+            The folder of a frozen model, such as "other-study/results/models/NAME".
+        device : str, default "auto"
+            Where networks run: "cpu", "cuda", "cuda:N", "mps", or "auto" for every CUDA GPU and otherwise the CPU.
+        scheduler : str, optional
+            The address of a Dask scheduler, or "local" to run on this machine even if `study.toml` has a ``[cluster]``.
+        timeout_s : float, default 300
+            Seconds for which a step may make no progress before it is stopped.
+        progress : callable, optional
+            Called now and then as ``progress(task, done, total)``.
+
+        Returns
+        -------
+        PredictionResult
+            `predictions`, a DataFrame with a row for each patient, in which a higher `risk` means that the event is
+            more likely; `folder`, which has the report and a page for each patient; `findings`; `failed`, the reason
+            for each image that failed; and `notes`.
+        """
         return predict(self.path, Path(model).resolve(), device, scheduler, timeout_s, progress)
 
     def view(
         self, *, port: int = 0, browser: bool = True, sam: str | Path | None = None, device: str = "auto"
     ) -> "Viewer":
-        """Start the viewer in the background. It has `.address`, `.wait()` and `.close()`, and is a context manager.
+        """Start the viewer in the background, and return at once.
 
-        Port 0 is any free one. `sam` names the model that outlines what is clicked, in place of the default.
+        Parameters
+        ----------
+        port : int, default 0
+            The port to serve on, to this machine only. 0 chooses a free one.
+        browser : bool, default True
+            Whether to open the viewer in a web browser.
+        sam : str or Path, optional
+            The Segment Anything model that turns clicks into outlines, in place of the default one.
+        device : str, default "auto"
+            Where that model runs.
+
+        Returns
+        -------
+        Viewer
+            It has `address`, `wait()` and `close()`, and can be used in a ``with`` statement.
         """
         from trigone.viewer.server import Viewer
 
@@ -80,15 +169,33 @@ class Study:
     def export(
         self, out: str | Path | None = None, formats: Sequence[str] = (), *, progress: Progress = silent
     ) -> "ExportResult":
-        """Write each of `formats`, or all that suit the study, into a new folder under `out` (`results/export`)."""
+        """Write the results for other tools. The study must be up to date, and nothing is overwritten.
+
+        Parameters
+        ----------
+        out : str or Path, optional
+            The folder in which each format gets a new folder. By default it is `results/export`.
+        formats : sequence of str, optional
+            Any of "qupath", "spatialdata" and "steinbock". By default, all that suit the study and are installed.
+        progress : callable, optional
+            Called now and then as ``progress(task, done, total)``.
+
+        Returns
+        -------
+        ExportResult
+            `folders`, by format, and `notes` on what was not exported.
+        """
         from trigone.study.export import export_study
 
         return export_study(self.path, out, formats, progress=progress)
 
     def status(self) -> pd.DataFrame:
-        """A row for each image, then for each step on the cohort, with columns `item`, `patient`, `state` and `why`.
+        """Show which steps are up to date. No file is changed, and no slide is read.
 
-        A state is done, to do, stale, failed or excluded. The last row is the report's. It writes nothing, and hashes
-        no slide.
+        Returns
+        -------
+        DataFrame
+            A row for each image, then one for each step on the whole cohort, and last one for the report. The columns
+            are `item`, `patient`, `state` ("done", "to do", "stale", "failed" or "excluded") and `why`.
         """
         return study_status(self.path)

@@ -1,4 +1,4 @@
-"""Naming the file in whatever goes wrong while it is read, unless the file cannot be the cause."""
+"""Turning an error in reading a file into a message that names the file, if the file can be the cause."""
 
 import errno
 import re

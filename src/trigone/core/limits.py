@@ -57,7 +57,7 @@ CHANNELS = Limit(1_000, "channels", "Export only the channels that you use, in o
 IMC_VALUES = Limit(2_000_000_000, "values (pixels × channels)", "Export it in parts, each as a TIFF.")
 IMC_TEXT = Limit(16, "GB of text", "Give the MCD file instead.")
 MASK = Limit(400_000_000, "pixels", "Give a mask of one plane, of its image's size.")
-MAP_VALUES = Limit(200_000_000, "values (cells × classes)", "Make the map with a longer stride.")
+MAP_VALUES = Limit(200_000_000, "values (tiles × classes)", "Make the map with a longer stride.")
 FEATURE_VALUES = Limit(1_000_000_000, "values (patches × features)", "Encode fewer or larger patches.")
 DECLARED = Limit(
     2_000, "bytes of array declared for each one stored", "It was barely begun. Export it again, or exclude it."

@@ -16,7 +16,7 @@ class Survival:
 
 @dataclass(frozen=True)
 class Label:
-    """A yes or no outcome. `event` is boolean."""
+    """A binary outcome. `event` is boolean."""
 
     event: pd.Series
 

@@ -1,4 +1,4 @@
-"""How long work says that it is advancing."""
+"""How long-running work reports its progress."""
 
 from collections.abc import Callable
 

@@ -8,7 +8,7 @@ from typing import Any
 class Exclusion:
     """A row of `exclusions.csv`.
 
-    `image` is empty where the patient as a whole is left out. `analysis` is "all", a modality such as "he",
+    `image` is empty where the patient as a whole is excluded. `analysis` is "all", a modality such as "he",
     or an endpoint's name.
     """
 
@@ -48,7 +48,7 @@ class ReportSection:
 
 @dataclass(frozen=True)
 class StudyDescription:
-    """What a report says of its study."""
+    """The title, methods and definitions that a report gives for its study."""
 
     title: str
     seed: int = 0

@@ -1,4 +1,4 @@
-"""What marks a part of the code as stored in users' files, where it must not change."""
+"""Types that mark a value as stored in users' files, so that it must not change."""
 
 from enum import StrEnum
 from typing import Self

@@ -1,4 +1,4 @@
-"""Work in threads, a bounded distance ahead of whoever uses it."""
+"""Running work in threads, with a bounded number of results computed in advance."""
 
 import os
 from collections import deque
@@ -14,8 +14,9 @@ CORES = "PYTHON_CPU_COUNT"  # the variable that gives a process its share of a m
 
 def cores() -> int:
     """The processors that this process may use."""
-    if (share := os.environ.get(CORES, "")).isdecimal() and int(share):
-        return int(share)
+    allowed = os.environ.get(CORES, "")
+    if allowed.isdecimal() and int(allowed):
+        return int(allowed)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

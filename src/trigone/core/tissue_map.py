@@ -24,10 +24,31 @@ class PixelFrame:
 
 @dataclass(frozen=True)
 class TissueMap:
-    """`probabilities` has axes class, row, column, and is NaN where the slide could not be read.
+    """The probability of each tissue class for every tile of a slide, on a regular grid.
 
-    Cell (i, j) is the tile whose top left corner lies j strides right of and i strides below the slide's origin.
-    It is drawn as a stride-wide square centred on that tile.
+    The tile in row i and column j has its top left corner j strides to the right of the slide's origin, and i strides
+    below it. It is drawn as a square one stride wide, centred on the tile.
+
+    Attributes
+    ----------
+    probabilities : ndarray of shape (classes, rows, columns)
+        They sum to 1 for each tile, and are NaN where the slide could not be read.
+    classes : tuple of str
+        The name of each class.
+    stride_um : float
+        The distance between neighbouring tiles, in µm.
+    tile_um : float
+        The width of a tile, in µm.
+    model : str
+        The name of the tissue model that made the map.
+    trained_on : str
+        What that model was trained on.
+    frame : PixelFrame or None
+        The slide's pixel size and dimensions, if they are known.
+    weights : str
+        A digest of the model's weights, or "" if it is not known.
+    labels : ndarray of shape (rows, columns)
+        Each tile's most likely class as an index into `classes`, or -1 where the slide could not be read.
     """
 
     probabilities: Floats
@@ -37,7 +58,7 @@ class TissueMap:
     model: str = "unnamed"
     trained_on: str = "unrecorded data"
     frame: PixelFrame | None = None
-    weights: str = ""  # a digest of the model's, where that is known
+    weights: str = ""
 
     def __post_init__(self) -> None:
         shape = self.probabilities.shape
@@ -46,7 +67,7 @@ class TissueMap:
         if not (0 < self.stride_um < np.inf and 0 < self.tile_um < np.inf):
             raise InputError(f"A tissue map's stride is {self.stride_um} µm and its tile {self.tile_um} µm.")
         if (self.probabilities < -1e-6).any() or (abs(self.probabilities.sum(0) - 1) > 0.02).any():
-            raise InputError("A tissue map holds probabilities: each cell's are 0 or more and sum to 1, or are NaN.")
+            raise InputError("A tissue map holds probabilities: each tile's are 0 or more and sum to 1, or are NaN.")
 
     @classmethod
     def from_labels(cls, probabilities: Floats, labels: Sequence[str], **fields: Any) -> Self:
@@ -61,7 +82,7 @@ class TissueMap:
 
     @property
     def labels(self) -> Integers:
-        """The segmentation: each cell's likeliest class as an index into `classes`, or `UNREADABLE`."""
+        """The segmentation: each tile's most likely class as an index into `classes`, or `UNREADABLE`."""
         return np.where(np.isnan(self.probabilities).any(0), UNREADABLE, self.probabilities.argmax(0))
 
     @property

@@ -1,4 +1,4 @@
-"""The areas that a user has marked to be left out of an image."""
+"""The areas of an image that a user has marked as artefacts, which are not measured."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,7 +25,8 @@ def read_artefacts(path: Path | None, frame: PixelFrame | None) -> shapely.Geome
 
 def marked_pixels(path: Path, shape: tuple[int, ...], mpp: float) -> Mask:
     """The pixels of an image whose centres lie in its artefacts."""
-    shapely.prepare(area := read_artefacts(path, PixelFrame(mpp, (0, 0))))
+    area = read_artefacts(path, PixelFrame(mpp, (0, 0)))
+    shapely.prepare(area)
     y, x = ((np.arange(side) + 0.5) * mpp for side in shape)
     return shapely.intersects_xy(area, x[None, :], y[:, None])
 
@@ -33,7 +34,8 @@ def marked_pixels(path: Path, shape: tuple[int, ...], mpp: float) -> Mask:
 def without_marked_cells(path: Path, table: CellTable) -> CellTable:
     """A table without the cells whose centres lie in its artefacts."""
     mpp = table.about.get("mpp")
-    shapely.prepare(area := read_artefacts(path, PixelFrame(mpp, (0, 0)) if mpp else None))
+    area = read_artefacts(path, PixelFrame(mpp, (0, 0)) if mpp else None)
+    shapely.prepare(area)
     kept = ~shapely.intersects_xy(area, table.xy_um)
     return CellTable(table.cells[kept], table.intensities[kept], table.about)
 

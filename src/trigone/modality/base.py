@@ -1,4 +1,4 @@
-"""What a study asks of each kind of image. A new kind subclasses `Modality`, and has a line in the registry."""
+"""The contract that each kind of image implements. A new kind subclasses `Modality` and is registered."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -72,12 +72,12 @@ class Draft:
 
 
 class Modality(ABC, Generic[Settings]):
-    """The images of one kind in a study. It lives in the planning process, so it imports no torch and no numba.
+    """The images of one kind in a study. It runs in the planning process, so it must not import torch or numba.
 
-    Making one reads only small files, and lists what is wrong in `problems`, with which nothing is run.
+    Its constructor reads only small files, and adds what is wrong to `problems`. If there are any, nothing is run.
     """
 
-    biomarker_names: Sequence[str] | None = None  # None where only measuring tells
+    biomarker_names: Sequence[str] | None = None  # None if they are known only after measuring
 
     def __init__(self, context: ModalityContext[Settings]) -> None:
         self.context = context
@@ -92,7 +92,7 @@ class Modality(ABC, Generic[Settings]):
     @classmethod
     @abstractmethod
     def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
-        """For `init`: pick out this modality's among the `files` that no other has claimed."""
+        """For `init`: find this modality's images among the `files` that no other modality has claimed."""
 
     def sources(self, row: ImageRow) -> list[Path]:
         """The user's large files behind an image, which workers hash. An `ImageError` excludes only that image."""
@@ -111,7 +111,7 @@ class Modality(ABC, Generic[Settings]):
 
     @abstractmethod
     def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
-        """Measure `images`, which are those of the context whose files exist. Only steps may write or work long."""
+        """Measure `images`, which are those whose files exist. All writing and all long work belong in steps."""
 
     def frozen_assets(self, measured: Measurements, requests: Sequence[Request], digests: Digests) -> FrozenAssets:
         """What a frozen model that makes these `requests` needs, in order to measure new patients in the same way."""
@@ -122,7 +122,7 @@ class Modality(ABC, Generic[Settings]):
         return ()
 
     def gives_biomarker(self, name: str) -> bool:
-        """Without measuring. Where only measuring tells the names, they must start with the modality's."""
+        """Whether it gives this biomarker. Without `biomarker_names`, names must start with the modality's own."""
         if self.biomarker_names is None:
             return name.casefold().startswith(f"{self.context.name}_")
         return name in self.biomarker_names

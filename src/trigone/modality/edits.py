@@ -1,4 +1,4 @@
-"""`edits/`: where the user's decisions lie, and how one is replaced without losing the last."""
+"""The user's corrections under `edits/`, and replacing one while keeping its earlier version."""
 
 import shutil
 import threading
@@ -32,7 +32,7 @@ def version_of(path: Path) -> str:
 
 
 def time_mark() -> str:
-    """What tells one earlier version of a file from another."""
+    """A unique mark of the present time, for the name of an earlier version of a file."""
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
 
 
@@ -47,11 +47,13 @@ def editing(path: Path, seen: str | None = None) -> Iterator[Path]:
             raise InputError(f"{path.name} was changed elsewhere, so nothing was saved. Reload the page to see it.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
-            yield (draft := Path(scratch) / path.name)
+            draft = Path(scratch) / path.name
+            yield draft
             if version_of(draft) == version_of(path):
                 return
             if path.exists():
-                (earlier := path.parent / "earlier").mkdir(exist_ok=True)
+                earlier = path.parent / "earlier"
+                earlier.mkdir(exist_ok=True)
                 shutil.copy2(path, earlier / f"{path.stem}.{time_mark()}{path.suffix}")
             if draft.exists():
                 draft.replace(path)
@@ -79,7 +81,7 @@ def change_rows(path: Path, change: Callable[[], pd.DataFrame]) -> None:
 
 
 def _alike(name: str) -> str:
-    """macOS spells the accents of a file's name otherwise than a keyboard does."""
+    """A name without differences in case or in Unicode form. macOS stores accents in another form than it types."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -100,12 +102,14 @@ def excluded_images(study: Path, names: Collection[str]) -> dict[str, str]:
 
 
 def exclude_image(study: Path, image: str, reason: str) -> None:
-    """Leave an image out of the next run. A blank reason takes it back."""
+    """Exclude an image from the next run. A blank reason includes it again."""
     path, reason = study / EDITS / EXCLUDED, " ".join(reason.split())
 
     def change() -> pd.DataFrame:
         rows = read_rows(path, ("image", "reason"))
         kept = [row for row in rows.to_dict("records") if _alike(row["image"]) != _alike(image)]
-        return pd.DataFrame(kept + [{"image": image, "reason": reason}] * bool(reason), columns=rows.columns)
+        if reason:
+            kept.append({"image": image, "reason": reason})
+        return pd.DataFrame(kept, columns=rows.columns)
 
     change_rows(path, change)

@@ -1,4 +1,4 @@
-"""`exclusions.csv`."""
+"""Writing `exclusions.csv`."""
 
 from collections.abc import Sequence
 from dataclasses import astuple

@@ -32,7 +32,7 @@ class FrozenMethod:
 
 
 def changed_settings(section: str, given: Section, frozen: Mapping[str, Any], ignore: Collection[str]) -> Iterator[str]:
-    """A problem for each setting of `[section]` that the new study gives, and that was otherwise in training."""
+    """A problem for each setting of `[section]` that the new study gives and that differs from the model's."""
     for key, value in given.model_dump(mode="json", exclude=set(ignore), exclude_unset=True).items():
         recorded = frozen.get(key, value)
         asked = recorded | value if isinstance(value, dict) else value  # a table need not repeat all its keys

@@ -26,7 +26,7 @@ _UNSAFE_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
 
 @dataclass(frozen=True)
 class ImageRow:
-    """`left_out` is the user's reason for not using the image, or ""."""
+    """A row of `images.csv`. `left_out` is the user's reason for excluding the image, or ""."""
 
     row: int
     name: str
@@ -44,17 +44,18 @@ class ImageRow:
 
     @property
     def is_named_safely(self) -> bool:
-        """Only a row that `images.csv` leaves out can fail this."""
+        """Whether the name can name a folder. It is false only for rows that are excluded."""
         return bool(self.name) and not _UNSAFE_IN_NAMES.search(self.name)
 
 
 def image_name(stem: str, region: str) -> str:
     """The default name of an image, and so of its results folder, from its file's stem and its region."""
-    return _UNSAFE_IN_NAMES.sub("_", "_".join(filter(None, (stem, region))))
+    name = "_".join(part for part in (stem, region) if part)
+    return _UNSAFE_IN_NAMES.sub("_", name)
 
 
 def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
-    """The images under the study's edits, and notes on what is not used. One `InputError` lists every problem."""
+    """The images with the study's edits applied, and notes on what is not used. One error lists every problem."""
     cells = read_text_table(table, expect=_REQUIRED, missing=False)
     found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
     if absent := [name for name in _REQUIRED if found[name] is None]:
@@ -113,7 +114,9 @@ def _image(folder: Path, number: int, row: dict[str, str], mpp: float) -> ImageR
 def _problems(table: Path, rows: Sequence[ImageRow]) -> Iterator[str]:
     first_with: dict[str, int] = {}
     folder = table.parent
-    for image in (image for image in rows if not image.left_out):
+    for image in rows:
+        if image.left_out:
+            continue
         at = f"{table.name}, row {image.row}:"
         if not image.patient:
             yield f"{at} the patient is blank. Fill it in, or give a reason in the exclude column."

@@ -8,7 +8,7 @@ from trigone.pipeline.step import State, Step
 
 
 class OutOfDateError(Exception):
-    """A run would have to work here, so what follows cannot be known. The message says for what it waits."""
+    """A step is out of date, so the state of later steps is unknown. The message says which step."""
 
 
 class DryRunner:

@@ -110,8 +110,12 @@ class Runner:
         return step.state(self.digests)
 
     def _run_subtasks(self, step: Step) -> None:
-        """An expected error, such as a GPU too small for two, is left to the step, which tries again on its own."""
-        if not (rounds := list(step.subtasks())) or not self._workers.is_several(device := step.context["device"]):
+        """Run subtasks in parallel. After an expected error, such as a full GPU, the step does the rest alone."""
+        rounds = list(step.subtasks())
+        if not rounds:
+            return
+        device = step.context["device"]
+        if not self._workers.is_several(device):
             return
         task, total, done = f"Sharing out {step.name}", sum(map(len, rounds)), 0
         with self._workers.for_networks(device, max(map(len, rounds))) as networks:
@@ -120,7 +124,8 @@ class Runner:
                 for future in as_completed(futures):
                     if isinstance(fault := future.exception(), WorkerFault):
                         raise fault
-                    self._progress(task, done := done + 1, total)
+                    done += 1
+                    self._progress(task, done, total)
                 if any(future.exception() for future in futures):
                     break
         self._progress(task, total, total)
@@ -131,12 +136,14 @@ class Runner:
         waiting = [name for name in chains if states[name][-1].kind != "done"]
         answered: queue.SimpleQueue[tuple[str, _Started]] = queue.SimpleQueue()
         bar = ImageProgress(len(waiting), self._progress)
-        heavy = [step for name in waiting for step in _first_network(chains[name][len(states[name]) - 1 :])]
+        network_steps = [step for name in waiting for step in _first_network(chains[name][len(states[name]) - 1 :])]
 
         def start(name: str) -> None:
             step = chains[name][len(states[name]) - 1]
-            where = (networks, partial(bar.advance, name)) if step.runs_network else (self._workers, silent)
-            started = self._start(step, *where)
+            if step.runs_network:
+                started = self._start(step, networks, partial(bar.advance, name))
+            else:
+                started = self._start(step, self._workers, silent)
             started.future.add_done_callback(lambda _: answered.put((name, started)))
 
         def advance(name: str, started: _Started | None) -> bool:
@@ -158,9 +165,8 @@ class Runner:
                     started.step.record_failure(started.key, states[name][0].why)
                 return True
 
-        with self._workers.for_networks(
-            heavy[0].context.get("device", "cpu") if heavy else "cpu", len(heavy)
-        ) as networks:
+        device = network_steps[0].context.get("device", "cpu") if network_steps else "cpu"
+        with self._workers.for_networks(device, len(network_steps)) as networks:
             for name in waiting:
                 bar.after_step(name, ended=advance(name, None))
             while bar.ended < len(waiting):
@@ -169,7 +175,7 @@ class Runner:
         return states
 
     def clear_unfinished(self) -> None:
-        """Give back the room that steps took which will not be committed."""
+        """Delete the drafts of steps that will not be committed."""
         for step in self._unfinished.values():
             step.clear_drafts()
 
@@ -184,14 +190,14 @@ class Runner:
         try:
             (draft, summary), seconds = started.future.result()
         except (ImageError, WorkerFault):
-            _require_room(step.folder)  # a library may report a full disk in any way, or crash
+            _require_disk_space(step.folder)  # a library may report a full disk in any way, or crash
             raise
         step.commit(draft, started.key, summary)
         del self._unfinished[step.folder, step.name]
         self.timings.append({"step": step.name, "folder": step.folder.name, "seconds": seconds})
 
 
-def _require_room(folder: Path) -> None:
+def _require_disk_space(folder: Path) -> None:
     """Raise the `OSError` of a disk or a quota that is full."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryFile(dir=folder) as probe:

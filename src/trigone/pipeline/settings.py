@@ -35,7 +35,8 @@ class ClusterSettings(Section):
 def lacking(*, slurm: bool) -> list[str]:
     """What this machine lacks to use a cluster."""
     problems = []
-    if not all(map(find_spec, ["distributed", *["dask_jobqueue", "cryptography"] * slurm])):
+    libraries = ["distributed", "dask_jobqueue", "cryptography"] if slurm else ["distributed"]
+    if not all(map(find_spec, libraries)):
         problems.append("A cluster needs Trigone's `cluster` extra: pip install 'trigone[cluster]'.")
     if slurm and not shutil.which("sbatch"):
         problems.append(

@@ -1,4 +1,4 @@
-"""A step: one call of a workflow, the key that says when its results still hold, and their manifest."""
+"""A step: one call of a function, the key that says whether its results are up to date, and their manifest."""
 
 import json
 import shutil
@@ -17,7 +17,7 @@ from trigone.pipeline.keys import fingerprint, stable_key
 
 FORMAT = 1
 SLIDE = "slide"  # the role of files too large to hash in passing
-WEIGHTS = "weights"  # the role of a model's, whose loss is no fault of an image
+WEIGHTS = "weights"  # the role of a model's weights; if they are missing, no image is to blame
 
 Key = dict[str, str]
 Call = tuple[str, dict[str, Any]]
@@ -73,7 +73,7 @@ class Step:
         return {name: digest(value) for name, value in parts.items()}
 
     def state(self, digests: Digests) -> State:
-        """Whether the results on disk still hold. No slide is hashed to find out."""
+        """Whether the results on disk are up to date. No slide is hashed to find out."""
         manifest, failure = _read(self._manifest), _read(self._failure)
         if not (manifest or failure):
             return State("to do", "not run yet")
@@ -96,23 +96,26 @@ class Step:
         return [name for name in differing if name not in former or former[name] != stored.get(name)]
 
     def call(self) -> Call:
-        """What a worker is asked. Its answer is what `commit` takes."""
+        """The call that a worker makes. Its result is what `commit` takes."""
         drafts, arguments = self.folder / f".{self.name}.draft", {**self.arguments, **self.context}
         return "trigone.pipeline.step:attempt", {"drafts": drafts, "function": self.function, "arguments": arguments}
 
     def commit(self, draft: Path, key: Key, summary: dict[str, Any]) -> None:
-        """Put the draft's files in place. The manifest goes first and returns last, so a kill leaves no false one.
+        """Move the draft's files into place.
 
-        All that takes room is done before anything is deleted, so a full disk costs no earlier result.
+        The old manifest is removed first and the new one is written last, so a killed run leaves no false manifest.
+        Everything that needs disk space is done before anything is deleted, so a full disk loses no earlier result.
         """
         files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
         outputs = {name.as_posix(): _size(draft / name) for name in files}
         record = {"format": FORMAT, "key": key, "outputs": outputs, "summary": summary}
-        (manifest := draft / self._manifest.name).write_text(json.dumps(record, indent=1))
+        manifest = draft / self._manifest.name
+        manifest.write_text(json.dumps(record, indent=1))
         for folder in {name.parent for name in files}:
             (self.folder / folder).mkdir(parents=True, exist_ok=True)
         for name in _read(self._manifest).get("outputs", {}):
-            if (old := (self.folder / name).resolve()).is_relative_to(self.folder.resolve()):
+            old = (self.folder / name).resolve()
+            if old.is_relative_to(self.folder.resolve()):
                 old.unlink(missing_ok=True)
         self._manifest.unlink(missing_ok=True)
         self._failure.unlink(missing_ok=True)
@@ -143,7 +146,8 @@ def attempt(
     *, progress: Progress, drafts: Path, function: str, arguments: Mapping[str, Any]
 ) -> tuple[Path, dict[str, Any]]:
     """In a worker: a step's draft folder and summary. No two tries share a folder, as a lost worker may live on."""
-    (out := drafts.with_name(f"{drafts.name}.{token_hex(4)}")).mkdir(parents=True)
+    out = drafts.with_name(f"{drafts.name}.{token_hex(4)}")
+    out.mkdir(parents=True)
     return out, resolve_name(function)(out=out, progress=progress, **arguments)
 
 

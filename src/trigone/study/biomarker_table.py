@@ -1,4 +1,4 @@
-"""From each modality's measurements to per-patient biomarkers, exclusions and the report's step."""
+"""From each modality's measurements to per-patient biomarkers and exclusions."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -69,7 +69,8 @@ def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Me
     for modality, found in measured.items():
         listed = {row.patient for row in plan.rows if row.modality == modality}
         for patient in plan.cohort.membership.index.difference(found.biomarkers.index):
-            yield Exclusion(patient, "", modality, f"No {'usable ' * (patient in listed)}{label_of(modality)} image")
+            usable = "usable " if patient in listed else ""
+            yield Exclusion(patient, "", modality, f"No {usable}{label_of(modality)} image")
 
 
 def unscored(cohort: Cohort, model: str, predictions: pd.DataFrame) -> list[Exclusion]:

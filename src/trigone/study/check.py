@@ -18,7 +18,7 @@ from trigone.study.plan import Plan
 
 @dataclass(frozen=True)
 class CheckResult:
-    """`problems` would stop a run or cost it an image. `notes` are worth knowing."""
+    """`problems` would stop a run or exclude an image. `notes` are for information."""
 
     problems: tuple[str, ...]
     notes: tuple[str, ...] = ()
@@ -42,21 +42,23 @@ def _check_plan(plan: Plan, timeout_s: float, progress: Progress) -> CheckResult
     problems += [f"{IMAGES}, row {plan.images[name].row}: {why}" for name, why in sources.failed.items()]
     problems += plan.repeats(sources, Digests(plan.results, writable=False))
     others = [call for modality in plan.modalities.values() for call in modality.model_checks()]
-    others += plan.expression.checks() if plan.expression else []
-    others += [] if problems else time_estimates(plan)
+    if plan.expression:
+        others += plan.expression.checks()
+    if not problems:
+        others += time_estimates(plan)
     remarks: Counter[str] = Counter()
     with light_pool(timeout_s) as pool, Pool(1, timeout_s) as networks:
         model_checks = [networks.submit(*call) for call in others]
         rows = [plan.images[name] for name in sources.files]
-        image_check = [(row, pool.submit(*plan.modalities[row.modality].image_check(row))) for row in rows]
-        for done, (row, call) in enumerate(image_check, 1):
+        image_checks = [(row, pool.submit(*plan.modalities[row.modality].image_check(row))) for row in rows]
+        for done, (row, call) in enumerate(image_checks, 1):
             try:
                 remarks.update(call.result().value or ())
             except (InputError, InstallationError) as error:
                 problems.append(f"{IMAGES}, row {row.row}: {error}")
             except (ImageError, WorkerFault) as error:
                 problems.append(f"{IMAGES}, row {row.row}: {reason_to_exclude(row.name, f'Opening {row.name}', error)}")
-            progress("Opening images", done, len(image_check))
+            progress("Opening images", done, len(image_checks))
         for call in model_checks:
             try:
                 notes += call.result().value or ()

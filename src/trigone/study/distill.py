@@ -1,4 +1,4 @@
-"""Distilling a tissue model on loose slides, or on those of a study."""
+"""Choosing the slides on which a tissue model is distilled: given files, or those of a study."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -39,21 +39,57 @@ def distill(
     device: str = "auto",
     progress: Progress = silent,
 ) -> "DistillationResult":
-    """Train a small, fast student of `teacher` on unlabelled slides, into a new model folder at `out`.
+    """Train a small, fast tissue model to imitate a larger one, on slides that need no labels.
 
-    A source is a slide, a folder or table of slides, or a study. The student's agreement with its teacher is measured
-    on a fifth of the patients, or on the sources in `held_out`. `he.recipes.Distilling` explains the numbers.
+    The distilled model disagrees with the original on some tiles. Their agreement is measured on held-out slides, and
+    is written on the model's card.
+
+    Parameters
+    ----------
+    teacher : TissueModel, str or Path
+        The original model: its folder, its name, or the result of `he.find_model`.
+    sources : sequence of str or Path
+        Slides, folders or tables of slides, or studies. Of a study, only the development cohort is used.
+    out : str or Path
+        The new model's folder.
+    held_out : sequence of str or Path, optional
+        The sources on which agreement is measured. By default, a fifth of the patients are held out.
+    mpp : float, optional
+        The pixel size in µm, for slides that state none or a wrong one.
+    work : float, default 200
+        The size of the distilled model, in millions of multiply-adds per tile. A larger one is slower and closer to
+        the original.
+    steps : int, default 500
+        The number of training steps.
+    tiles : int, default 10000
+        The number of tiles to train on.
+    check_tiles : int, default 20000
+        The largest number of held-out tiles on which the two models are compared.
+    pretrained : bool, default True
+        Whether an intermediate network, if one is needed, starts from ImageNet weights, which are downloaded.
+    seed : int, default 0
+        The seed of every random choice.
+    device : str, default "auto"
+        Where the networks run: "cpu", "cuda", "cuda:N", "mps" or "auto".
+    progress : callable, optional
+        Called now and then as ``progress(task, done, total)``.
+
+    Returns
+    -------
+    DistillationResult
+        `agreement` with the original model, and `failed`, the reason for each slide that could not be used.
     """
     teacher = as_tissue_model(teacher)
     plan = Distilling(work, steps, tiles, check_tiles, pretrained, seed)
-    slides, held = ([each for source in side for each in _slides(Path(source), mpp)] for side in (sources, held_out))
+    slides = [slide for source in sources for slide in _slides(Path(source), mpp)]
+    held = [slide for source in held_out for slide in _slides(Path(source), mpp)]
     from trigone.he.distill.run import distill_model  # imports torch, which bad input need not wait for
 
     return distill_model(teacher, slides, _as_listed(held, slides), Path(out), plan, device=device, progress=progress)
 
 
 def _as_listed(held: Sequence[UnlabelledSlide], slides: Sequence[UnlabelledSlide]) -> list[UnlabelledSlide]:
-    """A held-out file does not say whose it is, but a study or table that lists it does."""
+    """The held-out slides with their patients, where a study or a table among the sources names them."""
     listed: dict[Path, list[UnlabelledSlide]] = {}
     for slide in slides:
         listed.setdefault(slide.job.path.resolve(), []).append(slide)
@@ -70,7 +106,7 @@ def _slides(source: Path, mpp: float | None) -> list[UnlabelledSlide]:
 
 
 def _development_slides(study: Path, mpp: float | None) -> Iterator[UnlabelledSlide]:
-    """As a run would measure them. Validation patients stay unseen by everything that is fitted."""
+    """The development cohort's slides, as a run would read them. Nothing is fitted to validation patients."""
     settings = read_settings(study)
     rows = read_images(study / IMAGES)[0] if (study / IMAGES).exists() else []
     patients = {row.patient for row in rows}

@@ -49,10 +49,10 @@ def export_study(
         raise InputError(f"There is no format {quoted(unknown)}. Choose {quoted(_FORMATS, last='or')}.")
     plan = Plan(Path(folder).resolve(), download=False)
     raise_if_problems(plan.problems)
-    suiting = [name for name, each in _FORMATS.items() if {*each.modalities} & {*plan.modalities}]
-    chosen = list(dict.fromkeys(name.casefold() for name in formats)) or suiting
-    if unsuited := [name for name in chosen or _FORMATS if name not in suiting]:
-        raise InputError(f"The study has no images for the {listed(unsuited, last='or')} format.")
+    suitable = [name for name, each in _FORMATS.items() if {*each.modalities} & {*plan.modalities}]
+    chosen = list(dict.fromkeys(name.casefold() for name in formats)) or suitable
+    if unsuitable := [name for name in chosen or _FORMATS if name not in suitable]:
+        raise InputError(f"The study has no images for the {listed(unsuitable, last='or')} format.")
     lacking = {name: extra for name in chosen if (extra := _FORMATS[name].extra) and not find_spec(extra)}
     notes = [f"The {name} format needs an extra: pip install 'trigone[{extra}]'." for name, extra in lacking.items()]
     if formats:
@@ -85,15 +85,16 @@ def _steinbock(plan: Plan, out: Path, progress: Progress) -> list[str]:
             "A steinbock folder holds images, and no IMC image of the study has pixels that could be used."
         )
     export_steinbock(out, images, find_method(context).panel, context.settings.interactions, progress)
-    left = [name for name in rows if name not in network_inputs[PIXELS]]
-    return [f"Left out of steinbock, as tables or failures: {counted(len(left), 'image')} ({listed(left)})."] * bool(
-        left
-    )
+    skipped = [name for name in rows if name not in network_inputs[PIXELS]]
+    if not skipped:
+        return []
+    return [f"Left out of steinbock, as tables or failures: {counted(len(skipped), 'image')} ({listed(skipped)})."]
 
 
 def _by_image(name: str, plan: Plan, out: Path, progress: Progress) -> list[str]:
     """Write each measured image in the format `name`, and `images.csv`. Returns notes on those that are left out."""
-    write, done = resolve_name(f"trigone.export.{name}:export_{name}"), []
+    write = resolve_name(f"trigone.export.{name}:export_{name}")
+    done = []
     measured = [_finished(plan, modality) for modality in plan.modalities]
     usable = {record.image for part in measured for record in part.images}
     left = {"failed": [image for image in plan.images if image not in usable]}

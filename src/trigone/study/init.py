@@ -31,10 +31,11 @@ def draft_study(folder: Path) -> list[str]:
         raise InputError(f"{folder} is not a folder. Make it, and put the clinical table and the images in it.")
     drafts, files = _draft_modalities(folder)
     notes = [f"{name} exists, and is left as it is." for name in (SETTINGS, IMAGES) if (folder / name).exists()]
-    for name, table in (item for draft in drafts.values() for item in draft.files.items()):
-        if not (folder / name).exists():
-            write_table(table, folder / name)
-            notes.append(f"Wrote {name}.")
+    for draft in drafts.values():
+        for name, table in draft.files.items():
+            if not (folder / name).exists():
+                write_table(table, folder / name)
+                notes.append(f"Wrote {name}.")
     if (folder / SETTINGS).exists():
         patients: Sequence[str] = [] if (folder / IMAGES).exists() else _patients_of(folder)
     else:
@@ -64,7 +65,8 @@ def _search(folder: Path) -> Iterator[Path]:
     for root, folders, names in os.walk(folder, followlinks=True):
         here, is_model = Path(root), {CONFIG, WEIGHTS} <= set(names)
         if here in (folder / RESULTS, folder / EDITS) or is_model or here.resolve() in visited:
-            yield from [here / WEIGHTS] * is_model
+            if is_model:
+                yield here / WEIGHTS
             folders.clear()
             continue
         visited.add(here.resolve())
@@ -93,7 +95,8 @@ def _draft_settings(folder: Path, tables: list[Path], drafts: Iterable[Draft], n
         )
         notes.append(f"Wrote {SETTINGS}. No table stands out as the clinical one, so name it there.")
     for draft in drafts:
-        sections += filter(None, [draft.toml.strip()])
+        if draft.toml.strip():
+            sections.append(draft.toml.strip())
         notes += draft.notes
     write_text(folder / SETTINGS, "\n\n".join(sections) + "\n")
     return patients

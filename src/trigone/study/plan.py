@@ -38,7 +38,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class NewPatients:
-    """A study as a frozen model sees it: with its settings, only its modalities, and its own folder of results."""
+    """What `predict` changes in a plan: the model's settings, only its modalities, and its own results folder."""
 
     settings: StudySettings
     frozen: Mapping[str, FrozenMethod]  # by modality
@@ -46,7 +46,7 @@ class NewPatients:
 
 
 class Plan:
-    """Reading goes on past a fault, so that `problems` lists them all. With any, nothing may be run."""
+    """A study's settings, cohort, images and modalities. `problems` lists every fault; with any, nothing is run."""
 
     def __init__(
         self, folder: Path, *, write_splits: bool = False, download: bool = True, new: NewPatients | None = None
@@ -71,7 +71,9 @@ class Plan:
             with collect_problems(self.problems):
                 self.modalities[name] = MODALITIES[name].modality_class()(self._context(name, download))
         self.expression = self._expression() if self.settings.rna else None
-        parts: list[Modality | Expression] = [*self.modalities.values(), *filter(None, [self.expression])]
+        parts: list[Modality | Expression] = [*self.modalities.values()]
+        if self.expression:
+            parts.append(self.expression)
         for part in parts:
             self.problems += part.problems
             self.notes += part.notes
@@ -133,9 +135,10 @@ class Plan:
             if row.patient not in known:
                 alike = by_spelling.get(row.patient.casefold().lstrip("0"))
                 hint = f' The table has "{alike}".' if alike else ""
-                yield f'{IMAGES}, row {row.row}: "{row.patient}" is not in the clinical table, so is left out.{hint}'
+                yield f'{IMAGES}, row {row.row}: "{row.patient}" is not in the clinical table, so is excluded.{hint}'
         with_images = {row.patient for row in self.rows}
-        if self.rows and (without := [each for each in self.cohort.membership.index if each not in with_images]):
+        without = [each for each in self.cohort.membership.index if each not in with_images]
+        if self.rows and without:
             yield f"{len(without)} patient(s) of the clinical table have no image: {', '.join(without)}."
 
     def _misnamed(self, present: Sequence[str]) -> Iterator[str]:
@@ -149,7 +152,8 @@ class Plan:
         yield from clashes([*measured, *self.cohort.features])
         names = None if None in known else [*measured, *self.cohort.features]
         yield from self.settings.analysis.problems(names, self.cohort.adjust)
-        yield from self.expression.misnamed(names) if self.expression else ()
+        if self.expression:
+            yield from self.expression.misnamed(names)
         if not self._new:
             tables: dict[str, Sequence[str]] = {FEATURES: list(self.cohort.features), CLINICAL: self.cohort.adjust}
             columns = dict(zip(present, known, strict=True)) | {k: v for k, v in tables.items() if v}
@@ -203,7 +207,8 @@ class Plan:
 
 def clashes(biomarkers: list[str]) -> list[str]:
     """A message if a name occurs twice among the study's biomarkers."""
-    twice = (names := pd.Index(biomarkers))[names.duplicated()]
+    names = pd.Index(biomarkers)
+    twice = names[names.duplicated()]
     return [f"[features] has {', '.join(twice)}, which the images give too. Rename the column."] if len(twice) else []
 
 

@@ -27,7 +27,7 @@ from trigone.study.settings import read_settings
 
 @dataclass(frozen=True)
 class RunResult:
-    """What a run gave. `steps` counts those that were out of date."""
+    """The results of a run. `steps` counts the steps that were out of date."""
 
     report: Path
     biomarkers: pd.DataFrame
@@ -71,17 +71,20 @@ def study_status(folder: Path) -> pd.DataFrame:
         if waits:
             raise OutOfDateError("; ".join(waits))
         measurements = gather(plan, sources, measured)
-        report = _report_step(plan, measurements, fit_models(plan, measurements, dry_runner, "auto"), dry_runner).state(
-            dry_runner.digests
-        )
+        models = fit_models(plan, measurements, dry_runner, "auto")
+        report = _report_step(plan, measurements, models, dry_runner).state(dry_runner.digests)
     except OutOfDateError as reason:
         report = State("stale" if (plan.results / "report.html").exists() else "to do", str(reason))
     images = dry_runner.images | {name: State("failed", why) for name, why in failures(sources, measured).items()}
-    rows = [
-        (row.name, row.patient, *(("excluded", row.left_out) if row.left_out else _told(images.get(row.name))))
-        for row in plan.rows
-    ]
-    rows += [(name, "", *_told(state)) for name, state in {**dry_runner.steps, "report": report}.items()]
+    rows = []
+    for row in plan.rows:
+        if row.left_out:
+            rows.append((row.name, row.patient, "excluded", row.left_out))
+        else:
+            state = images.get(row.name, State("to do", "not run yet"))
+            rows.append((row.name, row.patient, state.kind, state.why))
+    for name, state in {**dry_runner.steps, "report": report}.items():
+        rows.append((name, "", state.kind, state.why))
     return pd.DataFrame(rows, columns=["item", "patient", "state", "why"])
 
 
@@ -106,7 +109,3 @@ def _report_step(plan: Plan, measurements: StudyMeasurements, models: FittedMode
         "results": plan.results,
     }
     return Step("report", __version__, "trigone.study.report_step:write_report", plan.results, {}, arguments)
-
-
-def _told(state: State | None) -> tuple[str, str]:
-    return (state.kind, state.why) if state else ("to do", "not run yet")

@@ -1,4 +1,4 @@
-"""`study.toml`."""
+"""Reading and validating `study.toml`."""
 
 import tomllib
 from pathlib import Path

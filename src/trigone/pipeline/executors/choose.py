@@ -1,4 +1,4 @@
-"""Choosing where a run's steps are made."""
+"""Choosing where a run's steps are executed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

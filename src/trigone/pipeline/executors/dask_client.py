@@ -66,7 +66,7 @@ class _Calls:
                 task = self._executor.submit(make_call, *call, key=key, priority=priority)
             task.add_done_callback(partial(self._answered, key))
         except distributed.client.ClosedClientError as error:
-            self._settle(key, _trouble(error))
+            self._settle(key, _cluster_error(error))
         return answer
 
     def stop(self, why: str) -> None:
@@ -79,19 +79,19 @@ class _Calls:
         try:
             outcome = pickle.loads(task.result())
         except Exception as error:
-            outcome = error if isinstance(error, TrigoneError) else _trouble(error)
+            outcome = error if isinstance(error, TrigoneError) else _cluster_error(error)
         self._settle(key, outcome)
 
     def _hear(self, event: tuple[float, list[Any]]) -> None:
-        key, *told = event[1]
+        key, *reported = event[1]
         if not (call := self._open.get(key)):
             return
-        if told:
-            call.progress(*told)
+        if reported:
+            call.progress(*reported)
             return
         call.tries += 1
         if call.tries > _TRIES:  # Dask itself never gives up on workers that end in good order, as at a time limit
-            self._settle(key, _trouble(None))
+            self._settle(key, _cluster_error(None))
 
     def _settle(self, key: str, outcome: Answer | Exception) -> None:
         with self._lock:
@@ -153,7 +153,7 @@ def through(client: distributed.Client, tend: Tend, timeout_s: float, progress: 
                     tend(len(calls))
                     progress(_WAITING, not calls or bool(client.nthreads()), 1)
             except Exception as error:
-                calls.stop(str(error if isinstance(error, TrigoneError) else _trouble(error)))
+                calls.stop(str(error if isinstance(error, TrigoneError) else _cluster_error(error)))
 
         (watcher := threading.Thread(target=watch, daemon=True)).start()
         try:
@@ -164,7 +164,7 @@ def through(client: distributed.Client, tend: Tend, timeout_s: float, progress: 
             watcher.join(_CONNECT_S)
 
 
-def _trouble(error: BaseException | None) -> ResourceError:
+def _cluster_error(error: BaseException | None) -> ResourceError:
     if error is None or isinstance(error, distributed.KilledWorker):
         return ResourceError(f"{_TRIES} workers in turn ended during one step. Give them more memory or time. {_KEPT}")
     return ResourceError(

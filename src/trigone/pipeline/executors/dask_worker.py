@@ -33,16 +33,16 @@ def make_call(
     worker = get_worker()
     key, last = worker.get_current_task(), 0.0
 
-    def progress(*told: Any) -> None:
+    def progress(*reported: Any) -> None:
         nonlocal last
-        if time.monotonic() - last > _PROGRESS_EVERY_S or told[1] == told[2]:
+        if time.monotonic() - last > _PROGRESS_EVERY_S or reported[1] == reported[2]:
             last = time.monotonic()
             if worker.status in _ENDED or worker.state.tasks[key].state == "cancelled":
                 raise WorkerKilledError("A step was stopped.")  # work must not outlive its run, or its worker
-            worker.log_event(run, [key, *told])
+            worker.log_event(run, [key, *reported])
 
     try:
-        _require_the_same(version, sizes)
+        _require_same_version_and_files(version, sizes)
         worker.log_event(run, [key])
         with _Node.of(run, worker.state.nthreads, timeout_s) as node:
             function, arguments = pickle.loads(call)
@@ -53,7 +53,7 @@ def make_call(
         return pickle.dumps(error)
 
 
-def _require_the_same(version: str, sizes: Mapping[str, int | None]) -> None:
+def _require_same_version_and_files(version: str, sizes: Mapping[str, int | None]) -> None:
     """A fault of the cluster must not pass for a fault of an image, which would exclude a patient."""
     here = f"The worker on {socket.gethostname()}"
     if version != __version__:

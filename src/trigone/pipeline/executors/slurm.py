@@ -98,7 +98,7 @@ class _Jobs:
 
     def tend(self, calls: int) -> None:
         workers = {name: each["name"] for name, each in self._client.scheduler_info(n_workers=-1)["workers"].items()}
-        self._require_hope(set(workers.values()))
+        self._require_working_job(set(workers.values()))
         wanted, held = min(self._settings.jobs, math.ceil(calls / self._settings.steps_at_once)), self._cluster.plan
         if wanted >= len(held):
             self._needed_at = time.monotonic()
@@ -108,8 +108,8 @@ class _Jobs:
             self._cluster.sync(self._cluster.scale_down, spare[: len(held) - wanted])
         self._cluster.scale(max(wanted, len(self._cluster.plan)))
 
-    def _require_hope(self, connected: set[str]) -> None:
-        """A job may queue for any time, but one that is refused, or starts and never connects, will not mend."""
+    def _require_working_job(self, connected: set[str]) -> None:
+        """Raise if every job was refused, or started and never connected. A job may wait in the queue for any time."""
         jobs, troubles = dict(self._cluster.workers), []
         for name, job in jobs.items():
             if job.refusal:

@@ -1,6 +1,7 @@
 """What is wrong with a study's `[models]`, as far as that is known before measuring."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
@@ -75,14 +76,16 @@ def _inputs(model: ModelSettings, settings: StudySettings, columns: Columns) -> 
     available = [*columns, *(name for name in settings.models if name not in SOURCES)]
     if not model.inputs or len(set(model.inputs)) < len(model.inputs):
         yield f"inputs must name one or more of {quoted(available, 20)}, once each"
-    for name in (name for name in model.inputs if name not in available):
-        hint = {"clinical": " It is the columns of adjust under [clinical]."}.get(name, "")
-        yield f'the study has no input "{name}".{hint} Choose from {quoted(available, 20, last="or")}'
+    for name in model.inputs:
+        if name not in available:
+            hint = " It is the columns of adjust under [clinical]." if name == "clinical" else ""
+            yield f'the study has no input "{name}".{hint} Choose from {quoted(available, 20, last="or")}'
     known = [columns[name] for name in model.inputs if name in columns]
     names = [name for each in known for name in each or ()]
-    if None not in known and (absent := [wanted for wanted in model.columns if not matching(names, [wanted])]):
+    absent = [wanted for wanted in model.columns if not matching(names, [wanted])]
+    if absent and None not in known:
         yield f"no input has the column {quoted(absent, last='or')}. They have {quoted(names, 12) or 'none'}"
-    if twice := sorted({name for name in names if names.count(name) > 1} if len(set(names)) < len(names) else ()):
+    if twice := sorted(name for name, count in Counter(names).items() if count > 1):
         yield f"two inputs have the column {quoted(twice)}. Rename one"
 
 

@@ -1,4 +1,4 @@
-"""What each model is given, from what was measured."""
+"""Collecting each model's inputs from the measurements."""
 
 from pathlib import Path
 

@@ -45,7 +45,7 @@ class FittedModels:
     records: list[ModelRecord]
     predictions: dict[str, pd.DataFrame]  # by model, of those that could be fitted
     exclusions: list[Exclusion]
-    keys: set[str]  # of every recipe in use
+    keys: set[str]  # of every model specification in use
 
 
 def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, device: str) -> FittedModels:
@@ -55,23 +55,27 @@ def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, 
         name: list(table) for name, table in planner.tables.items() if table.size or name in measurements.measured
     }
     raise_if_problems(model_problems(plan.settings, plan.cohort, columns))
-    specs = {name: r for model in plan.settings.models for name, r in planner.spec(model).lineage().items()}
-    states = {
-        name: runner.run_one(planner.step(r, device)) for name, r in specs.items() if name in plan.settings.models
-    }
+    specs: dict[str, ModelSpec] = {}  # each after those that it depends on
+    for name in plan.settings.models:
+        specs |= planner.spec(name).lineage()
+    states = {}
+    for name, spec in specs.items():
+        if name in plan.settings.models:
+            states[name] = runner.run_one(planner.step(spec, device))
     done = FittedModels([], {}, [], {spec.key for spec in specs.values()})
     for name in plan.settings.models:
         spec, state = specs[name], states[name]
-        about = spec.settings, spec.horizon_months, spec.uses_clinical
-        done.records.append(ModelRecord(name, *about, state.digest, state.summary))
-        if not state.summary["note"]:
-            done.predictions[name] = table = read_predictions(fitted_folder(plan.results, name) / PREDICTIONS)
+        record = ModelRecord(name, spec.settings, spec.horizon_months, spec.uses_clinical, state.digest, state.summary)
+        done.records.append(record)
+        if not record.note:
+            table = read_predictions(fitted_folder(plan.results, name) / PREDICTIONS)
+            done.predictions[name] = table
             done.exclusions.extend(unscored(plan.cohort, name, table))
     return done
 
 
 def write_predictions(plan: Plan, models: FittedModels) -> None:
-    """Write `predictions.csv`, and clear away the fits of recipes that are no longer in use."""
+    """Write `predictions.csv`, and delete the fits that are no longer in use."""
     if models.records or (plan.results / PREDICTIONS).exists():
         tables = list(models.predictions.values()) or [pd.DataFrame(columns=PREDICTION_COLUMNS)]
         write_table(pd.concat(tables), plan.results / PREDICTIONS)
@@ -85,8 +89,11 @@ def time_estimates(plan: Plan) -> Iterator[Call]:
     models, folds = plan.settings.models, plan.folds
     for name, model in models.items():
         if model.costly and folds is not None:
-            count, feeds = folds[1].nunique(), any(name in other.upstream for other in models.values())
-            fits = 1 + _repeats(plan, [model]) * (count + feeds * count * (count - 1) // 2)
+            fold_count = folds[1].nunique()
+            fits_per_repeat = fold_count
+            if any(name in other.upstream for other in models.values()):
+                fits_per_repeat += fold_count * (fold_count - 1) // 2
+            fits = 1 + _repeats(plan, [model]) * fits_per_repeat
             parts = [model, model.macro_network] if model.macro_network else [model]
             patients = len({row.patient for row in plan.images.values()} & set(folds.index)) or len(folds)
             yield (
@@ -96,7 +103,7 @@ def time_estimates(plan: Plan) -> Iterator[Call]:
 
 
 def _fold_subtasks(arguments: Mapping[str, Any]) -> Iterator[list[Call]]:
-    """The costly fits of a model's step, in a round for each recipe."""
+    """The costly fits of a model's step, in one round for it and each model that it depends on."""
     if not any(each.settings.costly for each in arguments["spec"].lineage().values()):
         return
     from trigone.risk.models.parallel_folds import slow_fits  # imports the statistics, which planning need not wait for
@@ -114,7 +121,7 @@ def _repeats(plan: Plan, parts: Sequence[ModelSettings]) -> int:
 
 
 class _ModelPlanner:
-    """Each model's recipe and inputs."""
+    """Each model's specification and inputs."""
 
     def __init__(self, plan: Plan, measurements: StudyMeasurements, runner: StepRunner) -> None:
         self.plan, self.measurements, self.digests = plan, measurements, runner.digests
@@ -143,7 +150,7 @@ class _ModelPlanner:
         return self._specs[name]
 
     def _key(self, spec: ModelSpec, given: ModelInputs) -> str:
-        """Of the development cohort alone, and not of the name: validation patients or a new name refit nothing."""
+        """The key of a fit. It omits the model's name and the validation cohorts, so changing them refits nothing."""
         cohort, analysis = self.plan.cohort, self.plan.settings.analysis
         outcome, development = cohort_digest(cohort, spec.settings.endpoint), cohort.development_patients
         fields = {name: value for name, value in keyed_fields(spec.settings).items() if name not in _NOT_IN_FIT_KEY}

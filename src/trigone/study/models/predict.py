@@ -31,7 +31,7 @@ from trigone.study.settings import StudySettings, read_settings
 
 @dataclass(frozen=True)
 class PredictionResult:
-    """What a frozen model gave. `folder` has a page for each patient, and `report.html`."""
+    """A frozen model's predictions. `folder` has a page for each patient, and `report.html`."""
 
     folder: Path
     predictions: pd.DataFrame
@@ -56,7 +56,7 @@ def predict(
         raise_if_problems(plan.problems)
         measurements = measure_all(plan, runner, device)
         cohort, notes = _validation_cohort(plan, config)
-        given = _given(plan, measurements, config, runner)
+        given = _model_inputs(plan, measurements, config, runner)
         arguments = {
             "model": model,
             "given": given,
@@ -83,9 +83,8 @@ def predict(
         table = read_predictions(out / PREDICTIONS)
         lost = unscored(cohort, config.name, table)
         write_exclusions([*measurements.exclusions, *lost], out)
-    notes += [f"{quoted(row.patient for row in lost)} had none of the model's inputs, so got no prediction."] * bool(
-        lost
-    )
+    if lost:
+        notes.append(f"{quoted(row.patient for row in lost)} had none of the model's inputs, so got no prediction.")
     return PredictionResult(out, table, findings, measurements.failed, (*plan.notes, *measurements.notes, *notes))
 
 
@@ -110,11 +109,11 @@ def _settings_for(config: FrozenConfig, own: StudySettings) -> StudySettings:
 
 
 def _validation_cohort(plan: Plan, config: FrozenConfig) -> tuple[Cohort, list[str]]:
-    """Every patient is for validation, but those on whom the model is known to have been trained have no outcome."""
+    """The cohort to validate on. Patients on whom the model is known to have been trained lose their outcome."""
     cohort, notes = plan.cohort, []
     member, outcome = cohort.membership, cohort.outcomes.get(config.endpoint)
     if outcome is not None and isinstance(outcome, Survival) != config.timed:
-        kind = "a time to event" if config.timed else "yes or no"
+        kind = "a time to event" if config.timed else "binary (yes/no)"
         raise InputError(f"The model's endpoint {config.endpoint} is {kind}, and [endpoints.{config.endpoint}] is not.")
     if outcome is None and plan.settings.clinical:
         notes.append(f"The study has no [endpoints.{config.endpoint}], so the model was not validated.")
@@ -124,7 +123,7 @@ def _validation_cohort(plan: Plan, config: FrozenConfig) -> tuple[Cohort, list[s
     outcomes = {} if outcome is None else {config.endpoint: outcome}
     if len(trained) and outcome is not None:
         notes.append(
-            f"The model was trained on {len(trained):,} of these patients, who are left out of its validation."
+            f"The model was trained on {len(trained):,} of these patients, who are excluded from its validation."
         )
         kept = {name: None if v is None else v.drop(trained, errors="ignore") for name, v in vars(outcome).items()}
         outcomes[config.endpoint] = type(outcome)(**kept)
@@ -132,7 +131,7 @@ def _validation_cohort(plan: Plan, config: FrozenConfig) -> tuple[Cohort, list[s
 
 
 def _training_patients(plan: Plan, config: FrozenConfig) -> set[str]:
-    """A frozen model names nobody, so this is known only of its whole cohort, or in the study that made it."""
+    """The patients known to have trained the model: its whole development cohort, or those of its own study."""
     if config.endpoint in plan.cohort.outcomes and cohort_digest(plan.cohort, config.endpoint) == config.cohort:
         return set(plan.cohort.development_patients)
     made_here, table = frozen_folder(plan.results, config.name), fitted_folder(plan.results, config.name) / PREDICTIONS
@@ -141,7 +140,9 @@ def _training_patients(plan: Plan, config: FrozenConfig) -> set[str]:
     return set(read_predictions(table).dropna(subset="fold")["patient"])
 
 
-def _given(plan: Plan, measurements: StudyMeasurements, config: FrozenConfig, runner: Runner) -> dict[str, ModelInputs]:
+def _model_inputs(
+    plan: Plan, measurements: StudyMeasurements, config: FrozenConfig, runner: Runner
+) -> dict[str, ModelInputs]:
     spelled = {find_column(plan.cohort.clinical.columns, name) or name: name for name in config.variables}
     tables = input_tables(plan, measurements, list(spelled))
     tables[CLINICAL] = tables[CLINICAL].rename(columns=spelled)

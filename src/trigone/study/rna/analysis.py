@@ -25,7 +25,7 @@ _SOURCES = ("counts", "tpm", "gdc", "samples", "symbols")
 
 
 class Expression:
-    """It lives in the planning process, reads only small files, and lists what is wrong in `problems`."""
+    """Plans the analysis of gene expression. It reads only small files, and lists what is wrong in `problems`."""
 
     def __init__(self, folder: Path, results: Path, settings: StudySettings, cohort: Cohort) -> None:
         assert settings.rna is not None
@@ -36,7 +36,7 @@ class Expression:
         patients = frozenset(cohort.membership.index), frozenset(cohort.recorded_patients)
         self.files = ExpressionFiles(paths, self.rna.estimated_counts, *patients)
         self._absent = list(self._missing_files())
-        self.problems: list[str] = [*self._absent, *self._misset()]
+        self.problems: list[str] = [*self._absent, *self._setting_problems()]
         self.notes: list[str] = []
         if not self.names and self.rna.groups is None:
             self.notes.append("[rna] compares no groups, since the study has no model. Name biomarkers in groups.")
@@ -84,8 +84,8 @@ class Expression:
             "correlated": bool(methods) and not measured.empty,
             "strata": [name for name, values in strata.items() if values.nunique() > 1],
         }
-        exhibit = ReportSection("trigone.rna.report.section:add_expression", fingerprint(run.digests), shown)
-        return [exhibit], [*self._without_sample(read), *self._left_out(grouped, covariates, methods)]
+        section = ReportSection("trigone.rna.report.section:add_expression", fingerprint(run.digests), shown)
+        return [section], [*self._without_sample(read), *self._partly_excluded(grouped, covariates, methods)]
 
     def _missing_files(self) -> Iterator[str]:
         named = [(key, getattr(self.rna, key)) for key in _SOURCES if key != "gdc"]
@@ -98,32 +98,35 @@ class Expression:
         if self.rna.gdc and not star_files(self.folder / self.rna.gdc):
             yield f'[rna] gdc: "{self.rna.gdc}" is no folder with STAR-counts files. Unpack the download there.'
 
-    def _misset(self) -> Iterator[str]:
+    def _setting_problems(self) -> Iterator[str]:
         if self.rna.endpoint and self.rna.endpoint not in self.study.endpoints:
             yield f'[rna] endpoint is "{self.rna.endpoint}", but there is no [endpoints.{self.rna.endpoint}].'
         if self.names and self.rna.tests_genes and not find_spec("edgepython"):
             yield '[rna] needs edgepython for differential expression: pip install "trigone[rna]".'
-        stand_in = self.cohort.development == "all" and not self.cohort.methods
-        unread = stand_in and self.study.clinical is not None  # the table's own problems are told already
-        if not unread and (unknown := [x for x in self.rna.covariates if not find_column(self.cohort.clinical, x)]):
+        if self.study.clinical and self.cohort.development == "all" and not self.cohort.methods:
+            return  # the clinical table could not be read, and its own problems are listed already
+        if unknown := [name for name in self.rna.covariates if not find_column(self.cohort.clinical, name)]:
             yield f"[rna] covariates names {quoted(unknown)}, which [clinical] does not. Add it there, under describe."
 
     def _without_sample(self, read: Mapping[str, Any]) -> Iterator[Exclusion]:
         yield from (Exclusion(patient, sample, "rna", reason) for patient, sample, reason in read["unused"])
         sequenced = {patient for patient, _, _ in read["unused"]}
         for patient in self.cohort.membership.index.difference(list(read["batches"])):
-            yield Exclusion(patient, "", "rna", f"No {'usable ' * (patient in sequenced)}RNA-seq sample")
+            usable = "usable " if patient in sequenced else ""
+            yield Exclusion(patient, "", "rna", f"No {usable}RNA-seq sample")
 
-    def _left_out(
+    def _partly_excluded(
         self, grouped: Sequence[Grouped], covariates: pd.DataFrame, methods: Mapping[str, dict]
     ) -> Iterator[Exclusion]:
         """Patients with a sample who are missing from some of the analyses."""
         for comparison, members in grouped:
-            for patient in () if comparison.note else covariates.index.difference(members.index):
-                yield Exclusion(patient, "", "rna", f"In neither group of {comparison.name}")
-        for name, values in covariates.items() if grouped and self.rna.tests_genes else ():
-            for patient in values.index[values.isna()]:
-                yield Exclusion(patient, "", "rna", f"No {name}, so not in differential expression")
+            if not comparison.note:
+                for patient in covariates.index.difference(members.index):
+                    yield Exclusion(patient, "", "rna", f"In neither group of {comparison.name}")
+        if grouped and self.rna.tests_genes:
+            for name, values in covariates.items():
+                for patient in values.index[values.isna()]:
+                    yield Exclusion(patient, "", "rna", f"No {name}, so not in differential expression")
         for method, summary in methods.items():
             for patient in summary["failed"]:
                 yield Exclusion(patient, "", "rna", f"{METHODS[method]}'s method found no immune cell type")

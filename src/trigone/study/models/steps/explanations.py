@@ -26,8 +26,8 @@ _PATCH_PX = 128
 class Explanations:
     """Each image's overlay goes to `overlays/<image>.tif`, with a picture of it beside."""
 
-    def __init__(self, supply: InputsByModel, given: ModelInputs, folder: Path) -> None:
-        self.supply, self.folder = supply, folder
+    def __init__(self, inputs: InputsByModel, given: ModelInputs, folder: Path) -> None:
+        self.inputs, self.folder = inputs, folder
         self.files = {kind: {file.image: file for file in files} for kind, files in given.files.items()}
         self.images = next(iter(self.files.values()), {})
         self.aligned = {name: read_landmarks(file.adjacent[0]) for name, file in self.images.items() if file.adjacent}
@@ -41,8 +41,9 @@ class Explanations:
         scoring the folds together would take that for a loss of signal.
         """
         ids, variants = risks.index.to_numpy(), []
-        for start in range(0, len(ids), step := 16 if self.images else len(ids) + 1):
-            found = fitted.explain(self.supply, ids[start : start + step])
+        batch = 16 if self.images else len(ids) + 1
+        for start in range(0, len(ids), batch):
+            found = fitted.explain(self.inputs, ids[start : start + batch])
             variants.append(found.variants)
             if repeat == 1:
                 self.tables[PATCHES].append(found.patches)
@@ -50,7 +51,8 @@ class Explanations:
                 for image, overlay in found.overlays.items():
                     write_overlay(overlay, self._path(image, ".tif"))
                     self.drawn.setdefault(self.images[image].patient, []).append(image)
-        if variants and len((table := pd.concat(variants)).columns):
+        table = pd.concat(variants) if variants else pd.DataFrame()
+        if len(table.columns):
             self.tables[VARIANTS].append((table - table.mean() + risks.mean()).assign(repeat=repeat))
 
     def table(self, name: str) -> pd.DataFrame:
@@ -66,13 +68,14 @@ class Explanations:
     def draw_extremes(self, predictions: pd.DataFrame) -> list[dict[str, Any]]:
         """Draw the patients with the highest and lowest risks, and every image that has landmarks."""
         risks = predictions[predictions["patient"].isin(self.drawn)].groupby("patient")["risk"].mean().sort_values()
-        ends = dict.fromkeys([*risks.index[::-1][:_SHOWN], *risks.index[:_SHOWN][::-1]])
-        return [
-            {**picture, "patient": patient, "risk": risks[patient]}
-            for patient in {**ends, **{self.images[image].patient: None for image in self.aligned}}
-            for i, picture in enumerate(self.draw(patient))
-            if not i or picture["image"] in self.aligned
-        ]
+        highest, lowest = risks.index[::-1][:_SHOWN], risks.index[:_SHOWN][::-1]
+        with_landmarks = [self.images[image].patient for image in self.aligned]
+        pictures = []
+        for patient in dict.fromkeys([*highest, *lowest, *with_landmarks]):
+            for place, picture in enumerate(self.draw(patient)):
+                if place == 0 or picture["image"] in self.aligned:
+                    pictures.append({**picture, "patient": patient, "risk": risks[patient]})
+        return pictures
 
     def draw(self, patient: str) -> list[dict[str, Any]]:
         """For each of a patient's images: the overlay's name and picture, and the top patches' sheet or None."""

@@ -1,4 +1,4 @@
-"""From a recipe and its inputs to cross-validated predictions, their explanations and a frozen model."""
+"""From a model specification and its inputs to cross-validated predictions, their explanations and a frozen model."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -54,11 +54,15 @@ def fit_model(
     """Write `models/<name>`, which names no patient, and `fitted/<name>`, which does. "note" says why there is none."""
     task, done, total = f"Fitting {spec.name}", 0, int(folds.nunique().sum()) + 1
 
-    def shown(name: str = "", part: float = 0, whole: float = -1) -> None:
-        progress(*((name, part, whole) if whole > 0 else (task, done, total)))
+    def show_progress(name: str = "", part: float = 0, whole: float = -1) -> None:
+        if whole > 0:
+            progress(name, part, whole)
+        else:
+            progress(task, done, total)
 
-    fitter = Fitter(load_inputs(given, shown), analysis, seed, device, shown, results / FITS)
-    explanations = Explanations(fitter.supply, given[spec.name], folder := fitted_folder(out, spec.name))
+    fitter = Fitter(load_inputs(given, show_progress), analysis, seed, device, show_progress, results / FITS)
+    folder = fitted_folder(out, spec.name)
+    explanations = Explanations(fitter.supply, given[spec.name], folder)
     predictions, training = [], []
     try:
         with threadpool_limits(1, "blas"):  # sums then round alike on any number of cores
@@ -70,10 +74,13 @@ def fit_model(
                     predictions.append(table.assign(repeat=str(repeat), fold=fold))
                     training.append(trained.risks.to_frame("risk").assign(repeat=repeat, fold=fold))
                     explanations.add(trained.fitted, table["risk"], repeat)
-                    progress(task, done := done + 1, total)
+                    done += 1
+                    progress(task, done, total)
             if spec.settings.costly:
                 final = fitter.recalibrated(spec, final, pd.concat(predictions).query("repeat == '1'")["risk"])
-            if len(table := final.fitted.predict(fitter.supply, cohort.membership.index.drop(folds.index).to_numpy())):
+            validation_patients = cohort.membership.index.drop(folds.index).to_numpy()
+            table = final.fitted.predict(fitter.supply, validation_patients)
+            if len(table):
                 predictions.append(table.assign(repeat=None, fold=None))
                 explanations.add(final.fitted, table["risk"], 1)
     except TooFewError as error:
@@ -129,7 +136,8 @@ def _freeze(folder: Path, config: FrozenConfig, fitted: Fitted, references: Mapp
     write_frozen(folder, config, fitted)
     write_text(folder / CARD, card)
     for name, path in references.items():
-        (copy := folder / MEASURING / name).parent.mkdir(parents=True, exist_ok=True)
+        copy = folder / MEASURING / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
 
 

@@ -25,6 +25,6 @@ def fit_fold(
     results: Path,
     device: str,
 ) -> None:
-    supply = load_inputs(given, lambda: progress("Reading images", 1, -1))
+    inputs = load_inputs(given, lambda: progress("Reading images", 1, -1))
     with threadpool_limits(1, "blas"):
-        Fitter(supply, analysis, seed, device, progress, results / FITS).fit(spec, folds)
+        Fitter(inputs, analysis, seed, device, progress, results / FITS).fit(spec, folds)

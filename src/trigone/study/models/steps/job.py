@@ -1,4 +1,4 @@
-"""What the workflows on risk models are given and what they leave. It is light, so that planning loads no network."""
+"""The inputs and output files of the steps on risk models. Planning imports this, so it imports no network."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +9,7 @@ import pandas as pd
 from trigone.core.stored import KeyFields
 from trigone.io.stored_table import read_stored
 
-FITS = "fits"  # under the results: every fit to a training part, by its recipe's key
+FITS = "fits"  # under the results: every fit to a training part, by its specification's key
 PREDICTIONS, REFERENCES, VARIANTS, PATCHES = "predictions.csv", "training_risks.csv", "variants.csv", "patches.csv"
 CONTRIBUTIONS = "contributions.csv"
 PREDICTION_COLUMNS = ["patient", "endpoint", "model", "cohort", "repeat", "fold", "risk", "group"]
@@ -32,7 +32,7 @@ class ImageFile:
 
 @dataclass(frozen=True)
 class ModelInputs:
-    """One model's measured inputs: its tables by input, and its files by supply."""
+    """One model's measured inputs: its tables by input, and its files by form."""
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     files: dict[str, list[ImageFile]] = field(default_factory=dict)
@@ -41,9 +41,8 @@ class ModelInputs:
 
     def of(self, patients: pd.Index) -> "ModelInputs":
         tables = {name: table.reindex(patients) for name, table in self.tables.items()}
-        return ModelInputs(
-            tables, {kind: [f for f in files if f.patient in patients] for kind, files in self.files.items()}
-        )
+        files = {form: [file for file in own if file.patient in patients] for form, own in self.files.items()}
+        return ModelInputs(tables, files)
 
 
 def read_predictions(path: Path) -> pd.DataFrame:

@@ -14,25 +14,25 @@ from trigone.study.models.steps.job import ImageFile, ModelInputs
 def load_inputs(given: Mapping[str, ModelInputs], tick: Callable[[], None]) -> InputsByModel:
     """No image is read yet. `tick` is called whenever a model turns to another patient's images."""
     cache: dict[Any, Any] = {}
-    supply = {}
+    inputs = {}
     for name, each in given.items():
-        images: dict[str, dict[str, list[Image]]] = {kind: {} for kind in each.files}
-        for kind, files in each.files.items():
+        images: dict[str, dict[str, list[Image]]] = {form: {} for form in each.files}
+        for form, files in each.files.items():
             for file in files:
-                images[kind].setdefault(file.patient, []).append(Image(file.image, partial(load, kind, file)))
-        supply[name] = Inputs(each.tables, images, cache=cache, tick=tick)
-    return supply
+                images[form].setdefault(file.patient, []).append(Image(file.image, partial(load, form, file)))
+        inputs[name] = Inputs(each.tables, images, cache=cache, tick=tick)
+    return inputs
 
 
-def load(kind: str, file: ImageFile) -> Any:
+def load(form: str, file: ImageFile) -> Any:
     """A tissue map, a feature bag or an IMC image."""
     mpp = file.mpp if file.path == file.source else None  # Trigone's own files know their scale
     try:
-        if kind == TISSUE_MAPS:
+        if form == TISSUE_MAPS:
             from trigone.io.tissue_map import read_tissue_map
 
             return read_tissue_map(file.path, stride_um=mpp)
-        if kind == PATCH_FEATURES:
+        if form == PATCH_FEATURES:
             from trigone.io.feature_files import read_bag
 
             return read_bag(file.path, mpp=mpp)

@@ -45,14 +45,18 @@ def predict(
     def tick() -> None:
         progress("Predicting", done, len(ids) + 1)
 
-    fitted, supply = read_fitted(model, config, device), load_inputs(given, tick)
-    if (found := fitted.predict(supply, ids)).empty:
+    fitted = read_fitted(model, config, device)
+    inputs = load_inputs(given, tick)
+    found = fitted.predict(inputs, ids)
+    if found.empty:
         raise InputError(f"No patient has any input of the model {config.name}. Check images.csv and the exclusions.")
-    flags, own_images = fitted.flags(supply, ids := found.index.to_numpy()), dict[str, list[ImageRecord]]()
+    ids = found.index.to_numpy()
+    flags = fitted.flags(inputs, ids)
+    own_images: dict[str, list[ImageRecord]] = {}
     for image in images:
         own_images.setdefault(image.patient, []).append(image)
     found["flags"] = ["; ".join(flags[patient]) for patient in ids]
-    explanations = Explanations(supply, given[config.name], out)
+    explanations = Explanations(inputs, given[config.name], out)
     explanations.add(fitted, found["risk"], 1)
     explanations.write_tables()
     contributions, pages = explanations.table(CONTRIBUTIONS), dict[str, str]()
