@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score, recall_score
 
 from trigone.core.tissue_map import TissueMap
-from trigone.he.distill.agreement import Agreement, some_squares
+from trigone.he.distill.agreement import Agreement, sample_squares
 
 CLASSES = ("tumour", "stroma", "muscle", "lymphocytes", "empty")
 
@@ -16,23 +16,23 @@ def map_of(labels):
 
 
 def agreement(*pairs):
-    return Agreement.of((map_of(teacher), map_of(student)) for teacher, student in pairs)
+    return Agreement.of((map_of(original), map_of(distilled)) for original, distilled in pairs)
 
 
 def test_the_figures_are_scikit_learns_over_tissue_that_both_could_read():
     random = np.random.default_rng(0)
-    teacher = random.integers(-1, 5, size=(3, 20, 30))
-    student = np.where(random.random(teacher.shape) < 0.3, random.integers(-1, 5, size=teacher.shape), teacher)
-    found = agreement(*zip(teacher, student, strict=True))
-    counted = (teacher >= 0) & (student >= 0) & ((teacher != 4) | (student != 4))
-    its, own = teacher[counted], student[counted]
-    assert (found.tiles, found.same_class) == (len(its), pytest.approx((its == own).mean()))
-    assert found.kappa == pytest.approx(cohen_kappa_score(its, own))
-    assert found.classes["kept"].tolist() == pytest.approx(recall_score(its, own, average=None))
+    original = random.integers(-1, 5, size=(3, 20, 30))
+    distilled = np.where(random.random(original.shape) < 0.3, random.integers(-1, 5, size=original.shape), original)
+    found = agreement(*zip(original, distilled, strict=True))
+    counted = (original >= 0) & (distilled >= 0) & ((original != 4) | (distilled != 4))
+    expected, predicted = original[counted], distilled[counted]
+    assert (found.tiles, found.same_class) == (len(expected), pytest.approx((expected == predicted).mean()))
+    assert found.kappa == pytest.approx(cohen_kappa_score(expected, predicted))
+    assert found.classes["kept"].tolist() == pytest.approx(recall_score(expected, predicted, average=None))
     assert found.warnings[0].startswith("Agreement is poor")
 
 
-def test_shifts_are_the_students_value_less_the_teachers():
+def test_a_difference_is_the_distilled_models_value_minus_the_originals():
     found = agreement(([[0, 0, 1, 1]], [[0, 0, 0, 1]]), ([[0, 0, 0, 1]], [[0, 1, 1, 1]]), ([[4, 4]], [[4, 4]]))
     assert found.shifts.loc["TFS"].tolist() == [2, 0.625, 0.5, -0.125, 0.375, 0.5]
     assert found.by_slide == (0.75, 0.5) and len(found.shifts) == 6
@@ -45,7 +45,7 @@ def test_only_close_agreement_on_ample_and_varied_tissue_has_no_warning():
     for pairs, told in (
         ([(plain, plain)] * 3, "found few classes on the held-out slides (1)"),
         ([(varied, varied)], "only 900 tiles of 1 slide"),
-        ([(rare, rare % 3)] * 3, "calls lymphocytes"),
+        ([(rare, rare % 3)] * 3, "classifies as lymphocytes"),
     ):
         (warning,) = agreement(*pairs).warnings
         assert told in warning
@@ -55,7 +55,7 @@ def test_only_close_agreement_on_ample_and_varied_tissue_has_no_warning():
 def test_a_sample_is_whole_squares_and_just_enough_of_them(seed, most):
     random = np.random.default_rng(seed)
     chosen = random.random((40, 50)) < 0.6
-    kept = some_squares(chosen, 64, most, random)
+    kept = sample_squares(chosen, 64, most, random)
     has, keeps = (mask.reshape(4, 10, 5, 10).sum((1, 3)) for mask in (chosen, kept))
     assert ((keeps == 0) | (keeps == has)).all() and not (kept & ~chosen).any()
     assert min(most, chosen.sum()) <= kept.sum() < most + keeps.max()

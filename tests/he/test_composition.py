@@ -89,11 +89,11 @@ def test_bad_labels_are_refused(labels):
 
 
 @given(segmentations())
-def test_areas_are_valid_and_hold_exactly_their_cells_centres(labels):
+def test_areas_are_valid_and_hold_exactly_their_tiles_centres(labels):
     values = np.where(labels < 0, np.nan, np.equal.outer(range(8), labels))
     y, x = np.indices(labels.shape) * 64 + 64
     areas = class_areas(TissueMap(values, CLASSES, 64, 128))
     assert set(areas) == {CLASSES[index] for index in set(labels.flat) - {-1, E}}
     for name, area in areas.items():
-        cells = labels == CLASSES.index(name)
-        assert area.is_valid and area.area == cells.sum() * 64**2 and (shapely.contains_xy(area, x, y) == cells).all()
+        tiles = labels == CLASSES.index(name)
+        assert area.is_valid and area.area == tiles.sum() * 64**2 and (shapely.contains_xy(area, x, y) == tiles).all()

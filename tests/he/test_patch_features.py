@@ -33,8 +33,8 @@ def job(tmp_path):
 def planted():
     labels = np.full((20, 25), STROMA)
     labels[:, :4] = EMPTY
-    for (x, y), cells in zip(np.floor_divide(RANKED_UM, 64), (4, 3, 1), strict=True):
-        labels[y : y + cells, x : x + 4] = TUMOUR
+    for (x, y), tiles in zip(np.floor_divide(RANKED_UM, 64), (4, 3, 1), strict=True):
+        labels[y : y + tiles, x : x + 4] = TUMOUR
     return labels
 
 
@@ -103,7 +103,7 @@ def test_a_slide_without_tumour_is_flagged_and_one_without_tissue_is_refused(job
         encoded(job, network[1], np.full((20, 25), EMPTY))
 
 
-def test_a_damaged_patch_is_left_out_and_the_rest_keep_their_places(job, network):
+def test_a_damaged_patch_is_excluded_and_the_rest_keep_their_places(job, network):
     corrupt(job.path, 7 + 3)  # the best patch's own chunk
     bag, summary = encoded(job, network[1], count=3, stain=False)
     assert bag.xy_um.tolist() == RANKED_UM[1:] and summary["flags"] == ["1 patch(es) could not be decoded"]

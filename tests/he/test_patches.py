@@ -16,7 +16,7 @@ def map_of(tumour, empty=0, tile_um=64):
 
 
 def top(tissue_map, count, side_um=256):
-    y_um, x_um = (np.arange(cells * 64 // side_um) * side_um for cells in tissue_map.labels.shape)
+    y_um, x_um = (np.arange(tiles * 64 // side_um) * side_um for tiles in tissue_map.labels.shape)
     chosen, has_tumour = top_patches(tissue_map, x_um, y_um, side_um, count)
     return [tuple(place) for place in chosen.tolist()], has_tumour.tolist()
 

@@ -9,9 +9,10 @@ import torch
 from making import corrupt, scaled, tissue, write_model, write_tiff
 from PIL import Image
 
-from trigone import he
+from trigone import he, segment_slides
 from trigone.core.errors import ImageError
 from trigone.io import open_slide
+from trigone.io.tissue_map import read_tissue_map
 from trigone.nn import inference
 
 
@@ -62,8 +63,8 @@ def test_the_gpus_arrangement_equals_a_plain_loop_when_a_cpu_stands_in(tmp_path,
             raise RuntimeError
         return graph
 
-    gpus = replace(inference._ARRANGEMENTS["cuda"], batch_px=50 * 64**2, compile_from_px=100 * 64**2)
-    monkeypatch.setitem(inference._ARRANGEMENTS, "cpu", gpus)
+    gpus = replace(inference._DEVICE_SETTINGS["cuda"], batch_px=50 * 64**2, compile_from_px=100 * 64**2)
+    monkeypatch.setitem(inference._DEVICE_SETTINGS, "cpu", gpus)
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
     network = write_model(tmp_path / "m")
     path = write_tiff(tmp_path / "a.tif", tissue(2300, 400)[150:280], compression="jpeg")
@@ -93,7 +94,7 @@ def test_other_scanners_are_read_in_micrometres(tmp_path, mpp, stride_px):
     assert abs(found.probabilities[:-1] - expected).mean() < 0.2 * abs(np.diff(expected)).mean()
 
 
-def test_a_corrupt_tile_costs_only_the_cells_that_touch_it(tmp_path, model):
+def test_a_corrupt_chunk_costs_only_the_tiles_that_touch_it(tmp_path, model):
     path = write_tiff(tmp_path / "a.tif", tissue(512, 384), compression="jpeg")
     sound = segment(path, model)
     corrupt(path, 5)  # pixels 128 to 256 of both axes
@@ -110,6 +111,16 @@ def test_labels_become_classes_by_spelling_or_role(tmp_path, model):
     found, plain = segment(path, tmp_path / "m"), segment(path, model).probabilities
     assert found.classes == ("tumour", "empty", "MUC")
     np.testing.assert_allclose(found.probabilities, [plain[0] + plain[2], plain[1], plain[3]], atol=1e-6)
+
+
+def test_segment_slides_takes_a_model_or_its_folder_as_a_path_or_text(tmp_path, model):
+    path = write_tiff(tmp_path / "a.tif", tissue(256, 256))
+    expected = segment(path, model)
+    for given in (model, str(model), he.find_model(model)):  # one folder, so the same model is run only once
+        done = segment_slides([path], given, tmp_path / "out", tissue_mask=False, device="cpu")
+        assert not done.failed and done.biomarkers["model"].tolist() == [expected.model]
+        found = read_tissue_map(tmp_path / "out/a/tissue_map.ome.tif")
+        np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-5)
 
 
 @pytest.mark.parametrize(("size", "mpp", "told"), [(256, 8, "too coarse"), (48, 2, "less than a tile")])

@@ -50,7 +50,7 @@ def test_class_folders_train_a_model_that_another_cohort_can_score(tmp_path):
     done = trigone("score", tmp_path / "m", other, "--mpp", 2, "--role", "wall=muscle", "--out", tmp_path / "scores")
     recall = pd.read_csv(tmp_path / "scores/scores.csv", index_col="class")["recall"]
     assert recall["tumour"] > 0.9 and recall["muscle"] > 0.9 and recall["adipose"] < 0.1  # its "fat" is tumour
-    assert "no class for nerve, so 20 of them are left out" in done.stdout
+    assert "no class for nerve, so 20 tiles were excluded" in done.stdout
 
 
 def test_cross_validation_finds_nothing_in_labels_that_only_slides_carry(tmp_path):
@@ -93,7 +93,7 @@ def test_bad_sources_are_refused_and_leave_nothing(tmp_path):
         train_tissue(Sources([tiles]), tmp_path / "m", TINY)
     with pytest.raises(InputError, match="exists already"):
         train_tissue(Sources([tiles], 2.0), tiles, TINY)
-    with pytest.raises(InputError, match="nothing to learn from"):
+    with pytest.raises(InputError, match="has no training data"):
         train_tissue(Sources([tiles / "MUS"], 2.0), tmp_path / "m", TINY)
     (tiles / "MUS/bad.png").write_text("no picture")
     with pytest.raises(ImageError, match=r"bad\.png"):

@@ -22,7 +22,7 @@ def test_a_tile_takes_the_class_that_covers_over_half_and_rare_ones_gain_offsets
     pixels = 255 * np.dstack([shapely.contains_xy(stroma, x, y) & ~inside, inside, 0 * x]).astype(np.uint8)
     areas = exclusive_areas([("stroma", stroma), ("lymphovascular", vessel)])
 
-    def shares(rare, most=1000):
+    def coverages(rare, most=1000):
         with open_slide(write_tiff(tmp_path / "a.tif", pixels)) as slide:
             options = {"rare": rare, "most": most, "random": np.random.default_rng(1), "progress": lambda *_: None}
             found = [
@@ -35,10 +35,12 @@ def test_a_tile_takes_the_class_that_covers_over_half_and_rare_ones_gain_offsets
         ]
 
     on_grid = [pixels[y : y + 64, x : x + 64, 0].mean() / 255 for y in range(0, 337, 32) for x in range(0, 437, 32)]
-    plain, offset = shares(()), shares(["lymphovascular"])
-    assert sorted(plain[0]) == pytest.approx(sorted(share for share in on_grid if share > 0.5)) and plain[1] == []
+    plain, offset = coverages(()), coverages(["lymphovascular"])
+    assert (
+        sorted(plain[0]) == pytest.approx(sorted(coverage for coverage in on_grid if coverage > 0.5)) and plain[1] == []
+    )
     assert offset[1] and min(offset[1]) > 0.49
-    assert len(shares((), most=5)[0]) == 5
+    assert len(coverages((), most=5)[0]) == 5
 
 
 def test_the_papers_preset_draws_rare_tiles_three_times_and_the_quick_one_each_class_alike():

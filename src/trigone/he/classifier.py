@@ -12,16 +12,41 @@ from trigone.nn.networks import Scaled, load_network
 
 
 class Classifier:
-    """Gives each tile's probabilities for the model's labels. `network` stands in for the folder's weights."""
+    """A tissue model loaded onto a device, ready to classify tiles.
+
+    Parameters
+    ----------
+    model : TissueModel
+        The tissue model, from `find_model`.
+    device : str, default "auto"
+        "cpu", "cuda", "cuda:N" or "mps". "auto" is the first CUDA GPU if there is one, and otherwise the CPU.
+    network : torch.nn.Module, optional
+        A network to use in place of the weights in the model's folder. It takes images (n, 3, y, x) that are scaled
+        by the model's mean and standard deviation, and returns one logit for each of the model's labels.
+
+    Attributes
+    ----------
+    model : TissueModel
+        The tissue model.
+
+    Examples
+    --------
+    >>> from trigone import he
+    >>> classifier = he.Classifier(he.find_model("models/tissue"), device="cpu")
+    """
 
     def __init__(self, model: TissueModel, device: str = "auto", *, network: nn.Module | None = None) -> None:
-        self.model, scaling = model, model.config.pretrained_cfg
-        place = choose_device(device)
+        self.model = model
+        scaling = model.config.pretrained_cfg
+        torch_device = choose_device(device)
         scaled = Scaled(network_of(model) if network is None else network, scaling.mean, scaling.std)
-        self.predictor = Predictor(scaled, model.input_px, place)
+        self.predictor = Predictor(scaled, model.input_px, torch_device)
 
     def __call__(self, tiles: Iterable[Tensor], advance: Callable[[int], None] = lambda done: None) -> Floats:
-        """Probabilities with a row for each tile. `tiles` are stacks on the predictor's device."""
+        """Return the probability of each of the model's labels, with a row for each tile.
+
+        `tiles` are stacks (n, y, x, 3) of values from 0 to 255, on the predictor's device.
+        """
         logits = self.predictor(tiles, advance)
         return checked(logits, f"The model {self.model.folder.name}", self.predictor.device).softmax(1).numpy()
 

@@ -1,4 +1,4 @@
-"""The six biomarkers of the H&E paper, from sums that add up over a patient's slides."""
+"""The six biomarkers of the H&E paper, computed from sums that can be pooled over a patient's slides."""
 
 import math
 from collections.abc import Sequence
@@ -25,14 +25,16 @@ _PAIRS = ((TUMOUR, TUMOUR), (MUSCLE, MUSCLE), (LYMPHOCYTES, LYMPHOCYTES), (MUSCL
 
 
 def square_side(stride_um: float) -> int:
-    """The cells along a side of the squares in which overlap is measured."""
+    """The number of tiles along one side of the squares in which overlap is measured."""
     return max(1, math.floor(SQUARE_UM / stride_um + 0.5))
 
 
 @dataclass(frozen=True)
 class Composition:
-    """`cells` counts map cells by class. `sums` holds, over squares, the sum of each class's share ("tumour") and of
-    products of shares ("muscle*tumour"). A class that the model lacks has no entry.
+    """The counts and sums from which the biomarkers of one or more tissue maps are computed.
+
+    `cells` counts the tiles of each class. `sums` holds sums over the squares: of each class's proportion ("tumour"),
+    and of products of two proportions ("muscle*tumour"). A class that the model lacks has no entry.
     """
 
     cells: dict[str, int]
@@ -60,28 +62,29 @@ class Composition:
 
     @classmethod
     def pooled(cls, slides: Sequence[Self]) -> Self:
-        """Several slides as one. A class that any of their models lacks is unknown in the whole."""
-        cells = {name: sum(slide.cells.get(name, 0) for slide in slides) for one in slides for name in one.cells}
+        """Pool several slides. A class that any of their models lacks is missing from the pooled `sums`."""
+        names = dict.fromkeys(name for slide in slides for name in slide.cells)
+        counts = {name: sum(slide.cells.get(name, 0) for slide in slides) for name in names}
         shared = [key for key in slides[0].sums if all(key in slide.sums for slide in slides)]
-        return cls(cells, {key: math.fsum(slide.sums[key] for slide in slides) for key in shared})
+        return cls(counts, {key: math.fsum(slide.sums[key] for slide in slides) for key in shared})
 
     @property
-    def tissue_cells(self) -> int:
+    def tissue_tiles(self) -> int:
         return sum(count for name, count in self.cells.items() if name not in (EMPTY, NON_ROI))
 
     @property
     def biomarkers(self) -> dict[str, float]:
-        if not self.tissue_cells:
+        if not self.tissue_tiles:
             return dict.fromkeys(DEFINITIONS, math.nan)
-        tfs, ifs = (self.cells[c] / self.tissue_cells if c in self.sums else math.nan for c in (TUMOUR, LYMPHOCYTES))
+        tfs, ifs = (self.cells[c] / self.tissue_tiles if c in self.sums else math.nan for c in (TUMOUR, LYMPHOCYTES))
         tim = self._infiltration(MUSCLE, without_tumour=0.0)
         tils = self._infiltration(LYMPHOCYTES, without_tumour=1.0)
         return {"TFS": tfs, "IFS": ifs, "TILs": tils, "Coloc": self._overlap(MUSCLE), "TIM": tim, "IMTS": tim * tfs}
 
     @property
     def flags(self) -> list[str]:
-        """What a reader of the biomarkers should know."""
-        if not self.tissue_cells:
+        """Flags for a map that has no tissue, no tumour or no muscle."""
+        if not self.tissue_tiles:
             return ["no tissue"]
         no_tumour = "no tumour, so TILs is 1 by definition" if LYMPHOCYTES in self.sums else "no tumour"
         return [flag for name, flag in ((TUMOUR, no_tumour), (MUSCLE, "no muscle")) if self.sums.get(name) == 0]
@@ -93,21 +96,51 @@ class Composition:
         return 2 * self.sums[f"{other}*{TUMOUR}"] / squares if squares else 0.0
 
     def _infiltration(self, other: str, without_tumour: float) -> float:
-        if math.isnan(overlap := self._overlap(other)):
+        overlap = self._overlap(other)
+        if math.isnan(overlap):
             return math.nan
         return overlap / 2 * self.sums[other] / self.sums[TUMOUR] if self.sums[TUMOUR] else without_tumour
 
 
 def biomarkers(labels: ArrayLike, classes: Sequence[str], stride_um: float = 64) -> dict[str, float]:
-    """TFS, IFS, TILs, Coloc, TIM and IMTS of a segmentation, by the equations of the H&E paper.
+    """Compute the six biomarkers of a segmentation, by the equations of the H&E paper.
 
-    `labels` is a 2-D array of indices into `classes`, with -1 for an unreadable cell, and `stride_um` is a cell's
-    width. A biomarker is NaN where there is no tissue, or where `classes` lacks a class that it needs.
+    The grid is cut from its origin into squares of 640 µm, to the nearest whole number of tiles. In each square, t, m
+    and l are the proportions of tumour, muscle and lymphocytes. Overlap is the Morisita-Horn index over the squares,
+    MH(a, b) = 2 Σab / (Σa² + Σb²), or 0 where both classes are absent. Tissue is every readable tile that is neither
+    "empty" nor "non_roi".
+
+    Parameters
+    ----------
+    labels : array-like of int, shape (rows, columns)
+        Each tile's class as an index into `classes`, or -1 for an unreadable tile.
+    classes : sequence of str
+        The names of the classes. Common spellings, such as "TUM" for tumour, are recognised.
+    stride_um : float, default 64
+        The distance between neighbouring tiles, in µm.
+
+    Returns
+    -------
+    dict of str to float
+        A biomarker is NaN if there is no tissue, or if `classes` lacks a class that it needs.
+
+        - "TFS": the proportion of the tissue that is tumour.
+        - "IFS": the proportion of the tissue that is lymphocytes.
+        - "TILs": MH(l, t) / 2 × Σl / Σt. With no tumour it is 1, as the paper defines it.
+        - "Coloc": MH(m, t).
+        - "TIM": Coloc / 2 × Σm / Σt. With no tumour it is 0.
+        - "IMTS": TIM × TFS.
+
+    Examples
+    --------
+    >>> from trigone import he
+    >>> he.biomarkers([[0, 0], [1, 2]], ["tumour", "muscle", "lymphocytes"])["TFS"]
+    0.5
     """
     return Composition.of(labels, classes, stride_um).biomarkers
 
 
 def unmeasurable(classes: Sequence[str]) -> list[str]:
-    """The biomarkers that a model with these classes can never give."""
+    """The biomarkers that a model with these classes cannot measure."""
     one_of_each = biomarkers(np.arange(len(classes))[None], classes)
     return [name for name, value in one_of_each.items() if math.isnan(value)]

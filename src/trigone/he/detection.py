@@ -1,8 +1,8 @@
-"""Where the tissue is, on a thumbnail.
+"""Finding the tissue on a slide's thumbnail.
 
 Both stains absorb green more than red or blue, however pale they are. Glass, dust and shadows are neutral, and pen
-has other hues. So tissue is found by hue against the slide's own glass, and not by Otsu's threshold on brightness,
-which loses fat and keeps pen.
+has other hues. Tissue is therefore found by its hue, relative to the slide's own glass. Otsu's threshold on brightness
+is not used, because it loses fat and keeps pen marks.
 """
 
 import cv2
@@ -34,7 +34,7 @@ def find_tissue(thumbnail: Pixels, mpp: float) -> tuple[Mask, Mask]:
         np.bincount(pieces[stained], values[stained], pieces.max() + 1) for values in (stained, clear, green, blue)
     )
     large = (clear_area * mpp**2 >= _SMALLEST_PIECE_UM2) | (area * mpp**2 >= _SMALLEST_FAINT_PIECE_UM2)
-    kept = (large | (area > stained.size / 4)) & (blues < warmest * greens)  # a dry red pen leaves crumbs
+    kept = (large | (area > stained.size / 4)) & (blues < warmest * greens)  # a dry red pen leaves specks
     return _morph(kept[pieces], cv2.MORPH_CLOSE, _FAT_CELL_UM / mpp) & ~pen, pen
 
 
@@ -50,12 +50,12 @@ def _glass_colour(thumbnail: Pixels) -> Floats:
 
 
 def _density(channel: Pixels, glass: float) -> Floats:
-    flare = 8  # keeps noise in the darkest pixels from ruling ratios
+    flare = 8  # keeps noise in the darkest pixels from dominating the ratios
     return np.asarray(cv2.LUT(channel, np.log((glass + flare) / (np.arange(256) + flare)).astype(np.float32)))
 
 
 def _find_pen(red: Floats, green: Floats, blue: Floats, texture: Floats, mpp: float) -> tuple[Mask, float]:
-    """The pen, and the ratio of blue's density to green's above which this slide's colours are not eosin."""
+    """The mask of pen marks, and the ratio of blue to green density above which a colour is not this slide's eosin."""
     dense = np.maximum(red, green) > 0.15
     blue_or_green = (red > 1.25 * green) | ((red > 0.95 * green) & (blue > 0.72 * green) & (red > 1.1 * blue))
     black = (red > 1.4) & (red > 0.65 * green) & (blue > 0.76 * green)
@@ -63,8 +63,8 @@ def _find_pen(red: Floats, green: Floats, blue: Floats, texture: Floats, mpp: fl
     # texture: pen lies above the plane of focus.
     warm = blue > 0.7 * green
     blurred = texture < 0.025 * green + 0.004
-    own = (green > 0.3) & ~blurred & ~blue_or_green & ~black & (red > 0.14 * green)
-    usual = float(np.median(blue[own] / green[own])) if own.any() else 0.6
+    tissue = (green > 0.3) & ~blurred & ~blue_or_green & ~black & (red > 0.14 * green)
+    usual = float(np.median(blue[tissue] / green[tissue])) if tissue.any() else 0.6
     scarlet = (red < 0.14 * green) & warm & (green > 0.9)
     warmest = max(usual + 0.14, 0.7)
     reddish = (red < 0.6 * green) & (blue > warmest * green)

@@ -22,14 +22,14 @@ def draft_he(folder: Path, files: Sequence[Path]) -> Draft:
     scans = [path for path in slides if path.suffix.lower() not in PICTURE_SUFFIXES]
     feature_files = [] if scans else [path for path in files if path.suffix.lower() == ".h5"]
     paths = [path.relative_to(folder).as_posix() for path in (*slides, *feature_files)]
-    # Beside any other image, plain pictures are previews, figures or training tiles.
+    # If the study has any other image, plain pictures are previews, figures or training tiles.
     pictures = {path for path in paths if path.lower().endswith(PICTURE_SUFFIXES)}
     toml, notes = _settings(folder, files, scans)
     return Draft([{"path": path} for path in paths], claimed, toml, notes=notes, tentative=pictures)
 
 
 def _settings(folder: Path, files: Sequence[Path], scans: Sequence[Path]) -> tuple[str, list[str]]:
-    """The `[he]` section, and notes on what is left to the user."""
+    """The drafted `[he]` section, and notes on what the user still has to fill in."""
     models = [path.parent for path in files if path.name == WEIGHTS and _is_tissue_model(path.parent)]
     if len(models) == 1:
         return f"[he]\ntissue_model = {tomlkit.string(models[0].relative_to(folder).as_posix()).as_string()}", []

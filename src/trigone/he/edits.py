@@ -16,7 +16,8 @@ from trigone.modality.image_table import ImageRow
 
 
 def save_labels(study: Path, image: str, shapes: Sequence[Shape], frame: PixelFrame, seen: str) -> None:
-    if not all(labels := sorted({shape.label for shape in shapes})):
+    labels = sorted({shape.label for shape in shapes})
+    if not all(labels):
         raise InputError("A label has no class. Give it one, or remove it.")
     with editing(outlines_path(study, LABELS, image), seen) as draft:
         if shapes:
@@ -26,9 +27,9 @@ def save_labels(study: Path, image: str, shapes: Sequence[Shape], frame: PixelFr
 def list_labels(study: Path, slides: Iterable[ImageRow]) -> None:
     """Write the table of the labelled slides, which `trigone train tissue` takes."""
     folder = study / EDITS / LABELS
-    rows = [
-        (path_from(folder, row.path), path.name, row.patient, row.mpp)
-        for row in slides
-        if (path := outlines_path(study, LABELS, row.name)).exists()
-    ]
+    rows = []
+    for row in slides:
+        path = outlines_path(study, LABELS, row.name)
+        if path.exists():
+            rows.append((path_from(folder, row.path), path.name, row.patient, row.mpp))
     change_rows(folder / TABLE, lambda: pd.DataFrame(rows, columns=["path", "annotations", "patient", "mpp"]))

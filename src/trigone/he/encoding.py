@@ -1,4 +1,4 @@
-"""From chosen patches of a slide to their features."""
+"""Encoding the chosen patches of a slide as features."""
 
 from collections.abc import Iterator
 
@@ -24,23 +24,25 @@ _GLASS = 240
 def encode(
     slide: Slide,
     tiling: Tiling,
-    cells: Integers,
+    positions: Integers,
     encoder: LoadedEncoder,
     patching: Patching,
     *,
     area: shapely.Geometry | None = None,
     progress: Progress = silent,
 ) -> tuple[FeatureBag, Mask, int]:
-    """The bag of the tiles at `cells` (row, column), which of them could be read, and how many were normalised.
+    """Encode the patches at `positions` (row, column).
 
-    The bag keeps their order. Pixels outside `area` become glass, since they may be another patient's core.
+    Returns their features in the same order, which patches could be read, and how many were stain-normalised.
+    Pixels outside `area` are replaced by the colour of glass, since they may belong to another patient's TMA core.
     """
-    xy_um, device = cells[:, ::-1] * tiling.stride_um, encoder.predictor.device
+    xy_um = positions[:, ::-1] * tiling.stride_um
+    device = encoder.predictor.device
     order: list[int] = []
     normalised: list[bool] = []
 
     def stacks() -> Iterator[Tensor]:
-        for indices, pixels in read_tiles(slide, tiling, cells):
+        for indices, pixels in read_tiles(slide, tiling, positions):
             order.extend(indices)
             if area is not None:
                 _blank_outside(area, pixels, xy_um[indices], tiling.tile_um)
@@ -50,12 +52,12 @@ def encode(
                 normalised.extend(changed.tolist())
             yield stack
 
-    encoder.predictor.expect(len(cells))
-    progress("Encoding patches", 0, len(cells))
-    features = encoder(stacks(), lambda done: progress("Encoding patches", done, len(cells)))
+    encoder.predictor.expect(len(positions))
+    progress("Encoding patches", 0, len(positions))
+    features = encoder(stacks(), lambda done: progress("Encoding patches", done, len(positions)))
     if not order:
         raise ImageError(f"{slide.path.name} is damaged: none of its top patches can be decoded. Copy it again.")
-    read = np.isin(np.arange(len(cells)), order)
+    read = np.isin(np.arange(len(positions)), order)
     bag = FeatureBag(features[np.argsort(order)], xy_um[read], tiling.tile_um, f"{encoder.identity}, {patching}")
     return bag, read, sum(normalised)
 

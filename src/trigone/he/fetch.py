@@ -1,4 +1,4 @@
-"""A copy of a published tissue model, for use without a network."""
+"""Copying a published tissue model into a folder, for use offline."""
 
 import shutil
 from pathlib import Path
@@ -11,9 +11,8 @@ from trigone.nn.folder import CARD, CONFIG, WEIGHTS
 def copy_model(model: TissueModel, out: Path) -> None:
     """Write a model folder whose configuration is complete, and whose card credits its source."""
     licences = [each["licence"] for each in PUBLISHED.values() if model.folder.name.startswith(each["source"])]
+    licence = licences[0] if licences else "see the source"
     with new_folder(out) as draft:
         shutil.copyfile(model.weights, draft / WEIGHTS)
         write_text(draft / CONFIG, model.config.model_dump_json(indent=2) + "\n")
-        write_text(
-            draft / CARD, f"# Tissue model\n\nA copy of {model}. Licence: {next(iter(licences), 'see the source')}.\n"
-        )
+        write_text(draft / CARD, f"# Tissue model\n\nA copy of {model}. Licence: {licence}.\n")

@@ -1,4 +1,4 @@
-"""The tissue model and the encoders with which a study's slides are measured, and their part of a frozen model."""
+"""Finding a study's tissue model and encoders, and recording them in a frozen model."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from trigone.pipeline.keys import fingerprint, stable_key
 
 @dataclass(frozen=True)
 class Encoding:
-    """One way to turn a slide into a bag, which any number of models may share."""
+    """An encoder and patch settings that turn a slide into a feature file. Several risk models may share one."""
 
     encoder: Encoder
     patching: Patching
@@ -31,25 +31,27 @@ class Encoding:
 
 
 def find_tissue_model(context: ModalityContext[HeSettings]) -> TissueModel | None:
-    """A frozen model's own where it has one, and otherwise the study's, if it names one."""
-    he, recorded = context.settings, context.frozen and context.frozen.record["tissue_model"]
-    try:
-        own = he.tissue_model and find_model(
-            he.tissue_model, base=context.folder, tile_um=he.tile_um, roles=he.roles, download=context.download
-        )
-    except ModelError:
-        if not recorded:
-            raise
-        own = None
+    """The frozen model's tissue model if it has one, and otherwise the one that the study names, if any."""
+    he = context.settings
+    recorded = context.frozen.record["tissue_model"] if context.frozen else None
+    named = None
+    if he.tissue_model:
+        try:
+            named = find_model(
+                he.tissue_model, base=context.folder, tile_um=he.tile_um, roles=he.roles, download=context.download
+            )
+        except ModelError:
+            if not recorded:
+                raise
     if not (context.frozen and recorded):
-        return own or None
+        return named
     folder = ModelFolder(context.frozen.folder / "tissue_model", recorded["name"])
     folder.read_config()
     model = TissueModel(folder, TissueConfig.model_validate(recorded["config"]))
-    if own and identity(own) != identity(model):
+    if named and identity(named) != identity(model):
         raise ModelError(
             f'{SETTINGS}: [he] names the tissue model "{he.tissue_model}", which is not the one that measured the risk '
-            f"model's training slides (\"{folder.name}\"). Remove tissue_model, and the risk model's own is used."
+            f"model's training slides (\"{folder.name}\"). Remove tissue_model to use the risk model's own."
         )
     return model
 
@@ -59,7 +61,7 @@ def identity(model: TissueModel) -> str:
 
 
 def find_encodings(context: ModalityContext[HeSettings]) -> dict[str, Encoding]:
-    """By the key of the request. The first is kept in features.h5."""
+    """The encodings that the risk models request, by request key. A study keeps the first in features.h5."""
     encodings: dict[str, Encoding] = {}
     for key, patches in patch_requests(context.all_requests).items():
         file = f"features_{_slug(key)}.h5" if encodings or context.frozen else "features.h5"
@@ -86,7 +88,7 @@ def _find_encoder(context: ModalityContext[HeSettings], key: str, reference: str
         str(copy) if copy.is_dir() else recorded["name"], base=context.folder, download=context.download
     )
     if hash_file(path=encoder.weights) != recorded["digest"]:
-        raise ModelError(f"The encoder {encoder.name} has other weights than the one that the model was trained with.")
+        raise ModelError(f"The encoder {encoder.name} does not have the weights that the model was trained with.")
     return replace(encoder, folder=replace(encoder.folder, name=recorded["name"]))
 
 
@@ -102,29 +104,29 @@ def network_assets(
     for key in sorted(patch_requests(requests).keys() & encodings.keys()):
         encoder = encodings[key].encoder
         record["encoders"][_slug(key)] = {"name": encoder.name, "digest": digests.of(encoder.weights)}
-        files |= {f"encoder_{_slug(key)}/{name}": path for name, path in encoder.files.items() if not encoder.gated}
+        if not encoder.gated:
+            files |= {f"encoder_{_slug(key)}/{name}": path for name, path in encoder.files.items()}
     return FrozenAssets(record, files)
 
 
-def maps_made_otherwise(summaries: Mapping[str, dict[str, Any]], training: Sequence[dict[str, Any]]) -> Iterator[str]:
-    """A problem for each kind of tissue map that was not made as any of a risk model's `training` maps was."""
+def mismatched_maps(summaries: Mapping[str, dict[str, Any]], training: Sequence[dict[str, Any]]) -> Iterator[str]:
+    """A problem for each kind of tissue map that was made differently from all of a risk model's `training` maps."""
 
     def alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
-        keys = ["classes", *(["weights"] if one["weights"] and other["weights"] else ["model", "trained_on"])]
-        return all(one[k] == other[k] for k in keys) and math.isclose(
-            one["stride_um"], other["stride_um"], rel_tol=0.05
-        )
+        model_keys = ["weights"] if one["weights"] and other["weights"] else ["model", "trained_on"]
+        same_model = all(one[key] == other[key] for key in ["classes", *model_keys])
+        return same_model and math.isclose(one["stride_um"], other["stride_um"], rel_tol=0.05)
 
     def described(made: dict[str, Any]) -> str:
-        weights = f", weights {made['weights'][:8]}" * bool(made["weights"])
+        weights = f", weights {made['weights'][:8]}" if made["weights"] else ""
         return f'the tissue model "{made["model"]}" ({made["stride_um"]:.0f} µm; {listed(made["classes"])}{weights})'
 
-    others: dict[str, list[str]] = {}
+    mismatched: dict[str, list[str]] = {}
     for name, summary in summaries.items():
         if training and not any(alike(summary["made"], made) for made in training):
-            others.setdefault(described(summary["made"]), []).append(name)
-    for way, names in others.items():
+            mismatched.setdefault(described(summary["made"]), []).append(name)
+    for origin, names in mismatched.items():
         yield (
-            f"{listed(names, 3)} came from {way}. The risk model was trained on maps from {described(training[0])}. "
+            f"{listed(names, 3)} came from {origin}. The risk model was trained on maps from {described(training[0])}. "
             "Measure the slides in the same way."
         )

@@ -1,4 +1,4 @@
-"""The H&E images of a study: slides, and tissue maps and feature files made elsewhere."""
+"""The H&E modality, which measures a study's slides and any tissue maps or feature files made elsewhere."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from trigone.he.frozen import (
     Encoding,
     find_encodings,
     find_tissue_model,
-    maps_made_otherwise,
+    mismatched_maps,
     network_assets,
     patch_requests,
 )
@@ -66,13 +66,13 @@ class He(Modality[HeSettings]):
         if row.name not in self.maps and row.name not in self.bags:
             yield from slide_problems(row)
         elif row.mask or row.region:
-            yield f"{IMAGES}, row {row.row}: {row.path.name} is not a slide, so is used whole. Remove its outline."
+            yield f"{IMAGES}, row {row.row}: {row.path.name} is not a slide and cannot be outlined. Remove its outline."
         if row.name in self.bags and row.artefacts:
             marks = f"{EDITS}/{ARTEFACTS}/{row.artefacts.name}"
-            yield f"{row.path.name} is a feature file, so is used whole. Remove {marks}."
+            yield f"{row.path.name} is a feature file, from which artefacts cannot be excluded. Remove {marks}."
 
     def _unmet_requests(self) -> Iterator[str]:
-        """Networks that none of the images can serve."""
+        """A problem for each network whose kind of input none of the images can provide."""
         names = self.context.images.keys()
         for model, requests in self.context.requests.items():
             forms = {request.form for request in requests if not request.optional}
@@ -142,7 +142,7 @@ class He(Modality[HeSettings]):
         summaries = {name: image_set.summary(name) for name in image_set.usable}
         mapped = {name: summary for name, summary in summaries.items() if name not in self.bags}
         if self.context.frozen:
-            raise_if_problems(maps_made_otherwise(mapped, self.context.frozen.record["maps"]))
+            raise_if_problems(mismatched_maps(mapped, self.context.frozen.record["maps"]))
         methods = methods_text(
             self.model,
             tissue_mask=self.tissue_mask,
@@ -165,15 +165,15 @@ class He(Modality[HeSettings]):
         )
 
     def _biomarkers(self, images: Mapping[str, ImageRow], summaries: Mapping[str, dict]) -> pd.DataFrame:
-        """Pooled over each patient's maps. A patient who has only feature files gets an empty row."""
+        """The biomarkers, pooled over each patient's maps. A patient with only feature files gets an empty row."""
         values: dict[str, Any] = {images[name].patient: {} for name in summaries if name in self.bags}
         by_patient: dict[str, list[dict]] = {}
         for name, summary in summaries.items():
             if name not in self.bags:
                 by_patient.setdefault(images[name].patient, []).append(summary)
-        for patient, own in by_patient.items():
-            composition = pooled_composition(own)
-            if composition.tissue_cells:
+        for patient, patient_summaries in by_patient.items():
+            composition = pooled_composition(patient_summaries)
+            if composition.tissue_tiles:
                 values[patient] = composition.biomarkers
         return pd.DataFrame(list(values.values()), list(values), list(self.biomarker_names or ()), float)
 

@@ -1,4 +1,4 @@
-"""Tissue models: finding one by folder, hub reference or name, and what its configuration must say."""
+"""Finding a tissue model by folder, hub reference or name, and checking its configuration."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from trigone.core.tissue import CLASSES, class_name, class_names
 from trigone.nn.folder import CONFIG, HUB_PREFIX, ModelFolder, from_hub
 from trigone.nn.stored import NetworkInput, StoredNetwork
 
-STUDENT_FORMAT: Final = 2  # some convolutions are kept as factors
+DISTILLED_FORMAT: Final = 2  # some convolutions are kept as factors
 PUBLISHED: dict[str, dict[str, Any]] = {
     "kather100k": {
         "source": "hf:1aurent/resnet18.tiatoolbox-kather100k",
@@ -103,26 +103,53 @@ def find_model(
     roles: Mapping[str, str] | None = None,
     download: bool = True,
 ) -> TissueModel:
-    """The tissue model in a folder (relative to `base`), at `hf:owner/name`, or named in `trigone models list`.
+    """Find a tissue model and check its configuration. The network itself is loaded by `Classifier`.
 
-    `tile_um` and `roles` supply what the configuration of a model made elsewhere does not say.
+    Parameters
+    ----------
+    reference : str or Path
+        A model folder, a Hugging Face reference (`hf:owner/name` or `hf:owner/name@commit`), or a name from
+        `trigone models list`.
+    base : Path, default the current folder
+        The folder from which a relative path starts.
+    tile_um : float, optional
+        The width of the model's tiles, in µm. It replaces the width in the model's `config.json`, and is required for
+        a model made elsewhere that states none.
+    roles : mapping of str to str, optional
+        The tissue class of each label whose spelling Trigone does not recognise, such as `{"G3": "tumour"}`. It
+        replaces the roles in `config.json`.
+    download : bool, default True
+        Whether to download a hub model that is not on this machine yet. A local copy is never refreshed.
+
+    Returns
+    -------
+    TissueModel
+        The model, with `tile_um` (the tile width in µm), `input_px` (the tile width in the network's pixels),
+        `label_classes` (the tissue class of each output), `folder` and `config`.
+
+    Examples
+    --------
+    >>> from trigone import he
+    >>> model = he.find_model("models/tissue", roles={"stroma": "other"})
     """
-    reference, known = str(reference), {}
-    if (path := base / Path(reference).expanduser()).is_dir():
+    reference = str(reference)
+    published: dict[str, Any] = {}
+    path = base / Path(reference).expanduser()
+    if path.is_dir():
         folder = ModelFolder(path.resolve(), path.resolve().name)
     elif reference.startswith(HUB_PREFIX) or reference in PUBLISHED:
         sources = {key: model for name, model in PUBLISHED.items() for key in (name, model["source"])}
-        known = sources.get(reference.partition("@")[0], {})
-        folder = from_hub(known["source"] if reference in PUBLISHED else reference, download=download)
+        published = sources.get(reference.partition("@")[0], {})
+        folder = from_hub(published["source"] if reference in PUBLISHED else reference, download=download)
     else:
         raise ModelError(
             f'The tissue model "{reference}" is not a folder, an hf:owner/name or a name from `trigone models list`. '
             "`trigone train tissue` makes one."
         )
-    config = folder.read_config() | known
-    given = {"tile_um": tile_um, "roles": roles}
+    config = folder.read_config() | published
+    overrides = {"tile_um": tile_um, "roles": roles}
     try:
-        config["trigone"] = dict(config.get("trigone", {})) | {key: value for key, value in given.items() if value}
+        config["trigone"] = dict(config.get("trigone", {})) | {key: value for key, value in overrides.items() if value}
         if "tile_um" not in config["trigone"]:
             raise ModelError(
                 f"The model {folder.name} does not say how wide its tiles are. Give their width in µm with --tile-um, "
@@ -135,5 +162,5 @@ def find_model(
 
 
 def as_tissue_model(model: TissueModel | str | Path) -> TissueModel:
-    """The model itself, or the one that a folder, a hub reference or a name stands for."""
+    """Return `model` if it is a `TissueModel`, and otherwise find it by folder, hub reference or name."""
     return model if isinstance(model, TissueModel) else find_model(model)

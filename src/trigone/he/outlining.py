@@ -1,4 +1,4 @@
-"""Outlines of what a point or a box marks on a slide."""
+"""Outlining the structure that a point or a box marks on a slide, with SAM."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,17 +16,40 @@ if TYPE_CHECKING:
     from trigone.nn.sam import Sam
 
 FIELD_UM = 1024.0
-_LARGEST_AT_POINT = 1 / 8  # of a field; on H&E, SAM's surest answer to a point is often all the tissue in view
+_LARGEST_AT_POINT = 1 / 8  # of a field; on H&E, SAM's best mask for a point is often all the tissue in view
 _SPECK = 1e-4  # of a field's area; smaller islands and holes are noise
 
-Field = tuple[float, float, float]  # the left, top and width in µm of what SAM looks at
+Field = tuple[float, float, float]  # the left, top and width in µm of the square that SAM sees
 
 
 class Outliner:
-    """SAM on an open slide. Coordinates are the slide's micrometres, and an outline is empty where SAM finds nothing.
+    """Outlines structures on an open slide from points and boxes, with the Segment Anything Model (SAM).
 
-    SAM looks at a field `field_um` wide, or wider for a large box. Fields lie on a fixed grid and the last few are
-    kept, so only the first prompt in a neighbourhood is slow, and an outline does not depend on earlier ones.
+    Coordinates are in µm from the slide's origin. An outline is empty where SAM finds nothing. SAM sees one square
+    field at a time. Fields lie on a fixed grid and the last 16 are cached, so only the first prompt in a field is
+    slow, and an outline does not depend on earlier prompts.
+
+    Parameters
+    ----------
+    sam : trigone.nn.sam.Sam
+        The loaded model.
+    slide : Slide
+        A slide from `trigone.io.open_slide`. It must stay open while the outliner is used.
+    field_um : float, default 1024
+        The width of a field, in µm. A large box gets a wider field.
+
+    Attributes
+    ----------
+    extent : shapely.Polygon
+        The slide's rectangle, in µm.
+
+    Examples
+    --------
+    >>> from trigone import he, io, nn
+    >>> with io.open_slide("slide.svs") as slide:
+    ...     outliner = he.outlining.Outliner(nn.sam.Sam("hf:facebook/sam-vit-base"), slide)
+    ...     vessel = outliner.at(400, 300)
+    ...     nest = outliner.within(100, 100, 350, 300)
     """
 
     def __init__(self, sam: "Sam", slide: Slide, field_um: float = FIELD_UM) -> None:
@@ -36,19 +59,42 @@ class Outliner:
         self._embedding = lru_cache(16)(self._embed)
 
     def at(self, x_um: float, y_um: float) -> shapely.Geometry:
-        """The one piece around a click: SAM's surest that is small beside the field."""
+        """Outline the structure at a point.
+
+        Parameters
+        ----------
+        x_um, y_um : float
+            The point, in µm.
+
+        Returns
+        -------
+        shapely.Geometry
+            One polygon around the point, in µm, or an empty one. It comes from the most confident of SAM's masks in
+            which that polygon covers at most an eighth of the field.
+        """
         point = shapely.Point(x_um, y_um)
         largest = _LARGEST_AT_POINT * np.minimum(self._size_um, self._field_um).prod()
         pieces = (piece for area in self._areas(point, (x_um, y_um)) for piece in shapely.get_parts(area))
         return next((piece for piece in pieces if piece.area <= largest and piece.intersects(point)), shapely.Polygon())
 
     def within(self, left_um: float, top_um: float, right_um: float, bottom_um: float) -> shapely.Geometry:
-        """What a box was drawn round, which may be several pieces."""
+        """Outline the structure inside a box.
+
+        Parameters
+        ----------
+        left_um, top_um, right_um, bottom_um : float
+            The edges of the box, in µm.
+
+        Returns
+        -------
+        shapely.Geometry
+            The outline in µm, clipped to the box. It may have several pieces, or be empty.
+        """
         box = shapely.box(left_um, top_um, right_um, bottom_um)
         return _polygons(shapely.union_all(self._areas(box, box.bounds)).intersection(box))
 
     def field(self, prompt: shapely.Geometry) -> Field:
-        """The field for a point or box. Prompts in order of their fields need each field only once."""
+        """The field for a point or box. If prompts are sorted by field, each field is embedded only once."""
         low, high = np.reshape(prompt.bounds, (2, 2))
         side = self._field_um
         while side < 2 * (high - low).max():
@@ -63,7 +109,8 @@ class Outliner:
     def _areas(self, prompt: shapely.Geometry, numbers_um: Sequence[float]) -> list[shapely.Geometry]:
         if not prompt.intersects(self.extent):
             return []
-        *corner, side = field = self.field(prompt)
+        field = self.field(prompt)
+        *corner, side = field
         pixel_um = side / self._sam.input_px
         prompt_px = (np.reshape(numbers_um, (-1, 2)) - corner).ravel() / pixel_um
         areas = (_traced(logits > 0) for logits in self._sam.masks(self._embedding(field), prompt_px.tolist()))
@@ -81,6 +128,6 @@ def _traced(mask: Mask) -> shapely.Geometry:
 
 
 def _polygons(geometry: shapely.Geometry) -> shapely.Geometry:
-    """Without the lines and points that clipping leaves, which QuPath cannot mix with areas."""
+    """The polygons of `geometry`. Clipping also leaves lines and points, which QuPath cannot mix with areas."""
     parts = [part for part in shapely.get_parts(geometry) if part.area > 0]
     return shapely.union_all(parts) if parts else shapely.Polygon()

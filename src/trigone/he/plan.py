@@ -31,7 +31,7 @@ def slide_problems(row: ImageRow) -> Iterator[str]:
 def slide_chain(
     name: str, job: SlideJob, model: TissueModel, folder: Path, device: str, digests: Digests
 ) -> list[Step]:
-    """Segment a slide, then measure its map. They are apart so that a change to the second reruns no network."""
+    """The steps that segment a slide and then measure its map. They are separate, so measuring reruns no network."""
     files = {SLIDE: slide_files(job.path), "weights": [model.weights], "outline": _outlines(job)}
     arguments = {"job": replace(job, artefacts=None), "model": model.with_sorted_roles()}
     function = "trigone.he.steps.tissue_map:map_tissue"
@@ -68,7 +68,8 @@ def map_step(
     function = "trigone.he.steps.biomarkers:measure_map"
     if artefacts:
         function = "trigone.he.steps.without_artefacts:measure_marked_map"
-        files["artefacts"], arguments["artefacts"] = [artefacts], artefacts
+        files["artefacts"] = [artefacts]
+        arguments["artefacts"] = artefacts
     return Step("biomarkers", 2, function, folder, files, arguments)
 
 
@@ -84,7 +85,8 @@ def encoding_step(job: SlideJob, encoding: Encoding, folder: Path, device: str) 
         "patching": encoding.patching,
         "file": encoding.file,
     }
-    files["weights"], function = [encoding.encoder.weights], "trigone.he.steps.patch_features:encode_patches"
+    files["weights"] = [encoding.encoder.weights]
+    function = "trigone.he.steps.patch_features:encode_patches"
     return Step(Path(encoding.file).stem, 1, function, folder, files, arguments, {"device": device}, runs_network=True)
 
 

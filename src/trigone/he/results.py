@@ -22,7 +22,7 @@ class HeResults(ImageResults):
     @property
     def map_path(self) -> Path | None:
         whole = self.row.path if self.kind == "map" else self.folder / MAP
-        return next(filter(Path.exists, (self.folder / CLEARED_MAP, whole)), None)
+        return next((path for path in (self.folder / CLEARED_MAP, whole) if path.exists()), None)
 
     def tissue_map(self) -> TissueMap | None:
         if not (path := self.map_path):

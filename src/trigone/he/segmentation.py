@@ -1,4 +1,4 @@
-"""From a slide to its tissue map."""
+"""Segmenting a slide into a tissue map."""
 
 from collections.abc import Iterator
 
@@ -20,24 +20,51 @@ from trigone.nn.devices import to_device
 def segment(
     slide: Slide, classifier: Classifier, *, chosen: Mask | None = None, progress: Progress = silent
 ) -> TissueMap:
-    """Classify each half-overlapping tile on its own, as the H&E paper's BlaPaSeg does.
+    """Classify the tiles of a slide, and return its tissue map.
 
-    `chosen` marks the cells of the map to classify, by default all; the others are empty.
+    Tiles overlap by half, and each is classified on its own, as the H&E paper's BlaPaSeg does. Tissue is not detected
+    first, and no file is written; `trigone.segment_slides` does both.
+
+    Parameters
+    ----------
+    slide : Slide
+        An open slide, from `trigone.io.open_slide`.
+    classifier : Classifier
+        The loaded tissue model.
+    chosen : ndarray of bool, shape (rows, columns), optional
+        The tiles of the map to classify. The others get the class "empty". By default every tile is classified.
+    progress : callable, optional
+        Called with the task's name, the number of tiles done and their total.
+
+    Returns
+    -------
+    TissueMap
+        The map, with `probabilities` (class, row, column), `classes`, `labels` and `stride_um`. The probabilities are
+        NaN for a tile that could not be read.
+
+    Examples
+    --------
+    >>> from trigone import he, io
+    >>> classifier = he.Classifier(he.find_model("models/tissue"))
+    >>> with io.open_slide("slide.svs") as slide:
+    ...     tissue_map = he.segment(slide, classifier)
     """
-    model, device = classifier.model, classifier.predictor.device
+    model = classifier.model
+    device = classifier.predictor.device
     tiling = Tiling.of(slide, model.tile_um, model.input_px)
     wanted = np.ones(tiling.shape, bool) if chosen is None else chosen
-    total, size, step = int(wanted.sum()), tiling.windows.size, tiling.windows.step
-    cells: list[Integers] = []
+    total = int(wanted.sum())
+    size, step = tiling.windows.size, tiling.windows.step
+    positions: list[Integers] = []
 
     def tiles() -> Iterator[Tensor]:
         for block in read_blocks(slide, tiling.windows, wanted):
             ready = np.argwhere(block.ready)
-            cells.append(np.add(ready, (block.row, block.column)))
+            positions.append(np.add(ready, (block.row, block.column)))
             pixels = to_device(torch.from_numpy(block.pixels), device)
-            every = pixels.unfold(0, size, step).unfold(1, size, step).permute(0, 1, 3, 4, 2)
+            windows = pixels.unfold(0, size, step).unfold(1, size, step).permute(0, 1, 3, 4, 2)
             for part in to_device(torch.from_numpy(ready), device).split(classifier.predictor.batch_size):
-                yield every[part[:, 0], part[:, 1]]
+                yield windows[part[:, 0], part[:, 1]]
 
     classifier.predictor.expect(total)
     progress("Classifying tiles", 0, total)
@@ -46,7 +73,7 @@ def segment(
     probabilities[-1, ~wanted] = 1
     probabilities[:, wanted] = np.nan
     if len(found):
-        rows, columns = np.concatenate(cells).T
+        rows, columns = np.concatenate(positions).T
         probabilities[:, rows, columns] = np.pad(found, ((0, 0), (0, 1))).T
     return TissueMap.from_labels(
         probabilities,

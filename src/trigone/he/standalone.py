@@ -1,4 +1,4 @@
-"""H&E slides without a study."""
+"""Segmenting and measuring H&E slides without a study."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,8 +23,18 @@ from trigone.pipeline.step import SLIDE
 
 @dataclass(frozen=True)
 class SegmentationResult:
-    biomarkers: pd.DataFrame  # a row for each slide that was measured
-    failed: dict[str, str]  # the reason, by image
+    """The result of `segment_slides`.
+
+    Attributes
+    ----------
+    biomarkers : pandas.DataFrame
+        A row for each slide that was measured.
+    failed : dict of str to str
+        The reason for each slide that could not be measured, by image name.
+    """
+
+    biomarkers: pd.DataFrame
+    failed: dict[str, str]
 
 
 def segment_slides(
@@ -39,17 +49,57 @@ def segment_slides(
     timeout_s: float = TIMEOUT_S,
     progress: Progress = silent,
 ) -> SegmentationResult:
-    """Measure each slide into `out/<stem>/`, and list them in `out/biomarkers.csv` and `out/exclusions.csv`.
+    """Make the tissue map and the six biomarkers of each slide, as `trigone segment` does.
 
-    `outline` is a GeoJSON file for one slide, or a folder with `<stem>.geojson` for each.
+    A slide that cannot be measured is reported in the result, and does not stop the others. Results that are already
+    in `out` are reused if their slide, model and settings have not changed.
+
+    Parameters
+    ----------
+    slides : sequence of str or Path
+        The H&E slides. Their names, without the suffix, must differ in more than case.
+    model : TissueModel, str or Path
+        The tissue model: one from `trigone.he.find_model`, or a folder, an `hf:owner/name` or a name from
+        `trigone models list`.
+    out : str or Path
+        The results folder. It gets a folder `<stem>/` for each slide, `biomarkers.csv` and `exclusions.csv`.
+    mpp : float, optional
+        The pixel size in µm. It replaces the size that the slides state.
+    tissue_mask : bool, default True
+        Whether to detect tissue and skip glass and pen marks. If False, every tile is classified. An outline takes
+        the place of either.
+    outline : str or Path, optional
+        The area to measure: a GeoJSON file for one slide, or a folder with `<stem>.geojson` for each slide.
+    device : str, default "auto"
+        "cpu", "cuda", "cuda:N" or "mps". "auto" uses CUDA if there is a GPU, and otherwise the CPU.
+    timeout_s : float, default 300
+        The number of seconds without progress after which a slide fails.
+    progress : callable, optional
+        Called with the task's name, the work done and its total.
+
+    Returns
+    -------
+    SegmentationResult
+        `biomarkers` is a DataFrame with a row for each slide that was measured. Its columns are `image`, `TFS`, `IFS`,
+        `TILs`, `Coloc`, `TIM`, `IMTS`, measures of quality such as `tissue_mm2`, then `flags`, `model` and
+        `trained_on`. `failed` gives the reason for each other slide, by image name.
+
+    Examples
+    --------
+    >>> import trigone
+    >>> result = trigone.segment_slides(["slide.svs"], "models/tissue", "maps")
+    >>> result.failed
+    {}
     """
     model = as_tissue_model(model)
-    out, named = Path(out), _by_name(slides)
+    out = Path(out)
+    named = _by_name(slides)
     outline = Path(outline) if outline else None
     if outline and not outline.is_dir() and len(named) > 1:
         raise InputError(f"{outline} can outline only one slide. Give a folder with <stem>.geojson for each.")
     with running_in(out, timeout_s, progress) as runner:
-        images, chains = ImageSet(runner, named), {}
+        images = ImageSet(runner, named)
+        chains = {}
         for name, path in named.items():
             mask = outline / f"{name}.geojson" if outline and outline.is_dir() else outline
             with images.excluding(name):

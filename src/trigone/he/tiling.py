@@ -1,4 +1,4 @@
-"""Where a model's half-overlapping tiles lie on a slide, and which of them hold tissue."""
+"""The grid of a model's half-overlapping tiles on a slide, and which tiles contain tissue."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from trigone.io.slides.blocks import Windows, read_salvaging, resized
 from trigone.io.slides.slide import Slide
 
 MOST_ENLARGEMENT = 2.1
-_LEAST_TISSUE, _MOST_PEN = 0.35, 0.25  # shares of a tile
+_LEAST_TISSUE, _MOST_PEN = 0.35, 0.25  # proportions of a tile
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class Tiling:
             )
         step = -(-input_px // 2)
         windows = Windows(max(1, round(step * model_mpp / slide.mpp)), step, input_px)
-        if not all(shape := windows.shape_within(slide)):
+        shape = windows.shape_within(slide)
+        if not all(shape):
             size = f"{slide.width_px * slide.mpp:.0f} by {slide.height_px * slide.mpp:.0f} µm"
             raise ImageError(f"{slide.path.name} measures {size}, less than a tile of {tile_um:g} µm. Check its mpp.")
         stride_um = windows.step_px * slide.mpp
@@ -58,15 +59,16 @@ class Tiling:
         return shapely.intersects_xy(outline, x[None, :], y[:, None])
 
     def on_tissue(self, thumbnail: Pixels, unreadable: Mask, mpp: float) -> tuple[Mask, float]:
-        """The tiles to classify, and the area under pen in mm². What cannot be read may be tissue, so it is tried."""
+        """The tiles to classify, and the area under pen in mm². Unreadable areas may be tissue, so they count."""
         height, width = (max(1, round(side * mpp / DETECTION_MPP)) for side in unreadable.shape)
         tissue, pen = find_tissue(resized(thumbnail, width, height), DETECTION_MPP)
         size_um = unreadable.shape[0] * mpp, unreadable.shape[1] * mpp
-        chosen = (self._shares(tissue, size_um) >= _LEAST_TISSUE) & (self._shares(pen, size_um) < _MOST_PEN)
-        return chosen | (self._shares(unreadable, size_um) > 0.5), float(pen.sum() * DETECTION_MPP**2 / 1e6)
+        chosen = (self._coverage(tissue, size_um) >= _LEAST_TISSUE) & (self._coverage(pen, size_um) < _MOST_PEN)
+        chosen |= self._coverage(unreadable, size_um) > 0.5
+        return chosen, float(pen.sum() * DETECTION_MPP**2 / 1e6)
 
-    def _shares(self, mask: Mask, size_um: tuple[float, float]) -> Floats:
-        """The share of each tile that `mask` covers; the mask spans `size_um` (height, width)."""
+    def _coverage(self, mask: Mask, size_um: tuple[float, float]) -> Floats:
+        """The proportion of each tile that `mask` covers; the mask spans `size_um` (height, width)."""
         edges = []
         for centres, pixels, side_um in zip(self.centres_um[::-1], mask.shape, size_um, strict=True):
             start = np.clip(np.round((centres - self.tile_um / 2) * pixels / side_um), 0, pixels - 1)
@@ -78,11 +80,11 @@ class Tiling:
         return (bands[:, right] - bands[:, left]) / np.outer(bottom - top, right - left)
 
 
-def read_tiles(slide: Slide, tiling: Tiling, cells: Integers) -> Iterator[tuple[Integers, Pixels]]:
-    """Block by block, the readable tiles' indices into `cells` (row, column), and their pixels."""
+def read_tiles(slide: Slide, tiling: Tiling, positions: Integers) -> Iterator[tuple[Integers, Pixels]]:
+    """Block by block, the readable tiles' indices into `positions` (row, column), and their pixels."""
     size, step = tiling.windows.size, tiling.windows.step
     indices = np.full(tiling.shape, -1)
-    indices[*cells.T] = np.arange(len(cells))
+    indices[*positions.T] = np.arange(len(positions))
     for block in read_salvaging(slide, tiling.windows, indices >= 0):
         if tiles := [block.pixels[y : y + size, x : x + size] for y, x in np.argwhere(block.ready) * step]:
             yield indices[block.place][block.ready], np.stack(tiles)
@@ -91,7 +93,7 @@ def read_tiles(slide: Slide, tiling: Tiling, cells: Integers) -> Iterator[tuple[
 def outline_of(
     shapes: Sequence[Shape], region: str = "", *, with_labels: bool = True
 ) -> tuple[shapely.Geometry | None, shapely.Geometry]:
-    """The area to measure (None where the shapes give none), and the area classed as non-ROI, to leave out.
+    """The area to measure (None where the shapes give none), and the area classed as non-ROI, which is excluded.
 
     `region` picks shapes by name or class. Without `with_labels`, shapes of a tissue class are training labels and
     outline nothing.

@@ -1,15 +1,17 @@
-"""The one gated-attention module (Ilse and others, 2018)."""
+"""Gated attention (Ilse and others, 2018)."""
 
 import torch
 from torch import Tensor, nn
 
 
 class GatedAttention(nn.Module):
-    """Weights that sum to 1 over each bag. `bias` is added to the members' scores, and is -inf on padding."""
+    """Attention weights that sum to 1 over each bag. `bias` is added to the scores, and is -inf on padding."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
-        self.value, self.gate, self.weigh = nn.Linear(width, hidden), nn.Linear(width, hidden), nn.Linear(hidden, 1)
+        self.value = nn.Linear(width, hidden)
+        self.gate = nn.Linear(width, hidden)
+        self.weigh = nn.Linear(hidden, 1)
 
     def forward(self, members: Tensor, bias: Tensor) -> Tensor:
         """`members` has axes bag, member, feature."""

@@ -1,4 +1,4 @@
-"""Where networks run."""
+"""Choosing the device on which networks run."""
 
 import torch
 
@@ -11,22 +11,26 @@ def choose_device(name: str = "auto") -> torch.device:
     gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
     if name == "auto":
         return torch.device("cuda" if gpus else "cpu")
-    here = ["cpu", *["cuda"] * bool(gpus), *(f"cuda:{index}" for index in range(gpus))]
+    available = ["cpu"]
+    if gpus:
+        available += ["cuda", *(f"cuda:{index}" for index in range(gpus))]
     if torch.backends.mps.is_available():
-        here.append("mps")
-    if name not in here:
-        raise InputError(f'There is no device "{name}" on this machine. Choose from auto, {", ".join(here)}.')
+        available.append("mps")
+    if name not in available:
+        raise InputError(f'There is no device "{name}" on this machine. Choose from auto, {", ".join(available)}.')
     return torch.device(name)
 
 
 def count_gpus(*, device: str, progress: Progress = silent) -> int:
     """The GPUs that work may be spread over: all for "auto" and "cuda", and one for "cuda:N"."""
     chosen = choose_device(device)
-    return 0 if chosen.type != "cuda" else torch.cuda.device_count() if chosen.index is None else 1
+    if chosen.type != "cuda":
+        return 0
+    return torch.cuda.device_count() if chosen.index is None else 1
 
 
 def free_gb(*, device: str, progress: Progress = silent) -> float:
-    """The free memory of a GPU, on which this process so takes its place."""
+    """The free memory of a GPU, in GB. Asking creates this process's CUDA context there, which takes some memory."""
     return torch.cuda.mem_get_info(choose_device(device).index or 0)[0] / 1e9
 
 

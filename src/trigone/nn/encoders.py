@@ -1,4 +1,4 @@
-"""Patch encoders: finding one by name, hub reference or folder. Nothing here imports torch."""
+"""Finding a patch encoder by name, hub reference or folder. Nothing here imports torch."""
 
 import json
 import re
@@ -21,11 +21,11 @@ _NAMES_WITHIN_BYTES = 1 << 20  # both kinds of file begin with their tensors' na
 
 @dataclass(frozen=True)
 class Published:
-    """An encoder that timm cannot build, or does not use as its authors do, from its configuration alone."""
+    """A published encoder that timm cannot build as its authors intended from its configuration alone."""
 
     repository: str
     architecture: str
-    sign: str  # text in its configuration or among its tensors' names that the plain architecture lacks
+    signature: str  # text in its configuration or among its tensors' names that the plain architecture lacks
     gated: bool
 
 
@@ -40,7 +40,7 @@ PUBLISHED = {
 
 
 class _Input(NetworkInput):
-    """With timm's defaults."""
+    """`pretrained_cfg`, with timm's defaults."""
 
     input_size: tuple[Literal[3], Annotated[int, Field(ge=16, le=2048)], int] = (3, 224, 224)
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
@@ -67,13 +67,13 @@ class Encoder(StoredNetwork):
 
     config: EncoderConfig
     family: str  # a name in `PUBLISHED`, or "" for a network that timm builds as it is
-    gated: bool = field(compare=False)  # its weights may not be passed on, or it is not known that they may
+    gated: bool = field(compare=False)  # its weights may not be redistributed, or that is not known
 
     key_fields: ClassVar[KeyFields] = (*StoredNetwork.key_fields, "family")
 
     @property
     def name(self) -> str:
-        """What outputs call it: a folder's name, or a hub reference pinned to its commit."""
+        """The name in outputs: a folder's name, or a hub reference pinned to its commit."""
         return self.folder.name
 
     @property
@@ -90,7 +90,8 @@ class Encoder(StoredNetwork):
 def find_encoder(reference: str, *, base: Path = Path(), download: bool = True) -> Encoder:
     """The encoder in a folder (relative to `base`), at `hf:owner/name[@commit]`, in `PUBLISHED`, or of a timm name."""
     repository = ""
-    if reference and (path := (base / Path(reference).expanduser()).resolve()).is_dir():
+    path = (base / Path(reference).expanduser()).resolve()
+    if reference and path.is_dir():
         file = next((file for file in _WEIGHT_FILES if (path / file).is_file()), WEIGHTS)
         folder = ModelFolder(path, path.name, file)
     else:
@@ -123,11 +124,11 @@ def _hub_reference(reference: str) -> str:
 
 
 def _family(repository: str, folder: ModelFolder, config: EncoderConfig) -> str:
-    """A copy is known by its content, since people name their downloads as they like."""
+    """The name in `PUBLISHED`, or "". A copy is recognised by its content, since its folder may have any name."""
     with folder.weights.open("rb") as stream:
         text = json.dumps(config.model_args).encode() + stream.read(_NAMES_WITHIN_BYTES)
     for name, known in PUBLISHED.items():
-        is_copy = config.architecture == known.architecture and known.sign.encode() in text
+        is_copy = config.architecture == known.architecture and known.signature.encode() in text
         if is_copy or repository == known.repository.lower():
             return name
     return ""

@@ -64,13 +64,14 @@ def feature_network(encoder: Encoder) -> nn.Module:
 
 
 class LoadedEncoder:
-    """Gives the features of patches that are `read_px` wide.
+    """An encoder loaded onto a device. It returns the features of patches that are `read_px` wide.
 
-    `identity` comes from the weights' content and the configuration, so a copy of an encoder has the original's.
+    `identity` is derived from the weights and the configuration, so it is the same for every copy of an encoder.
     """
 
     def __init__(self, encoder: Encoder, device: str = "auto") -> None:
-        self.encoder, scaling = encoder, encoder.config.pretrained_cfg
+        self.encoder = encoder
+        scaling = encoder.config.pretrained_cfg
         place = choose_device(device)
         self.predictor = Predictor(Scaled(feature_network(encoder), scaling.mean, scaling.std), encoder.input_px, place)
         settings = json.dumps(encoder.config.model_dump(), sort_keys=True).encode()

@@ -21,7 +21,7 @@ DEFAULT_SAM = "hf:facebook/sam-vit-base"
 
 @dataclass(frozen=True)
 class ModelFolder:
-    """A folder with a configuration and weights. `name` is what outputs call it, and is never a path."""
+    """A folder with a configuration and weights. `name` is its name in outputs, and is never a path."""
 
     path: Path
     name: str = field(compare=False)
@@ -34,7 +34,7 @@ class ModelFolder:
         return self.path / self.weights_file
 
     def read_config(self) -> dict[str, Any]:
-        """The configuration, once both files are known to be there and whole."""
+        """Check that both files exist and are intact, and return the configuration."""
         from safetensors import SafetensorError, safe_open
 
         for file in (CONFIG, self.weights_file):
@@ -51,7 +51,7 @@ class ModelFolder:
 
 
 def without_telemetry() -> None:
-    """Call before the hub's client is imported, which is when it reads this setting."""
+    """Turn off the hub client's telemetry. Call this before the client is imported, when it reads the setting."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
@@ -70,7 +70,8 @@ def from_hub(reference: str, *, download: bool = True, weights: Sequence[str] = 
         for choices in ((CONFIG,), weights):
             if not (found := _hub_file(repository, revision, choices, download)):
                 raise ModelError(f"The model {reference} is not downloaded yet. `trigone check` downloads it.")
-            folder, file, revision = found.parent, found.name, found.parent.name
+            folder, file = found.parent, found.name
+            revision = folder.name  # the commit, so that both files come from the same one
     except ModelError:
         raise
     except GatedRepoError as error:
@@ -92,7 +93,8 @@ def _hub_file(repository: str, revision: str | None, choices: Sequence[str], dow
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     for file in choices:
-        if isinstance(found := try_to_load_from_cache(repository, file, revision=revision), str):
+        found = try_to_load_from_cache(repository, file, revision=revision)
+        if isinstance(found, str):
             return Path(found)
     if not download:
         return None

@@ -1,4 +1,4 @@
-"""The same network in fewer steps: batch norm folded into convolutions and, on a CPU, their neighbours fused in."""
+"""Speeding up inference: batch norm is folded into convolutions and, on a CPU, so are ReLUs and shortcuts."""
 
 import operator
 from typing import Any
@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-_NORMS = "BatchNorm2d", "BatchNormAct2d"  # the second is timm's, whose import takes seconds that cells need not wait
+_NORMS = "BatchNorm2d", "BatchNormAct2d"  # by name, as the second is timm's and importing timm takes seconds
 
 
 def fused(network: nn.Module, example: Tensor, *, for_cpu: bool) -> nn.Module:
-    """A faster equal of `network` for inputs shaped like `example`, or `network` itself if none can be made.
+    """A faster equivalent of `network` for inputs shaped like `example`, or `network` itself if none can be made.
 
     Not every architecture can be traced, and the CPU's fused kernels are internal to torch, so the result is used
     only if it reproduces the original on the example.
@@ -51,7 +51,8 @@ def _call_instead(traced: fx.GraphModule, node: fx.Node, module: nn.Module) -> N
 
 def _fold_batch_norm(traced: fx.GraphModule) -> None:
     for node in list(traced.graph.nodes):
-        convolution, user = _module(traced, node), _only_user(node)
+        convolution = _module(traced, node)
+        user = _only_user(node)
         norm = _module(traced, user)
         if type(convolution) is nn.Conv2d and user and type(norm).__name__ in _NORMS:
             _call_instead(traced, node, fuse_conv_bn_eval(convolution, norm))
@@ -70,7 +71,8 @@ def _fuse_convolutions(traced: fx.GraphModule) -> None:
         user = _only_user(node)
         if user and user.target is operator.add and user.args[0] is node and _is_relu(traced, _only_user(user)):
             chain, inputs = [node, user], (*inputs, user.args[1])
-        if (last := _only_user(chain[-1])) and _is_relu(traced, last):
+        last = _only_user(chain[-1])
+        if last and _is_relu(traced, last):
             chain.append(last)
         _call_instead(traced, chain[-1], _PackedConvolution(convolution, relu=len(chain) > 1))
         chain[-1].args = inputs

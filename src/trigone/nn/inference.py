@@ -1,4 +1,4 @@
-"""Batched inference, arranged as each kind of device likes it."""
+"""Batched inference, with the batch size and precision that suit each kind of device."""
 
 import copy
 import math
@@ -16,28 +16,30 @@ from trigone.nn.fusion import fused
 
 
 @dataclass(frozen=True)
-class _Arrangement:
+class _DeviceSettings:
     batch_px: int
     precision: torch.dtype = torch.float32
     per_core: bool = False  # each core runs batches of its own, small enough to stay in its cache
-    compile_from_px: float = math.inf  # the work that repays compiling
+    compile_from_px: float = math.inf  # the number of pixels from which compiling saves time
 
 
-_ARRANGEMENTS = {
-    "cpu": _Arrangement(256**2, per_core=True),
-    "cuda": _Arrangement(256 * 256**2, torch.float16, compile_from_px=60_000 * 256**2),
-    "mps": _Arrangement(32 * 256**2),
+_DEVICE_SETTINGS = {
+    "cpu": _DeviceSettings(256**2, per_core=True),
+    "cuda": _DeviceSettings(256 * 256**2, torch.float16, compile_from_px=60_000 * 256**2),
+    "mps": _DeviceSettings(32 * 256**2),
 }
 
 
 class Predictor:
-    """Runs a network over tiles of `input_px` a side: 0 to 255, with colour last."""
+    """Runs a network on square tiles of `input_px`, with values from 0 to 255 and colour last."""
 
     def __init__(self, network: nn.Module, input_px: int, device: torch.device) -> None:
         self.device, self._input_px = device, input_px
-        arrangement = _ARRANGEMENTS[device.type]
-        self._per_core, self._compile_from_px, self._tiles_seen = arrangement.per_core, arrangement.compile_from_px, 0
-        self.batch_size = min(max(1, arrangement.batch_px // input_px**2), 2048)
+        settings = _DEVICE_SETTINGS[device.type]
+        self._per_core = settings.per_core
+        self._compile_from_px = settings.compile_from_px
+        self._tiles_seen = 0
+        self.batch_size = min(max(1, settings.batch_px // input_px**2), 2048)
         shape = self.batch_size if self._per_core else 1, input_px, input_px, 3
         example = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
         with torch.no_grad(), for_inference():
@@ -47,14 +49,15 @@ class Predictor:
                 raise ModelError(f"The model cannot take tiles of {input_px} px ({cause(error)}).") from error
             faster: Any = fused(network, example, for_cpu=self._per_core)
         if not self._per_core:
-            faster = copy.deepcopy(faster).to(device, arrangement.precision, memory_format=torch.channels_last)
+            faster = copy.deepcopy(faster).to(device, settings.precision, memory_format=torch.channels_last)
         self._network: Callable[[Tensor], Tensor] = faster
 
     def expect(self, tiles: int) -> None:
-        """Say how many tiles are still to come, so that the network is compiled if that will pay."""
+        """Announce how many tiles are to come, so that the network is compiled if that will save time."""
         if (self._tiles_seen + tiles) * self._input_px**2 < self._compile_from_px:
             return
-        self._compile_from_px, plain = math.inf, self._network
+        self._compile_from_px = math.inf
+        plain = self._network
         try:
             self._network = torch.compile(plain, dynamic=False)
             with for_inference():  # under other settings it would be compiled again
@@ -66,7 +69,8 @@ class Predictor:
         """The outputs, on the CPU, with a row for each tile. `tiles` are stacks of any length on the device."""
         # One growing tensor: many small ones would pin the heap's free memory. It stays on the device, since
         # fetching each batch would stall a GPU.
-        outputs, done = torch.empty(0, 0), 0
+        outputs = torch.empty(0, 0)
+        done = 0
         batches = _rebatched(tiles, self.batch_size)
         with for_inference():
             results = map_ahead(self._run, batches, cores(), 4 * cores()) if self._per_core else map(self._run, batches)
@@ -75,7 +79,8 @@ class Predictor:
                     room = output.new_empty(done + len(output), *output.shape[1:])
                     outputs = torch.cat([outputs[:done], room]) if done else room
                 outputs[done : done + len(output)] = output
-                advance(done := done + len(output))
+                done += len(output)
+                advance(done)
         self._tiles_seen += done
         return outputs[:done].cpu()
 
@@ -88,7 +93,7 @@ class Predictor:
 
 
 def checked(outputs: Tensor, source: str, device: torch.device) -> Tensor:
-    """The outputs of `source`, such as "The model small", if they are all numbers."""
+    """Return `outputs`, or raise if any is not finite. `source` names the network, as in "The model small"."""
     if not outputs.isfinite().all():
         advice = "Its weights are damaged." if device.type == "cpu" else "Try --device cpu."
         raise ModelError(f"{source} gives values that are not numbers. {advice}")

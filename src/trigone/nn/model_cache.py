@@ -10,7 +10,7 @@ _kept: dict[str, tuple[object, Any]] = {}
 
 
 def loaded_once(loader: str, stored: StoredNetwork, device: str, task: str, progress: Progress) -> Any:
-    """`loader(stored, device)`. It is named as text, so that importing torch counts as part of the `task`."""
+    """`loader(stored, device)`, cached. The loader is named as text, so that importing torch is part of the `task`."""
     progress(task, 0, 1)
     identity = stored, device, stored.weights.stat().st_mtime_ns
     if loader not in _kept or _kept[loader][0] != identity:

@@ -57,7 +57,7 @@ def load_network(folder: ModelFolder, architecture: str, input_px: int, **argume
     """The folder's network, ready to predict. Its configuration cannot make Trigone fetch or run anything."""
     arguments = {key: value for key, value in arguments.items() if key not in _ARGUMENTS_THAT_FETCH}
     if arguments.keys() - {"num_classes"}:
-        _refuse_far_beyond_weights(folder, architecture, input_px, arguments)
+        _check_declared_size(folder, architecture, input_px, arguments)
     network = build_network(architecture, input_px, **arguments)
     weights = _read_weights(folder)
     # Some published weights keep an older layout, which the architecture's module converts as timm loads them.
@@ -74,12 +74,10 @@ def load_network(folder: ModelFolder, architecture: str, input_px: int, **argume
     return network.eval()
 
 
-def _refuse_far_beyond_weights(
-    folder: ModelFolder, architecture: str, input_px: int, arguments: dict[str, Any]
-) -> None:
-    """A few numbers in config.json can describe a network that would fill the memory."""
+def _check_declared_size(folder: ModelFolder, architecture: str, input_px: int, arguments: dict[str, Any]) -> None:
+    """Refuse a configuration that describes a network far larger than its weights, which could fill the memory."""
     declared = 0
-    with suppress(ModelError), torch.device("meta"):  # building it for real says what is wrong
+    with suppress(ModelError), torch.device("meta"):  # any other error is reported by the real build
         declared = sum(each.nbytes for each in build_network(architecture, input_px, **arguments).parameters())
     with reading(f"The model {folder.name}", error=ModelError):
         check_declared(declared, folder.weights.stat().st_size)

@@ -18,26 +18,46 @@ _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Sam:
-    """`reference` is `hf:owner/name[@commit]`, or a folder, in transformers' layout."""
+    """The Segment Anything Model (Kirillov et al. 2023), loaded onto a device for `trigone.he.outlining.Outliner`.
+
+    It needs Trigone's `sam` extra.
+
+    Parameters
+    ----------
+    reference : str or Path
+        `hf:owner/name`, `hf:owner/name@commit` or a folder, in the layout of the transformers library. A hub model
+        is downloaded at first use. `trigone annotate` uses "hf:facebook/sam-vit-base".
+    device : str, default "auto"
+        "cpu", "cuda", "cuda:N" or "mps". "auto" is the first CUDA GPU if there is one, and otherwise the CPU.
+
+    Attributes
+    ----------
+    name : str
+        The model's name in outputs: its folder's name, or its hub reference pinned to a commit.
+    input_px : int
+        The side of the square image that the model takes, in pixels.
+    """
 
     def __init__(self, reference: str | Path, device: str = "auto") -> None:
         if not find_spec("transformers"):
             raise ModelError("Outlining needs transformers. Install Trigone's `sam` extra: pip install 'trigone[sam]'.")
-        self._device, folder = choose_device(device), _find(str(reference))
-        self.name, self._network = folder.name, _load(folder).to(self._device)
+        self._device = choose_device(device)
+        folder = _find(str(reference))
+        self.name = folder.name
+        self._network = _load(folder).to(self._device)
         self._encoder = Scaled(self._network.vision_encoder, _MEAN, _STD).to(self._device)
         self.input_px: int = self._network.config.vision_config.image_size
 
     @torch.no_grad()
     def embed(self, pixels: Pixels) -> Tensor:
-        """The slow half, done once for a picture `input_px` square."""
+        """Embed a square image of `input_px` a side. This is the slow part, and serves any number of prompts."""
         return self._encoder(torch.from_numpy(pixels)[None].to(self._device))[0]
 
     @torch.no_grad()
     def masks(self, embedding: Tensor, prompt_px: Sequence[float]) -> Floats:
-        """For a point (x, y) or a box (left, top, right, bottom), masks as logits, the surest first.
+        """Masks as logits for a point (x, y) or a box (left, top, right, bottom), the most confident first.
 
-        A point may mean a part, a thing or a group, and gets three. A box gets one.
+        A point may mean a part, an object or a group of objects, so it gets three masks. A box gets one.
         """
         prompt = torch.tensor([[prompt_px]], dtype=torch.float32, device=self._device) - 0.5  # SAM adds a half
         is_point = len(prompt_px) == 2
@@ -48,7 +68,8 @@ class Sam:
 
 
 def _find(reference: str) -> ModelFolder:
-    if (path := Path(reference).expanduser().resolve()).is_dir():
+    path = Path(reference).expanduser().resolve()
+    if path.is_dir():
         return ModelFolder(path, path.name)
     if not reference.startswith(HUB_PREFIX):
         raise ModelError(f'The SAM model "{reference}" is not a folder or an hf:owner/name.')
@@ -56,7 +77,8 @@ def _find(reference: str) -> ModelFolder:
 
 
 def _load(folder: ModelFolder) -> Any:
-    if (kind := folder.read_config().get("model_type")) != "sam":
+    kind = folder.read_config().get("model_type")
+    if kind != "sam":
         raise ModelError(f'The model {folder.name} is not SAM: its model_type is {kind}, not "sam". Name another.')
     without_telemetry()
     import transformers

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop of every network."""
 
 import math
 import time
@@ -40,7 +40,7 @@ class Optimiser:
 
 @dataclass(frozen=True)
 class Selection:
-    """Every `every` steps and at the end, `loss` is taken on data kept out of training. The best weights are kept."""
+    """`loss` is computed on held-out data every `every` steps and at the end. The best weights are kept."""
 
     loss: Callable[[], float]
     every: int
@@ -63,28 +63,29 @@ def train(
 
     `batch(step)` gives a step's tensors, and is called ahead in threads, so it must draw from a seed of its own.
     `loss(*tensors)` gives their mean loss. With `part_size`, batches go through the network that many rows at a time,
-    to bound memory. With `checkpoint`, a killed run goes on from that file to the weights that it would have reached.
+    to bound memory. With `checkpoint`, an interrupted run resumes from that file and reaches the same weights.
     """
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     updates = optimiser.build([parameter for parameter in network.parameters() if parameter.requires_grad])
     run = _Run(network, updates, device)
     if checkpoint and checkpoint.exists():
         run.restore(checkpoint)
-    reduced = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    mixed_precision = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     progress("Training", run.step, steps)
     saved = time.monotonic()
     for tensors in map_ahead(batch, range(run.step, steps), threads=4, ahead=4):
         updates.param_groups[0]["lr"] = optimiser.learning_rate * optimiser.rate_factor(run.step, steps)
         updates.zero_grad()
         whole = [to_device(tensor, device) for tensor in tensors]
-        for part in zip(*(tensor.split(part_size) for tensor in whole), strict=True) if part_size else [whole]:
-            with torch.autocast("cuda", torch.bfloat16) if reduced else torch.enable_grad():
+        parts = zip(*(tensor.split(part_size) for tensor in whole), strict=True) if part_size else [whole]
+        for part in parts:
+            with torch.autocast("cuda", torch.bfloat16) if mixed_precision else torch.enable_grad():
                 value = loss(*part) * len(part[0]) / len(tensors[0])
             value.backward()
         updates.step()
         run.step += 1
         if selection and (run.step % selection.every == 0 or run.step == steps):
-            run.consider(selection)
+            run.keep_if_best(selection)
         if checkpoint and time.monotonic() - saved >= _CHECKPOINT_EVERY_S:
             run.save(checkpoint)
             saved = time.monotonic()
@@ -100,18 +101,21 @@ def train(
 
 
 class _Run:
-    """Everything that decides how training goes on."""
+    """The state of a training run, which a checkpoint saves and restores."""
 
     def __init__(self, network: nn.Module, updates: torch.optim.Optimizer, device: torch.device) -> None:
-        self.network, self.updates, self.step = network, updates, 0
+        self.network = network
+        self.updates = updates
+        self.step = 0
         self.best: dict[str, Any] = {}
         self._generators: Any = torch if device.type == "cpu" else torch.get_device_module(device)
 
-    def consider(self, selection: Selection) -> None:
+    def keep_if_best(self, selection: Selection) -> None:
         modes = {module: module.training for module in self.network.modules()}
         self.network.eval()
         with torch.no_grad():
-            if (loss := selection.loss()) < self.best.get("loss", math.inf):
+            loss = selection.loss()
+            if loss < self.best.get("loss", math.inf):
                 weights = {name: value.clone() for name, value in self.network.state_dict().items()}
                 self.best = {"loss": loss, "step": self.step, "weights": weights}
         for module, training in modes.items():

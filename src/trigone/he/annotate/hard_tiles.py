@@ -1,4 +1,4 @@
-"""The tiles that are most worth adding to a tissue model's training."""
+"""Choosing the tiles that would add most to a tissue model's training data."""
 
 from collections.abc import Mapping
 
@@ -12,26 +12,28 @@ from trigone.core.tissue_map import UNREADABLE, TissueMap
 from trigone.he.tiling import Tiling
 from trigone.he.train.tiles import covered_corners
 
-_SURE = 0.9  # a tile whose likeliest class has this probability is not worth asking about
+_CONFIDENT = 0.9  # a tile whose most probable class has at least this probability is not listed as unsure
 
 
 def hard_tiles(
     tissue_map: TissueMap, tiling: Tiling, areas: Mapping[str, shapely.Geometry], count: int
 ) -> pd.DataFrame:
-    """Up to `count` tiles that the model gets wrong, and `count` unlabelled ones that it is least sure of.
+    """Up to `count` tiles that the model gets wrong, and up to `count` unlabelled tiles that it is least sure of.
 
-    `areas` are the annotated classes. Each kind of mistake or doubt takes its turn, so that the commonest does not
-    crowd out the rest, and no two tiles overlap. `label` is "" for an unsure tile; `probability` is of `predicted`.
+    `areas` are the annotated areas by class. Tiles are taken from each pair of confused classes in turn, so that the
+    commonest pair does not crowd out the rest. No two tiles overlap. In the table, `label` is "" for an unsure tile,
+    and `probability` is that of the `predicted` class.
     """
-    classes, probabilities = np.array(tissue_map.classes), tissue_map.probabilities
+    classes = np.array(tissue_map.classes)
+    probabilities = tissue_map.probabilities
     first, second = np.argsort(-probabilities, axis=0, kind="stable")[:2]
     runner_up, best = np.sort(probabilities, axis=0)[-2:]
     truth = _truth(tiling, areas)
-    # A map says empty, with certainty, wherever the model was not asked.
-    asked = (tissue_map.labels != UNREADABLE) & (probabilities[tissue_map.classes.index(EMPTY)] < 1)
-    is_wrong, is_unsure = asked & (truth > 0), asked & (truth == 0) & (best < _SURE)
+    # A map says empty, with certainty, wherever no tile was classified.
+    classified = (tissue_map.labels != UNREADABLE) & (probabilities[tissue_map.classes.index(EMPTY)] < 1)
     labels = np.array(["", *areas])[truth]
-    is_wrong &= labels != classes[first]
+    is_wrong = classified & (truth > 0) & (labels != classes[first])
+    is_unsure = classified & (truth == 0) & (best < _CONFIDENT)
     taken = np.zeros(tiling.shape, bool)
     wrong = _pick(is_wrong, -best, truth * len(classes) + first, taken, count)
     pairs = np.minimum(first, second) * len(classes) + np.maximum(first, second)
@@ -51,23 +53,28 @@ def hard_tiles(
 
 
 def _truth(tiling: Tiling, areas: Mapping[str, shapely.Geometry]) -> Integers:
-    """Each tile's class as training would take it, counting `areas` from 1."""
+    """Each tile's annotated class by the rule of training, as a number from 1 into `areas`. 0 is unlabelled."""
     truth = np.zeros(tiling.shape, int)
     for number, area in enumerate(areas.values(), 1):
-        truth[*(covered_corners(tiling, area, 0, np.random.default_rng(0)) // tiling.windows.step).T] = number
+        corners = covered_corners(tiling, area, 0, np.random.default_rng(0))
+        rows, columns = (corners // tiling.windows.step).T
+        truth[rows, columns] = number
     return truth
 
 
 def _pick(candidates: Mask, ease: Floats, kinds: Integers, taken: Mask, count: int) -> list[tuple[int, int]]:
-    """The hardest of each kind in turn. `taken` gains the tiles that overlap them."""
-    cells = np.argwhere(candidates)[np.argsort(ease[candidates], kind="stable")]
-    queues = [
-        (cell for cell in cells[kinds[*cells.T] == kind] if not taken[*cell]) for kind in pd.unique(kinds[*cells.T])
-    ]
+    """Pick the hardest tile of each kind in turn. Each pick, and the tiles that overlap it, are marked in `taken`."""
+    tiles = np.argwhere(candidates)[np.argsort(ease[candidates], kind="stable")]
+    tile_kinds = kinds[*tiles.T]
+    # The queues are lazy, so they skip the tiles that earlier picks have taken.
+    queues = [(tile for tile in tiles[tile_kinds == kind] if not taken[*tile]) for kind in pd.unique(tile_kinds)]
     picked: list[tuple[int, int]] = []
     while queues and len(picked) < count:
-        if (cell := next(queue := queues.pop(0), None)) is not None:
-            picked.append((row := cell[0], column := cell[1]))
+        queue = queues.pop(0)
+        tile = next(queue, None)
+        if tile is not None:
+            row, column = tile
+            picked.append((row, column))
             taken[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = True
             queues.append(queue)
     return picked

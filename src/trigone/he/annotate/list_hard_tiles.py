@@ -1,4 +1,4 @@
-"""From slides and a tissue model to the tiles to label next."""
+"""Listing the tiles of each slide that should be labelled next."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,7 +33,7 @@ def list_hard_tiles(
 ) -> Labelled:
     """Write each slide's hardest tiles into a new folder, as QuPath squares and as a table.
 
-    A wrong tile has its annotation's class. An unsure one has none, so training passes over it until it is given one.
+    A wrong tile has its annotation's class. An unsure tile has no class, so training ignores it until it is labelled.
     """
 
     def find(slide: Slide, source: SourceSlide, path: Path) -> tuple[list[Shape], dict[str, int]]:

@@ -1,4 +1,4 @@
-"""From QuPath points and boxes to outlines."""
+"""Turning the points and boxes drawn in QuPath into outlines."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ def outline_prompts(
 ) -> Labelled:
     """Copy each slide's annotations into a new folder, with SAM's outline in place of every point and box.
 
-    Boxes that are locked, or of a class in `keep`, are labels as they stand. So is QuPath's class for frames.
+    A box is copied unchanged if it is locked, or if its class is in `keep` or is QuPath's "Region*".
     """
     kept_classes = {class_name(label).casefold() for label in (*keep, "Region*")}
 

@@ -1,4 +1,4 @@
-"""What both jobs of `trigone annotate` share: which slides, and a folder of annotations that training takes back."""
+"""The parts common to both modes of `trigone annotate`: finding slides, and writing their annotations for training."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -23,11 +23,11 @@ TABLE = "slides.csv"
 @dataclass(frozen=True)
 class Labelled:
     counts: pd.DataFrame  # a row for each slide that was done
-    failed: list[str]  # why, for each of the others
+    failed: list[str]  # the reason for each slide that was not
 
 
 Labeller = Callable[[Slide, SourceSlide, Path], tuple[list[Shape], dict[str, int]]]
-"""Gives a slide's new shapes, and counts to show. Any further file that it writes is named after the path."""
+"""Returns a slide's new shapes, and counts to show. Any further file that it writes is named after the path."""
 
 
 def find_slides(sources: Sequence[Path], *, mpp: float | None = None) -> list[SourceSlide]:
@@ -38,7 +38,7 @@ def find_slides(sources: Sequence[Path], *, mpp: float | None = None) -> list[So
         for source in sources
     }
     raise_if_problems(
-        f"{source} is no H&E slide, and holds or lists none." for source, slides in found.items() if not slides
+        f"{source} is not an H&E slide, or a folder or table of them." for source, slides in found.items() if not slides
     )
     return list(dict.fromkeys(slide for slides in found.values() for slide in slides))
 
@@ -72,17 +72,20 @@ def label_slides(
 
 
 def _named(slides: Sequence[SourceSlide]) -> dict[str, SourceSlide]:
-    """By their stems, numbered where they share one."""
+    """The slides by file stem. A stem that repeats gets a number."""
     named: dict[str, tuple[str, SourceSlide]] = {}
     for slide in slides:
-        name, number = slide_stem(slide.path), 1
+        name = slide_stem(slide.path)
+        number = 1
         while name.casefold() in named:
-            name = f"{slide_stem(slide.path)}-{(number := number + 1)}"
+            number += 1
+            name = f"{slide_stem(slide.path)}-{number}"
         named[name.casefold()] = name, slide
     return dict(named.values())
 
 
 def path_from(folder: Path, path: Path) -> str:
-    """Relative where that can be, so that a project can be moved whole."""
-    folder, path = folder.resolve(), path.parent.resolve() / path.name
+    """`path` relative to `folder` where that is possible, so that a project can be moved as a whole."""
+    folder = folder.resolve()
+    path = path.parent.resolve() / path.name
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()

@@ -1,4 +1,4 @@
-"""How closely a student's tissue maps follow its teacher's."""
+"""How closely a distilled model's tissue maps agree with the original model's."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -14,32 +14,51 @@ from trigone.core.tissue import EMPTY
 from trigone.core.tissue_map import UNREADABLE, TissueMap
 from trigone.he.composition import DEFINITIONS, biomarkers, square_side
 
-GOOD_SHARE, GOOD_KAPPA = 0.95, 0.85
-_ENOUGH_CLASSES, _FOUND_SHARE = 4, 0.01
+GOOD_PROPORTION, GOOD_KAPPA = 0.95, 0.85
+_ENOUGH_CLASSES, _FOUND_PROPORTION = 4, 0.01
 _ENOUGH_TILES, _ENOUGH_SLIDES = 1000, 3
 _POOR_CLASS, _CLASS_TILES = 0.8, 20
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Over tissue tiles: those that both models could read, and that either calls something other than empty."""
+    """The agreement between a distilled model and the original model on held-out slides.
 
-    confusion: pd.DataFrame  # tiles, with the teacher's classes as rows and the student's as columns
-    by_slide: tuple[float, ...]  # the share with the same class
-    shifts: pd.DataFrame  # by biomarker: slides, teacher, student, mean_shift, mean_size, largest
+    It is measured over the tiles that both models could read, and that at least one does not classify as empty. In
+    the names of columns, `teacher` is the original model and `student` is the distilled model.
+
+    Attributes
+    ----------
+    confusion : pandas.DataFrame
+        Counts of tiles, with the original model's classes as rows and the distilled model's as columns.
+    by_slide : tuple of float
+        For each slide, the proportion of tiles to which both models give the same class.
+    shifts : pandas.DataFrame
+        A row for each biomarker: the number of `slides`, each model's mean (`teacher`, `student`), and the mean
+        (`mean_shift`), mean absolute (`mean_size`) and largest absolute (`largest`) difference between the models.
+        A difference is the distilled model's value minus the original model's.
+    """
+
+    confusion: pd.DataFrame
+    by_slide: tuple[float, ...]
+    shifts: pd.DataFrame
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[TissueMap, TissueMap]]) -> Self:
-        """From the teacher's and the student's map of each slide. No pair is kept."""
+        """Compare the original and the distilled model's map of each slide, holding one pair at a time."""
         counts, values = [], []
         for pair in pairs:
-            classes, labels = pair[0].classes, np.array([each.labels for each in pair])
+            classes = pair[0].classes
+            labels = np.array([each.labels for each in pair])
             labels[:, (labels == UNREADABLE).any(0)] = UNREADABLE
-            its, own = labels[:, (labels[0] != UNREADABLE) & (labels != classes.index(EMPTY)).any(0)]
-            counts.append(np.bincount(its * len(classes) + own, minlength=len(classes) ** 2).reshape(len(classes), -1))
+            is_tissue = (labels[0] != UNREADABLE) & (labels != classes.index(EMPTY)).any(0)
+            original, distilled = labels[:, is_tissue]
+            pair_counts = np.bincount(original * len(classes) + distilled, minlength=len(classes) ** 2)
+            counts.append(pair_counts.reshape(len(classes), -1))
             values.append([list(biomarkers(each, classes, pair[0].stride_um).values()) for each in labels])
         by_slide = tuple(float(each.trace() / each.sum()) for each in counts if each.any())
-        return cls(pd.DataFrame(sum(counts), list(classes), list(classes)), by_slide, _shifts(np.array(values)))
+        confusion = pd.DataFrame(sum(counts), list(classes), list(classes))
+        return cls(confusion, by_slide, _biomarker_differences(np.array(values)))
 
     @property
     def tiles(self) -> int:
@@ -51,62 +70,73 @@ class Agreement:
 
     @property
     def kappa(self) -> float:
-        """Cohen's. It is NaN where both models give one class throughout."""
+        """Cohen's kappa. It is NaN if both models give the same one class to every tile."""
         chance = float(self.confusion.sum(axis=0) @ self.confusion.sum(axis=1)) / max(self.tiles, 1) ** 2
         return (self.same_class - chance) / (1 - chance) if chance < 1 else math.nan
 
     @property
     def classes(self) -> pd.DataFrame:
-        """By class: the tiles that each model gives it, and the share of the teacher's that the student keeps."""
+        """By class: each model's number of tiles, and the proportion of the original's that both agree on."""
         table = pd.DataFrame({"teacher": self.confusion.sum(axis=1), "student": self.confusion.sum(axis=0)})
         return table.assign(kept=np.diag(self.confusion) / table["teacher"])[table.any(axis=1)]
 
     @property
     def classes_found(self) -> int:
-        """The classes that the teacher gives to 1% of the tissue or more."""
-        return int((self.classes["teacher"].drop(EMPTY, errors="ignore") >= _FOUND_SHARE * self.tiles).sum())
+        """The number of classes that the original model gives to at least 1% of the tissue tiles."""
+        return int((self.classes["teacher"].drop(EMPTY, errors="ignore") >= _FOUND_PROPORTION * self.tiles).sum())
 
     @property
     def warnings(self) -> list[str]:
-        """Why the student should not be trusted in its teacher's place, or why these figures may flatter it."""
+        """Reasons why the distilled model should not replace the original, or why the figures may be optimistic."""
         return list(self._warnings())
 
     def _warnings(self) -> Iterator[str]:
-        if self.same_class < GOOD_SHARE or self.kappa < GOOD_KAPPA:
+        if self.same_class < GOOD_PROPORTION or self.kappa < GOOD_KAPPA:
             yield (
-                f"Agreement is poor: the aim is the same class on {GOOD_SHARE:.0%} of tiles and a kappa of "
-                f"{GOOD_KAPPA}. Do not report the student's results as the teacher's. More --work, --steps or slides "
-                "may help."
+                f"Agreement is poor: the aim is the same class on {GOOD_PROPORTION:.0%} of tiles and a kappa of "
+                f"{GOOD_KAPPA}. Do not report the distilled model's results as the original model's. More --work, "
+                "--steps or slides may help."
             )
         table = self.classes.drop(EMPTY, errors="ignore")
-        if len(lost := table.index[(table["teacher"] >= _CLASS_TILES) & (table["kept"] < _POOR_CLASS)]):
-            yield f"The student keeps under {_POOR_CLASS:.0%} of the tiles that its teacher calls {listed(lost)}."
+        poor = table.index[(table["teacher"] >= _CLASS_TILES) & (table["kept"] < _POOR_CLASS)]
+        if len(poor):
+            yield (
+                f"The distilled model agrees on under {_POOR_CLASS:.0%} of the tiles that the original model "
+                f"classifies as {listed(poor)}."
+            )
         if self.classes_found < _ENOUGH_CLASSES:
             yield (
-                f"The teacher found few classes on the held-out slides ({self.classes_found}), so agreement there is "
-                "easy and says nothing of the others. Give slides with more kinds of tissue."
+                f"The original model found few classes on the held-out slides ({self.classes_found}), so agreement is "
+                "easy to reach and says nothing about the other classes. Give slides with more kinds of tissue."
             )
         if self.tiles < _ENOUGH_TILES or len(self.by_slide) < _ENOUGH_SLIDES:
             yield (
                 f"The figures rest on only {counted(self.tiles, 'tile')} of {counted(len(self.by_slide), 'slide')}, "
-                "and may be far off on others. Give more slides."
+                "and may be very different on other slides. Give more slides."
             )
 
 
-def _shifts(values: np.ndarray) -> pd.DataFrame:
-    """`values` has axes slide, model, biomarker."""
-    teacher, student = (pd.DataFrame(values[:, model], columns=list(DEFINITIONS)) for model in (0, 1))
-    shift = student - teacher
-    columns = {"teacher": teacher.where(shift.notna()), "student": student.where(shift.notna())}
-    means = {name: each.mean() for name, each in (columns | {"mean_shift": shift, "mean_size": shift.abs()}).items()}
-    return pd.DataFrame({"slides": shift.count(), **means, "largest": shift.abs().max()})
+def _biomarker_differences(values: np.ndarray) -> pd.DataFrame:
+    """The table `Agreement.shifts`. `values` has the axes slide, model and biomarker."""
+    original, distilled = (pd.DataFrame(values[:, model], columns=list(DEFINITIONS)) for model in (0, 1))
+    difference = distilled - original
+    return pd.DataFrame(
+        {
+            "slides": difference.count(),
+            "teacher": original.where(difference.notna()).mean(),
+            "student": distilled.where(difference.notna()).mean(),
+            "mean_shift": difference.mean(),
+            "mean_size": difference.abs().mean(),
+            "largest": difference.abs().max(),
+        }
+    )
 
 
-def some_squares(chosen: Mask, stride_um: float, most: int, random: np.random.Generator) -> Mask:
-    """About `most` of the `chosen` cells, as whole squares of the grid on which biomarkers are measured."""
-    rows, columns = (cells // square_side(stride_um) for cells in np.nonzero(chosen))
+def sample_squares(chosen: Mask, stride_um: float, most: int, random: np.random.Generator) -> Mask:
+    """Sample about `most` of the `chosen` tiles, as whole squares of the grid on which biomarkers are measured."""
+    rows, columns = (indices // square_side(stride_um) for indices in np.nonzero(chosen))
     squares = np.unique(rows * chosen.shape[1] + columns, return_inverse=True)[1]
-    turn = random.permutation(squares.max() + 1)[squares]
+    draw_order = random.permutation(squares.max() + 1)[squares]
     kept = np.zeros_like(chosen)
-    kept[chosen] = turn <= np.searchsorted(np.bincount(turn).cumsum(), most)
+    kept[chosen] = draw_order <= np.searchsorted(np.bincount(draw_order).cumsum(), most)
     return kept

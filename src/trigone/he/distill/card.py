@@ -1,4 +1,4 @@
-"""A distilled student's card, in Markdown. It names no slide and no patient."""
+"""The model card of a distilled model, in Markdown. It names no slide and no patient."""
 
 import math
 from dataclasses import dataclass
@@ -16,68 +16,74 @@ Table = tuple[list[str], list[list[str]]]
 
 @dataclass(frozen=True)
 class DistillationRecord:
-    start: str  # where the stand-in's weights came from, or "" if the teacher itself was compressed
+    start: str  # the intermediate network's initial weights, or "" if the original model itself was compressed
     tiles: int
     slides: int
     sampled: bool  # some held-out slides were too large to map whole
-    work: int  # multiply-adds a tile
+    work: int  # multiply-adds per tile
 
 
-def student_card(
-    student: TissueModel, teacher: TissueModel, plan: Distilling, schooling: DistillationRecord, agreement: Agreement
+def distilled_card(
+    distilled: TissueModel, original: TissueModel, plan: Distilling, record: DistillationRecord, agreement: Agreement
 ) -> str:
     warnings = "".join(f"**Warning.** {markdown.text(warning)}\n\n" for warning in agreement.warnings)
-    source = (
-        f"A stand-in with {schooling.start} learnt the teacher's probabilities in {plan.stand_in_steps:,} steps. It"
-        if schooling.start
-        else "The teacher"
-    )
-    sampled = f" Large slides were sampled in squares of {SQUARE_UM} µm, the same for both models." * schooling.sampled
+    source = "The original model"
+    if record.start:
+        source = (
+            f"An intermediate network, starting from {record.start}, learnt the original model's probabilities in "
+            f"{plan.intermediate_steps:,} steps. It"
+        )
+    sampled = ""
+    if record.sampled:
+        sampled = f" Large slides were sampled in squares of {SQUARE_UM} µm, the same for both models."
     confusion = [(name, *row) for name, row in agreement.confusion.iterrows()]
-    own_limits = (
-        "It imitates its teacher, mistakes included. Agreement is not accuracy, and holds for slides like these.",
-        "Measure all of a study's slides with one model. Risk models and cut-offs from the teacher's maps do not "
-        "carry over.",
+    limitations = (
+        "It imitates the original model, mistakes included. Agreement is not accuracy, and holds only for slides like "
+        "these.",
+        "Measure all of a study's slides with one model. Risk models and cut-offs from the original model's maps do "
+        "not carry over.",
     )
     return f"""# Distilled tissue model
 
-A compressed `{student.config.architecture}` that classifies H&E tiles of {student.tile_um:g} µm, seen as \
-{student.input_px} px, in {schooling.work / 1e6:,.0f} million multiply-adds each. Its teacher is \
-{markdown.text(teacher)}.
+A compressed `{distilled.config.architecture}` that classifies H&E tiles of {distilled.tile_um:g} µm, seen as \
+{distilled.input_px} px, in {record.work / 1e6:,.0f} million multiply-adds each. The original model is \
+{markdown.text(original)}.
 
-{warnings}## Agreement with the teacher
+{warnings}## Agreement with the original model
 
-{summary(agreement)} No held-out slide, and no other slide of its patient where that was known, had any part in \
-training.{sampled}
+{summary(agreement)} The held-out slides were not used in training, and nor were other slides of their patients where \
+the patients were known.{sampled}
 
 {markdown.table(*class_table(agreement))}
 
-Confusion matrix, in tiles: the teacher's classes are rows and the student's are columns.
+Confusion matrix, in tiles: the original model's classes are rows and the distilled model's are columns.
 
 {markdown.table(["", *agreement.confusion.columns], confusion)}
 
-## Shift in the biomarkers
+## Differences in the biomarkers
 
-A shift is the student's value less the teacher's on one held-out slide. Sizes ignore its sign.
+A difference is the distilled model's value minus the original model's on one held-out slide. "Mean absolute" and \
+"Largest absolute" ignore its sign.
 
 {markdown.table(*shift_table(agreement))}
 
 ## Training
 
-Seed {plan.seed}, on {counted(schooling.tiles, "unlabelled tile")} of {counted(schooling.slides, "slide")}. {source} \
-was compressed, and the result trained for {plan.steps:,} steps to give its probabilities and features again. The \
-last weights were kept.
+Training used seed {plan.seed} and {counted(record.tiles, "unlabelled tile")} of {counted(record.slides, "slide")}. \
+{source} was compressed. The result was trained for {plan.steps:,} steps to reproduce the uncompressed network's \
+probabilities and features. The weights of the last step were kept.
 
-{limits_section(student.label_classes, own_limits)}"""
+{limits_section(distilled.label_classes, limitations)}"""
 
 
 def summary(agreement: Agreement) -> str:
-    shares = agreement.by_slide
-    spread = f" (from {min(shares):.1%} to {max(shares):.1%} by slide)" * (len(shares) > 1)
+    by_slide = agreement.by_slide
+    spread = f" (from {min(by_slide):.1%} to {max(by_slide):.1%} by slide)" if len(by_slide) > 1 else ""
     return (
-        f"On {counted(agreement.tiles, 'tissue tile')} of {counted(len(shares), 'held-out slide')}, the student gives "
-        f"its teacher's class to {agreement.same_class:.1%}{spread}. Cohen's kappa is {_figure(agreement.kappa)}. "
-        f"Classes that the teacher finds in 1% of the tiles or more: {agreement.classes_found}."
+        f"On {counted(agreement.tiles, 'tissue tile')} of {counted(len(by_slide), 'held-out slide')}, the distilled "
+        f"and the original model give the same class to {agreement.same_class:.1%}{spread}. Cohen's kappa is "
+        f"{_figure(agreement.kappa)}. "
+        f"Classes that the original model finds in 1% of the tiles or more: {agreement.classes_found}."
     )
 
 
@@ -86,16 +92,17 @@ def class_table(agreement: Agreement) -> Table:
         [str(row.Index), f"{row.teacher:,}", f"{row.student:,}", _figure(row.kept, ".1%")]
         for row in agreement.classes.itertuples()
     ]
-    return ["Class", "Teacher's tiles", "Student's tiles", "Teacher's tiles kept"], rows
+    return ["Class", "Tiles (original)", "Tiles (distilled)", "Original's tiles with the same class"], rows
 
 
 def shift_table(agreement: Agreement) -> Table:
-    rows = [
-        [name, str(slides), _figure(teacher), _figure(student), _figure(shift, "+.4f")]
-        + [_figure(size, ".4f") for size in sizes]
-        for name, slides, teacher, student, shift, *sizes in agreement.shifts.itertuples()
-    ]
-    return ["Biomarker", "Slides", "Teacher's mean", "Student's mean", "Mean shift", "Mean size", "Largest size"], rows
+    """The table of differences between the two models' biomarkers."""
+    rows = []
+    for name, slides, original, distilled, difference, mean_absolute, largest in agreement.shifts.itertuples():
+        differences = _figure(difference, "+.4f"), _figure(mean_absolute, ".4f"), _figure(largest, ".4f")
+        rows.append([name, str(slides), _figure(original), _figure(distilled), *differences])
+    means = "Mean (original)", "Mean (distilled)"
+    return ["Biomarker", "Slides", *means, "Mean difference", "Mean absolute", "Largest absolute"], rows
 
 
 def _figure(value: float, form: str = ".3f") -> str:

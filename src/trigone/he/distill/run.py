@@ -1,4 +1,4 @@
-"""Distilling a tissue model into a student's model folder."""
+"""Distilling a tissue model into a new model folder."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +11,11 @@ from trigone.core.errors import InputError
 from trigone.core.progress import Progress
 from trigone.core.tissue_map import TissueMap
 from trigone.he.classifier import Classifier, network_of
-from trigone.he.distill.agreement import Agreement, some_squares
-from trigone.he.distill.card import DistillationRecord, student_card
-from trigone.he.distill.slides import Survey, Surveyed, read_teacher_outputs
-from trigone.he.distill.student import Start, fit_student
-from trigone.he.model import STUDENT_FORMAT, TissueConfig, TissueModel
+from trigone.he.distill.agreement import Agreement, sample_squares
+from trigone.he.distill.card import DistillationRecord, distilled_card
+from trigone.he.distill.slides import Survey, Surveyed, draw_training_tiles
+from trigone.he.distill.student import StartingNetwork, fit_distilled
+from trigone.he.model import DISTILLED_FORMAT, TissueConfig, TissueModel
 from trigone.he.segmentation import segment
 from trigone.he.steps.job import UnlabelledSlide
 from trigone.he.tiling import Tiling
@@ -30,12 +30,23 @@ from trigone.nn.networks import save_weights
 
 @dataclass(frozen=True)
 class DistillationResult:
-    agreement: Agreement  # with the teacher, on the held-out slides
-    failed: list[str]  # why, for each slide that could not be used
+    """The result of `trigone.distill`.
+
+    Attributes
+    ----------
+    agreement : Agreement
+        The agreement with the original model on the held-out slides: `same_class` (a proportion of tiles), `kappa`,
+        `tiles`, `confusion`, `shifts` (the differences in the biomarkers) and `warnings`.
+    failed : list of str
+        The reason for each slide that could not be used.
+    """
+
+    agreement: Agreement
+    failed: list[str]
 
 
 def distill_model(
-    teacher: TissueModel,
+    original: TissueModel,
     slides: Sequence[UnlabelledSlide],
     held_out: Sequence[UnlabelledSlide],
     out: Path,
@@ -44,43 +55,47 @@ def distill_model(
     device: str,
     progress: Progress,
 ) -> DistillationResult:
-    """Write a new model folder at `out`. The held-out slides are read only to find their tissue until it is trained."""
-    if teacher.config.trigone.format == STUDENT_FORMAT:
-        raise InputError(f'"{teacher.folder.name}" is a student already. Distil from its teacher.')
-    random, survey = np.random.default_rng(plan.seed), Survey(teacher, progress)
+    """Write a new model folder at `out`. Until training ends, held-out slides are read only to find their tissue."""
+    if original.config.trigone.format == DISTILLED_FORMAT:
+        raise InputError(f'"{original.folder.name}" is already a distilled model. Distil from the original model.')
+    random = np.random.default_rng(plan.seed)
+    survey = Survey(original, progress)
     with new_folder(out) as draft:
-        network = network_of(teacher)
-        classifier = Classifier(teacher, device, network=network)
+        network = network_of(original)
+        classifier = Classifier(original, device, network=network)
         torch.manual_seed(plan.seed)
-        start = Start.of(teacher, network, pretrained=plan.pretrained)
+        start = StartingNetwork.of(original, network, pretrained=plan.pretrained)
         training, held = survey.split(slides, held_out, random)
-        store, place = draft.parent / "tiles", classifier.predictor.device
-        lessons = read_teacher_outputs(
+        store = draft.parent / "tiles"
+        torch_device = classifier.predictor.device
+        training_tiles = draw_training_tiles(
             training, classifier, start, store, count=plan.tiles, random=random, progress=progress
         )
-        fitted = fit_student(start, lessons, plan, device=place, progress=progress)
+        fitted = fit_distilled(start, training_tiles, plan, device=torch_device, progress=progress)
         save_weights(fitted, draft)
 
-        student = TissueModel(ModelFolder(draft, out.name), start.config)
+        distilled = TissueModel(ModelFolder(draft, out.name), start.config)
         most = -(-plan.check_tiles // len(held))
-        agreement = Agreement.of(_maps(held, classifier, Classifier(student, device), most, random, progress))
+        agreement = Agreement.of(_maps(held, classifier, Classifier(distilled, device), most, random, progress))
         if not agreement.tiles:
-            raise InputError("Neither model finds tissue on the held-out slides. Check the teacher on these slides.")
-        schooling = DistillationRecord(
-            start=start.untaught,
-            tiles=len(lessons.rows),
+            raise InputError("Neither model finds tissue on the held-out slides. Check the original model on them.")
+        record = DistillationRecord(
+            start=start.intermediate_origin,
+            tiles=len(training_tiles.rows),
             slides=len(training),
             sampled=any(slide.chosen.sum() > most for slide in held),
             work=work_of(fitted, start.input_px),
         )
-        _describe(replace(student, config=_credited(start.config, agreement)), teacher, plan, schooling, agreement)
+        _write_description(
+            replace(distilled, config=_with_provenance(start.config, agreement)), original, plan, record, agreement
+        )
     return DistillationResult(agreement, survey.failed)
 
 
 def _maps(
     held: Sequence[Surveyed],
-    teacher: Classifier,
-    student: Classifier,
+    original: Classifier,
+    distilled: Classifier,
     most: int,
     random: np.random.Generator,
     progress: Progress,
@@ -89,17 +104,18 @@ def _maps(
     for done, source in enumerate(held):
         progress("Held-out slides", done, len(held))
         with open_slide(source.job.path, mpp=source.job.mpp) as slide:
-            its, own = (Tiling.of(slide, each.model.tile_um, each.model.input_px) for each in (teacher, student))
-            shared = np.s_[: own.shape[0], : own.shape[1]]  # the student's tile can be a fraction of a pixel wider
-            chosen = some_squares(source.chosen, its.stride_um, most, random)
-            first = segment(slide, teacher, chosen=chosen, progress=progress)
-            second = segment(slide, student, chosen=chosen[shared], progress=progress)
+            stride_um = Tiling.of(slide, original.model.tile_um, original.model.input_px).stride_um
+            rows, columns = Tiling.of(slide, distilled.model.tile_um, distilled.model.input_px).shape
+            shared = np.s_[:rows, :columns]  # the distilled model's tile can be a fraction of a pixel wider
+            chosen = sample_squares(source.chosen, stride_um, most, random)
+            first = segment(slide, original, chosen=chosen, progress=progress)
+            second = segment(slide, distilled, chosen=chosen[shared], progress=progress)
         yield replace(first, probabilities=first.probabilities[:, *shared]), second
     progress("Held-out slides", len(held), len(held))
 
 
-def _credited(config: TissueConfig, agreement: Agreement) -> TissueConfig:
-    """Every output repeats `trained_on`, so none can pass for the teacher's."""
+def _with_provenance(config: TissueConfig, agreement: Agreement) -> TissueConfig:
+    """Note the distillation in `trained_on`. Every output repeats that text, so none passes for the original's."""
     config = config.model_copy(deep=True)
     config.trigone.trained_on += (
         f", then distilled (its teacher's class on {agreement.same_class:.1%} of held-out tiles)"
@@ -107,11 +123,11 @@ def _credited(config: TissueConfig, agreement: Agreement) -> TissueConfig:
     return config
 
 
-def _describe(
-    student: TissueModel, teacher: TissueModel, plan: Distilling, schooling: DistillationRecord, agreement: Agreement
+def _write_description(
+    distilled: TissueModel, original: TissueModel, plan: Distilling, record: DistillationRecord, agreement: Agreement
 ) -> None:
-    folder = student.folder.path
-    write_text(folder / CONFIG, student.config.model_dump_json(indent=2) + "\n")
-    write_text(folder / CARD, student_card(student, teacher, plan, schooling, agreement))
+    folder = distilled.folder.path
+    write_text(folder / CONFIG, distilled.config.model_dump_json(indent=2) + "\n")
+    write_text(folder / CARD, distilled_card(distilled, original, plan, record, agreement))
     write_table(agreement.confusion.reset_index(names="teacher's class"), folder / "confusion.csv")
     write_table(agreement.shifts.reset_index(names="biomarker"), folder / "shifts.csv")

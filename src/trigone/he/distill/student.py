@@ -1,7 +1,8 @@
 """Making a small network that classifies tiles as a tissue model does.
 
-A student is a ResNet whose convolutions are compressed. Where the teacher is a small ResNet, it is compressed itself,
-and so keeps its quirks. Any other teacher first teaches a ResNet, its stand-in, and that is compressed.
+A distilled model is a ResNet whose convolutions are compressed. If the original model is a small ResNet, it is
+compressed directly, which preserves its behaviour best. Otherwise an intermediate ResNet is first trained to imitate
+the original model, and that is compressed.
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 from trigone.core.arrays import Floats, Integers, Pixels
 from trigone.core.progress import Progress
 from trigone.he.classifier import network_of
-from trigone.he.model import STUDENT_FORMAT, TissueConfig, TissueModel
+from trigone.he.model import DISTILLED_FORMAT, TissueConfig, TissueModel
 from trigone.he.train.fit import turned
 from trigone.he.train.presets import PRESETS, Distilling
 from trigone.nn.compression import TEMPERATURE, compressed, watching, work_of
@@ -25,13 +26,13 @@ from trigone.nn.training import Optimiser, train
 _QUICK = PRESETS["quick"]
 _LARGEST_PX = 128
 _MOST_WORK = 800e6  # multiply-adds of a network that is worth compressing; ResNet-18 at 128 px has 590 million
-_SURVEYED, _BATCH = 384, 16  # tiles
+_CALIBRATION_TILES, _BATCH = 384, 16  # tiles
 _RELATIVE_RATE, _FEATURE_WEIGHT = 5e-3, 2.0
 
 
 @dataclass(frozen=True)
-class TeacherOutputs:
-    """Unlabelled tiles as the student will see them. `targets` are the teacher's probabilities for the `rows`."""
+class TrainingTiles:
+    """Unlabelled tiles at the distilled model's size. `targets` are the original's probabilities for the `rows`."""
 
     pixels: Pixels
     rows: Integers
@@ -44,32 +45,35 @@ class TeacherOutputs:
 
 
 @dataclass(frozen=True)
-class Start:
-    """The network to compress, and the student's configuration. `untaught` says in words where a stand-in is from."""
+class StartingNetwork:
+    """The network to compress, and the distilled model's configuration.
+
+    `intermediate_origin` names the initial weights of an intermediate network. It is "" if there is no such network.
+    """
 
     network: Any
     config: TissueConfig
-    untaught: str = ""
+    intermediate_origin: str = ""
 
     @classmethod
-    def of(cls, teacher: TissueModel, network: nn.Module, *, pretrained: bool) -> Self:
-        """`network` is the teacher's."""
+    def of(cls, original: TissueModel, network: nn.Module, *, pretrained: bool) -> Self:
+        """Choose the network to compress. `network` is the original model's."""
         is_resnet = type(network).__name__ == "ResNet"
-        if is_resnet and work_of(network, teacher.input_px) <= _MOST_WORK:
-            return cls(network, _config(teacher, teacher.input_px))
-        input_px = min(teacher.input_px // 2 * 2, _QUICK.input_px(teacher.tile_um), _LARGEST_PX)
-        config = _config(teacher, input_px)
+        if is_resnet and work_of(network, original.input_px) <= _MOST_WORK:
+            return cls(network, _config(original, original.input_px))
+        input_px = min(original.input_px // 2 * 2, _QUICK.input_px(original.tile_um), _LARGEST_PX)
+        config = _config(original, input_px)
         if is_resnet and work_of(network, input_px) <= _MOST_WORK:
-            return cls(network_of(teacher), config, "the teacher's weights")
-        stand_in: Any = build_network(
+            return cls(network_of(original), config, "the original model's weights")
+        intermediate: Any = build_network(
             _QUICK.architecture, input_px, pretrained=pretrained, num_classes=config.num_classes
         )
         scaling = config.pretrained_cfg.model_copy(
-            update={key: stand_in.pretrained_cfg[key] for key in ("mean", "std")}
+            update={key: intermediate.pretrained_cfg[key] for key in ("mean", "std")}
         )
         changes = {"architecture": _QUICK.architecture.partition(".")[0], "model_args": {}, "pretrained_cfg": scaling}
         origin = f"timm's {_QUICK.architecture} weights" if pretrained else "random weights"
-        return cls(stand_in, config.model_copy(update=changes), origin)
+        return cls(intermediate, config.model_copy(update=changes), origin)
 
     @property
     def input_px(self) -> int:
@@ -79,78 +83,92 @@ class Start:
         return Scaled(network, self.config.pretrained_cfg.mean, self.config.pretrained_cfg.std)
 
 
-def _config(teacher: TissueModel, input_px: int) -> TissueConfig:
-    """The teacher's, at another size and on the same grid: tiles of an odd size lie a little over half apart."""
-    config = teacher.config.model_copy(deep=True)
-    if input_px != teacher.input_px:
-        config.trigone.tile_um *= (teacher.input_px + teacher.input_px % 2) / teacher.input_px
-    config.trigone.format, config.pretrained_cfg.input_size = STUDENT_FORMAT, (3, input_px, input_px)
+def _config(original: TissueModel, input_px: int) -> TissueConfig:
+    """The original's configuration at another input size, with the same stride. An odd size has a stride over half."""
+    config = original.config.model_copy(deep=True)
+    if input_px != original.input_px:
+        config.trigone.tile_um *= (original.input_px + original.input_px % 2) / original.input_px
+    config.trigone.format = DISTILLED_FORMAT
+    config.pretrained_cfg.input_size = (3, input_px, input_px)
     return config
 
 
-def fit_student(
-    start: Start, lessons: TeacherOutputs, plan: Distilling, *, device: torch.device, progress: Progress
+def fit_distilled(
+    start: StartingNetwork, training_tiles: TrainingTiles, plan: Distilling, *, device: torch.device, progress: Progress
 ) -> nn.Module:
-    """The student's network. Its last weights are kept, so no tile chooses among them."""
-    if start.untaught:
-        _teach(start, lessons, plan, device, lambda _, done, total: progress("Teaching a stand-in", done, total))
-    whole = work_of(start.network, start.input_px)
+    """Compress and fine-tune the network. The last weights are kept, so no tiles are used to select a checkpoint."""
+    if start.intermediate_origin:
+        task = "Training an intermediate network"
+        _train_intermediate(start, training_tiles, plan, device, lambda _, done, total: progress(task, done, total))
+    full_work = work_of(start.network, start.input_px)
     model = start.scaled(start.network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    lessons = replace(lessons, targets=None)
+    training_tiles = replace(training_tiles, targets=None)
 
-    def surveyed() -> Iterator[Tensor]:
-        for done in range(0, count := min(_SURVEYED, plan.tiles), _BATCH):
+    def calibration_batches() -> Iterator[Tensor]:
+        count = min(_CALIBRATION_TILES, plan.tiles)
+        for done in range(0, count, _BATCH):
             progress("Compressing", done, count)
-            yield model.inputs(lessons.draw(_BATCH, plan.seed, 1, done)[0].to(device))
+            yield model.inputs(training_tiles.draw(_BATCH, plan.seed, 1, done)[0].to(device))
         progress("Compressing", count, count)
 
-    student = compressed(start.network, surveyed(), whole - min(plan.work * 1e6, whole / 2))
-    _mend(start.scaled(student), model, lessons, plan, device, progress)
-    return student
+    target_work = min(plan.work * 1e6, full_work / 2)
+    distilled = compressed(start.network, calibration_batches(), full_work - target_work)
+    _fine_tune(start.scaled(distilled), model, training_tiles, plan, device, progress)
+    return distilled
 
 
-def _soft_loss(logits: Tensor, wanted_logits: Tensor) -> Tensor:
-    found, wanted = ((each.float() / TEMPERATURE).log_softmax(1) for each in (logits, wanted_logits))
+def _soft_loss(logits: Tensor, target_logits: Tensor) -> Tensor:
+    found, wanted = ((each.float() / TEMPERATURE).log_softmax(1) for each in (logits, target_logits))
     return TEMPERATURE**2 * nn.functional.kl_div(found, wanted, reduction="batchmean", log_target=True)
 
 
-def _teach(start: Start, lessons: TeacherOutputs, plan: Distilling, device: torch.device, progress: Progress) -> None:
-    """Fit the stand-in to the teacher's probabilities, as the quick preset fits labels."""
+def _train_intermediate(
+    start: StartingNetwork, training_tiles: TrainingTiles, plan: Distilling, device: torch.device, progress: Progress
+) -> None:
+    """Fit the intermediate network to the original model's probabilities, with the quick preset's optimiser."""
     scaled = start.scaled(start.network)
     train(
         scaled,
-        batch=lambda step: lessons.draw(_QUICK.batch, plan.seed, 0, step),
+        batch=lambda step: training_tiles.draw(_QUICK.batch, plan.seed, 0, step),
         loss=lambda tiles, targets: _soft_loss(scaled(turned(tiles)), targets.clamp(min=1e-12).log()),
-        steps=plan.stand_in_steps,
+        steps=plan.intermediate_steps,
         optimiser=Optimiser(_QUICK.optimiser, _QUICK.learning_rate, _QUICK.weight_decay, annealed=True),
         device=device,
         progress=progress,
     )
 
 
-def _mend(
-    student: Scaled, model: Scaled, lessons: TeacherOutputs, plan: Distilling, device: torch.device, progress: Progress
+def _fine_tune(
+    distilled: Scaled,
+    model: Scaled,
+    training_tiles: TrainingTiles,
+    plan: Distilling,
+    device: torch.device,
+    progress: Progress,
 ) -> None:
-    """Train the student to give the probabilities, and the later features, of the `model` that it was cut from.
+    """Train the compressed network to reproduce the probabilities and later features of the uncompressed `model`.
 
-    Features tell it thousands of numbers a tile. With probabilities alone it learns the tiles by heart.
+    Features give thousands of targets per tile. With probabilities alone, the network would memorise the tiles.
     """
-    stages = [each.network.get_submodule(f"layer{stage}") for each in (model, student) for stage in (2, 3, 4)]
+    stages = [each.network.get_submodule(f"layer{stage}") for each in (model, distilled) for stage in (2, 3, 4)]
 
     def loss(tiles: Tensor) -> Tensor:
-        tiles, features = turned(tiles), list[Tensor]()
+        tiles = turned(tiles)
+        features: list[Tensor] = []
         with watching(stages, lambda _, __, output: features.append(output.float())):
             with torch.no_grad():
                 wanted = model.eval()(tiles)
-            found = student.eval()(tiles)  # batch norm keeps the statistics with which it will be run
+            found = distilled.eval()(tiles)  # batch norm keeps the statistics with which it will be run
         pairs = zip(features[:3], features[3:], strict=True)
-        unlike = sum((own - its).square().mean() / (its.square().mean() + 1e-12) for its, own in pairs)
-        return _soft_loss(found, wanted) + _FEATURE_WEIGHT * unlike
+        feature_loss = sum(
+            (output - target).square().mean() / (target.square().mean() + 1e-12) for target, output in pairs
+        )
+        return _soft_loss(found, wanted) + _FEATURE_WEIGHT * feature_loss
 
-    size = np.median([each.detach().std().item() for each in student.parameters() if each.ndim == 4])
+    size = np.median([each.detach().std().item() for each in distilled.parameters() if each.ndim == 4])
     train(
-        student,
-        batch=lambda step: lessons.draw(_BATCH, plan.seed, 2, step),
+        distilled,
+        batch=lambda step: training_tiles.draw(_BATCH, plan.seed, 2, step),
         loss=loss,
         steps=plan.steps,
         optimiser=Optimiser("adam", _RELATIVE_RATE * float(size), 0, annealed=True),

@@ -17,28 +17,31 @@ def methods_text(
     encodings: Iterable[Encoding],
     with_artefacts: int,
 ) -> list[str]:
-    """How the H&E biomarkers were measured, for the report."""
+    """The paragraphs on H&E for the report's methods."""
     paragraphs = []
     if model:
-        found = (
-            "Tissue was told from glass and pen by its hue on a thumbnail" if tissue_mask else "Whole slides were used"
-        )
+        detection = "Whole slides were used"
+        if tissue_mask:
+            detection = "Tissue was distinguished from glass and pen marks by its hue on a thumbnail"
+        if outlines:
+            detection += ", except where an outline was drawn"
         paragraphs.append(
-            f"H&E slides were read in sRGB, with any embedded colour profile applied. {found}"
-            f"{', except where an outline was drawn' * outlines}. Tiles of {model.tile_um:g} µm "
-            f"({model.input_px} px), overlapping by half, were classified by the tissue model {model}."
+            f"H&E slides were read in sRGB, with any embedded colour profile applied. {detection}. "
+            f"Tiles of {model.tile_um:g} µm ({model.input_px} px), overlapping by half, were classified by the tissue "
+            f"model {model}."
         )
     if maps:
-        paragraphs.append(f"For {maps:,} H&E slide(s), tissue maps made elsewhere were used as given.")
+        paragraphs.append(f"For {counted(maps, 'H&E slide')}, tissue maps made elsewhere were used as given.")
     paragraphs.append(
-        "Each cell of a tissue map took its likeliest class. Biomarkers were computed from cell counts, overall and in "
-        f"squares of about {SQUARE_UM} µm, pooled over each patient's slides. A biomarker that needs a class absent "
-        "from the tissue model is missing."
+        "Each tile of a tissue map was assigned its most probable class. Biomarkers were computed from tile counts, "
+        f"overall and in squares of about {SQUARE_UM} µm, pooled over each patient's slides. A biomarker that needs a "
+        "class absent from the tissue model is missing."
     )
     for each in encodings:
+        normalised = "normalised by the method of Macenko and " if each.patching.stain else ""
         paragraphs.append(
             f"Up to {each.patching.count} patches of {each.patching.patch_um:g} µm with the highest tumour probability "
-            f"were {'normalised by the method of Macenko and ' * each.patching.stain}encoded by {each.encoder.name}."
+            f"were {normalised}encoded by {each.encoder.name}."
         )
     if with_artefacts:
         paragraphs.append(

@@ -1,4 +1,4 @@
-"""From a tissue map's file to its biomarkers, its QuPath annotations and its overview."""
+"""The step that turns a tissue map into biomarkers, QuPath annotations and an overview picture."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +31,7 @@ def measure_map(
     composition = Composition.of(labels, tissue_map.classes, tissue_map.stride_um)
     source = {"model": tissue_map.model, "trained_on": tissue_map.trained_on}
     quality = {
-        "tissue_mm2": composition.tissue_cells * tissue_map.stride_um**2 / 1e6,
+        "tissue_mm2": composition.tissue_tiles * tissue_map.stride_um**2 / 1e6,
         "unreadable_cells": int((labels == UNREADABLE).sum()),
     }
     counts = {f"{each}_cells": count for each, count in composition.cells.items()}
@@ -57,11 +57,12 @@ def measure_map(
 
 
 def _draw(tissue_map: TissueMap, composition: Composition, name: str, thumbnail: Path | None) -> Image.Image:
-    total = composition.tissue_cells
-    shares = {
-        each: count / total for each, count in composition.cells.items() if each not in (EMPTY, NON_ROI) and total
-    }
+    total = composition.tissue_tiles
+    proportions = {}
+    if total:
+        proportions = {each: count / total for each, count in composition.cells.items() if each not in (EMPTY, NON_ROI)}
     notes = [f'Segmented by the model "{tissue_map.model}", trained on {tissue_map.trained_on}.']
-    notes += [f"Note: {'; '.join(composition.flags)}."] * bool(composition.flags)
+    if composition.flags:
+        notes.append(f"Note: {'; '.join(composition.flags)}.")
     pixels = np.asarray(Image.open(thumbnail)) if thumbnail else None
-    return draw_overview(tissue_map, pixels, title=name, shares=shares, notes=notes)
+    return draw_overview(tissue_map, pixels, title=name, shares=proportions, notes=notes)

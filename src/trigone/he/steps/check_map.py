@@ -1,4 +1,4 @@
-"""Checking a tissue map's file. It is apart from measuring, so that the workers of `check` import little."""
+"""Checking a tissue map's file. This is separate from measuring, so that the workers of `check` import little."""
 
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,6 @@ _unmeasurable = cache(unmeasurable)
 
 
 def check_map(*, progress: Progress, path: Path, stride_um: float | None) -> list[str]:
-    """Notes on the map; or raise what reading it would."""
+    """Return notes on the map, or raise the error that reading it would raise."""
     missing = _unmeasurable(read_tissue_map(path, stride_um=stride_um).classes)
     return [f"are tissue maps that lack a class, so {', '.join(missing)} will be missing"] if missing else []

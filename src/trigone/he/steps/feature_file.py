@@ -1,4 +1,4 @@
-"""A feature file made elsewhere: whether it can be read, and where its patches lie."""
+"""Checking a feature file made elsewhere, and drawing where its patches lie."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the H&E workflows are asked and what they leave. It is light, so that planning a run loads no image library."""
+"""The inputs and output file names of the H&E steps. No image library is imported, so that planning is fast."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ GEOJSON, BIOMARKERS = "tissue.geojson", "biomarkers.csv"
 
 @dataclass(frozen=True)
 class SlideJob:
-    """A slide, and where on it to look."""
+    """A slide, and the part of it to measure."""
 
     path: Path
     mpp: float | None = None
@@ -21,7 +21,7 @@ class SlideJob:
     mask: Path | None = None  # GeoJSON in which every shape outlines tissue
     annotations: Path | None = None  # GeoJSON in which shapes of a tissue class are training labels, not outlines
     region: str = ""
-    artefacts: Path | None = field(default=None, compare=False)  # a step that heeds them is keyed by their file
+    artefacts: Path | None = field(default=None, compare=False)  # a step that uses them is keyed by their file
 
     key_fields: ClassVar[KeyFields] = ("path", "mpp", "tissue_mask", "mask", "annotations", "region")
 
@@ -31,4 +31,4 @@ class UnlabelledSlide:
     """A slide to distil a model on."""
 
     job: SlideJob
-    group: str  # its patient, or itself; a group is never split between training and checking
+    group: str  # its patient, or else the slide; a group is never split between training and held-out slides

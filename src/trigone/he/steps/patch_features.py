@@ -1,4 +1,4 @@
-"""From a slide and its tissue map to the features of its top tumour patches."""
+"""The step that encodes the patches of a slide with the highest tumour probability."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,9 +35,9 @@ def encode_patches(
     file: str,
     device: str,
 ) -> dict[str, Any]:
-    """Write the slide's features into `out / file`, best patch first, and return what is known of their quality.
+    """Write the slide's features into `out / file`, best patch first, and return measures of quality and flags.
 
-    A slide with no tumour keeps its likeliest patches and is flagged: to exclude it would select patients by disease.
+    A slide with no tumour keeps its top patches and is flagged, since excluding it would select patients by disease.
     """
     with open_slide(job.path, mpp=job.mpp) as slide:
         tiling = Tiling.of(slide, patching.patch_um, encoder.read_px)
@@ -45,7 +45,8 @@ def encode_patches(
         chosen, has_tumour = top_patches(read_tissue_map(tissue_map), x_um, y_um, tiling.tile_um, patching.count)
         if not len(chosen):
             raise ImageError(f"{job.path.name} has no patch of tissue to encode. Look at its tissue map.")
-        area, loaded = _area(slide, job), load_encoder(encoder, device, progress)
+        area = _area(slide, job)
+        loaded = load_encoder(encoder, device, progress)
         from trigone.he.encoding import encode  # imports torch, which a refused slide need not wait for
 
         bag, read, normalised = encode(slide, tiling, 2 * chosen, loaded, patching, area=area, progress=progress)
@@ -57,7 +58,7 @@ def encode_patches(
 
 
 def _area(slide: Slide, job: SlideJob) -> shapely.Geometry | None:
-    """What the user's outlines leave to measure, or None for everything."""
+    """The area to measure according to the user's outlines, or None for the whole slide."""
     outline, ignored = read_outline(slide, job)
     if ignored.is_empty:
         return outline
@@ -80,7 +81,7 @@ def load_encoder(encoder: Encoder, device: str, progress: Progress) -> "LoadedEn
 
 
 def check_encoder(*, progress: Progress, encoder: Encoder) -> None:
-    """Raise what loading the encoder, or running it on a blank patch, would."""
+    """Raise any error in loading the encoder, or in running it on a blank patch."""
     import torch
 
     load_encoder(encoder, "cpu", progress)([torch.full((1, encoder.read_px, encoder.read_px, 3), 255).byte()])

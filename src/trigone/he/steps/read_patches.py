@@ -1,4 +1,4 @@
-"""Patches of a slide as pictures. Nothing here imports torch."""
+"""Reading patches of a slide as pictures. Nothing here imports torch."""
 
 import numpy as np
 

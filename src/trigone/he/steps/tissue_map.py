@@ -1,4 +1,4 @@
-"""From a slide's file to a tissue map's file."""
+"""The step that segments a slide and writes its tissue map."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +33,7 @@ _THUMBNAIL_PX = 700
 def map_tissue(
     *, out: Path, progress: Progress, job: SlideJob, model: TissueModel, device: str, weights: str = ""
 ) -> dict[str, Any]:
-    """Write the slide's tissue map and thumbnail into `out`, and return what is known of its quality."""
+    """Write the slide's tissue map and thumbnail into `out`, and return measures of quality and flags."""
     with open_slide(job.path, mpp=job.mpp) as slide:
         tiling = Tiling.of(slide, model.tile_um, model.input_px)
         chosen, thumbnail, quality = choose_tiles(slide, tiling, job, progress)
@@ -46,7 +46,9 @@ def map_tissue(
         raise ImageError(f"{job.path.name} is damaged: none of its tissue can be decoded. Copy it again.")
     write_tissue_map(replace(tissue_map, weights=weights), out / MAP)
     damaged = len(slide.damaged_chunks)
-    flags = [f"{damaged} stored tile(s) could not be decoded"] * bool(damaged)
+    flags = []
+    if damaged:
+        flags.append(f"{damaged} stored tile(s) could not be decoded")
     if slide.mpp > 1.25 * model.tile_um / model.input_px:
         flags.append("scanned more coarsely than the model's tiles, so enlarged")
     return {
@@ -58,7 +60,7 @@ def map_tissue(
 def choose_tiles(
     slide: Slide, tiling: Tiling, job: SlideJob, progress: Progress
 ) -> tuple[Mask, Image.Image, dict[str, float]]:
-    """The tiles to classify, a small picture of the slide, and what finding them showed of its quality."""
+    """The tiles to classify, a small picture of the slide, and any measures of quality from tissue detection."""
     outline, ignored = read_outline(slide, job)
     longest_px = max(slide.width_px, slide.height_px)
     downsample = max(1, min(round(DETECTION_MPP / slide.mpp), longest_px // _THUMBNAIL_PX))
@@ -73,7 +75,8 @@ def choose_tiles(
         chosen, quality["pen_mm2"] = tiling.on_tissue(thumbnail, unreadable, downsample * slide.mpp)
     else:
         chosen = np.ones(tiling.shape, bool)
-    if not (chosen := chosen & ~tiling.within(ignored)).any():
+    chosen = chosen & ~tiling.within(ignored)
+    if not chosen.any():
         if outline is not None:
             raise ImageError(f"{job.path.name} has no tile inside its outline. Check that the outline is this slide's.")
         raise ImageError(
@@ -84,6 +87,7 @@ def choose_tiles(
 
 
 def read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, shapely.Geometry]:
+    """The area to measure (None if there is no outline), and the area to exclude."""
     artefacts = read_artefacts(job.artefacts, slide.frame)
     if not (path := job.mask or job.annotations):
         return None, artefacts
@@ -102,12 +106,12 @@ def load_classifier(model: TissueModel, device: str, progress: Progress) -> "Cla
 
 
 def check_model(*, progress: Progress, model: TissueModel) -> None:
-    """Raise what loading the model would."""
+    """Raise any error in loading the model."""
     load_classifier(model, "cpu", progress)
 
 
 def check_slide(*, progress: Progress, job: SlideJob, model: TissueModel | None) -> None:
-    """Raise what can be known to be wrong with a slide without decoding it."""
+    """Raise any error in a slide that can be found without decoding its pixels."""
     with open_slide(job.path, mpp=job.mpp) as slide:
         read_outline(slide, job)
         if model:

@@ -1,4 +1,4 @@
-"""Measuring a tissue map without its marked artefacts. The map is cleared afterwards, so no network runs again."""
+"""Measuring a tissue map without its marked artefacts. They are cleared from the finished map, so no network reruns."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from trigone.he.steps.job import CLEARED_MAP
 from trigone.io.tissue_map import read_tissue_map, write_tissue_map
 from trigone.modality.artefacts import FLAG, read_artefacts
 
-_ROUNDING = 0.01  # of a stride; an outline along a cell's edge does not take the next cell too
+_ROUNDING = 0.01  # of a stride; an outline along a tile's edge does not take the next tile too
 
 
 def measure_marked_map(
@@ -29,7 +29,7 @@ def measure_marked_map(
     thumbnail: Path | None,
     artefacts: Path,
 ) -> dict[str, Any]:
-    """`measure_map` of a copy in which each cell that an artefact overlaps is empty. Networks take that copy too."""
+    """Run `measure_map` on a copy in which each tile under an artefact is empty. Risk networks use that copy too."""
     tissue_map = read_tissue_map(path, stride_um=stride_um)
     marked = _overlapped(tissue_map, read_artefacts(artefacts, tissue_map.frame))
     empty = np.equal(tissue_map.classes, EMPTY).astype(np.float32)[:, None, None]
@@ -42,7 +42,8 @@ def measure_marked_map(
 
 
 def _overlapped(tissue_map: TissueMap, area: shapely.Geometry) -> Mask:
-    stride, marked = tissue_map.stride_um, np.zeros(tissue_map.probabilities.shape[1:], bool)
+    stride = tissue_map.stride_um
+    marked = np.zeros(tissue_map.probabilities.shape[1:], bool)
     y, x = (
         tissue_map.margin_um + (np.arange(count) + _ROUNDING) * stride for count in tissue_map.probabilities.shape[1:]
     )

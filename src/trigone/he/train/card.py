@@ -23,7 +23,12 @@ def model_card(
     input_px = config.pretrained_cfg.input_size[1]
     start = f"timm's `{preset.architecture}` weights" if preset.pretrained else "random weights"
     rare = [markdown.text(name) for name in preset.rare if name in examples.classes]
-    sampling = f"Tiles of {', '.join(rare)} were drawn three times as often." if rare else ""
+    sampling = ""
+    if preset.balanced:
+        sampling = "Every class was drawn equally often."
+    elif rare:
+        sampling = f"Tiles of {', '.join(rare)} were drawn three times as often."
+    annealed = ", annealed" if preset.annealed else ""
     return f"""# Tissue model
 
 A `{config.architecture}` that classifies H&E tiles of {examples.tile_um:g} µm, seen as {input_px} px.
@@ -37,9 +42,8 @@ Trained on {markdown.text(examples.origin)}.
 ## Training
 
 Preset `{preset.name}`, seed {seed}: from {start}, {steps:,} steps of {preset.batch} tiles with {preset.optimiser} \
-(rate {preset.learning_rate:g}{", annealed" * preset.annealed}, decay {preset.weight_decay:g}) and dropout \
-{preset.dropout:g}. Tiles were turned, flipped and varied in gamma, colour, contrast and brightness. \
-{"Every class was drawn equally often." if preset.balanced else sampling}
+(learning rate {preset.learning_rate:g}{annealed}, weight decay {preset.weight_decay:g}) and dropout \
+{preset.dropout:g}. Tiles were rotated, flipped and varied in gamma, colour, contrast and brightness. {sampling}
 
 ## Scores
 
@@ -55,14 +59,15 @@ def limits_section(classes: Sequence[str], further: Sequence[str] = ()) -> str:
         *further,
         "On another organ, stain or scanner the model can be wrong and confident. Look at the overviews, and score it "
         "on annotations of your own slides with `trigone score`.",
-        *[f"It lacks a class, so {', '.join(missing)} will be missing."] * bool(missing),
     ]
+    if missing:
+        limits.append(f"It lacks a class, so {', '.join(missing)} will be missing.")
     return "## Limits\n\n" + "".join(f"- {limit}\n" for limit in limits)
 
 
 def score_sheet(model: TissueModel, scores: str) -> str:
     """The page for a finished model's scores on other tiles."""
-    about = f"The model is {markdown.text(model)}. Trigone cannot tell if it saw these slides then."
+    about = f"The model is {markdown.text(model)}. Trigone cannot tell whether these slides were used to train it."
     return f"# Scores\n\n{about}\n\n{scores}\n"
 
 
@@ -75,7 +80,7 @@ def score_section(scores: Scores, how: str, *, slides_known: bool) -> str:
             name,
             f"{row.tiles:.0f}",
             f"{row.groups:.0f}" if slides_known else "unknown",
-            _interval(row),
+            _auc_with_ci(row),
             f"{row.recall:.1%}",
         )
         for name, row in scores.classes.iterrows()
@@ -85,10 +90,10 @@ def score_section(scores: Scores, how: str, *, slides_known: bool) -> str:
 
 Balanced accuracy: **{scores.balanced_accuracy:.1%}**{spread}.
 
-{markdown.table(["Class", "Tiles", "Slides or patients", "ROC AUC (95% interval)", "Recall"], rows)}
+{markdown.table(["Class", "Tiles", "Slides or patients", "ROC AUC (95% CI)", "Recall"], rows)}
 
-An AUC sets one class against the rest. Its interval is DeLong's over tiles (Newcombe's at an AUC of 1), widened to a \
-bootstrap's over slides or patients where those are known.
+Each AUC compares one class with all the others. Its confidence interval is DeLong's over tiles (Newcombe's at an AUC \
+of 1). Where slides or patients are known, it is widened to include a bootstrap confidence interval over them.
 
 Confusion matrix, in tiles: true classes are rows and predicted ones are columns.
 
@@ -96,13 +101,13 @@ Confusion matrix, in tiles: true classes are rows and predicted ones are columns
 
 
 def caution(scores: Scores, *, slides_known: bool) -> str:
-    """Why the scores may flatter the model, or ""."""
+    """Why the scores may be optimistic, or ""."""
     if not slides_known:
         return "The tiles' slides are unknown, so training may have seen them, and the scores may be too high."
     if scores.classes["groups"].min() < _FEW_GROUPS:
-        return f"The intervals are too narrow for classes scored on fewer than {_FEW_GROUPS} slides or patients."
+        return f"Confidence intervals are too narrow for classes scored on fewer than {_FEW_GROUPS} slides or patients."
     return ""
 
 
-def _interval(row: pd.Series) -> str:
+def _auc_with_ci(row: pd.Series) -> str:
     return "too few tiles" if math.isnan(row["auc"]) else f"{row['auc']:.3f} ({row['low']:.3f} to {row['high']:.3f})"

@@ -17,7 +17,7 @@ _DRAWS = 500
 
 @dataclass(frozen=True)
 class Scores:
-    """With repeats, each figure is the mean over them."""
+    """A tissue model's scores on labelled tiles. With repeated cross-validation, each figure is the mean."""
 
     classes: pd.DataFrame  # by class: tiles, groups, auc, low, high, recall
     confusion: pd.DataFrame  # tiles, with true classes as rows and predicted ones as columns
@@ -30,7 +30,8 @@ class Scores:
 
 def folds_of(labels: Integers, groups: Integers, folds: int, seed: int) -> list[Mask]:
     """Each fold's held-out tiles. No group is divided, and classes are spread as evenly as that allows."""
-    if (count := len(np.unique(groups))) < folds or np.bincount(labels).max() < folds:
+    count = len(np.unique(groups))
+    if count < folds or np.bincount(labels).max() < folds:
         raise InputError(f"{folds} folds need as many slides or patients, and there are {count}. Ask for fewer.")
     splitter = StratifiedKFold if count == len(groups) else StratifiedGroupKFold
     with warnings.catch_warnings(action="ignore"):  # that a class has fewer tiles than folds, which the card shows
@@ -39,7 +40,7 @@ def folds_of(labels: Integers, groups: Integers, folds: int, seed: int) -> list[
 
 
 def hold_out(labels: Integers, groups: Integers, seed: int) -> Mask:
-    """About a fifth of the groups, with as many classes as can be had while every class is still trained on."""
+    """Hold out about a fifth of the groups, with as many classes as possible while training keeps every class."""
     folds = min(5, len(np.unique(groups)), int(np.bincount(labels).max()))
     candidates = folds_of(labels, groups, folds, seed) if folds > 1 else []
     possible = [held for held in candidates if set(labels[~held]) == set(labels)]
@@ -47,7 +48,7 @@ def hold_out(labels: Integers, groups: Integers, seed: int) -> Mask:
 
 
 def score(repeats: Sequence[Floats], labels: Integers, groups: Integers, classes: Sequence[str], seed: int) -> Scores:
-    """Each class against the rest. `repeats` holds, for each repeat, the tiles' probabilities for `classes`."""
+    """Score each class against the rest. `repeats` holds, for each repeat, the tiles' probabilities for `classes`."""
     count = len(classes)
     confusions = np.array([np.bincount(labels * count + each.argmax(1), minlength=count**2) for each in repeats])
     confusions = confusions.reshape(-1, count, count)
@@ -68,7 +69,10 @@ def score(repeats: Sequence[Floats], labels: Integers, groups: Integers, classes
 
 
 def _auc(positive: Mask, probability: Floats, groups: Integers, seed: int) -> tuple[float, float, float]:
-    """The AUC, and the wider of its interval over tiles and its bootstrap over groups: tiles of a slide are alike."""
+    """The AUC and its 95% CI, which spans both the CI over tiles and a bootstrap CI over groups.
+
+    The bootstrap is needed because the tiles of one slide are correlated.
+    """
     result = auc(positive, probability)
     names, group = np.unique(groups, return_inverse=True)
     if len(names) == len(groups) or np.isnan(result.estimate):

@@ -26,7 +26,7 @@ def turned(tiles: Tensor) -> Tensor:
 
 
 def augmented(tiles: Tensor) -> Tensor:
-    """Each tile (0 to 255, colour last) turned or flipped, with its own gamma, RGB shift, contrast and brightness."""
+    """Each tile (0 to 255, colour last) rotated or flipped, with its own gamma, RGB shift, contrast and brightness."""
 
     def around(centre: float, reach: float, channels: int = 1) -> Tensor:
         return centre + reach * (2 * torch.rand(len(tiles), 1, 1, channels, device=tiles.device) - 1)
@@ -37,7 +37,7 @@ def augmented(tiles: Tensor) -> Tensor:
 
 
 def sampling_weights(labels: Integers, classes: tuple[str, ...], preset: TrainingPreset) -> Floats:
-    """How many times an epoch each tile is drawn, on average."""
+    """The mean number of times that each tile is drawn per epoch."""
     weights = np.array([_RARE_WEIGHT if name in preset.rare else 1.0 for name in classes])[labels]
     if preset.balanced:
         equal = 1 / np.bincount(labels)[labels]
@@ -45,8 +45,8 @@ def sampling_weights(labels: Integers, classes: tuple[str, ...], preset: Trainin
     return weights
 
 
-def count_steps(tiles_an_epoch: float, preset: TrainingPreset) -> int:
-    steps = math.ceil(preset.epochs * tiles_an_epoch / preset.batch - 1e-9)
+def count_steps(tiles_per_epoch: float, preset: TrainingPreset) -> int:
+    steps = math.ceil(preset.epochs * tiles_per_epoch / preset.batch - 1e-9)
     return int(np.clip(steps, *preset.step_range)) if preset.step_range else steps
 
 
@@ -55,7 +55,8 @@ def fit(
 ) -> tuple[nn.Module, TissueConfig]:
     """A network trained on the `rows` of `examples`, and its configuration."""
     torch.manual_seed(seed)
-    input_px, count = examples.pixels.shape[1], len(examples.classes)
+    input_px = examples.pixels.shape[1]
+    count = len(examples.classes)
     network = build_network(
         preset.architecture, input_px, pretrained=preset.pretrained, num_classes=count, drop_rate=preset.dropout
     )

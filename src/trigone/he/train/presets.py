@@ -11,7 +11,7 @@ PAPER_TILE_UM = 128.0
 
 @dataclass(frozen=True)
 class TrainingPreset:
-    """How a tissue model is trained. An epoch is as many tiles as there are, counting rare ones three times."""
+    """How a tissue model is trained. An epoch draws as many tiles as there are, counting rare ones three times."""
 
     name: str
     architecture: str  # timm's name, with the tag of the weights to start from
@@ -34,17 +34,17 @@ class TrainingPreset:
 
 @dataclass(frozen=True)
 class Distilling:
-    """How a student is made and checked."""
+    """The settings for making and checking a distilled model."""
 
-    work: float = 200  # millions of multiply-adds a tile, and at most half those of the network that it is cut from
-    steps: int = 500  # of the student's training; a stand-in has twice as many
+    work: float = 200  # millions of multiply-adds per tile, and at most half those of the uncompressed network
+    steps: int = 500  # of the distilled model's training; an intermediate network has twice as many
     tiles: int = 10_000  # drawn from the training slides
     check_tiles: int = 20_000  # mapped by both models on the held-out slides, if those have more
-    pretrained: bool = True  # a stand-in starts from ImageNet weights
+    pretrained: bool = True  # an intermediate network starts from ImageNet weights
     seed: int = 0
 
     @property
-    def stand_in_steps(self) -> int:
+    def intermediate_steps(self) -> int:
         return 2 * self.steps
 
     def __post_init__(self) -> None:
@@ -53,17 +53,27 @@ class Distilling:
 
 
 PRESETS = {
-    "paper": TrainingPreset("paper", "resnext50_32x4d.a1h_in1k", 0.5, 60, 200, "sgd", 1e-3, 0.01, 0.5),
+    "paper": TrainingPreset(
+        "paper",
+        "resnext50_32x4d.a1h_in1k",
+        mpp=0.5,
+        epochs=60,
+        batch=200,
+        optimiser="sgd",
+        learning_rate=1e-3,
+        weight_decay=0.01,
+        dropout=0.5,
+    ),
     "quick": TrainingPreset(
         "quick",
         "resnet18.a1_in1k",
-        1.0,
-        5,
-        32,
-        "adamw",
-        1e-3,
-        0.01,
-        0.2,
+        mpp=1.0,
+        epochs=5,
+        batch=32,
+        optimiser="adamw",
+        learning_rate=1e-3,
+        weight_decay=0.01,
+        dropout=0.2,
         annealed=True,
         balanced=True,
         step_range=(150, 400),

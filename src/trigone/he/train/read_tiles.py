@@ -1,4 +1,4 @@
-"""From training sources to labelled tiles of one size, kept on disk however many there are."""
+"""Reading training sources as labelled tiles of one size. The tiles are kept on disk, so any number fits."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,13 +48,15 @@ def read_examples(
     seed: int,
     progress: Progress,
 ) -> Examples:
-    """Without `tile_um`, tiles are as wide as those in the class folders, or else as the paper's."""
+    """Read the labelled tiles. `tile_um` defaults to the width of the tiles in class folders, or else the paper's."""
     tiles, slides = find_sources(sources.paths, mpp=sources.mpp, slide_pattern=sources.slide_pattern)
     if tiles and not (sources.mpp and FINEST_MPP <= sources.mpp <= COARSEST_MPP):
         raise InputError("Tiles in class folders do not state their pixel size. Give it in µm with --mpp (0.5 at 20x).")
     side_px = _common_side_px(tiles, sources.mpp or 0, tile_um) if tiles else None
-    tile_um = tile_um or (round(side_px * sources.mpp, 3) if side_px and sources.mpp else PAPER_TILE_UM)
-    size, random = input_px(tile_um), np.random.default_rng(seed)
+    if not tile_um:
+        tile_um = round(side_px * sources.mpp, 3) if side_px and sources.mpp else PAPER_TILE_UM
+    size = input_px(tile_um)
+    random = np.random.default_rng(seed)
 
     def everything() -> Iterator[_Example]:
         if side_px:
@@ -65,7 +67,8 @@ def read_examples(
             progress("Annotated slides", done + 1, len(slides))
 
     labels, groups = [], []
-    with (store := scratch / "tiles").open("wb") as stream:
+    store = scratch / "tiles"
+    with store.open("wb") as stream:
         for pixels, label, group in everything():
             stream.write(pixels.tobytes())
             labels.append(label)
@@ -90,7 +93,8 @@ def _origin(count: int, paths: Sequence[Path], tiles: Sequence[TileFile], slides
     folders = [f'"{path.resolve().name}"' for path in paths if any(tile.path.is_relative_to(path) for tile in tiles)]
     parts = [f"the class folders in {', '.join(folders)}"] if tiles else []
     if slides:
-        parts.append(f"{len(slides)} annotated slide{'s' * (len(slides) > 1)}")
+        noun = "slides" if len(slides) > 1 else "slide"
+        parts.append(f"{len(slides)} annotated {noun}")
     return f"{count:,} tiles from {' and '.join(parts)}"
 
 
@@ -113,13 +117,14 @@ def _from_files(tiles: Sequence[TileFile], side_px: int, size: int, progress: Pr
     for done, (tile, pixels) in enumerate(zip(tiles, map_ahead(read, tiles, cores(), 64), strict=True), 1):
         progress("Reading tiles", done, len(tiles))
         # A copy of a training tile among the held-out ones would be scored as if it were new.
-        if (identity := (xxhash.xxh3_128_digest(pixels.tobytes()), tile.label, tile.group)) not in seen:
+        identity = xxhash.xxh3_128_digest(pixels.tobytes()), tile.label, tile.group
+        if identity not in seen:
             seen.add(identity)
             yield pixels, tile.label, tile.group
 
 
 def annotated_areas(slide: Slide, source: SourceSlide, roles: Mapping[str, str] | None) -> dict[str, shapely.Geometry]:
-    """By tissue class."""
+    """The slide's annotated areas, by tissue class."""
     shapes = read_shapes(source.annotations, slide.frame) if source.annotations else []
     shapes = [shape for shape in shapes if shape.label.lower() not in _NOT_A_TISSUE]
     names = class_names([shape.label for shape in shapes], roles)

@@ -52,7 +52,7 @@ def train_tissue(
     By default a fifth of the slides is held out, and the model that was scored is the one saved. With `folds`, scores
     come from cross-validation, and the saved model learns from every tile.
     """
-    place = choose_device(device)
+    torch_device = choose_device(device)
     if repeats > 1 and not folds:
         raise InputError("--repeats repeats cross-validation, so it needs --folds.")
     with new_folder(out) as draft:
@@ -71,12 +71,14 @@ def train_tissue(
         if trained_on:
             examples = replace(examples, origin=f"{trained_on} ({examples.origin})")
         held = np.zeros(len(examples.labels), bool) if folds else hold_out(examples.labels, examples.groups, seed)
-        scores = _cross_validate(examples, preset, folds, repeats, seed, place, progress) if folds else None
-        network, config = fit(examples, np.flatnonzero(~held), preset, seed=seed, device=place, progress=progress)
+        scores = _cross_validate(examples, preset, folds, repeats, seed, torch_device, progress) if folds else None
+        network, config = fit(
+            examples, np.flatnonzero(~held), preset, seed=seed, device=torch_device, progress=progress
+        )
         save_weights(network, draft)
         write_text(draft / CONFIG, config.model_dump_json(indent=2, exclude={"model_args"}) + "\n")
         if held.any():
-            found = _classify(_unsaved(network, config, place), examples, held, progress)
+            found = _classify(_unsaved(network, config, torch_device), examples, held, progress)
             scores = score([found], examples.labels[held], examples.groups[held], examples.classes, seed)
         scored, section = _write_scores(scores, _how(examples, held, folds, repeats), examples.slides_known, draft)
         steps = count_steps(float(sampling_weights(examples.labels[~held], examples.classes, preset).sum()), preset)
@@ -108,18 +110,16 @@ def score_tissue(
             progress=progress,
         )
         classes = list(dict.fromkeys(model.label_classes))
-        labels = np.array([classes.index(name) if name in classes else -1 for name in examples.classes])[
-            examples.labels
-        ]
-        if not (known := labels >= 0).any():
-            raise InputError(
-                f"The model's classes ({', '.join(classes)}) are none of the tiles'. Match them with --role."
-            )
+        model_indices = np.array([classes.index(name) if name in classes else -1 for name in examples.classes])
+        labels = model_indices[examples.labels]
+        known = labels >= 0
+        if not known.any():
+            raise InputError(f"No tile has one of the model's classes ({', '.join(classes)}). Match them with --role.")
         found = _classify(classifier, examples, known, progress) @ np.equal.outer(model.label_classes, classes)
         scores = score([found], labels[known], examples.groups[known], classes, seed)
         how = f"Scored on {examples.origin}."
         if unknown := [name for name in examples.classes if name not in classes]:
-            how += f" The model has no class for {', '.join(unknown)}, so {(~known).sum():,} of them are left out."
+            how += f" The model has no class for {', '.join(unknown)}, so {(~known).sum():,} tiles were excluded."
         scored, section = _write_scores(scores, how, examples.slides_known, draft)
         write_text(draft / CARD, score_sheet(model, section))
     return scored
@@ -169,17 +169,17 @@ def _how(examples: Examples, held: Mask, folds: int | None, repeats: int) -> str
             f"Scores are from {folds}-fold cross-validation by {unit}{times}. The saved model learnt from every tile."
         )
     if held.any():
-        return f"Scores are the saved model's, on {held.sum():,} tiles that were held out of its training by {unit}."
+        return f"The saved model was scored on {held.sum():,} tiles that were held out of its training by {unit}."
     return (
         "There are no scores: no slide could be held out without taking a class out of training. Annotate more slides."
     )
 
 
 def _write_scores(scores: Scores | None, how: str, slides_known: bool, folder: Path) -> tuple[Scored, str]:
-    """Write the scores' tables. Returns them, and their section of the card."""
+    """Write the tables of scores. Returns the scores, and their section of the card."""
     if scores is None:
         return Scored(None, how), how
     write_table(scores.classes.reset_index(names="class"), folder / "scores.csv")
     write_table(scores.confusion.reset_index(names="true class"), folder / "confusion.csv")
-    told = f"{how} {caution(scores, slides_known=slides_known)}".strip()
-    return Scored(scores, told), score_section(scores, told, slides_known=slides_known)
+    description = f"{how} {caution(scores, slides_known=slides_known)}".strip()
+    return Scored(scores, description), score_section(scores, description, slides_known=slides_known)

@@ -1,4 +1,4 @@
-"""What the sources named for training hold: class folders of tiles, or slides with QuPath annotations."""
+"""Finding the training data in a source: class folders of tiles, or slides with QuPath annotations."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_st
 from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.modality.registry import MODALITIES
 
-# Names that give away their patient or slide: TCGA barcodes, QuPath's tile exports, and Kather's 2016 tiles.
+# File names that identify their patient or slide: TCGA barcodes, QuPath's tile exports, and Kather's 2016 tiles.
 GROUP_IN_NAME = re.compile(r"TCGA-[0-9A-Z]{2}-[0-9A-Z]{4}|^.+(?= \[.*x=\d+)|CRC-Prim-HE-\d+")
 _TILE_SUFFIXES = (*PICTURE_SUFFIXES, ".tif", ".tiff")
 _ANNOTATION_SUFFIXES = (".geojson", ".json")
@@ -29,7 +29,7 @@ class TileFile:
 class SourceSlide:
     path: Path
     annotations: Path | None
-    group: str  # its patient, or itself; a group is never split between training and scoring
+    group: str  # its patient, or else the slide; a group is never split between training and scoring
     mpp: float | None
 
 
@@ -46,19 +46,22 @@ def find_sources(
     slides: list[SourceSlide] = []
     for source in dict.fromkeys(sources):
         if is_table(source):
-            if not (found := [slide for slide in listed_slides(source, mpp) if slide.annotations]):
+            found = [slide for slide in listed_slides(source, mpp) if slide.annotations]
+            if not found:
                 raise InputError(f"{source.name} has no row with both a path and annotations. It needs those columns.")
             slides += found
         elif found := [slide for slide in slides_in(source, pattern, mpp) if slide.annotations]:
             slides += found
-        elif source.is_dir() and (pictures := list(_tiles_in(source, pattern))):
-            tiles += pictures
         else:
-            raise InputError(
-                f"{source} is nothing to learn from. Name a folder with a folder of tiles for each class, or slides "
-                "that each have their QuPath annotations beside them as NAME.geojson."
-            )
-    if slide_pattern and (unmatched := [tile.path.name for tile in tiles if tile.group is None]):
+            pictures = list(_tiles_in(source, pattern)) if source.is_dir() else []
+            if not pictures:
+                raise InputError(
+                    f"{source} has no training data. Name a folder with a folder of tiles for each class, or slides "
+                    "that each have their QuPath annotations beside them as NAME.geojson."
+                )
+            tiles += pictures
+    unmatched = [tile.path.name for tile in tiles if tile.group is None]
+    if slide_pattern and unmatched:
         raise InputError(f"--slide-pattern does not match {len(unmatched)} tile(s), such as {unmatched[0]}.")
     return tiles, slides
 
@@ -74,21 +77,23 @@ def _visible(folder: Path, pattern: str) -> list[Path]:
 
 
 def _group_in(name: str, pattern: re.Pattern[str]) -> str | None:
-    return found[min(1, pattern.groups)] if (found := pattern.search(name)) else None
+    """The pattern's first group in `name`, or the whole match if the pattern has no group."""
+    found = pattern.search(name)
+    return found[min(1, pattern.groups)] if found else None
 
 
 def _tiles_in(folder: Path, pattern: re.Pattern[str]) -> Iterator[TileFile]:
     for class_folder in filter(Path.is_dir, _visible(folder, "*")):
         for path in _visible(class_folder, "**/*"):
             if path.suffix.lower() in _TILE_SUFFIXES:
-                *folders, _ = (within := path.relative_to(class_folder)).parts
-                yield TileFile(
-                    path, class_folder.name, _group_in(within.as_posix(), pattern) or next(iter(folders), None)
-                )
+                within = path.relative_to(class_folder)
+                subfolder = within.parts[0] if len(within.parts) > 1 else None
+                yield TileFile(path, class_folder.name, _group_in(within.as_posix(), pattern) or subfolder)
 
 
 def slides_in(source: Path, pattern: re.Pattern[str], mpp: float | None) -> Iterator[SourceSlide]:
-    for path in _visible(source, "*") if source.is_dir() else [source]:
+    paths = _visible(source, "*") if source.is_dir() else [source]
+    for path in paths:
         names = (
             f"{stem}{suffix}" for stem in (slide_stem(path), path.stem, path.name) for suffix in _ANNOTATION_SUFFIXES
         )
@@ -100,11 +105,14 @@ def slides_in(source: Path, pattern: re.Pattern[str], mpp: float | None) -> Iter
 def listed_slides(table: Path, mpp: float | None) -> list[SourceSlide]:
     cells = read_text_table(table, expect=("path", "annotations"), missing=False)
     blank = pd.Series(None, cells.index, dtype=object)
-    paths, annotations, patients, sizes, kinds = (
-        blank if (column := find_column(cells.columns, name)) is None else cells[column]
-        for name in ("path", "annotations", "patient", "mpp", "modality")
-    )
-    sizes = parse_numbers(sizes, source=table.name)
+
+    def column(name: str) -> pd.Series:
+        found = find_column(cells.columns, name)
+        return blank if found is None else cells[found]
+
+    paths, annotations, patients = column("path"), column("annotations"), column("patient")
+    sizes = parse_numbers(column("mpp"), source=table.name)
+    is_other_modality = column("modality").astype(str).str.casefold().isin(MODALITIES.keys() - {"he"})
     return [
         SourceSlide(
             table.parent / paths[row],
@@ -112,5 +120,5 @@ def listed_slides(table: Path, mpp: float | None) -> list[SourceSlide]:
             paths[row] if pd.isna(patients[row]) else patients[row],
             mpp if pd.isna(sizes[row]) else sizes[row],
         )
-        for row in cells.index[paths.notna() & ~kinds.astype(str).str.casefold().isin(MODALITIES.keys() - {"he"})]
+        for row in cells.index[paths.notna() & ~is_other_modality]
     ]

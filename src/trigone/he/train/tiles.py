@@ -38,10 +38,10 @@ def labelled_tiles(
     random: np.random.Generator,
     progress: Progress,
 ) -> Iterator[tuple[str, Pixels]]:
-    """Up to `most` tiles a class, each more than half covered by that class and by no other.
+    """Up to `most` tiles per class, each more than half covered by that class.
 
-    Where classes overlap, the smaller shape has already won. Tiles of `rare` classes are also tried at random
-    offsets from the grid, since small structures seldom fill a tile that lies on it.
+    The `areas` do not overlap (see `exclusive_areas`). Tiles of `rare` classes are also tried at random offsets from
+    the grid, since small structures seldom fill a tile that lies on it.
     """
     step, size = tiling.windows.step, tiling.windows.size
     wanted = np.zeros(tiling.shape, bool)
@@ -63,9 +63,8 @@ def labelled_tiles(
 def covered_corners(tiling: Tiling, area: shapely.Geometry, offsets: int, random: np.random.Generator) -> Integers:
     """The top left corners (y, x), in the model's pixels, of tiles that `area` more than half covers."""
     step = tiling.windows.step
-    near = (
-        np.argwhere(tiling.within(area.simplify(tiling.stride_um / 8).buffer(2 * tiling.tile_um, quad_segs=2))) * step
-    )
+    surroundings = area.simplify(tiling.stride_um / 8).buffer(2 * tiling.tile_um, quad_segs=2)
+    near = np.argwhere(tiling.within(surroundings)) * step
     shifted = np.repeat(near, offsets, axis=0) + random.integers(step, size=(len(near) * offsets, 2))
     corners = np.unique(np.concatenate([near, shifted]), axis=0)
     corners = corners[(corners <= np.multiply(np.subtract(tiling.shape, 1), step)).all(1)]
@@ -76,10 +75,10 @@ def _cover(area: shapely.Geometry, corners_um: Floats, tile_um: float) -> Floats
     y, x = corners_um.T
     boxes = shapely.box(x, y, x + tile_um, y + tile_um)
     shapely.prepare(area)
-    shares = shapely.contains(area, boxes).astype(float)
-    for index in np.flatnonzero(shapely.intersects(area, boxes) & (shares == 0)):
-        shares[index] = shapely.clip_by_rect(area, *boxes[index].bounds).area / tile_um**2
-    return shares
+    coverage = shapely.contains(area, boxes).astype(float)
+    for index in np.flatnonzero(shapely.intersects(area, boxes) & (coverage == 0)):
+        coverage[index] = shapely.clip_by_rect(area, *boxes[index].bounds).area / tile_um**2
+    return coverage
 
 
 def exclusive_areas(shapes: Sequence[tuple[str, shapely.Geometry]]) -> dict[str, shapely.Geometry]:
