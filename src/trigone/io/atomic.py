@@ -1,4 +1,4 @@
-"""Writing a file so that a reader, or a killed run, finds the old version or the new one and never a part."""
+"""Writing files atomically: a reader or an interrupted run finds the old version or the new one, never a part."""
 
 import os
 from collections.abc import Iterator
@@ -35,7 +35,8 @@ def new_folder(path: Path) -> Iterator[Path]:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent, ignore_cleanup_errors=True) as scratch:
-        (draft := Path(scratch) / "draft").mkdir()
+        draft = Path(scratch) / "draft"
+        draft.mkdir()
         yield draft
         if path.exists():
             path.rmdir()

@@ -1,4 +1,4 @@
-"""Text cells as dates. Whether the day or the month comes first is proved by the cells or stated, never guessed."""
+"""Reading text as dates. The order of day and month is either proved by the values or stated, and never guessed."""
 
 import datetime
 import re
@@ -27,15 +27,19 @@ _SWAPPED = (
 
 def proven_order(texts: Iterable[str]) -> DateOrder | None:
     """The order that dates such as 31/01/2024 prove, if some prove it and none contradicts it."""
-    parts = [found for text in texts if (found := _parts(text)) and _needs_order(found) and len(found[2]) == 4]
-    day_first, month_first = (any(int(found[place]) > 12 for found in parts) for place in (0, 1))
-    return None if day_first == month_first else "dmy" if day_first else "mdy"
+    dates = [parts for parts in map(_parts, texts) if parts and _needs_order(parts) and len(parts[2]) == 4]
+    day_first = any(int(parts[0]) > 12 for parts in dates)
+    month_first = any(int(parts[1]) > 12 for parts in dates)
+    if day_first == month_first:
+        return None
+    return "dmy" if day_first else "mdy"
 
 
 def try_dates(cells: pd.Series, order: DateOrder | None, *, stated: bool) -> tuple[pd.Series, pd.Series]:
-    """Days since 1 January of the year 1, NaN where a cell has no date, and the reason for each that is not missing.
+    """Parse a column of dates. Returns days since 1 January of the year 1, and the reason for each unreadable cell.
 
-    A year of two digits among bare numbers could be any of the three, so it needs an order that is `stated`.
+    A missing or unreadable cell gives NaN. In a date such as 01/02/03 any part could be the year, so it is read only
+    if the order is `stated`.
     """
     known = cells.dropna()
     parts = {text: _parts(text) for text in known.unique()}
@@ -48,7 +52,9 @@ def try_dates(cells: pd.Series, order: DateOrder | None, *, stated: bool) -> tup
 
 
 def _parts(text: str) -> Parts | None:
-    if not (found := _PARTS.fullmatch(_CLOCK.sub("", unicodedata.normalize("NFKC", text).lower()))):
+    without_time = _CLOCK.sub("", unicodedata.normalize("NFKC", text).lower())
+    found = _PARTS.fullmatch(without_time)
+    if not found:
         return None
     first, second, third = (part for part in found.groups() if part)
     return first, second, third
@@ -68,12 +74,19 @@ def _looks_swapped(parts: list[Parts]) -> bool:
 def _read(parts: Parts, order: DateOrder | None, stated: bool) -> int | str:
     if not _needs_order(parts):
         year_first = len(parts[0]) == 4 or (order == "ymd" and len(parts[2]) == 2)
-        order = "mdy" if parts[0].isalpha() else "ymd" if year_first else "dmy"
+        if parts[0].isalpha():
+            order = "mdy"
+        elif year_first:
+            order = "ymd"
+        else:
+            order = "dmy"
     elif order is None or (len(parts[2]) < 4 and not stated):
         return UNORDERED
     day, month, year = (parts[order.index(letter)] for letter in "dmy")
     try:
-        century = 0 if len(year) != 2 else 1900 if int(year) >= 69 else 2000
+        century = 0
+        if len(year) == 2:
+            century = 1900 if int(year) >= 69 else 2000
         date = datetime.date(century + int(year), _MONTHS.get(month) or int(month), int(day))
     except ValueError:
         return _NO_DATE

@@ -1,4 +1,4 @@
-"""Cells as QuPath detections, written a batch at a time, since a slide has a million."""
+"""Writing cells as QuPath detections. They are written in batches, since a slide can have a million."""
 
 import json
 import zipfile
@@ -35,7 +35,8 @@ def write_detections(
             features = (
                 template % (*row, classes[name]) for row, name in zip(values.tolist(), batch.classes, strict=True)
             )
-            stream.write(("," * bool(place) + ",\n".join(features)).encode())
+            separator = "," if place else ""
+            stream.write((separator + ",\n".join(features)).encode())
         stream.write(b"]}\n")
 
 

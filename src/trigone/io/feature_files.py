@@ -18,19 +18,35 @@ _Scale = tuple[float, float, str]  # µm in a unit of the coordinates, a patch's
 
 
 def is_feature_file(path: str | Path) -> bool:
-    """Whether the name is a feature file's. `.pt` counts, so that reading one can say what to use instead."""
+    """Whether the suffix is a feature file's. `.pt` counts, so that the reader can say what to use instead."""
     return Path(path).suffix.lower() in (".h5", ".hdf5", ".pt")
 
 
 def write_bag(bag: FeatureBag, path: str | Path) -> None:
     """Write `features`, and `coords` in micrometres."""
     with writing(Path(path)) as file:
-        file["features"], file["coords"] = np.asarray(bag.features, np.float32), np.asarray(bag.xy_um, np.float64)
+        file["features"] = np.asarray(bag.features, np.float32)
+        file["coords"] = np.asarray(bag.xy_um, np.float64)
         file.attrs.update(trigone_format=FORMAT, unit="um", patch_um=bag.patch_um, encoder=bag.encoder)
 
 
 def read_bag(path: str | Path, *, mpp: float | None = None) -> FeatureBag:
-    """A slide's patch features. `mpp`, the slide's µm a pixel, is for files whose coordinates are pixels."""
+    """Read a slide's patch features from an HDF5 file of Trigone, CLAM, TRIDENT or STAMP.
+
+    Parameters
+    ----------
+    path : str or Path
+        The feature file. It holds "features" (or "feats") and "coords", with a row for each patch.
+    mpp : float, optional
+        The slide's pixel size in µm, for files whose coordinates are in pixels. CLAM's files need it. For TRIDENT's,
+        it replaces the size that the nominal magnification implies.
+
+    Returns
+    -------
+    FeatureBag
+        `features` (patches, features), `xy_um` (the top left corner of each patch, in µm), `patch_um` (the width of
+        a patch, in µm) and `encoder` (a description; features are comparable only if it is the same).
+    """
     import h5py
 
     path = Path(path)
@@ -44,23 +60,27 @@ def read_bag(path: str | Path, *, mpp: float | None = None) -> FeatureBag:
 
 def _parse(file: Any, mpp: float | None) -> FeatureBag:
     features, coords = _datasets(file)
-    values, xy = read_array(features).astype(np.float32, copy=False), read_array(coords).astype(np.float64)
-    if not (sound := np.isfinite(values).all(1) & np.isfinite(xy).all(1)).all():
-        raise FileFault(f"has values that are not numbers, first in patch {sound.argmin() + 1}. Encode it again.")
-    says = {
+    values = read_array(features).astype(np.float32, copy=False)
+    xy = read_array(coords).astype(np.float64)
+    finite = np.isfinite(values).all(1) & np.isfinite(xy).all(1)
+    if not finite.all():
+        raise FileFault(f"has values that are not numbers, first in patch {finite.argmin() + 1}. Encode it again.")
+    attributes = {
         key: value.decode() if isinstance(value, bytes) else value
         for holder in (file, features, coords)
         for key, value in holder.attrs.items()
     }
-    says["encoder"] = says.get("extractor") or says.get("encoder") or f"unnamed encoder of {values.shape[1]} features"
-    if "trigone_format" in says:
-        scale = _own(says)
-    elif says.get("unit") == "um" or "tile_size_um" in says:
-        scale = _stamp(says)
-    elif {"patch_size_level0", "level0_magnification"} <= says.keys():
-        scale = _trident(says, mpp)
+    attributes["encoder"] = (
+        attributes.get("extractor") or attributes.get("encoder") or f"unnamed encoder of {values.shape[1]} features"
+    )
+    if "trigone_format" in attributes:
+        scale = _trigone(attributes)
+    elif attributes.get("unit") == "um" or "tile_size_um" in attributes:
+        scale = _stamp(attributes)
+    elif {"patch_size_level0", "level0_magnification"} <= attributes.keys():
+        scale = _trident(attributes, mpp)
     else:
-        scale = _in_pixels(says, xy, mpp)
+        scale = _in_pixels(attributes, xy, mpp)
     unit_um, patch_um, encoder = scale
     if not 0 < patch_um < math.inf:
         raise FileFault(f"states patches of {patch_um:g} µm. Encode it again.")
@@ -81,39 +101,42 @@ def _datasets(file: Any) -> tuple[Any, Any]:
     return features, coords
 
 
-def _own(says: dict[str, Any]) -> _Scale:
-    if says["trigone_format"] > FORMAT:
+def _trigone(attributes: dict[str, Any]) -> _Scale:
+    if attributes["trigone_format"] > FORMAT:
         raise FileFault("was written by a later Trigone. Upgrade Trigone.")
-    return 1.0, float(says["patch_um"]), says["encoder"]
+    return 1.0, float(attributes["patch_um"]), attributes["encoder"]
 
 
-def _stamp(says: dict[str, Any]) -> _Scale:
-    if not (patch_um := float(says.get("tile_size_um", says.get("tile_size", 0)))):
+def _stamp(attributes: dict[str, Any]) -> _Scale:
+    patch_um = float(attributes.get("tile_size_um", attributes.get("tile_size", 0)))
+    if not patch_um:
         raise FileFault("does not state the width of its patches. Give it the attribute tile_size_um.")
-    return 1.0, patch_um, f"STAMP's {says['encoder']}, {patch_um:g} µm patches"
+    return 1.0, patch_um, f"STAMP's {attributes['encoder']}, {patch_um:g} µm patches"
 
 
-def _trident(says: dict[str, Any], mpp: float | None) -> _Scale:
+def _trident(attributes: dict[str, Any], mpp: float | None) -> _Scale:
     """TRIDENT cuts by nominal magnification, in which 40x is 0.25 µm a pixel."""
-    side_px, nominal = float(says["patch_size_level0"]), 10 / float(says["level0_magnification"])
-    unit_um = _checked(nominal if mpp is None else mpp)
-    return unit_um, side_px * unit_um, f"TRIDENT's {says['encoder']}, {side_px * nominal:.0f} µm patches"
+    side_px = float(attributes["patch_size_level0"])
+    nominal = 10 / float(attributes["level0_magnification"])
+    unit_um = _checked_mpp(nominal if mpp is None else mpp)
+    return unit_um, side_px * unit_um, f"TRIDENT's {attributes['encoder']}, {side_px * nominal:.0f} µm patches"
 
 
-def _in_pixels(says: dict[str, Any], xy: Floats, mpp: float | None) -> _Scale:
+def _in_pixels(attributes: dict[str, Any], xy: Floats, mpp: float | None) -> _Scale:
     """CLAM records neither its encoder nor its patches' width, which is taken to be their spacing."""
-    unit_um = _checked(mpp)
-    patch_um = float(says.get("patch_size_level0") or _spacing(xy)) * unit_um
-    # Scanners differ a little at one magnification, and that must not set their slides apart.
-    return unit_um, patch_um, f"{says['encoder']}, patches of about {2 ** round(math.log2(patch_um))} µm"
+    unit_um = _checked_mpp(mpp)
+    patch_um = float(attributes.get("patch_size_level0") or _spacing(xy)) * unit_um
+    # Scanners differ a little at one magnification, so the width is rounded to keep their slides comparable.
+    return unit_um, patch_um, f"{attributes['encoder']}, patches of about {2 ** round(math.log2(patch_um))} µm"
 
 
-def _checked(mpp: float | None) -> float:
+def _checked_mpp(mpp: float | None) -> float:
     from trigone.io.slides.slide import COARSEST_MPP, FINEST_MPP
 
     if mpp is None or not FINEST_MPP <= mpp <= COARSEST_MPP:
+        implausible = "" if mpp is None else f", and {mpp:g} µm is no size for one"
         raise FileFault(
-            f"gives its patches' positions in pixels{'' if mpp is None else f', and {mpp:g} µm is no size for one'}. "
+            f"gives its patches' positions in pixels{implausible}. "
             "Give the slide's pixel size in µm in the mpp column of images.csv (about 0.25 at 40x, 0.5 at 20x)."
         )
     return mpp

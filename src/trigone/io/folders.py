@@ -1,4 +1,4 @@
-"""Looking through a folder once for all the images in it, so that thousands in one folder cost no more each."""
+"""Cached folder listings, so that a folder of thousands of images is listed once and not once per image."""
 
 import time
 from bisect import bisect_left, bisect_right
@@ -13,12 +13,13 @@ def folder_version(folder: Path) -> tuple[int, int, int]:
 
     A folder that has only just changed may change again within one tick of its clock, so its key is new each time.
     """
-    status, now = folder.stat(), time.time_ns()
+    status = folder.stat()
+    now = time.time_ns()
     return status.st_ino, status.st_mtime_ns, now if abs(now - status.st_mtime_ns) < _SETTLED_NS else 0
 
 
 def files_starting(folder: Path, start: str) -> list[Path]:
-    """What a folder holds whose name starts with `start`, sorted."""
+    """The sorted entries of a folder whose names start with `start`."""
     names = _names(folder, folder_version(folder))
     first, last = (side(names, start, key=lambda name: name[: len(start)]) for side in (bisect_left, bisect_right))
     return [folder / name for name in names[first:last]]

@@ -30,7 +30,8 @@ def star_files(folder: Path) -> dict[str, Path]:
 def read_sample_sheet(path: Path) -> pd.DataFrame:
     """The rows of `read_samples` that are STAR counts. Aliquots of one sample get the start of their file's name."""
     sheet = read_samples(path)
-    if (sheet := sheet[sheet["file"].str.contains(_STAR)]).empty:
+    sheet = sheet[sheet["file"].str.contains(_STAR)]
+    if sheet.empty:
         raise InputError(
             f'{path.name} lists no STAR-counts file under "File Name". Give the sample sheet of a GDC cart that has '
             'the workflow "STAR - Counts".'
@@ -44,7 +45,7 @@ def read_sample_sheet(path: Path) -> pd.DataFrame:
 
 
 def read_star_counts(folder: Path, files: Mapping[str, str], progress: Progress = silent) -> tuple[Matrix, Matrix]:
-    """The unstranded counts and TPM of each sample, from its file's name."""
+    """The matrices of unstranded counts and of TPM. `files` gives the name of each sample's file."""
     found = star_files(folder)
     if absent := [f"{name} ({sample})" for sample, name in files.items() if name not in found]:
         lacking = f"{counted(len(absent), 'file')} of the sample sheet: {listed(absent, 2)}"
@@ -63,10 +64,9 @@ def read_star_counts(folder: Path, files: Mapping[str, str], progress: Progress 
         counts[place], tpm[place] = table["unstranded"], table["tpm_unstranded"]
         progress("Reading STAR counts", place + 1, len(paths))
     labels = first[["gene_id", "gene_name"]].fillna("")
-    one, other = (
-        gene_matrix(paths[0].name, labels, pd.DataFrame(each.T, columns=list(files))) for each in (counts, tpm)
-    )
-    return one, other
+    count_matrix = gene_matrix(paths[0].name, labels, pd.DataFrame(counts.T, columns=list(files)))
+    tpm_matrix = gene_matrix(paths[0].name, labels, pd.DataFrame(tpm.T, columns=list(files)))
+    return count_matrix, tpm_matrix
 
 
 def _read(path: Path, columns: Mapping[str, type]) -> pd.DataFrame:

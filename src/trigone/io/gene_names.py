@@ -1,4 +1,4 @@
-"""The names of genes as files spell them, and those that a spreadsheet has spoiled."""
+"""Reading gene identifiers and symbols, and detecting names that a spreadsheet has turned into dates."""
 
 import re
 
@@ -20,11 +20,12 @@ _DAY_NUMBER = re.compile(r"(3[6-9]|4\d)\d{3}")  # how a spreadsheet stores the d
 
 
 def refuse_dates(source: str, names: pd.Series) -> None:
-    """Raise if any of `names`, which are indexed by row, is a date. 1-Mar was MARC1 or MARCH1, so none is repaired."""
-    spoiled = names.str.fullmatch(_DATE)
+    """Raise if any of `names` (indexed by row) is a date. None is repaired: 1-Mar may be MARC1 or MARCH1."""
+    is_date = names.str.fullmatch(_DATE)
     if names.str.isdecimal().mean() < 0.05:  # otherwise they are Entrez identifiers
-        spoiled |= names.str.fullmatch(_DAY_NUMBER)
-    if len(dates := names[spoiled]):
+        is_date |= names.str.fullmatch(_DAY_NUMBER)
+    dates = names[is_date]
+    if len(dates):
         raise InputError(
             f"{at_row(source, dates.index[0])}: Excel has turned {counted(len(dates), 'gene name')} into dates "
             f"({quoted(dates, 3)}), as it does with SEPT2 and MARCH1. Use the file as it was before Excel saved it, "
@@ -40,8 +41,8 @@ def split_names(source: str, labels: pd.DataFrame) -> tuple[pd.Series, pd.Series
     nothing = pd.Series("", labels.index, dtype=object)
     ensembl = next((labels[name] for name in labels if _mostly(labels[name], f".*{ENSEMBL}.*")), nothing)
     named = [name for name in labels if column_key(name) in SYMBOL_COLUMNS]
-    worded = (labels[name] for name in (*named, *labels))
-    symbols = next((cells for cells in worded if not _mostly(cells, rf"{ENSEMBL}|\d+")), nothing)
+    candidates = (labels[name] for name in (*named, *labels))
+    symbols = next((cells for cells in candidates if not _mostly(cells, rf"{ENSEMBL}|\d+")), nothing)
     refuse_dates(source, symbols)
     # As in "ENSG00000141510.18|TP53" and "TP53|7157", with "?" for no symbol.
     symbols = symbols.str.replace(rf"[|_:]?{ENSEMBL}[|_:]?|^\?.*|\|\d+$", "", regex=True)

@@ -1,4 +1,4 @@
-"""Gene sets in GMT files, and the small lists that go with a signature."""
+"""Reading gene sets from GMT files, and the short lists that accompany a signature matrix."""
 
 import re
 from dataclasses import dataclass
@@ -23,14 +23,33 @@ _IDENTIFIERS = re.compile(r".*id|ensembl.*|entrez.*|gene")
 
 @dataclass(frozen=True)
 class GeneSet:
+    """A gene set: its name (`term`), its description and its genes."""
+
     term: str
     description: str
     genes: tuple[str, ...]
 
 
 def read_gmt(path: Path | str) -> dict[str, list[GeneSet]]:
-    """The sets of a GMT file, which may be gzipped, by ontology. That is told by the terms' names or by the file's."""
-    path, described, members = Path(path), dict[str, str](), dict[str, list[str]]()
+    """Read the gene sets of a GMT file, grouped by ontology.
+
+    The ontology comes from MSigDB's prefix of a term (`GOBP_`, `GOCC_` or `GOMF_`), or else from the file's name.
+    Rows with the same term are joined into one set.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, which may be gzipped. Each row has a term, a description and the genes, separated by tabs.
+
+    Returns
+    -------
+    dict of str to list of GeneSet
+        The sets under "Biological process", "Cellular component" or "Molecular function". Sets of no known ontology
+        are under the file's name without its suffix. Each set has `term`, `description` and `genes`.
+    """
+    path = Path(path)
+    described: dict[str, str] = {}
+    members: dict[str, list[str]] = {}
     for number, line in enumerate(_lines(path), 1):
         term, *rest = (cell.strip(' "') for cell in line.split("\t"))
         if not term or term.startswith("#"):
@@ -44,9 +63,11 @@ def read_gmt(path: Path | str) -> dict[str, list[GeneSet]]:
         members.setdefault(term, []).extend(gene.partition(",")[0] for gene in rest[1:] if gene)  # Enrichr adds ",1.0"
     if not any(members.values()):
         raise InputError(f"{path.name} holds no gene set. Download it again.")
-    own, found = _title(path.name), dict[str, list[GeneSet]]()
+    file_title = _title(path.name)
+    found: dict[str, list[GeneSet]] = {}
     for term, genes in members.items():
-        found.setdefault(_PREFIXES.get(term[:5], own), []).append(GeneSet(term, described[term], tuple(genes)))
+        ontology = _PREFIXES.get(term[:5], file_title)
+        found.setdefault(ontology, []).append(GeneSet(term, described[term], tuple(genes)))
     return found
 
 
@@ -72,7 +93,8 @@ def _description(term: str, given: str) -> str:
 
 def read_gene_list(path: Path) -> list[str]:
     """The first cell of each row."""
-    refuse_dates(path.name, names := _columns(path)[0])
+    names = _columns(path)[0]
+    refuse_dates(path.name, names)
     return list(names)
 
 
@@ -80,7 +102,8 @@ def read_scaling(path: Path) -> pd.Series:
     """Each cell type's mRNA content, from rows that hold a name and a number. There may be a header."""
     cells = _columns(path)
     cells = cells[cells[1].str.fullmatch(r"[\d.,]+([eE][-+]?\d+)?").cummax()].drop_duplicates()
-    if len(twice := cells[0][cells[0].duplicated()]):
+    twice = cells[0][cells[0].duplicated()]
+    if len(twice):
         raise InputError(f'{at_row(path.name, twice.index[0])}: "{twice.iloc[0]}" has two values. Keep one.')
     numbers = parse_numbers(cells[1].rename("mRNA content"), source=path.name)
     return numbers.set_axis(list(cells[0]))
@@ -89,7 +112,8 @@ def read_scaling(path: Path) -> pd.Series:
 def _columns(path: Path) -> pd.DataFrame:
     """The first two columns of a table without a header, indexed by row."""
     grid = largest_grid(path)
-    if not (rows := {number: [*row, ""][:2] for number, row in enumerate(grid, 1) if row and row[0]}):
+    rows = {number: [*row, ""][:2] for number, row in enumerate(grid, 1) if row and row[0]}
+    if not rows:
         raise InputError(f"{path.name} has nothing in its first column. Download it again.")
     return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
 
@@ -97,9 +121,11 @@ def _columns(path: Path) -> pd.DataFrame:
 def read_symbols(path: Path) -> dict[str, str]:
     """The symbol of each identifier, from a table with a column of symbols and any columns of identifiers."""
     table = read_text_table(path, missing=False)
-    if not (column := next((name for name in table if column_key(name) in SYMBOL_COLUMNS), None)):
+    column = next((name for name in table if column_key(name) in SYMBOL_COLUMNS), None)
+    if not column:
         raise InputError(f'{path.name} has no column "symbol". Give that name to the column of gene symbols.')
     refuse_dates(path.name, table[column].dropna())
-    if not (pairs := [table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(column_key(name))]):
+    pairs = [table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(column_key(name))]
+    if not pairs:
         raise InputError(f'{path.name} has no column of identifiers. Name it "ensembl_id" or "entrez_id".')
     return {str(key).partition(".")[0]: symbol for pair in pairs for key, symbol in pair.to_numpy()[::-1]}

@@ -15,7 +15,7 @@ from trigone.core.faults import reading
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.atomic import write_text
 
-_FARTHEST_PX = 1e9  # beyond any image. Mending an outline would silently drop a corner that is not finite.
+_FARTHEST_PX = 1e9  # beyond any image. Repairing an outline would silently drop a corner that is not finite.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,31 @@ class Shape:
 
 
 def read_shapes(path: str | Path, frame: PixelFrame) -> list[Shape]:
-    """The areas in any kind of QuPath export. Holes stay holes, and outlines that cross themselves are mended."""
+    """Read the annotated areas of a GeoJSON file that QuPath exported.
+
+    Holes are kept, and outlines that cross themselves are repaired. Points, lines, cells and other detections are
+    skipped.
+
+    Parameters
+    ----------
+    path : str or Path
+        The GeoJSON file, with coordinates in pixels.
+    frame : PixelFrame
+        The `frame` of the open image, which converts QuPath's pixels to µm.
+
+    Returns
+    -------
+    list of Shape
+        Each has `area` (a shapely geometry, in µm), `label` (its class), `name` and `locked`. A missing class or name
+        is "".
+
+    Examples
+    --------
+    >>> from trigone import io
+    >>> with io.open_slide("slide.svs") as slide:
+    ...     shapes = io.read_shapes("slide.geojson", slide.frame)
+    >>> areas_mm2 = [shape.area.area / 1e6 for shape in shapes]
+    """
     return [found for found in read_annotations(path, frame) if found.area.area > 0]
 
 
@@ -74,7 +98,8 @@ def _shape(feature: dict[str, Any], frame: PixelFrame) -> Shape:
         label = label.get("name") or ": ".join(label.get("names", []))
     with np.errstate(invalid="ignore"):
         drawn = shape(feature.get("geometry", feature))
-    if not (farthest := np.abs(shapely.get_coordinates(drawn)).max(initial=0)) < _FARTHEST_PX:
+    farthest = np.abs(shapely.get_coordinates(drawn)).max(initial=0)
+    if not farthest < _FARTHEST_PX:  # also if it is NaN
         raise ValueError(f"a coordinate is {farthest:g}")
     area = shapely.make_valid(drawn, method="structure", keep_collapsed=False)
     return Shape(
@@ -93,18 +118,16 @@ def write_shapes(
     metadata: Mapping[str, str] | None = None,
 ) -> None:
     """Write annotations. QuPath fails to load a classification that has no colour."""
-    features = [
-        {
-            "type": "Feature",
-            "geometry": mapping(shapely.transform(each.area, lambda xy: (xy / frame.mpp - frame.origin_px).round(2))),
-            "properties": {
-                "objectType": "annotation",
-                **({"classification": {"name": each.label, "color": colours[each.label]}} if each.label else {}),
-                "isLocked": each.locked,
-                **({"name": each.name} if each.name else {}),
-                **({"metadata": metadata} if metadata else {}),
-            },
-        }
-        for each in shapes
-    ]
+    features = []
+    for each in shapes:
+        area_px = shapely.transform(each.area, lambda xy: (xy / frame.mpp - frame.origin_px).round(2))
+        properties: dict[str, Any] = {"objectType": "annotation"}
+        if each.label:
+            properties["classification"] = {"name": each.label, "color": colours[each.label]}
+        properties["isLocked"] = each.locked
+        if each.name:
+            properties["name"] = each.name
+        if metadata:
+            properties["metadata"] = metadata
+        features.append({"type": "Feature", "geometry": mapping(area_px), "properties": properties})
     write_text(path, json.dumps({"type": "FeatureCollection", "features": features}, separators=(",", ":")))

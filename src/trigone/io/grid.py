@@ -1,4 +1,4 @@
-"""A table file as rows of text, before anything is known of its header or its values."""
+"""Reading a table file as rows of text, before its header or its values are interpreted."""
 
 import csv
 import io
@@ -58,7 +58,9 @@ def _separator(text: str) -> str:
 
 
 def _split(path: Path, text: str) -> Grid:
-    separator, rows, width, filled = _separator(text), Grid(), 0, 0
+    separator = _separator(text)
+    rows: Grid = []
+    width = filled = 0
     # A spreadsheet may save a million rows of bare separators under the table.
     end = len(text.rstrip(f"{separator}\r\n"))
     limits.TABLE_CELLS.check(text.count(separator, 0, end), so_far=True)
@@ -66,7 +68,8 @@ def _split(path: Path, text: str) -> Grid:
     try:
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
             if len(row) > width:
-                limits.TABLE_COLUMNS.check(width := len(row))
+                width = len(row)
+                limits.TABLE_COLUMNS.check(width)
             rows.append([cell.strip(PADDING) for cell in row] if any(row) else [])
             filled += bool(rows[-1])
     except csv.Error as error:

@@ -1,4 +1,4 @@
-"""Cell tables as AnnData files, in the layout on disk of anndata 0.8 and later. That library takes seconds to load."""
+"""Cell tables as AnnData files (the layout of anndata 0.8 and later), without that slow-loading library."""
 
 import json
 import math
@@ -68,7 +68,8 @@ def _put_column(parent: h5py.Group, name: str, column: pd.Series) -> None:
         _put_array(group, "values", column.to_numpy(column.dtype.numpy_dtype, na_value=0))
         _put_array(group, "mask", column.isna().to_numpy())
     else:
-        values, group = pd.Categorical(column), _tagged(parent.create_group(name), "categorical")
+        values = pd.Categorical(column)
+        group = _tagged(parent.create_group(name), "categorical")
         group.attrs["ordered"] = values.ordered
         _put_array(group, "codes", values.codes)
         _put_array(group, "categories", values.categories.to_numpy())
@@ -79,7 +80,8 @@ def read_cells(path: str | Path) -> CellTable:
     with _opened(Path(path)) as file:
         if "uns/trigone" not in file:
             raise FileFault("was not written by Trigone.")
-        if (record := json.loads(read_array(file["uns/trigone"])))["format"] > FORMAT:
+        record = json.loads(read_array(file["uns/trigone"]))
+        if record["format"] > FORMAT:
             raise FileFault("was written by a later Trigone. Upgrade Trigone.")
         cells = _cells(file)
         cells.index = _numbers_if_all(cells.index).rename(record["index"])
@@ -100,7 +102,9 @@ def describe_anndata(path: Path) -> tuple[list[str], bool]:
     """The columns of `read_anndata`'s first table, and whether Trigone wrote the file."""
     with _opened(path) as file:
         columns = [str(name) for name in file["obs"].attrs["column-order"]]
-        return columns + ["x", "y"] * ("obsm/spatial" in file), "uns/trigone" in file
+        if "obsm/spatial" in file:
+            columns += ["x", "y"]
+        return columns, "uns/trigone" in file
 
 
 @contextmanager
@@ -161,7 +165,8 @@ def _matrix(file: h5py.File, index: pd.Index) -> pd.DataFrame:
     markers = _frame(file["var"]).index
     if _shape(file["X"]) != (len(index), len(markers)):
         raise ValueError(f"X has the shape {_shape(file['X'])}, for {len(index):,} cells and {len(markers):,} markers")
-    if (values := _values(file["X"])).dtype.kind not in "biuf":
+    values = _values(file["X"])
+    if values.dtype.kind not in "biuf":
         raise ValueError("X does not hold numbers")
     return pd.DataFrame(values, index, markers)
 

@@ -1,4 +1,4 @@
-"""A file's content as a short digest."""
+"""Hashing a file's content."""
 
 from pathlib import Path
 

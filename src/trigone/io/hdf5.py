@@ -1,4 +1,4 @@
-"""HDF5, whose library is trusted neither with the sizes that a file declares nor with a full disk."""
+"""Reading and writing HDF5 safely. Its library trusts the sizes that a file declares, and misses a full disk."""
 
 import io
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from trigone.io.atomic import replacing
 
 
 def read_array(dataset: Any) -> Any:
-    """The whole array, with text as `str`. HDF5 would make up zeros for all that was never written."""
+    """The whole array, with text as `str`. Its size is checked first, as HDF5 fills unwritten parts with zeros."""
     import h5py
 
     if dataset.dtype.kind == "c":
@@ -22,10 +22,11 @@ def read_array(dataset: Any) -> Any:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Any]:
-    """An open file that replaces `path`. It is built in memory, since the library loses errors of writing."""
+    """An open file that replaces `path`. It is built in memory, since the library does not report write errors."""
     import h5py
 
-    with h5py.File(built := io.BytesIO(), "w") as file:
+    built = io.BytesIO()
+    with h5py.File(built, "w") as file:
         yield file
     with replacing(path) as draft:
         draft.write_bytes(built.getbuffer())

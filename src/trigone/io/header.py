@@ -1,4 +1,4 @@
-"""Where a table's header is, and which of its columns a name means."""
+"""Finding a table's header row, and matching names to its columns."""
 
 import difflib
 import re
@@ -28,14 +28,19 @@ def find_column(columns: Iterable[str], name: str) -> str | None:
 
 
 def find_columns(columns: Iterable[str], spellings: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """For each key, the column with the earliest of its spellings; or ""."""
+    """For each key, the column that matches the earliest of its spellings, or "" if none does."""
     names = list(columns)
-    return {key: next(filter(None, (find_column(names, each) for each in own)), "") for key, own in spellings.items()}
+    found = {}
+    for key, choices in spellings.items():
+        matches = (find_column(names, choice) for choice in choices)
+        found[key] = next((match for match in matches if match), "")
+    return found
 
 
 def suggest_columns(columns: Iterable[str], name: str) -> str:
     """A sentence that helps to correct `name`, which is none of `columns`."""
-    names, wanted = list(columns), column_key(name)
+    names = list(columns)
+    wanted = column_key(name)
     close = [column for column in names if wanted and wanted in column_key(column)][:4]
     close = close or difflib.get_close_matches(name, names, n=3)
     if close:

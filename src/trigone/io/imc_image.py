@@ -38,7 +38,8 @@ def read_imc_image(path: str | Path, channels: tuple[str, ...] | None = None) ->
         if int(ome.key_values(tiff).get("trigone_imc_format", FORMAT)) > FORMAT:
             raise FileFault("was written by a later Trigone. Upgrade Trigone.")
         image = ome.images(tiff)[0]
-        names, size = ome.channel_names(image), ome.pixel_um(image)
+        names = ome.channel_names(image)
+        size = ome.pixel_um(image)
         if size is None:
             raise ValueError("it has no pixel size")
         wanted = tuple(names) if channels is None else channels

@@ -1,4 +1,4 @@
-"""Which patient a file belongs to, by its name or its folder's."""
+"""Linking each file to its patient, by the name of the file or of its folders."""
 
 import re
 import unicodedata
@@ -22,7 +22,7 @@ def link_files(paths: Sequence[str], patients: Sequence[str]) -> dict[str, str |
     """The patient whom each relative path names, or None if it names nobody or more than one.
 
     The file's name decides, or else the nearest folder that names anyone. Case, separators and leading zeros do not
-    count. An identifier must stand whole, so "P1" is not in "P10", and a TCGA barcode is in the names of its slides.
+    count. Only a whole identifier matches, so "P1" is not in "P10", and a TCGA barcode is in the names of its slides.
     """
     index = _Index(patients)
     return {path: index.patient_of(path) for path in paths}
@@ -32,7 +32,7 @@ def _tokens(text: str) -> list[re.Match[str]]:
     return list(_TOKEN.finditer(unicodedata.normalize("NFKC", text).casefold()))
 
 
-def _loose(tokens: Sequence[re.Match[str]]) -> tuple[str, ...]:
+def _normalised(tokens: Sequence[re.Match[str]]) -> tuple[str, ...]:
     return tuple(token[0].lstrip("0") for token in tokens)
 
 
@@ -40,13 +40,13 @@ class _Index:
     def __init__(self, patients: Sequence[str]) -> None:
         self._patients: dict[tuple[str, ...], list[str]] = {}
         for patient in dict.fromkeys(patients):
-            self._patients.setdefault(_loose(_tokens(patient)), []).append(patient)
+            self._patients.setdefault(_normalised(_tokens(patient)), []).append(patient)
         self._lengths = sorted({len(key) for key in self._patients} - {0})
 
     def patient_of(self, path: str) -> str | None:
         *folders, file = re.split(r"[/\\]", path)
         names = [_EXTENSION.sub("", file), *reversed(folders)]
-        found = [patients for name in names if (patients := self._named_in(name))]
+        found = [patients for patients in map(self._named_in, names) if patients]
         if not found or len(found[0]) > 1:
             return None
         (patient,) = found[0]
@@ -63,21 +63,22 @@ class _Index:
         }
 
     def _matches(self, tokens: list[re.Match[str]]) -> Iterator[_Match]:
-        loose = _loose(tokens)
+        normalised = _normalised(tokens)
         for length in self._lengths:
             for start in range(len(tokens) - length + 1):
                 stop = start + length
-                if (patients := self._patients.get(loose[start:stop])) and _stands_whole(tokens, start, stop):
+                patients = self._patients.get(normalised[start:stop])
+                if patients and _is_whole_identifier(tokens, start, stop):
                     yield _Match(start, stop, _closest(patients, tokens[start:stop]))
 
 
 def _closest(patients: list[str], tokens: list[re.Match[str]]) -> tuple[str, ...]:
-    """Of "7" and "007", the one that is written as in the name."""
+    """Among identifiers such as "7" and "007", those that are written exactly as in the name, or else all."""
     written = tokens[0].string[tokens[0].start() : tokens[-1].end()]
     return tuple([patient for patient in patients if patient.casefold() == written] or patients)
 
 
-def _stands_whole(tokens: list[re.Match[str]], start: int, stop: int) -> bool:
+def _is_whole_identifier(tokens: list[re.Match[str]], start: int, stop: int) -> bool:
     def joined(place: int) -> bool:
         return 0 < place < len(tokens) and tokens[place - 1].end() == tokens[place].start()
 

@@ -1,4 +1,4 @@
-"""A matrix with a row for each gene: counts, TPM, or a signature of cell types."""
+"""Reading a matrix with a row for each gene: counts, TPM, or a signature of cell types."""
 
 import csv
 import re
@@ -25,7 +25,7 @@ _PROBE_ROWS, _CHUNK_VALUES = 60, 2_000_000
 _NAMING = re.compile(rf"{'|'.join(SYMBOL_COLUMNS)}|(ensembl|entrez)(gene)?(id)?|gene(id)?|name|description")
 _NUMBERING = re.compile(r"|.*id|x|index|row|no\.?|#|unnamed:0")
 _ANNOTATION = re.compile(r"chr(om(osome)?)?|start|end|strand|(gene|effective)?length|(gene)?(bio)?type|transcriptid.*")
-_SUMMARY = r"__.*|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?total|sum)"  # rows that are no gene
+_SUMMARY = r"__.*|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?total|sum)"  # rows that are not genes
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _NUMERIC = re.compile(r"[-+]?[\d., ]*\d([eE][-+]?\d+)?")
 _NO_MATRIX = "holds no matrix. It needs a header, then a row for each gene with its values."
@@ -34,11 +34,21 @@ _reading = partial(reading_table, damaged='cannot be read ({}). Export it again,
 
 @dataclass(frozen=True)
 class Matrix:
-    """`values` is indexed by gene identifiers, which are all different. `symbols` has each one's symbol, or ""."""
+    """A matrix of genes by samples.
+
+    Attributes
+    ----------
+    values : pandas.DataFrame
+        A row for each gene and a column for each sample. The index holds unique gene identifiers.
+    symbols : pandas.Series
+        The symbol of each identifier, or "" where it is unknown.
+    repeated : int
+        The number of rows that were merged into an earlier row of the same gene.
+    """
 
     values: pd.DataFrame
     symbols: pd.Series
-    repeated: int = 0  # rows that were added to an earlier row of the same gene
+    repeated: int = 0
 
     def of(self, samples: pd.Series) -> "Matrix":
         """The columns that `samples` lists, named by its index."""
@@ -55,17 +65,36 @@ class _Layout:
 
 
 def read_matrix(path: Path | str, *, average_repeats: bool = False, progress: Progress = silent) -> Matrix:
-    """Genes down and samples across, from CSV, TSV (either may be gzipped or zipped) or a workbook's largest sheet.
+    """Read an expression matrix with a row for each gene and a column for each sample.
 
-    Rows of one gene are added up, or averaged. Annotation columns and the counters' summary rows are passed over.
+    Annotation columns, such as a gene's length, and the summary rows of read counters are skipped. A gene's identifier
+    is its Ensembl identifier without the version, or else its symbol, or else the text in the first column. A file in
+    which a spreadsheet has turned gene names into dates is refused.
+
+    Parameters
+    ----------
+    path : str or Path
+        A CSV or TSV file, which may be gzipped or zipped, or a workbook, whose sheet with the most rows is read.
+    average_repeats : bool, default False
+        Whether to average the rows of a gene that occurs more than once. By default they are summed.
+    progress : callable, optional
+        Called with the task's name, the number of values read and -1, since the total is unknown.
+
+    Returns
+    -------
+    Matrix
+        `values` is a DataFrame of floats, indexed by gene identifier. `symbols` has each gene's symbol, or "".
+        `repeated` is the number of rows that were merged into an earlier row of the same gene.
     """
-    path, labels, blocks = Path(path), [], []
+    path = Path(path)
+    labels, blocks = [], []
     with _reading(path):
         layout, chunks = _open(path)
     for chunk in chunks:
         chunk.index += layout.header + 2
-        blocks.append(_numbers(path.name, chunk := _filled(chunk, layout), layout))
-        labels.append(chunk[layout.labels].fillna("").astype(object).map(str.strip))
+        genes = _gene_rows(chunk, layout)
+        blocks.append(_numbers(path.name, genes, layout))
+        labels.append(genes[layout.labels].fillna("").astype(object).map(str.strip))
         progress(f"Reading {path.name}", sum(block.size for block in blocks), -1)
     if not any(map(len, blocks)):
         raise InputError(f"{path.name} {_NO_MATRIX}")
@@ -75,14 +104,16 @@ def read_matrix(path: Path | str, *, average_repeats: bool = False, progress: Pr
 
 
 def gene_matrix(source: str, labels: pd.DataFrame, values: pd.DataFrame, average_repeats: bool = False) -> Matrix:
-    """`values` with one row for each gene that `labels`, which is indexed by the file's rows, names."""
+    """Index `values` by gene, merging repeated genes. `labels` has the text columns, indexed by the file's rows."""
     ids, symbols = split_names(source, labels)
     if (ids == "").any():
         raise InputError(f"{at_row(source, (ids == '').idxmax())}: the gene has no name. Name it or remove the row.")
     values.index = symbols.index = genes = pd.Index(ids, name="gene", dtype=object)
-    if not (again := genes.duplicated()).any():
+    again = genes.duplicated()
+    if not again.any():
         return Matrix(values, symbols)
-    repeats, values = values[genes.duplicated(keep=False)].groupby(level=0), values[~again].copy(deep=False)
+    repeats = values[genes.duplicated(keep=False)].groupby(level=0)
+    values = values[~again].copy(deep=False)
     merged = repeats.mean() if average_repeats else repeats.sum()
     values.loc[merged.index] = merged
     return Matrix(values, symbols[~again], int(again.sum()))
@@ -139,21 +170,24 @@ def _layout(source: str, grid: Grid) -> _Layout:
     """The header is the first row that is nearly as full as the fullest. Its names may all be numbers."""
     filled = [0 if row and row[0].startswith("# ") else sum(map(bool, row)) for row in grid]
     header = next((index for index, count in enumerate(filled) if count >= max(0.6 * max(filled), 2)), len(grid))
-    if not (body := [row for row in grid[header + 1 :] if sum(map(bool, row)) > 1]):
+    body = [row for row in grid[header + 1 :] if sum(map(bool, row)) > 1]
+    if not body:
         raise InputError(f"{source} {_NO_MATRIX}")
-    width, names = max(map(len, [grid[header], *body])), grid[header]
+    width = max(map(len, [grid[header], *body]))
+    names = grid[header]
     limits.MATRIX_COLUMNS.check(width)
     if len(names) == width - 1 and all(row[-1] and len(row) == width for row in body):
-        names = ["", *names]  # R leaves out the corner
+        names = ["", *names]  # R writes no header for the row names
     names = names + [""] * (width - len(names))
     cells = _cells(body, width)
     used = [place for place in range(width) if names[place] or cells[place].any()]
     rest = [place for place in used[1:] if not _ANNOTATION.fullmatch(column_key(names[place]))]
     labels = [
         used[0],
-        *(place for place in rest if _NAMING.fullmatch(column_key(names[place])) or _worded(cells[place])),
+        *(place for place in rest if _NAMING.fullmatch(column_key(names[place])) or _is_text(cells[place])),
     ]
-    if not (values := [place for place in rest if place not in labels]):
+    values = [place for place in rest if place not in labels]
+    if not values:
         raise InputError(f"{source} has no column of numbers. It needs genes down and samples across.")
     late = [place for place in labels if place > values[0] and _NAMING.fullmatch(column_key(names[place]))]
     if late and _may_be_sample(names[used[0]], cells[used[0]]):
@@ -172,8 +206,8 @@ def _may_be_sample(name: str, cells: pd.Series) -> bool:
     return not is_named and all(map(_NUMERIC.fullmatch, cells))
 
 
-def _worded(cells: pd.Series) -> bool:
-    """Whether a column holds words alone. One that says NA throughout is a sample without values."""
+def _is_text(cells: pd.Series) -> bool:
+    """Whether a column holds only words. A column that is NA throughout counts as a sample without values."""
     words = mark_missing(cells).dropna()
     return len(words) > 0 and not any(map(_NUMERIC.fullmatch, words))
 
@@ -189,22 +223,24 @@ def _refuse_thousands(source: str, grid: Grid, layout: _Layout) -> None:
         )
 
 
-def _filled(chunk: pd.DataFrame, layout: _Layout) -> pd.DataFrame:
+def _gene_rows(chunk: pd.DataFrame, layout: _Layout) -> pd.DataFrame:
     summary = chunk[layout.labels[0]].astype(str).str.fullmatch(_SUMMARY)
     return chunk[chunk[layout.values].notna().any(axis="columns") & ~summary]
 
 
 def _numbers(source: str, chunk: pd.DataFrame, layout: _Layout) -> np.ndarray:
     cells = chunk[layout.values]
-    worded = {
+    parsed = {
         place: try_numbers(cells[place].map(lambda cell: str(cell).strip()), decimal=layout.decimal)[0]
         for place, kind in cells.dtypes.items()
         if kind.kind not in "fiu"
     }
-    values = (pd.DataFrame({**dict(cells.items()), **worded}) if worded else cells).to_numpy(float)
-    if not (sound := np.isfinite(values)).all():
-        row, column = np.argwhere(~sound)[0]
-        found = "empty" if pd.isna(cell := cells.iloc[row, column]) else f'"{cell}"'
+    values = (pd.DataFrame({**dict(cells.items()), **parsed}) if parsed else cells).to_numpy(float)
+    finite = np.isfinite(values)
+    if not finite.all():
+        row, column = np.argwhere(~finite)[0]
+        cell = cells.iloc[row, column]
+        found = "empty" if pd.isna(cell) else f'"{cell}"'
         raise InputError(
             f'{at_row(source, cells.index[row])}: "{layout.names[layout.values[column]]}" is {found}. Every cell '
             "needs a number, with no thousands separator. Correct it, or remove the gene or the sample."

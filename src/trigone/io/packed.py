@@ -1,4 +1,4 @@
-"""Text files that may be gzipped or zipped, measured against their limits as they are read."""
+"""Reading text files that may be gzipped or zipped, while checking them against the size limits."""
 
 import gzip
 import io
@@ -49,16 +49,17 @@ class Metered(io.BufferedIOBase):
 
     def read1(self, size: int = -1) -> bytes:
         data = self._stream.read(MB if size < 0 else size)
-        if lines := int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r"):
+        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+        if lines:
             self._line_start = self.size + (data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1)
         self.size, self.lines = self.size + len(data), self.lines + lines
         limits.LINE.check(self.size - self._line_start, so_far=True)
-        for limit, found in self._bounds.applied(self.size, self.lines - 1):  # the header is no row
+        for limit, found in self._bounds.applied(self.size, self.lines - 1):  # the header does not count
             limit.check(found, so_far=True)
         return data
 
     def skip(self, step: int) -> None:
-        """Count all that is left."""
+        """Read and count the rest of the stream, keeping nothing."""
         while self.read1(step):
             pass
 
@@ -73,7 +74,7 @@ def reading_table(path: Path, damaged: str) -> Iterator[None]:
 
 
 def check_archive(archive: zipfile.ZipFile, size: Limit) -> None:
-    """Python unpacks no more of a member than its header states."""
+    """Check a zip file's stated sizes. That is enough, as Python unpacks no more than a member's header states."""
     limits.ARCHIVE_FILES.check(len(archive.infolist()))
     size.check(sum(member.file_size for member in archive.infolist()))
 
@@ -81,7 +82,7 @@ def check_archive(archive: zipfile.ZipFile, size: Limit) -> None:
 @contextmanager
 def open_bytes(path: Path, bounds: Bounds) -> Iterator[Metered]:
     """The unpacked file. One whose start suggests that it may be too large is first counted, with nothing kept."""
-    if (bounds.size or bounds.rows) and _may_pass(path, bounds):
+    if (bounds.size or bounds.rows) and _may_exceed(path, bounds):
         with _unpacked(path) as (stream, _):
             Metered(stream, bounds).skip(MB)
     with _unpacked(path) as (stream, _):
@@ -95,16 +96,18 @@ def open_text(path: Path, bounds: Bounds) -> Iterator[TextIO]:
         yield text
 
 
-def _may_pass(path: Path, bounds: Bounds) -> bool:
+def _may_exceed(path: Path, bounds: Bounds) -> bool:
     with _unpacked(path) as (stream, size):
         if size is not None and bounds.size:
             bounds.size.check(size)
         start: io.BufferedIOBase = io.BytesIO(stream.read(_SAMPLE_BYTES))
     if size is None:  # gzip states a size only up to 4 GB, and only if the file is whole
         with path.open("rb") as packed:
-            size, start = path.stat().st_size, gzip.GzipFile(fileobj=io.BytesIO(packed.read(_SAMPLE_BYTES)))
+            size = path.stat().st_size
+            start = gzip.GzipFile(fileobj=io.BytesIO(packed.read(_SAMPLE_BYTES)))
+    sample = Metered(start, Bounds())
     with start, suppress(EOFError):
-        (sample := Metered(start, Bounds())).skip(_SAMPLE_BYTES // 4)
+        sample.skip(_SAMPLE_BYTES // 4)
     scale = _MARGIN * max(size / _SAMPLE_BYTES, 1)
     return any(not limit.allows(found) for limit, found in bounds.applied(sample.size * scale, sample.lines * scale))
 

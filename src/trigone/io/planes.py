@@ -1,4 +1,4 @@
-"""Images and label masks to learn from, which may be PNG as well as any multiplex format."""
+"""Opening training images and label masks, which may be PNG or any multiplex format."""
 
 import struct
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ SUFFIXES = (*formats.SUFFIXES, ".png")
 
 
 class _Png(Multiplex):
-    """Grey that was saved as red, green and blue is one channel."""
+    """A PNG file. If its red, green and blue are equal, it has one channel."""
 
     def __init__(self, path: Path, mpp: float | None) -> None:
         super().__init__(path, mpp)
@@ -28,7 +28,9 @@ class _Png(Multiplex):
         self.is_colour = len(planes) > 2 and bool((planes[1:3] != planes[0]).any())
         self._planes = planes[: 3 if self.is_colour else 1]
         self.channels = channel_names(["red", "green", "blue"], len(self._planes))
-        self.shape, self.dtype, self.scenes = planes.shape[1:], planes.dtype, []
+        self.shape = planes.shape[1:]
+        self.dtype = planes.dtype
+        self.scenes = []
 
     def _levels(self, channel: int) -> Sequence[int]:
         return [1]

@@ -1,4 +1,4 @@
-"""The table that says whose each sequenced sample is: the user's own, or the GDC's sample sheet."""
+"""Reading the table that links sequenced samples to patients: the user's own, or the GDC's sample sheet."""
 
 from pathlib import Path
 

@@ -13,11 +13,14 @@ FORMAT = 1
 
 def save_matrix(matrix: Matrix, path: Path) -> None:
     values = matrix.values.to_numpy()
-    whole = values.max() < 2**32 and np.array_equal(small := values.astype(np.uint32), values)
+    if values.max() < 2**32:
+        integers = values.astype(np.uint32)
+        if np.array_equal(integers, values):
+            values = integers
     np.savez(
         path,
         format=FORMAT,
-        values=small if whole else values,
+        values=values,
         genes=matrix.values.index.to_numpy(str),
         symbols=matrix.symbols.to_numpy(str),
         patients=matrix.values.columns.to_numpy(str),

@@ -1,4 +1,4 @@
-"""CSV, TSV and Excel tables, read as people save them and written so that they read back."""
+"""Reading CSV, TSV and Excel tables as people save them, and writing CSV files that read back unchanged."""
 
 import re
 from collections.abc import Sequence
@@ -52,11 +52,28 @@ def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
 
 
 def read_table(path: Path | str, *, sheet: str | None = None, decimal: Decimal | None = None) -> pd.DataFrame:
-    """A CSV, TSV or Excel table, with NaN for every spelling of missing.
+    """Read a clinical table or any other table from a text file or a workbook.
 
-    A column is numeric if all its values are numbers; identifiers such as "007" stay text, and so do dates. A column
-    in which "1,234" can be read two ways is refused unless `decimal` states the mark. Without `sheet`, a workbook
-    gives its largest sheet.
+    Titles above the header and blank rows are skipped. Common spellings of a missing value, such as "NA" and
+    "unknown", become NaN.
+
+    Parameters
+    ----------
+    path : str or Path
+        A workbook (.xlsx, .xlsm, .xlsb, .xls or .ods), or UTF-8 text that is separated by commas, semicolons, tabs
+        or "|". Text may be gzipped or zipped.
+    sheet : str, optional
+        The name of the workbook's sheet. By default the largest visible sheet is read. If another sheet has the same
+        columns, `sheet` is required.
+    decimal : {".", ","}, optional
+        The decimal mark. By default it is inferred for each column, and a column is refused if a value such as
+        "1,234" can be read in two ways.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table. A column is numeric if all its values are numbers, and boolean if all are TRUE or FALSE.
+        Identifiers with leading zeros, such as "007", stay text, and so do dates.
     """
     cells = read_text_table(path, sheet=sheet)
     doubt_point = has_decimal_commas(cells)
@@ -74,23 +91,24 @@ def write_table(frame: pd.DataFrame, path: Path | str) -> None:
 
 
 def _filled_grids(path: Path, sheet: str | None) -> dict[str, Grid]:
-    if not (grids := {name: grid for name, grid in read_grids(path, sheet).items() if any(map(any, grid))}):
+    grids = {name: grid for name, grid in read_grids(path, sheet).items() if any(map(any, grid))}
+    if not grids:
         raise InputError(f"{path.name} has no cell with a value. Export it again.")
     return grids
 
 
 def _choose_sheet(path: Path, grids: dict[str, Grid], headers: dict[str, tuple[int, int]]) -> str:
-    """The sheet with most of the expected columns, or else the largest. Two that fit as well are refused."""
+    """The sheet with most of the expected columns, or else the largest. A tie between sheets is refused."""
     most = max(found for _, found in headers.values())
-    rivals = [name for name, (_, found) in headers.items() if found == most]
-    if most == 0 and len(rivals) > 1:
+    candidates = [name for name, (_, found) in headers.items() if found == most]
+    if most == 0 and len(candidates) > 1:
         names = {name: {column_key(cell) for cell in grids[name][row] if cell} for name, (row, _) in headers.items()}
-        largest = max(rivals, key=lambda name: sum(len(row) - row.count("") for row in grids[name]))
-        rivals = [name for name in rivals if names[name] == names[largest]]
-    if len(rivals) > 1:
-        listed = ", ".join(f'"{name}"' for name in rivals)
+        largest = max(candidates, key=lambda name: sum(len(row) - row.count("") for row in grids[name]))
+        candidates = [name for name in candidates if names[name] == names[largest]]
+    if len(candidates) > 1:
+        listed = ", ".join(f'"{name}"' for name in candidates)
         raise InputError(f"{path.name}: the sheets {listed} all have the columns. Choose one with the sheet setting.")
-    return rivals[0]
+    return candidates[0]
 
 
 def _cells(path: Path, grid: Grid, header: int) -> pd.DataFrame:
@@ -106,6 +124,7 @@ def _cells(path: Path, grid: Grid, header: int) -> pd.DataFrame:
     )
     values = np.full((len(rows), width), np.nan, dtype=object)
     for place, row in enumerate(rows.values()):
+        # Testing for the apostrophe here saves a call for nearly every cell.
         values[place, : len(row)] = [
             (_unescape(cell) if cell[0] == "'" else cell) if cell else np.nan for cell in row[:width]
         ]

@@ -1,4 +1,4 @@
-"""What every reader of TIFF checks and asks first."""
+"""Checks and metadata that all the TIFF readers share."""
 
 import logging
 import math
@@ -38,9 +38,12 @@ def open_tiff(path: Path) -> tifffile.TiffFile:
 
 
 def _refuse_loop(tiff: tifffile.TiffFile) -> None:
-    """Each page points to the next. tifffile would follow one that points back for ever."""
-    file, form, offset, seen = tiff.filehandle, tiff.tiff, tiff.pages.first.offset, set()
-    with suppress(struct.error):  # the file ends here, which is for its reader to judge
+    """Refuse a file whose chain of pages has a loop, which tifffile would follow for ever."""
+    file = tiff.filehandle
+    form = tiff.tiff
+    offset = tiff.pages.first.offset
+    seen = set()
+    with suppress(struct.error):  # the file ends here; its reader reports that
         while 0 < offset < file.size:
             if offset in seen:
                 raise FileFault("is damaged: its table of contents runs in a circle. Copy it again.")
@@ -52,7 +55,7 @@ def _refuse_loop(tiff: tifffile.TiffFile) -> None:
 
 
 def _check_planes(tiff: tifffile.TiffFile, image: Element) -> None:
-    """tifffile makes a list of every plane that OME-XML implies."""
+    """Limit the number of planes that the OME-XML implies, since tifffile makes a list of them all."""
     blocks = image.findall("{*}TiffData")
     counts = [int(block.get(key, 0)) for block in blocks for key in ("PlaneCount", "NumPlanes")]
     limits.CHANNELS.check(max([ome.size(image, "CZT"), *counts]))
@@ -97,10 +100,13 @@ def piece_bytes(page: Any) -> int:
 
 def pixel_um(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
     """A pixel's width and height, as the file states them."""
-    if tiff.is_ome and (size := ome.pixel_um(ome.images(tiff)[0])):
+    size = ome.pixel_um(ome.images(tiff)[0]) if tiff.is_ome else None
+    if size:
         return size
-    if tiff.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
-        return (float(found[1].replace(",", ".")),) * 2
+    stated = re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description) if tiff.is_svs else None
+    if stated:
+        mpp = float(stated[1].replace(",", "."))
+        return mpp, mpp
     unit_um = _UM_PER_RESOLUTION_UNIT.get(page.resolutionunit)
     if tiff.is_imagej and (tiff.imagej_metadata or {}).get("unit") in ("micron", "um", "µm", r"\u00B5m"):
         unit_um = 1.0

@@ -20,12 +20,12 @@ _MOST_TAGS, _WIDEST_PREVIEW_PX = 4096, 8192
 
 
 def is_tissue_map(path: Path) -> bool:
-    """Whether the file is a TIFF of floating-point values, which no slide is."""
+    """Whether the file is a TIFF of floating-point values. A slide never is."""
     return _first_values(path).get(_SAMPLE_FORMAT) == _FLOATS
 
 
 def is_surely_he(path: Path) -> bool:
-    """Whether a TIFF can be no multiplex image: it is a large colour picture, or has a plane for each tissue class."""
+    """Whether a TIFF cannot be a multiplex image: it is a large colour picture, or its planes are tissue classes."""
     tags = _first_values(path)
     if tags.get(_SAMPLE_FORMAT) != _FLOATS:
         return tags.get(_PHOTOMETRIC) in _RGB_OR_YCBCR and tags.get(_WIDTH, 0) > _WIDEST_PREVIEW_PX
@@ -55,10 +55,12 @@ def _first_values(path: Path) -> dict[int, int]:
             word, size, tally = {42: ("I", 4, "H"), 43: ("Q", 8, "Q")}[number("H", head[2:])]
             stream.seek(number(word, head[size:]))
             count = min(number(tally, stream.read(struct.calcsize(tally))), _MOST_TAGS)
-            entries, values = stream.read(count * (4 + 2 * size)), {}
+            entries = stream.read(count * (4 + 2 * size))
+            values = {}
             for tag, kind, length, field in struct.iter_unpack(f"{order}HH{word}{size}s", entries):
                 if tag in (_WIDTH, _PHOTOMETRIC, _SAMPLE_FORMAT):
-                    if length * struct.calcsize(code := _INTEGERS[kind]) > size:  # the field says where they are
+                    code = _INTEGERS[kind]
+                    if length * struct.calcsize(code) > size:  # the field holds the values' offset
                         stream.seek(number(word, field))
                         field = stream.read(8)
                     values[tag] = number(code, field)

@@ -17,10 +17,22 @@ from trigone.io.atomic import replacing
 from trigone.io.tiff_file import open_tiff, read_series
 
 FORMAT = 1
+_NOT_A_MAP = "is no tissue map, which is an OME-TIFF whose channels are named by class. Name every channel."
 
 
 def write_tissue_map(tissue_map: TissueMap, path: str | Path) -> None:
-    """Write probabilities with axes CYX, channels named by class and the stride as the pixel size."""
+    """Write a tissue map as an OME-TIFF.
+
+    The file holds 32-bit probabilities with the axes CYX. Its channels are named by class, and its pixel size is the
+    map's stride.
+
+    Parameters
+    ----------
+    tissue_map : TissueMap
+        The map to write.
+    path : str or Path
+        The file, usually ending in `.ome.tif`. An existing file is replaced, and missing folders are created.
+    """
     probabilities = np.ascontiguousarray(tissue_map.probabilities, np.float32)
     record = {
         "format": FORMAT,
@@ -28,7 +40,7 @@ def write_tissue_map(tissue_map: TissueMap, path: str | Path) -> None:
         "model": tissue_map.model,
         "trained_on": tissue_map.trained_on,
         "weights": tissue_map.weights,
-        "frame": tissue_map.frame and asdict(tissue_map.frame),
+        "frame": asdict(tissue_map.frame) if tissue_map.frame else None,
     }
     metadata = ome.metadata(probabilities, tissue_map.classes, tissue_map.stride_um, {"trigone": json.dumps(record)})
     with replacing(Path(path)) as draft:
@@ -38,7 +50,24 @@ def write_tissue_map(tissue_map: TissueMap, path: str | Path) -> None:
 
 
 def read_tissue_map(path: str | Path, *, stride_um: float | None = None) -> TissueMap:
-    """Read a map written by Trigone or by another program. `stride_um` replaces the file's pixel size."""
+    """Read a tissue map that Trigone or another program wrote.
+
+    Channels whose names mean the same class are summed, and the class "empty" is added if it is absent.
+
+    Parameters
+    ----------
+    path : str or Path
+        An OME-TIFF of probabilities, with a channel for each class and a pixel for each tile. Every channel must be
+        named, and each tile's probabilities must sum to 1 or be NaN.
+    stride_um : float, optional
+        The distance between neighbouring tiles, from 1 to 2,000 µm. By default it is the file's pixel size.
+
+    Returns
+    -------
+    TissueMap
+        The map, with `probabilities` (class, row, column), `classes`, `stride_um` and `labels` (each tile's most
+        probable class as an index into `classes`, or -1 for an unreadable tile).
+    """
     with reading(Path(path).name), open_tiff(Path(path)) as tiff:
         try:
             return _parse(tiff, stride_um)
@@ -47,8 +76,12 @@ def read_tissue_map(path: str | Path, *, stride_um: float | None = None) -> Tiss
 
 
 def _parse(tiff: tifffile.TiffFile, stride_um: float | None) -> TissueMap:
-    if not tiff.is_ome or not all(names := ome.channel_names(image := ome.images(tiff)[0])):
-        raise FileFault("is no tissue map, which is an OME-TIFF whose channels are named by class. Name every channel.")
+    if not tiff.is_ome:
+        raise FileFault(_NOT_A_MAP)
+    image = ome.images(tiff)[0]
+    names = ome.channel_names(image)
+    if not all(names):
+        raise FileFault(_NOT_A_MAP)
     record = json.loads(ome.key_values(tiff).get("trigone", "{}"))
     if record.get("format", FORMAT) > FORMAT:
         raise FileFault("was written by a later Trigone. Upgrade Trigone.")
@@ -58,7 +91,8 @@ def _parse(tiff: tifffile.TiffFile, stride_um: float | None) -> TissueMap:
         stride_um = size[0]
     if not 1 <= stride_um <= 2000:
         raise FileFault(f"has a stride of {stride_um:g} µm, which is not from 1 to 2,000. Give it in the mpp column.")
-    shape, series = (len(names), int(image.attrib["SizeY"]), int(image.attrib["SizeX"])), tiff.series[0]
+    shape = (len(names), int(image.attrib["SizeY"]), int(image.attrib["SizeX"]))
+    series = tiff.series[0]
     limits.MAP_VALUES.check(max(math.prod(shape), series.size))
     frame = record.get("frame")
     return TissueMap.from_labels(
@@ -66,6 +100,6 @@ def _parse(tiff: tifffile.TiffFile, stride_um: float | None) -> TissueMap:
         names,
         stride_um=stride_um,
         tile_um=record.get("tile_um", stride_um),
-        frame=frame and PixelFrame(frame["mpp"], tuple(frame["size_px"]), tuple(frame["origin_px"])),
+        frame=PixelFrame(frame["mpp"], tuple(frame["size_px"]), tuple(frame["origin_px"])) if frame else None,
         **{key: record[key] for key in ("model", "trained_on", "weights") if key in record},
     )

@@ -1,4 +1,4 @@
-"""Text cells as missing values and as numbers."""
+"""Reading the text of a table's cells as missing values and numbers."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from trigone.core.errors import raise_if_problems
 
 Decimal = Literal[".", ","]
 
-# "None" and "no" are answers, not gaps.
+# "None" and "no" are values, and are not missing.
 _MISSING = re.compile(
     r"\[?(n/?a|n\.a\.?|nan|nat|<na>|null|nd|n\.d\.?|missing|unk|unknown|discrepancy"
     r"|not[ _](available|applicable|reported|evaluated|known|recorded|assessed|done|determined))\]?"
@@ -54,9 +54,9 @@ def cell_problems(source: str, cells: pd.Series, faults: pd.Series) -> list[str]
 
 
 def parse_numbers(cells: pd.Series, *, source: str = "", decimal: Decimal | None = None) -> pd.Series:
-    """A column of `read_cells` as floats. Raises an `InputError` for every cell that is no number or is ambiguous.
+    """A column of `read_text_table` as floats. Raises an `InputError` that lists the unreadable or ambiguous cells.
 
-    The decimal mark is the one that the column itself proves, unless `decimal` states it. `source` names the file.
+    The decimal mark is inferred from the column, unless `decimal` states it. `source` names the file.
     """
     numbers, faults = try_numbers(cells, decimal=decimal)
     raise_if_problems(cell_problems(source, cells, faults))
@@ -74,13 +74,15 @@ _MIXED = "Other cells of this column have another decimal mark; write them all o
 def try_numbers(
     cells: pd.Series, *, decimal: Decimal | None = None, doubt_point: bool = False
 ) -> tuple[pd.Series, pd.Series]:
-    """The numbers, NaN where a cell has none, and the reason for each such cell that is not missing.
+    """Parse a column of numbers. Returns them, with NaN for missing and unreadable cells, and why each is unreadable.
 
-    "1,234" is always in doubt unless its column settles it. With `doubt_point`, so is "1.234".
+    "1,234" is ambiguous unless other cells of its column show the decimal mark. With `doubt_point`, so is "1.234".
     """
     known = cells.dropna()
-    if decimal != "," and not doubt_point and (plain := _plain(known)) is not None:
-        return plain.reindex(cells.index), known.iloc[:0]
+    if decimal != "," and not doubt_point:
+        plain = _plain(known)
+        if plain is not None:
+            return plain.reindex(cells.index), known.iloc[:0]
     texts = _tidy(known.unique())
     mark = decimal or _proven_mark(texts.values())
     readings = {text: _read(tidy, mark, doubt_point) for text, tidy in texts.items()}
@@ -90,7 +92,7 @@ def try_numbers(
 
 
 def has_decimal_commas(cells: pd.DataFrame) -> bool:
-    """Whether a table shows that it comes from where "1.234" is a thousand and more."""
+    """Whether a table has numbers with decimal commas, so that "1.234" in it may mean 1,234."""
     sample = "\n".join(cell for cell in cells.head(200).to_numpy().ravel() if isinstance(cell, str) and "," in cell)
     return re.search(r"^-?[\d.]*\d,(\d\d?|\d{4,})$", sample, re.MULTILINE) is not None
 
@@ -106,13 +108,14 @@ def _plain(known: pd.Series) -> pd.Series | None:
 
 def _tidy(texts: Iterable[str]) -> dict[str, str]:
     tidy = {text: unicodedata.normalize("NFKC", text).replace("−", "-") for text in texts}
-    # Where only some cells have the sign, the others may be fractions.
+    # "%" is dropped only if every cell has it, since otherwise the other cells may be fractions.
     if all(text.endswith("%") or text == "0" for text in tidy.values()):
         return {text: value.removesuffix("%").rstrip() for text, value in tidy.items()}
     return tidy
 
 
 def _proven_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark that the texts prove, "mixed" plus the commoner mark if they disagree, or None."""
     votes = {".": 0, ",": 0}
     for text in texts:
         fits = [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(text)]

@@ -23,19 +23,23 @@ _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*><(?!/)')
 def read_workbook(path: Path, sheet: str | None) -> dict[str, list[list[str]]]:
     """The named sheet, or every visible one, by name. Cells are stripped, and a blank row has none."""
     limits.TABLE_BYTES.check(path.stat().st_size)
-    if is_zip := zipfile.is_zipfile(path):
+    is_zip = zipfile.is_zipfile(path)
+    if is_zip:
         with zipfile.ZipFile(path) as archive:
             check_archive(archive, limits.TABLE_BYTES)
     with _calamine_errors(), path.open("rb") as stream:
         book = CalamineWorkbook.from_filelike(stream)
-        names, grids, spanned = _chosen(book, sheet), {}, 0
+        names = _chosen(book, sheet)
+        grids = {}
+        spanned = 0
         if is_zip:
             limits.WORKBOOK_CELLS.check(_spanned_in_xlsx(path, names))
         merged = path.suffix.lower() != ".ods"
         for name in names:
             found = book.get_sheet_by_name(name, load_merged_cells=merged)
             bottom, right = found.end or (-1, -1)
-            limits.WORKBOOK_CELLS.check(spanned := spanned + (bottom + 1) * (right + 1))
+            spanned += (bottom + 1) * (right + 1)
+            limits.WORKBOOK_CELLS.check(spanned)
             grids[name] = _rows(found, merged=merged)
         return grids
 
@@ -49,7 +53,7 @@ def _calamine_errors() -> Iterator[None]:
             limits.WORKBOOK_CELLS.check(int(asked[1]))
         raise
     except BaseException as error:
-        if type(error).__name__ == "PanicException":  # from Rust; it cannot be imported, and is no Exception
+        if type(error).__name__ == "PanicException":  # from Rust; it cannot be imported, and is not an Exception
             raise ValueError(error) from error
         raise
 
@@ -58,7 +62,8 @@ def _chosen(book: CalamineWorkbook, sheet: str | None) -> list[str]:
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     if sheet is None:
         return [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-    if not (names := [each.name for each in sheets if each.name.strip().casefold() == sheet.strip().casefold()]):
+    names = [each.name for each in sheets if each.name.strip().casefold() == sheet.strip().casefold()]
+    if not names:
         known = ", ".join(f'"{each.name}"' for each in sheets)
         raise FileFault(f'has no sheet "{sheet}". Choose one of {known}.')
     return names
@@ -78,11 +83,13 @@ def _spanned_in_xlsx(path: Path, names: list[str]) -> int:
 
 
 def _spanned(archive: zipfile.ZipFile, member: str) -> int:
-    """A sheet states its used range, but that counts cells that are only formatted. A large one is looked into."""
+    """The cells that a sheet spans. Its stated range includes empty formatted cells, so a large one is checked."""
     with archive.open(member) as stream:
         start = stream.read(4096)
-        if (used := _USED_RANGE.search(start)) and (cells := _column(used[1]) * int(used[2])) < 2**22:
-            return cells
+        if used := _USED_RANGE.search(start):
+            cells = _column(used[1]) * int(used[2])
+            if cells < 2**22:
+                return cells
         columns, last_row = set(), 0
         for cell in _FILLED_CELL.finditer(start + stream.read()):
             columns.add(cell[1])
@@ -97,10 +104,13 @@ def _column(letters: bytes) -> int:
 def _rows(sheet: CalamineSheet, *, merged: bool) -> list[list[str]]:
     if not (sheet.start and sheet.end):
         return []
-    margin, width = [""] * sheet.start[1], sheet.end[1] + 1  # calamine leaves out the blank columns on the left
+    margin = [""] * sheet.start[1]  # calamine leaves out the blank columns on the left
+    width = sheet.end[1] + 1
     rows = [[*margin, *map(_text, row)] if row.count("") < len(row) else [] for row in sheet.iter_rows()]
+    if not merged:
+        return rows
     # A cell merged down over several rows, such as a hospital's name, is stored in the first of them only.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         if top < len(rows) and left < len(rows[top]):
             for row in rows[top + 1 : bottom + 1]:
                 row += [""] * (width - len(row))

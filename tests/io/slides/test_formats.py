@@ -193,7 +193,7 @@ def test_sdpc_names_its_missing_library_and_uses_a_stand_in(tmp_path, monkeypatc
         level_dimensions=[(600, 420)],
         level_downsamples=[1],
         sdpc=SimpleNamespace(contents=SimpleNamespace(picHead=SimpleNamespace(contents=SimpleNamespace(ruler=0.21)))),
-        read_region=lambda at, level, size: Image.fromarray(PIXELS).crop((*at, *np.add(at, size))),
+        read_region=lambda at, level, size: Image.fromarray(PIXELS).crop((*at, *np.add(at, size).tolist())),
     )
     monkeypatch.setitem(sys.modules, "opensdpc", SimpleNamespace(OpenSdpc=lambda path: slide))
     assert (whole(path) == PIXELS).all()

@@ -14,7 +14,7 @@ from trigone.core.faults import reading, require_file
 from trigone.core.text import quoted
 from trigone.io import h5ad
 from trigone.io.cell_tables import halo
-from trigone.io.cell_tables.calls import calls_in, named_markers, of_type, yes_or_no
+from trigone.io.cell_tables.calls import as_positivity, named_markers, of_type, positivity_in
 from trigone.io.cell_tables.layouts import Layout, header_key, layout_of
 from trigone.io.cell_tables.text import numbers, read_head, read_rows
 from trigone.io.values import Decimal
@@ -29,8 +29,8 @@ class CellFile:
     layout: Layout
     cells: pd.DataFrame
     intensities: pd.DataFrame
-    calls: pd.DataFrame  # by marker
-    typed: list[str] = field(default_factory=list)  # markers whose calls were read from the cells' types
+    calls: pd.DataFrame  # whether each cell is positive, by marker
+    typed: list[str] = field(default_factory=list)  # markers whose positivity was read from the cells' types
     regions: dict[str, np.ndarray] = field(default_factory=dict)  # each image's positions in the tables
     patients: dict[str, str] = field(default_factory=dict)  # by region
     mpp: dict[str, float | None] = field(default_factory=dict)  # by region, where the table shows it
@@ -42,7 +42,8 @@ def has_table_suffix(path: Path) -> bool:
 
 def is_cell_table(path: str | Path) -> bool:
     """Whether the file has a position for each of its rows. Only its start is read."""
-    if not has_table_suffix(path := Path(path)):
+    path = Path(path)
+    if not has_table_suffix(path):
         return False
     try:
         if _is_anndata(path):
@@ -54,29 +55,52 @@ def is_cell_table(path: str | Path) -> bool:
 
 
 def read_cell_table(path: str | Path, *, region: str = "", mpp: float | None = None) -> CellTable:
-    """One image's cells, in µm. `region` picks it where the table has several; the file is parsed once for them all.
+    """Read the cells of one image from a table that Trigone or another program wrote.
 
-    `mpp` is the size in µm of the positions' unit. It is needed unless the table states µm or shows its pixel size.
+    The last file is cached, so a table of several images is parsed only once.
+
+    Parameters
+    ----------
+    path : str or Path
+        An export of QuPath, HALO, inForm or MCMICRO, a plain table of positions (CSV or TSV, which may be gzipped),
+        or an AnnData file (.h5ad).
+    region : str, optional
+        The image's name in the table. It is required if the table holds several images.
+    mpp : float, optional
+        The size in µm of one unit of the positions. It is required unless the positions are stated to be in µm, or
+        the table shows its pixel size.
+
+    Returns
+    -------
+    CellTable
+        `cells` and `intensities` are DataFrames with a row for each cell. `cells` has `x_um` and `y_um`. Where the
+        table gives them, it also has `area_um2`, `type`, `compartment`, and a boolean column such as `CD8+` for each
+        marker that is classified as positive or negative. `intensities` has a column for each marker.
     """
     path = Path(path)
     if _is_anndata(path) and not region and h5ad.describe_anndata(path)[1]:
         return h5ad.read_cells(path)
     whole = read_cell_file(path)
-    region, layout = _choose(path, list(whole.regions), region), whole.layout
+    region = _choose(path, list(whole.regions), region)
+    layout = whole.layout
     mpp = whole.mpp.get(region) if mpp is None else mpp
-    if (scale := 1.0 if layout.in_um else mpp) is None or not 0 < scale < np.inf:
+    scale = 1.0 if layout.in_um else mpp
+    if scale is None or not 0 < scale < np.inf:
         said = "are in pixels" if layout.in_um is False else "have no unit"
+        hint = "; write 1 if they are in µm already" if layout.in_um is None else ""
         raise ImageError(
             f"{path.name}: the positions {said}. Give the pixel size in µm in the mpp column of images.csv, or with "
-            f"--mpp{'; write 1 if they are in µm already' * (layout.in_um is None)}."
+            f"--mpp{hint}."
         )
     rows = whole.regions[region]
-    own = whole.cells.iloc[rows]
-    cells = pd.DataFrame({"x_um": own["x"] * scale, "y_um": own["y"] * scale})
-    if "area" in own:
-        cells["area_um2"] = own["area"] * (1.0 if layout.area_in_um else scale**2)
-    cells = pd.concat([cells, own.filter(["type", "compartment"]), whole.calls.iloc[rows].add_suffix("+")], axis=1)
-    labels = _labels(path, own)
+    image_cells = whole.cells.iloc[rows]
+    cells = pd.DataFrame({"x_um": image_cells["x"] * scale, "y_um": image_cells["y"] * scale})
+    if "area" in image_cells:
+        cells["area_um2"] = image_cells["area"] * (1.0 if layout.area_in_um else scale**2)
+    cells = pd.concat(
+        [cells, image_cells.filter(["type", "compartment"]), whole.calls.iloc[rows].add_suffix("+")], axis=1
+    )
+    labels = _labels(path, image_cells)
     about = {"program": layout.program, "typed": whole.typed, "mpp": mpp}
     return CellTable(cells.set_axis(labels), whole.intensities.iloc[rows].set_axis(labels), about)
 
@@ -93,7 +117,8 @@ def _choose(path: Path, regions: list[str], region: str) -> str:
 def _labels(path: Path, cells: pd.DataFrame) -> pd.Index:
     if "label" not in cells:
         return pd.RangeIndex(1, len(cells) + 1, name="cell")
-    if len(again := cells[cells["label"].duplicated()]):
+    again = cells[cells["label"].duplicated()]
+    if len(again):
         raise ImageError(
             f"{path.name}, row {again.index[0]}: cell {again['label'].iloc[0]} occurs twice in one image. "
             'If the table holds several images, name them in a column "image".'
@@ -109,7 +134,8 @@ def read_cell_file(path: Path) -> CellFile:
     """All of a file's images. The last file is remembered for as long as it does not change."""
     with reading(path.name):
         require_file(path)
-        limits.CELL_TABLE_BYTES.check((status := path.stat()).st_size)
+        status = path.stat()
+        limits.CELL_TABLE_BYTES.check(status.st_size)
     return _read(path.resolve(), status.st_size, status.st_mtime_ns)
 
 
@@ -117,16 +143,16 @@ def read_cell_file(path: Path) -> CellFile:
 def _read(path: Path, *stamp: int) -> CellFile:
     if not _is_anndata(path):
         head = read_head(path)
-        return _understood(path, head.layout, read_rows(path, head), head.decimal, halo.analysis_inputs(head.sample))
+        return _interpret(path, head.layout, read_rows(path, head), head.decimal, halo.analysis_inputs(head.sample))
     rows, matrix = (table.set_axis(pd.RangeIndex(1, len(table) + 1)) for table in h5ad.read_anndata(path))
     if not (layout := layout_of(list(rows.columns))):
         raise ImageError(f'{path.name} has no positions. Store them as obsm["spatial"].')
-    if h5ad.describe_anndata(path)[1]:  # Trigone's own has other columns of yes and no
+    if h5ad.describe_anndata(path)[1]:  # Trigone's own file has boolean columns that are not markers
         layout = replace(layout, others=tuple(name for name in layout.others if name.endswith("+")))
-    return _understood(path, layout, rows, None, {}, matrix)
+    return _interpret(path, layout, rows, None, {}, matrix)
 
 
-def _understood(
+def _interpret(
     path: Path,
     layout: Layout,
     rows: pd.DataFrame,
@@ -148,7 +174,8 @@ def _understood(
     mpp = {}
     if layout.program == "HALO" and "area" in cells:
         left, right, top, bottom = (numbers(path, rows[name], decimal).to_numpy() for name in (*layout.x, *layout.y))
-        boxes, areas = (right - left + 1) * (bottom - top + 1), cells["area"].to_numpy()
+        boxes = (right - left + 1) * (bottom - top + 1)
+        areas = cells["area"].to_numpy()
         mpp = {name: halo.pixel_um(areas[at], boxes[at], inputs) for name, at in regions.items()}
     all_calls = pd.DataFrame(calls | typed, rows.index)
     return CellFile(layout, cells, intensities, all_calls, list(typed), regions, patients, mpp)
@@ -158,15 +185,18 @@ def _cells(path: Path, layout: Layout, rows: pd.DataFrame, decimal: Decimal | No
     cells = pd.DataFrame(index=rows.index)
     for axis, names in {"x": layout.x, "y": layout.y}.items():
         cells[axis] = sum(numbers(path, rows[name], decimal) for name in names) / len(names)
-        if len(lost := cells.index[~np.isfinite(cells[axis])]):
+        lost = cells.index[~np.isfinite(cells[axis])]
+        if len(lost):
             raise ImageError(
                 f'{path.name}, row {lost[0]}: "{names[0]}" is blank or infinite. Every row must be a cell with a '
                 "position; remove totals, and give the cells' table in place of a summary."
             )
     if layout.area:
         cells["area"] = numbers(path, rows[layout.area], decimal)
-    if layout.label and _are_whole(labels := pd.to_numeric(rows[layout.label], errors="coerce")):
-        cells["label"] = labels.astype("int64")
+    if layout.label:
+        labels = pd.to_numeric(rows[layout.label], errors="coerce")
+        if _are_whole(labels):
+            cells["label"] = labels.astype("int64")
     for key, name in {"type": layout.type, "compartment": layout.compartment}.items():
         if name:
             cells[key] = _text(rows[name])
@@ -185,17 +215,18 @@ def _text(column: pd.Series) -> pd.Series:
 def _markers(
     path: Path, layout: Layout, rows: pd.DataFrame, decimal: Decimal | None, dyes: dict[str, str]
 ) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
-    """The intensities and the calls, each by marker."""
+    """The cells' intensities and whether they are positive, each by marker."""
     values = {
         dyes.get(header_key(key), key): numbers(path, rows[name], decimal) for key, name in layout.intensities.items()
     }
     calls = {}
     for marker, name in layout.calls.items():
-        if (own := yes_or_no(rows[name])) is None or rows[name].hasnans:
+        positive = as_positivity(rows[name])
+        if positive is None or rows[name].hasnans:
             raise ImageError(f'{path.name}: "{name}" holds something other than 0 and 1. Export the table again.')
-        calls[dyes.get(header_key(marker), marker)] = own
+        calls[dyes.get(header_key(marker), marker)] = positive
     for name in layout.others:
-        if found := calls_in(name, rows[name]):
+        if found := positivity_in(name, rows[name]):
             calls |= found
         elif rows[name].dtype.kind in "iuf" or rows[name].head(50).astype(str).str.fullmatch(r"[-\d.,]+").any():
             values[name] = numbers(path, rows[name], decimal)
@@ -203,12 +234,14 @@ def _markers(
 
 
 def _regions(path: Path, layout: Layout, rows: pd.DataFrame) -> dict[str, np.ndarray]:
-    """An image is a combination of the columns that name images or patients. One column names it, if that is enough."""
+    """The rows of each image, by its name.
+
+    An image is a combination of values in the columns that name images or patients. If one of those columns is enough
+    to tell the images apart, its value is the name.
+    """
     names = [name for name in layout.images if rows[name].notna().any()]
-    if (
-        header_key(region := layout.compartment or "") == "region"
-        and rows[region].astype(str).str.contains(r"\d").all()
-    ):
+    region = layout.compartment or ""
+    if header_key(region) == "region" and rows[region].astype(str).str.contains(r"\d").all():
         names.append(region)  # "reg001" is an image, and "stroma" is not
     if not names:
         return {"": np.arange(len(rows))}

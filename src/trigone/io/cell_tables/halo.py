@@ -1,4 +1,4 @@
-"""What a HALO export says only indirectly: its dyes' names and its pixel size."""
+"""Inferring the dye names and the pixel size of a HALO export, which states them only indirectly."""
 
 import re
 
@@ -10,7 +10,7 @@ from trigone.io.cell_tables.layouts import header_key, without_dye
 
 _FEWEST_AREAS, _TOLERANCE_PX = 8, 0.02
 _LARGEST_PX = 100_000  # for the smallest of an image's cells
-_FILL = (0.5, 0.9)  # of its box by the typical cell; an ellipse fills 0.785 or less
+_FILL = (0.5, 0.9)  # the proportion of its box that a typical cell fills; an ellipse fills 0.785 or less
 
 
 def analysis_inputs(sample: pd.DataFrame) -> dict[str, str]:
@@ -32,8 +32,8 @@ def pixel_um(areas_um2: Floats, boxes_px2: Floats, inputs: dict[str, str]) -> fl
     areas = np.unique(areas_um2[areas_um2 > 0])[:200]
     if len(areas) < _FEWEST_AREAS or inputs.get("Image Zoom", "1") != "1":  # zoomed, areas are in other pixels
         return None
-    sound = (areas_um2 > 0) & (boxes_px2 > 0)
-    typical = np.median(areas_um2[sound] / boxes_px2[sound]) if sound.any() else 0
+    valid = (areas_um2 > 0) & (boxes_px2 > 0)
+    typical = np.median(areas_um2[valid] / boxes_px2[valid]) if valid.any() else 0
     if not areas[-1] < np.inf or not areas[0] < _LARGEST_PX * typical < np.inf:
         return None
     fewest, most = (areas[0] * fill / typical for fill in _FILL)

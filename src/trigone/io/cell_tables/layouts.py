@@ -1,4 +1,4 @@
-"""What the columns of each program's export mean."""
+"""Recognising the columns of each program's cell table."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -34,17 +34,21 @@ class Layout:
     images: tuple[str, ...] = ()  # together they tell one image from another
     patient: str | None = None
     intensities: Mapping[str, str] = field(default_factory=dict)  # the column, by marker
-    calls: Mapping[str, str] = field(default_factory=dict)
-    others: tuple[str, ...] = ()  # only their values tell whether they are calls, intensities or neither
+    calls: Mapping[str, str] = field(default_factory=dict)  # the column that says if a cell is positive, by marker
+    others: tuple[str, ...] = ()  # only their values tell whether they hold positivity, intensities or neither
 
     @property
     def texts(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [self.type, self.compartment, self.patient, *self.images])))
+        return list(dict.fromkeys(_present(self.type, self.compartment, self.patient, *self.images)))
 
     @property
     def columns(self) -> list[str]:
         numbers = [*self.x, *self.y, self.label, self.area, *self.intensities.values(), *self.calls.values()]
-        return list(dict.fromkeys(filter(None, [*self.texts, *numbers, *self.others])))
+        return list(dict.fromkeys(_present(*self.texts, *numbers, *self.others)))
+
+
+def _present(*columns: str | None) -> tuple[str, ...]:
+    return tuple(column for column in columns if column)
 
 
 @lru_cache(maxsize=2**16)
@@ -54,10 +58,10 @@ def header_key(name: str) -> str:
 
 
 def layout_of(columns: Sequence[str]) -> Layout | None:
-    """None unless the columns hold cells' positions."""
+    """The layout of a table with these columns, or None if they do not include the cells' positions."""
     if not all(axis in "".join(columns).lower() for axis in "xy"):  # quick, for a row of 20,000 numbers
         return None
-    return next(filter(None, (layout(columns) for layout in (_qupath, _halo, _inform, _plain))), None)
+    return _qupath(columns) or _halo(columns) or _inform(columns) or _plain(columns)
 
 
 def _find(columns: Sequence[str], pattern: str) -> str | None:
@@ -68,21 +72,28 @@ def _find(columns: Sequence[str], pattern: str) -> str | None:
 def _by_marker(columns: Sequence[str], *patterns: str) -> dict[str, str]:
     """Each marker's column under the earliest pattern that has it. A space in a pattern is any punctuation."""
     found: dict[str, str] = {}
+    names = [name for name in columns if len(name) <= _LONGEST_NAME]
     for pattern in patterns:
-        for name in (name for name in columns if len(name) <= _LONGEST_NAME):
+        for name in names:
             if match := re.fullmatch(pattern.replace(" ", r"[\W_]+"), name, re.IGNORECASE):
                 found.setdefault(without_dye(match[1]), name)
     return found
 
 
 def without_dye(name: str) -> str:
-    """ "CD3" for "CD3 (Opal 570)", and for R's "CD3..Opal.570"."""
+    """The marker's name alone: "CD3" for "CD3 (Opal 570)", and for R's "CD3..Opal.570"."""
     return re.sub(r"(?<=.)(\s*\(|\.\.).*", "", name).strip()
 
 
 def _naming(columns: Sequence[str], words: set[str]) -> tuple[str, ...]:
+    """The columns whose names have one of `words`, and only words that are used to name images or patients."""
     allowed = _IMAGE_WORDS | _PATIENT_WORDS | _FILLER_WORDS
-    return tuple(name for name in columns if (own := set(name_words(name))) & words and own <= allowed)
+    found = []
+    for name in columns:
+        used = set(name_words(name))
+        if used & words and used <= allowed:
+            found.append(name)
+    return tuple(found)
 
 
 def _qupath(columns: Sequence[str]) -> Layout | None:
@@ -101,13 +112,13 @@ def _qupath(columns: Sequence[str]) -> Layout | None:
         area_in_um=in_um,
         type=_find(columns, "classification|class"),
         compartment=_find(columns, "parent"),
-        images=tuple(filter(None, [_find(columns, "image"), _find(columns, "tmacore")])),
+        images=_present(_find(columns, "image"), _find(columns, "tmacore")),
         intensities=_by_marker(columns, *means),
     )
 
 
 def _halo(columns: Sequence[str]) -> Layout | None:
-    box = tuple(filter(None, (_find(columns, name) for name in ("xmin", "xmax", "ymin", "ymax"))))
+    box = _present(*(_find(columns, name) for name in ("xmin", "xmax", "ymin", "ymax")))
     if len(box) < 4:
         return None
     parts = (f"(.+?) {part} Intensity" for part in ("Cell", "Cytoplasm", "Nucleus"))
@@ -143,23 +154,26 @@ def _inform(columns: Sequence[str]) -> Layout | None:
         area_in_um=bool(in_um),
         type=_find(columns, "phenotype"),
         compartment=_find(columns, "tissuecategory"),
-        images=tuple(filter(None, [_find(columns, "annotationid"), _find(columns, "samplename")])),
+        images=_present(_find(columns, "annotationid"), _find(columns, "samplename")),
         intensities=_by_marker(columns, r"Entire Cell (.+?) Mean\b.*", r"Nucleus (.+?) Mean\b.*"),
         others=tuple(name for name in columns if re.fullmatch("phenotype.+", header_key(name))),
     )
 
 
 def _plain(columns: Sequence[str]) -> Layout | None:
-    """MCMICRO's table, or any with a position, and with types, calls or intensities in its other columns."""
+    """MCMICRO's table, or any table with positions whose other columns hold types, positivity or intensities."""
     names = "{0}um|{0}m|{0}microns?|{0}px|{0}pixels?|{0}|{0}centroid|centroid{0}|cell{0}|{0}position|pos{0}"
     x, y = (_find(columns, names.format(axis)) for axis in "xy")
     if not (x and y) or _find(columns, "startpush"):  # an IMC text export has a row for each pixel
         return None
     is_mcmicro = header_key(x) == "xcentroid"
-    in_um = (
-        True if re.search("m(icrons?)?$", header_key(x)) else False if is_mcmicro or "xp" in header_key(x)[:2] else None
-    )
-    area, kind = _find(columns, "areau?m2|area|cellarea"), _find(columns, _TYPES)
+    in_um = None
+    if re.search("m(icrons?)?$", header_key(x)):
+        in_um = True
+    elif is_mcmicro or header_key(x).startswith("xp"):
+        in_um = False
+    area = _find(columns, "areau?m2|area|cellarea")
+    kind = _find(columns, _TYPES)
     images = _naming(columns, _IMAGE_WORDS | _PATIENT_WORDS)
     positions = [name for name in columns for axis in "xy" if _find([name], names.format(axis))]
     return Layout(

@@ -1,4 +1,4 @@
-"""A cell table's text, parsed by pandas: it may have millions of rows, of which few columns are wanted."""
+"""Parsing a cell table's text with pandas. It may have millions of rows, and few of its columns are needed."""
 
 import csv
 import warnings
@@ -39,7 +39,7 @@ class Head:
 
 
 def read_head(path: Path) -> Head:
-    """The header is the first line that names cells' positions, whatever separates them."""
+    """Read the start of a table. Its header is the first line that names cell positions, with any separator."""
     with reading(path.name, _UNREADABLE):
         with open_text(path, Bounds()) as stream:
             lines = list(islice(stream, _HEAD_LINES))
@@ -47,7 +47,8 @@ def read_head(path: Path) -> Head:
             for separator in sorted("\t;,|", key=text.count, reverse=True)[:2]:
                 cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
                 limits.CELL_TABLE_COLUMNS.check(len(cells))
-                if layout := layout_of(names := column_names(cells)):
+                names = column_names(cells)
+                if layout := layout_of(names):
                     rows = csv.reader(lines[line + 1 :], delimiter=separator, skipinitialspace=True)
                     sample = pd.DataFrame([dict(zip(names, row, strict=False)) for row in rows], None, names, object)
                     return Head(layout, line, separator, sample)
@@ -88,7 +89,7 @@ def read_rows(path: Path, head: Head) -> pd.DataFrame:
 
 
 def numbers(path: Path, column: pd.Series, decimal: Decimal | None) -> pd.Series:
-    """A column as floats. pandas leaves a stretch as text if one value is spelled unusually, or is no number."""
+    """A column as floats. pandas leaves a whole chunk as text if one value is unusually written or not a number."""
     if column.dtype.kind in "biuf":
         return column.astype(float)
     column = column.astype(object)

@@ -23,19 +23,20 @@ class Acquisition:
     read: Callable[[], Planes]
     number: int | None = None
     description: str = ""
-    acquired: float | None = None  # the share of its pixels, where an index tells
-    pixels: int = 0  # how many were planned, where an index tells
+    acquired: float | None = None  # the proportion of its pixels that were acquired, if the file states it
+    pixels: int = 0  # how many were planned, if the file states it
 
 
 def check_size(channels: int, pixels: int, acquired: float = 1) -> None:
-    """`acquired` is the share of the pixels that the file holds."""
+    """Check an acquisition against the size limits. The file holds the proportion `acquired` of its pixels."""
     limits.CHANNELS.check(channels)
     limits.IMC_VALUES.check(channels * pixels)
-    limits.check_declared(size := 4 * channels * pixels, size * acquired)
+    size_bytes = 4 * channels * pixels
+    limits.check_declared(size_bytes, size_bytes * acquired)
 
 
 def blank_planes(channels: int, height: int, width: int, records: int) -> Planes:
-    """Room for an acquisition of which `records` pixels were acquired. It is empty if none was."""
+    """Planes of NaN for an acquisition of which `records` pixels were acquired. They are empty if none was."""
     if not records:
         return np.empty((channels, 0, 0), np.float32)
     check_size(channels, height * width, records / max(height * width, 1))
@@ -43,7 +44,7 @@ def blank_planes(channels: int, height: int, width: int, records: int) -> Planes
 
 
 def place_records(planes: Planes, records: np.ndarray) -> None:
-    """Put rows of X, Y, Z and channels where they belong."""
+    """Copy each record (X, Y, Z and the channels) to its pixel in `planes`."""
     x, y = records[:, 0], records[:, 1]
     if not ((x >= 0) & (x < planes.shape[2]) & (y >= 0) & (y < planes.shape[1])).all():
         raise ValueError("it has pixels outside its own area")

@@ -21,7 +21,7 @@ _SPELLINGS = {"tumor": "tumour", "stroma": "stromal"}
 
 @dataclass(frozen=True)
 class Annotation:
-    """Clusters that share a name are one cell type."""
+    """Each cluster's name and each name's compartment. Clusters that share a name are one cell type."""
 
     names: dict[str, str]  # by cluster
     compartments: dict[str, str]  # by name
@@ -37,7 +37,7 @@ class Annotation:
         return [name for name in self.types if self.compartments[name] in compartments]
 
     def with_within_tumour(self) -> "Annotation":
-        """With the type that position defines, if there are the compartments for it."""
+        """Add the type `WITHIN_TUMOUR`, which position defines, if there are tumour and immune types."""
         possible = self.of("tumour") and self.of("immune")
         return Annotation(self.names, self.compartments | {WITHIN_TUMOUR: "immune"}) if possible else self
 
@@ -45,12 +45,12 @@ class Annotation:
 @dataclass(frozen=True)
 class AnnotationFile:
     annotation: Annotation
-    clusterings: frozenset[str]  # the marks of the clusters that its rows were drafted for
+    clusterings: frozenset[str]  # identifies the clusterings that its rows were drafted for
     edited: bool
 
 
 def read_annotation(path: Path) -> AnnotationFile:
-    """One `InputError` lists every problem."""
+    """Read the annotation file. One `InputError` lists all its problems."""
     cells = read_text_table(path, expect=_REQUIRED, missing=False)
     found = {name: find_column(cells.columns, name) for name in (*_REQUIRED, *_OPTIONAL)}
     if absent := [name for name in _REQUIRED if found[name] is None]:
@@ -63,7 +63,8 @@ def read_annotation(path: Path) -> AnnotationFile:
     spelled = {WITHIN_TUMOUR.casefold(): WITHIN_TUMOUR}
     table["name"] = [spelled.setdefault(name.casefold(), name) for name in map(_single_spaced, table["name"])]
     raise_if_problems(_problems(path.name, table))
-    names, compartments = (dict(zip(table[a], table[b], strict=True)) for a, b in (_REQUIRED[:2], _REQUIRED[1:]))
+    names = dict(zip(table["cluster"], table["name"], strict=True))
+    compartments = dict(zip(table["name"], table["compartment"], strict=True))
     edited = (table["name"] != table["proposed_name"]) | (table["compartment"] != table["proposed_compartment"])
     clusterings = frozenset(mark.casefold() for mark in table["clustering"])
     return AnnotationFile(Annotation(names, compartments), clusterings, bool(edited.any()))
@@ -77,8 +78,11 @@ def _problems(file: str, table: pd.DataFrame) -> Iterator[str]:
     rows_of: dict[str, object] = {}
     compartments = {WITHIN_TUMOUR: "immune"}
     for number, row in table.to_dict("index").items():
-        at, name, compartment = f"{file}, row {number}:", row["name"], row["compartment"]
-        if (other := rows_of.setdefault(row["cluster"], number)) != number:
+        at = f"{file}, row {number}:"
+        name = row["name"]
+        compartment = row["compartment"]
+        other = rows_of.setdefault(row["cluster"], number)
+        if other != number:
             yield f'{at} row {other} has the cluster "{row["cluster"]}" too. Remove one.'
         if not name:
             yield f"{at} the name is blank. Give one; clusters that share a name are merged."

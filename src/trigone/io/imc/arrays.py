@@ -1,4 +1,4 @@
-"""Named arrays with a few plain values, for what is fitted to a cohort. The file is safetensors, so it runs no code."""
+"""Storing what is fitted to a cohort as named arrays and a few values. The format, safetensors, can run no code."""
 
 import json
 from collections.abc import Mapping
@@ -22,7 +22,8 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **about: Any) -> 
 def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     try:
         with safe_open(path, "numpy") as file:
-            about, names = json.loads(file.metadata()["trigone"]), file.keys()
+            about = json.loads(file.metadata()["trigone"])
+            names = file.keys()
             if about.pop("format") > FORMAT:
                 raise ModelError(f"A later Trigone wrote {path.name}. Upgrade Trigone.")
             return {name: file.get_tensor(name) for name in names}, about

@@ -26,14 +26,14 @@ from trigone.io.imc.stack import TIFF_SUFFIXES, stack_acquisition
 from trigone.io.imc.txt import is_imc_txt, txt_acquisition
 from trigone.io.packed import check_archive
 
-_NONSENSE = (ValueError, LookupError, TypeError, ArithmeticError, SyntaxError, RuntimeError)  # as parsers meet it
-DAMAGE = (*_NONSENSE, EOFError, OSError, struct.error, zipfile.BadZipFile, zlib.error)
+_PARSING_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, SyntaxError, RuntimeError)
+DAMAGE = (*_PARSING_ERRORS, EOFError, OSError, struct.error, zipfile.BadZipFile, zlib.error)
 _TXT_ENDING = re.compile(r"_(?:(.*)_)?(\d+)")
 
 
 @dataclass(frozen=True)
 class ListedImage:
-    """A region, with its places in order of preference: the MCD file, then its TXT file."""
+    """A region, with its copies (`places`) in order of preference: the MCD file, then its TXT file."""
 
     places: tuple[Acquisition, ...]
     damage: str = ""  # why its MCD file is not among them
@@ -47,8 +47,8 @@ class ListedImage:
 class Raw:
     acquisition: Acquisition
     planes: Planes
-    acquired: float  # the share of the pixels
-    recovered: bool  # whether a TXT file stood in for a damaged acquisition
+    acquired: float  # the proportion of the pixels that were acquired
+    recovered: bool  # whether a TXT file replaced a damaged acquisition
 
 
 def list_regions(path: Path) -> list[ListedImage]:
@@ -74,7 +74,7 @@ def owner(txt_stem: str, mcd_stems: Container[str]) -> str | None:
 
 
 def txt_files_of(mcd: Path, region: str = "") -> list[Path]:
-    """The TXT files beside an MCD file that are its own; of those, any that are named for `region`."""
+    """The TXT files that belong to an MCD file. If some are named for `region`, only those are returned."""
     beside = files_starting(mcd.parent, f"{mcd.stem}_") if mcd.suffix.lower() == ".mcd" and mcd.is_file() else []
     stems = {path.stem for path in (mcd, *beside) if path.suffix.lower() == ".mcd"}
     own = [path for path in beside if path.suffix.lower() == ".txt" and owner(path.stem, stems) == mcd.stem]
@@ -89,7 +89,7 @@ def _named_for(txt_stem: str, mcd_stem: str) -> dict[str, Any]:
 def _regions_of_mcd(mcd: Member, txts: Sequence[Member]) -> list[ListedImage]:
     spares: dict[int, list[Acquisition]] = {}
     for txt in txts:
-        with suppress(ValueError, FileFault):  # a spare that is damaged is no spare
+        with suppress(ValueError, FileFault):  # a damaged TXT file is ignored
             names = _named_for(txt.file.stem, mcd.file.stem)
             spare = replace(txt_acquisition(txt), **names)
             spares.setdefault(names["number"], []).append(spare)
@@ -104,9 +104,10 @@ def _regions_of_mcd(mcd: Member, txts: Sequence[Member]) -> list[ListedImage]:
 
 @lru_cache(maxsize=4)
 def _regions_of_zip(whole: Member) -> tuple[ListedImage, ...]:
-    """Remembered, since the index of each MCD file is found only by unpacking all of it."""
+    """The regions in a zip file. They are cached, since finding an MCD file's index means unpacking all of it."""
     check_archive(archive_of(whole), limits.ARCHIVE_BYTES)
-    members, regions = in_zip(whole.path), list[ListedImage]()
+    members = in_zip(whole.path)
+    regions: list[ListedImage] = []
     txts = {each.file.stem: list[Member]() for each in members if each.suffix == ".mcd"}
     owners = {each: owner(each.file.stem, txts) for each in members if each.suffix == ".txt"}
     for txt, stem in owners.items():
@@ -121,9 +122,9 @@ def _regions_of_zip(whole: Member) -> tuple[ListedImage, ...]:
 
 
 def region_names(regions: Sequence[ListedImage]) -> list[str]:
-    """What picks out each of a file's regions: its description, unless that is blank, shared or a bare number.
+    """The name that selects each region: its description, unless that is blank, repeated or a bare number.
 
-    A number could be taken for a patient's.
+    A bare number is avoided because it could be mistaken for a patient's identifier.
     """
     if len(regions) == 1 and regions[0].first.number is None:
         return [""]
@@ -143,24 +144,26 @@ def find_region(path: Path, region: str) -> ListedImage:
         found = [each for each in regions if each.first.number == int(region)]
     if len(found) == 1:
         first, *spares = found[0].places
-        with reading(_called(path, region)):
-            check_size(len(first.channels), first.pixels, 1 if spares else first.acquired or 1)
+        acquired = first.acquired if first.acquired and not spares else 1
+        with reading(_subject(path, region)):
+            check_size(len(first.channels), first.pixels, acquired)
         return found[0]
     if not regions:
         raise ImageError(f"{path.name} holds no IMC acquisition.")
     if not found and regions[0].damage:
         raise ImageError(f'{regions[0].damage}, and no TXT file has the region "{region}". Copy it again.')
-    named = f' called "{region}"' * bool(region)
+    named = f' called "{region}"' if region else ""
     choices = quoted(region_names(regions), last="or") if len(regions) > 1 else "nothing"
     raise ImageError(f"{path.name} has {len(found)} acquisitions{named}. In the region column, write {choices}.")
 
 
 def read_region(path: Path, region: str) -> Raw:
     """The fullest copy of an acquisition. Its TXT file is read only if the MCD file's is damaged or incomplete."""
-    listed, best, fault = find_region(path, region), None, None
+    listed = find_region(path, region)
+    best, fault = None, None
     for place in listed.places:
         try:
-            with reading(_called(path, region), "is damaged ({}). Copy it again."):
+            with reading(_subject(path, region), "is damaged ({}). Copy it again."):
                 planes = place.read()
         except ImageError as error:
             fault = fault or error
@@ -171,11 +174,11 @@ def read_region(path: Path, region: str) -> Raw:
         if pixels * len(planes) == planes.size > 0:
             break
     if best is None:
-        raise fault or ImageError(f"{_called(path, region)} was planned but never acquired. Exclude it.")
+        raise fault or ImageError(f"{_subject(path, region)} was planned but never acquired. Exclude it.")
     pixels, place, planes = best
     recovered = place is not listed.first or bool(listed.damage)
     return Raw(replace(place, mpp=listed.first.mpp), planes, pixels / planes[0].size, recovered)
 
 
-def _called(path: Path, region: str) -> str:
+def _subject(path: Path, region: str) -> str:
     return f'The acquisition "{region}" of {path.name}' if region else path.name

@@ -23,11 +23,13 @@ def mcd_acquisitions(member: Member) -> tuple[Acquisition, ...]:
             warnings.simplefilter("ignore")  # it takes a region that was never acquired for one that overlaps the next
             slides = MCDParser(_index(member)).parse_slides()
         found = []
-        for each in (each for slide in slides for each in slide.acquisitions):
+        acquisitions = [each for slide in slides for each in slide.acquisitions]
+        for each in acquisitions:
             start, end, height, width = (
                 int(each.metadata[key]) for key in ("DataStartOffset", "DataEndOffset", "MaxY", "MaxX")
             )
-            shape, name = (each.num_channels, height, width), f"{member.file.stem}_{each.id:03d}"
+            shape = (each.num_channels, height, width)
+            name = f"{member.file.stem}_{each.id:03d}"
             acquired = (end - start + 1) // (4 * (shape[0] + 3)) / max(height * width, 1)
             read = partial(_read, member, start, end, shape)
             channels, labels = tuple(each.channel_names), tuple(each.channel_labels)
@@ -43,7 +45,8 @@ def _index(member: Member) -> str:
         for length in _TAIL_BYTES:
             stream.seek(max(member.size - length, 0))
             tail = stream.read()
-            if 0 <= (start := tail.rfind(_OPENING)) < (end := tail.rfind(_CLOSING)):
+            start, end = tail.rfind(_OPENING), tail.rfind(_CLOSING)
+            if 0 <= start < end:
                 return tail[start : end + len(_CLOSING)].decode("utf-16-le")
     raise ValueError("the index at its end is missing")
 

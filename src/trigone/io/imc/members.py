@@ -16,7 +16,7 @@ class Member:
     path: Path
     inside: str  # its name in the zip file at `path`, or ""
     size: int
-    modified_ns: int = field(repr=False)  # so that nothing remembered outlives a change
+    modified_ns: int = field(repr=False)  # so that a change to the file invalidates the caches
 
     @property
     def file(self) -> PurePosixPath:
@@ -33,7 +33,8 @@ class Member:
             with self.path.open("rb") as stream:
                 yield stream
             return
-        if (kept := _last_unzipped.pop(self, None)) is None:
+        kept = _last_unzipped.pop(self, None)
+        if kept is None:
             kept = archive_of(self).open(self.inside)
         try:
             yield kept

@@ -1,4 +1,4 @@
-"""The map of a tissue microarray: a table that says whose each core is."""
+"""Reading the map of a tissue microarray, a table that links each core to its patient."""
 
 import re
 from collections.abc import Collection
@@ -25,16 +25,18 @@ class Core:
 
     def is_in(self, files: Collection[str]) -> bool:
         """Whether the map puts the core in one of `files`, by its whole name or some of its words."""
-        wanted = f" {_loose(_without_suffix(self.file))} "
-        return not self.file or any(wanted in f" {_loose(_without_suffix(file))} " for file in files)
+        wanted = f" {_normalised(_without_suffix(self.file))} "
+        return not self.file or any(wanted in f" {_normalised(_without_suffix(file))} " for file in files)
 
     def is_called(self, names: Collection[str]) -> bool:
-        """Case, separators and leading zeros do not count, and "5" is "ROI_005"."""
-        return _loose(self.core).removeprefix("roi ") in (_loose(name).removeprefix("roi ") for name in names if name)
+        """Whether the core has one of `names`. Case, separators and leading zeros are ignored, and "5" is "ROI_005"."""
+        return _normalised(self.core).removeprefix("roi ") in (
+            _normalised(name).removeprefix("roi ") for name in names if name
+        )
 
 
 def read_map(path: Path) -> tuple[list[Core], bool]:
-    """The cores, and whether the table holds little else. A table without columns for core and patient has none."""
+    """The cores, and whether the table has no other columns. Without core and patient columns, there are no cores."""
     try:
         cells = read_text_table(path, expect=[names[0] for names in _COLUMNS.values()], missing=False).fillna("")
     except InputError:
@@ -43,12 +45,13 @@ def read_map(path: Path) -> tuple[list[Core], bool]:
     if not (core and patient):
         return [], False
     rows = (Core(row[core], row[patient], row[file] if file else "") for row in cells.to_dict("records"))
-    return [row for row in rows if row.core and row.patient], len(cells.columns) <= 2 + bool(file)
+    map_columns = 3 if file else 2
+    return [row for row in rows if row.core and row.patient], len(cells.columns) <= map_columns
 
 
 def _without_suffix(file: str) -> str:
     return re.sub(r"\.(mcd|txt|zip|tiff?)$", "", file, flags=re.IGNORECASE)
 
 
-def _loose(text: str) -> str:
+def _normalised(text: str) -> str:
     return " ".join(word.lstrip("0") or "0" for word in name_words(text.casefold()))

@@ -52,7 +52,7 @@ class Panel:
 
 
 def read_panel(path: Path) -> Panel:
-    """One `InputError` lists every problem. A channel without a name is called by its metal."""
+    """Read a panel. One `InputError` lists all its problems. A channel without a name is named after its metal."""
     cells = read_text_table(path, expect=[name for names in _COLUMNS.values() for name in names], missing=False)
     found = find_columns(cells.columns, _COLUMNS)
     if not (found["channel"] and found["name"]):
@@ -70,7 +70,8 @@ def read_panel(path: Path) -> Panel:
         Channel(row["channel"], row["name"], _SWITCHES[row["keep"]], _ROLES[row[role]], _SWITCHES.get(row["cluster"]))
         for row in table.to_dict("records")
     )
-    if not (panel := Panel(tuple(rows))).kept:
+    panel = Panel(tuple(rows))
+    if not panel.kept:
         raise InputError(f"{path.name} keeps no channel. Write 1 in the keep column for each marker.")
     return panel
 
@@ -82,10 +83,13 @@ def _problems(file: str, table: pd.DataFrame, role: str) -> Iterator[str]:
         if not row["channel"]:
             yield f"{at} the channel is blank. Give its metal, such as Ir191."
             continue
-        for key in ("channel", "name") if _SWITCHES.get(row["keep"]) else ("channel",):
-            if (other := first_with.setdefault((key, column_key(row[key])), number)) != number:
+        unique_keys = ("channel", "name") if _SWITCHES.get(row["keep"]) else ("channel",)
+        for key in unique_keys:
+            other = first_with.setdefault((key, column_key(row[key])), number)
+            if other != number:
                 yield f'{at} row {other} has the {key} "{row[key]}" too. Give each its own.'
-        for key in ("keep", "cluster") if row["cluster"] else ("keep",):
+        switch_keys = ("keep", "cluster") if row["cluster"] else ("keep",)
+        for key in switch_keys:
             if row[key] not in _SWITCHES:
                 yield f'{at} {key} is "{row[key]}". Write 1 or 0.'
         if row[role] not in _ROLES:

@@ -12,7 +12,7 @@ from trigone.io.values import Decimal
 
 
 def read_spillover(path: Path) -> pd.DataFrame:
-    """The share of each row's metal that each column's channel receives. Both are named as "Ir191"."""
+    """The proportion of each row's metal that each column's channel receives. Both are named as "Ir191"."""
     cells = read_text_table(path)
     rows, columns = ([metal_in(str(name)) for name in names] for names in (cells.iloc[:, 0], cells.columns[1:]))
     if not all(names and all(names) and len(set(names)) == len(names) for names in (rows, columns)):
@@ -20,16 +20,16 @@ def read_spillover(path: Path) -> pd.DataFrame:
     mark = _mark(cells)
     values = [parse_numbers(cells[name], source=path.name, decimal=mark) for name in cells.columns[1:]]
     matrix = pd.DataFrame(np.nan_to_num(np.column_stack(values)), rows, columns)
-    for metal, shares in matrix.iterrows():
-        spill = shares.drop(metal, errors="ignore")
-        if shares.get(metal, 1) != 1 or (spill < 0).any() or spill.sum() >= 1:
+    for metal, proportions in matrix.iterrows():
+        spill = proportions.drop(metal, errors="ignore")
+        if proportions.get(metal, 1) != 1 or (spill < 0).any() or spill.sum() >= 1:
             raise InputError(
-                f"{path.name}: the row {metal} must have 1 for its own channel, and for the others shares that are not "
-                "negative and sum to less than 1. Divide percentages by 100."
+                f"{path.name}: the row {metal} must have 1 for its own channel, and for the others proportions that "
+                "are not negative and sum to less than 1. Divide percentages by 100."
             )
     return matrix
 
 
 def _mark(cells: pd.DataFrame) -> Decimal:
-    """No share reaches a thousand, so a comma is the decimal mark."""
+    """No proportion reaches a thousand, so a comma is the decimal mark."""
     return "," if any("," in str(cell) for cell in cells.to_numpy().ravel()) else "."

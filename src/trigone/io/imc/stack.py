@@ -33,8 +33,10 @@ def stack_acquisition(path: Path) -> Acquisition:
     with open_tiff(path) as tiff:
         shape = _plane_shape(tiff)
         names, fluors, size = [], [], None
-        if tiff.is_ome and (images := ome.images(tiff)):
-            names, size = ome.channel_names(images[0]), ome.pixel_um(images[0])
+        images = ome.images(tiff) if tiff.is_ome else []
+        if images:
+            names = ome.channel_names(images[0])
+            size = ome.pixel_um(images[0])
             fluors = [channel.get("Fluor", "") for channel in images[0].iterfind("{*}Channel")]
     if len(names) != shape[0] or not all(names):
         names = fluors = [""] * shape[0]
@@ -43,7 +45,8 @@ def stack_acquisition(path: Path) -> Acquisition:
     labels = tuple(
         fluor if fluor and name == metal else name for name, fluor, metal in zip(names, fluors, metals, strict=True)
     )
-    mpp, read = size[0] if size else None, partial(_read, path)
+    mpp = size[0] if size else None
+    read = partial(_read, path)
     return Acquisition(slide_stem(path), path.name, channels, labels, mpp, read, pixels=shape[1] * shape[2])
 
 
@@ -53,7 +56,8 @@ def _plane_shape(tiff: tifffile.TiffFile) -> tuple[int, int, int]:
     others = [size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YX" and size > 1]
     if len(others) > 1:
         raise ValueError(f"it has the axes {series.axes}, not channels, rows and columns")
-    limits.CHANNELS.check(channels := len(tiff.series) if _is_series_of_planes(tiff) else max(others, default=1))
+    channels = len(tiff.series) if _is_series_of_planes(tiff) else max(others, default=1)
+    limits.CHANNELS.check(channels)
     return channels, sizes["Y"], sizes["X"]
 
 
@@ -64,7 +68,8 @@ def _is_series_of_planes(tiff: tifffile.TiffFile) -> bool:
 
 def _read(path: Path) -> Planes:
     with open_tiff(path) as tiff:
-        shape, series = _plane_shape(tiff), tiff.series
+        shape = _plane_shape(tiff)
+        series = tiff.series
         check_size(shape[0], shape[1] * shape[2])
         pixels = np.stack([*map(read_series, series)]) if _is_series_of_planes(tiff) else read_series(series[0])
         if series[0].axes.endswith("S"):
@@ -90,6 +95,6 @@ def _are_labels(values: np.ndarray) -> bool:
 
 
 def write_mask(labels: Integers, path: Path) -> None:
-    """16 bits, as steinbock has it, unless the labels need 32."""
+    """Write a label image with 16 bits, as steinbock does, unless its labels need 32."""
     kind = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
     tifffile.imwrite(path, labels.astype(kind), compression="zlib", compressionargs={"level": 1})

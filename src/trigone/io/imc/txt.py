@@ -24,7 +24,7 @@ def txt_acquisition(member: Member) -> Acquisition:
     """Raises ValueError if the header is not the instrument's."""
     limits.IMC_TEXT.check(member.size)
     header = _header(member)
-    columns = [found for column in header[6:] if (found := _CHANNEL.fullmatch(column))]
+    columns = [found for found in map(_CHANNEL.fullmatch, header[6:]) if found]
     if header[:6] != _FIRST_COLUMNS or not 0 < len(columns) == len(header) - 6:
         raise ValueError(f"its header is not {', '.join(_FIRST_COLUMNS)} and channels such as CD3(Er170Di), with tabs")
     channels, labels = (tuple(column[group] for column in columns) for group in (2, 1))
@@ -46,5 +46,6 @@ def _read(member: Member, columns: int) -> Planes:
         records = pd.read_csv(metered, sep="\t", **options).to_numpy()
     records = records[~np.isnan(records).any(axis=1)]  # such as the last row of a file that was cut short
     width, height = (int(side) + 1 for side in records[:, :2].max(axis=0, initial=0))
-    place_records(planes := blank_planes(columns - 6, height, width, len(records)), records)
+    planes = blank_planes(columns - 6, height, width, len(records))
+    place_records(planes, records)
     return planes

@@ -34,7 +34,8 @@ class CziMultiplex(Multiplex):
             self.shape = self._box.h, self._box.w
             self._describe_channels(metadata)
             self.pixel_um = _pixel_um(metadata)
-            self._lock, self._closing = threading.Lock(), on_failure.pop_all()
+            self._lock = threading.Lock()
+            self._closing = on_failure.pop_all()
 
     def _describe_channels(self, metadata: ElementTree.Element) -> None:
         """The metadata may list channels that were never acquired, and not every channel has a pyramid."""
@@ -43,7 +44,8 @@ class CziMultiplex(Multiplex):
 
         def note(_: int, block: Any) -> bool:
             plane = {axis: at for axis, at in block.coordinate.to_dict().items() if axis in "CTZ"}
-            if planes.setdefault(channel := plane.get("C", 0), plane) != plane:
+            channel = plane.get("C", 0)
+            if planes.setdefault(channel, plane) != plane:
                 raise FileFault("has several focal planes or times. Export one, or a projection.")
             limits.SLIDE_PIECE.check(block.physicalSize.w * block.physicalSize.h)
             levels.setdefault(channel, {1}).add(round(block.logicalRect.w / block.physicalSize.w))

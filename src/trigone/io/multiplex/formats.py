@@ -1,4 +1,4 @@
-"""Which reader opens which multiplex image."""
+"""Opening a multiplex image with the reader for its format."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,10 +12,32 @@ SUFFIXES = (".czi", ".qptiff", ".tif", ".tiff", ".btf", ".tf8")
 
 
 def open_multiplex(path: str | Path, *, mpp: float | None = None, region: str | None = "") -> Multiplex:
-    """Open a CZI, QPTIFF, OME-TIFF or plain TIFF, as a context manager.
+    """Open a multiplex immunofluorescence image. No pixels are read until they are asked for.
 
-    `mpp` (µm a pixel) replaces the pixel size that the file states. A file of several scenes needs `region`, a scene's
-    name or its number from 1; None opens the first, whose `scenes` lists them all.
+    Parameters
+    ----------
+    path : str or Path
+        A CZI, QPTIFF, OME-TIFF, ImageJ TIFF or plain TIFF file.
+    mpp : float, optional
+        The pixel size in µm. It replaces the size that the file states.
+    region : str or None, default ""
+        The scene's name, or its number from 1 as text. It is required if the file has several scenes. None opens the
+        first scene.
+
+    Returns
+    -------
+    Multiplex
+        The open image, which is a context manager. It has `channels` (their names), `shape` (height and width in
+        pixels), `dtype`, `mpp`, `frame` (for `read_shapes`) and `scenes` (empty if the file has only one).
+        `read(window, channels, downsample=1)` returns pixels with the axes channel, y and x.
+
+    Examples
+    --------
+    >>> from trigone import io
+    >>> with io.open_multiplex("image.ome.tif") as image:
+    ...     pixels = image.read((slice(0, 256), slice(0, 256)), channels=[0, 1])
+    >>> pixels.shape
+    (2, 256, 256)
     """
     path = Path(path)
     reader = "czi:CziMultiplex" if path.suffix.lower() == ".czi" else "tiff:TiffMultiplex"

@@ -29,7 +29,9 @@ class Multiplex(ABC):
     is_colour: bool = False  # red, green and blue, as a photograph is
 
     def __init__(self, path: Path, mpp: float | None) -> None:
-        self.path, self._mpp, self._corner = path, mpp, (0, 0)
+        self.path = path
+        self._mpp = mpp
+        self._corner = (0, 0)
 
     @property
     def mpp(self) -> float:
@@ -39,7 +41,7 @@ class Multiplex(ABC):
 
     @property
     def frame(self) -> PixelFrame:
-        """What turns QuPath's pixels into this image's micrometres."""
+        """The frame that converts QuPath's pixels to this image's micrometres."""
         return PixelFrame(self.mpp, self.shape[::-1], (-self._corner[1], -self._corner[0]))
 
     def crop(self, window: Window) -> None:
@@ -74,7 +76,7 @@ class Multiplex(ABC):
 
     @abstractmethod
     def _levels(self, channel: int) -> Sequence[int]:
-        """The powers of two by which the channel is stored smaller, with 1."""
+        """The downsampling factors at which the channel is stored. They are powers of two, and include 1."""
 
     @abstractmethod
     def _read(self, channel: int, level: int, top: int, left: int, height: int, width: int) -> np.ndarray:
@@ -103,13 +105,18 @@ def shrunk(piece: np.ndarray, shape: Sequence[int], shrink: int) -> np.ndarray:
 
 
 def channel_names(names: Sequence[str], count: int) -> list[str]:
-    """A different name for each of `count` channels. Names of another count are stale, and are not used."""
+    """A unique name for each of `count` channels. If `names` has another length, it is stale and is ignored."""
     given = [name.strip() for name in names] if len(names) == count else [""] * count
     seen: Counter[str] = Counter()
     unique = []
     for place, name in enumerate(given, 1):
         seen[name] += 1
-        unique.append(f"Channel {place}" if not name else f"{name} #{seen[name]}" if seen[name] > 1 else name)
+        if not name:
+            unique.append(f"Channel {place}")
+        elif seen[name] > 1:
+            unique.append(f"{name} #{seen[name]}")
+        else:
+            unique.append(name)
     return unique
 
 
@@ -121,7 +128,7 @@ def scene_names(names: Sequence[str]) -> list[str]:
 
 
 def choose_scene(scenes: Sequence[str], region: str | None) -> int:
-    """The place of the scene that `region` names or numbers from 1. None takes the first."""
+    """The index of the scene that `region` names or numbers from 1. None chooses the first."""
     if region is None or not (region or scenes):
         return 0
     for names in (list(scenes), [str(place + 1) for place in range(max(len(scenes), 1))]):

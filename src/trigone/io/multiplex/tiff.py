@@ -25,7 +25,7 @@ Plane = tuple[Any, int]  # a page, and a sample of it
 
 
 class TiffMultiplex(Multiplex):
-    """Thumbnail, overview and label pages are never touched."""
+    """A multiplex TIFF. Its thumbnail, overview and label pages are never read."""
 
     def __init__(self, path: Path, mpp: float | None, region: str | None) -> None:
         super().__init__(path, mpp)
@@ -36,7 +36,8 @@ class TiffMultiplex(Multiplex):
             series = scenes[choose_scene(self.scenes, region)]
             self._planes = self._pyramid(series)
             first = self._planes[1][0][0]
-            self.shape, self.dtype = (first.imagelength, first.imagewidth), np.dtype(series.dtype)
+            self.shape = (first.imagelength, first.imagewidth)
+            self.dtype = np.dtype(series.dtype)
             self.channels = channel_names(_names(tiff, series, self._planes[1]), len(self._planes[1]))
             self.pixel_um = pixel_um(tiff, first)
             self.is_colour = first.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and self.dtype == np.uint8
@@ -85,15 +86,17 @@ class TiffMultiplex(Multiplex):
         down, across = -(-page.imagelength // tall), -(-page.imagewidth // wide)
         for y in range(top // tall * tall, bottom, tall):
             for x in range(left // wide * wide, right, wide):
-                if page.databytecounts[index := (plane * down + y // tall) * across + x // wide]:
+                index = (plane * down + y // tall) * across + x // wide
+                if page.databytecounts[index]:
                     y0, x0, y1, x1 = max(y, top), max(x, left), min(y + tall, bottom), min(x + wide, right)
                     part = self._chunk(page, index)[y0 - y : y1 - y, x0 - x : x1 - x, sample]
                     pixels[y0 - top : y1 - top, x0 - left : x1 - left] = part
         return pixels
 
     def _chunk(self, page: Any, index: int) -> np.ndarray:
+        key = page.offset, index
         with self._lock:
-            if (key := (page.offset, index)) in self._kept:
+            if key in self._kept:
                 self._kept.move_to_end(key)
                 return self._kept[key]
             self._tiff.filehandle.seek(page.dataoffsets[index])

@@ -85,7 +85,7 @@ def read_salvaging(slide: Slide, windows: Windows, wanted: Mask, progress: Progr
 
 
 class _Span:
-    """One block's reach along one axis: its windows, its pixels as decoded, and the chunks under each window."""
+    """One block's extent along one axis: its windows, its pixels as decoded, and the chunks under each window."""
 
     def __init__(
         self, first: int, count: int, windows: Windows, origin_px: float, downsample: float, chunk: int, side: int
@@ -141,7 +141,8 @@ class _Reader:
         canvas = np.full((y.stop - y.start, x.stop - x.start, 3), 255, np.uint8)
         failed = np.zeros((len(y.chunks), len(x.chunks)), np.float32)
         for row, column in self._chunks_under(y, x):
-            if (pixels := self._take((row, column))) is None:
+            pixels = self._take((row, column))
+            if pixels is None:
                 failed[row - y.chunks[0], column - x.chunks[0]] = 1
                 continue
             (to_y, from_y), (to_x, from_x) = y.overlap(row, pixels.shape[0]), x.overlap(column, pixels.shape[1])
@@ -182,7 +183,7 @@ def cheapest_level(levels: list[Level], downsample: float) -> tuple[int, int]:
 
 
 def resized(pixels: Pixels, width: int, height: int) -> Pixels:
-    """Averaged over areas when shrinking; cubic near a ratio of 1, where averaging would blur."""
+    """Resize by area averaging when shrinking, and by cubic interpolation near a ratio of 1, where averaging blurs."""
     if pixels.shape[:2] == (height, width):
         return pixels
     method = cv2.INTER_AREA if pixels.shape[1] > 1.4 * width else cv2.INTER_CUBIC

@@ -27,14 +27,14 @@ def series_files(path: Path) -> list[Path]:
         return series[0]
     if not (uid := _series_of(path)):
         return [path]
-    known = _remembered(path.parent, folder_version(path.parent))
-    # Writing into a file leaves its folder's version as it was, and what could not be read may since have been copied.
+    known = _cached_series_in(path.parent, folder_version(path.parent))
+    # Rewriting a file does not change its folder's version, so these files and the unreadable ones are checked again.
     files = [file for file in (*known.get(uid, ()), *known.get(None, ())) if _series_of(file) == uid]
     return sorted(files) if path in files else _series_in(path.parent)[uid]
 
 
 @lru_cache(maxsize=16)
-def _remembered(folder: Path, version: object) -> _Series:
+def _cached_series_in(folder: Path, version: object) -> _Series:
     return _series_in(folder)
 
 
@@ -117,7 +117,6 @@ def _is_cut_short(file: Path) -> bool:
 def _profile(files: list[Path], width: int) -> bytes | None:
     """Level 0's ICC profile. wsidicom offers it only where all of a series' metadata is valid."""
     headers = (_read(file, stop_before_pixels=True) for file in files)
-    lights = next(header for header in headers if header.get("TotalPixelMatrixColumns") == width).get(
-        "OpticalPathSequence"
-    )
-    return lights[0].get("ICCProfile") if lights else None
+    level_0 = next(header for header in headers if header.get("TotalPixelMatrixColumns") == width)
+    optical_paths = level_0.get("OpticalPathSequence")
+    return optical_paths[0].get("ICCProfile") if optical_paths else None

@@ -1,4 +1,4 @@
-"""Which reader opens which file, and which files make up a slide."""
+"""Opening a slide with the reader for its format, and listing the files that make up a slide."""
 
 from contextlib import ExitStack
 from importlib import import_module
@@ -30,7 +30,29 @@ SLIDE_SUFFIXES = tuple(_READERS)
 
 
 def open_slide(path: str | Path, *, mpp: float | None = None) -> "Slide":
-    """Open a slide, as a context manager. `mpp` (µm a pixel) replaces the pixel size that the file states."""
+    """Open an H&E slide. Its pixel size is never guessed: a slide without a plausible one is refused.
+
+    Parameters
+    ----------
+    path : str or Path
+        A whole-slide image (such as SVS, NDPI, MRXS, OME-TIFF or DICOM), a folder with one DICOM series, or a plain
+        picture (such as PNG or JPEG).
+    mpp : float, optional
+        The pixel size at full resolution, from 0.05 to 10 µm. It replaces the size that the file states, and is
+        required if the file states none.
+
+    Returns
+    -------
+    Slide
+        The open slide, which is a context manager. It has `width_px`, `height_px` and `mpp` at full resolution, and
+        `frame` (for `read_shapes`). `trigone.he.segment` takes it.
+
+    Examples
+    --------
+    >>> from trigone import io
+    >>> with io.open_slide("slide.svs") as slide:
+    ...     width_mm = slide.width_px * slide.mpp / 1000
+    """
     from trigone.io.slides.slide import Slide
 
     path = Path(path)
@@ -46,7 +68,8 @@ def open_slide(path: str | Path, *, mpp: float | None = None) -> "Slide":
 def _open_source(path: Path) -> "Source":
     from trigone.io.slides.source import NotThisFormat
 
-    for reader in _DICOM if path.is_dir() else _READERS.get(path.suffix.lower(), _OTHER):
+    readers = _DICOM if path.is_dir() else _READERS.get(path.suffix.lower(), _OTHER)
+    for reader in readers:
         module, name = reader.split(".")
         try:
             return getattr(import_module(f"{__package__}.{module}"), name)(path)

@@ -54,7 +54,7 @@ class PictureSource(Source):
 
 
 def _opened(path: Path) -> Image.Image:
-    """Pillow warns from half of Trigone's limit on, and refuses from a little above it."""
+    """Open a picture under Trigone's size limit. Pillow would warn at half of it, and refuses a little above it."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             return Image.open(path)

@@ -1,4 +1,4 @@
-"""An open slide whose scale is known and believable."""
+"""An open slide whose pixel size is known and plausible."""
 
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,7 @@ _GIVE_MPP = "Give the true size in µm with --mpp, or in the mpp column of image
 
 
 class Slide:
-    """`width_px`, `height_px` and `mpp` (µm a pixel) describe level 0."""
+    """An open slide. `width_px`, `height_px` and `mpp` (µm per pixel) describe level 0, the full resolution."""
 
     def __init__(self, path: Path, source: Source, mpp: float | None) -> None:
         self.path, self.source = path, source
@@ -39,9 +39,13 @@ class Slide:
 
 
 def checked_mpp(stated_um: tuple[float, float] | None, given: float | None) -> float:
-    if given is None and stated_um is None:
+    """The pixel size in µm: the `given` one, or else the mean of the width and height that the file states."""
+    if given is not None:
+        width_um = height_um = given
+    elif stated_um is not None:
+        width_um, height_um = stated_um
+    else:
         raise FileFault(f"does not state its pixel size. {_GIVE_MPP}")
-    width_um, height_um = stated_um if given is None and stated_um else (given or 0.0,) * 2
     if not FINEST_MPP <= width_um <= COARSEST_MPP:
         verb = "states" if given is None else "was given"
         raise FileFault(

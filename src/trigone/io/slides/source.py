@@ -10,7 +10,7 @@ from trigone.core.arrays import Pixels
 
 
 class NotThisFormat(Exception):
-    """The file may be sound, but it is for another reader."""
+    """The file may be valid, but it needs another reader."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A whole slide, small."""
+"""Reading a thumbnail of a whole slide."""
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from trigone.io.slides.slide import Slide
 def read_thumbnail(slide: Slide, downsample: int, progress: Progress = silent) -> tuple[Pixels, Mask]:
     """The slide at 1/`downsample`, and which of those pixels are unreadable. Only the result is ever held whole."""
     shape = -(-slide.height_px // downsample), -(-slide.width_px // downsample)
-    thumbnail, missing = np.full((*shape, 3), 255, np.uint8), np.ones(shape, bool)
+    thumbnail = np.full((*shape, 3), 255, np.uint8)
+    missing = np.ones(shape, bool)
     for block in read_salvaging(slide, Windows(downsample, 1, 1), missing.copy(), progress):
         np.copyto(thumbnail[block.place], block.pixels, where=block.ready[..., None])
         missing[block.place] &= ~block.ready

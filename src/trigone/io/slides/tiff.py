@@ -40,7 +40,8 @@ class TiffSource(Source):
     def read_chunk(self, level: int, row: int, column: int, shrink: int) -> Pixels:
         shape, pages = self.levels[level], self._pages[level]
         across, down = -(-shape.width // shape.chunk_width), -(-shape.height // shape.chunk_height)
-        index, page = row * across + column, pages[0]
+        index = row * across + column
+        page = pages[0]
         if not page.databytecounts[index]:  # scanners leave out chunks of bare glass
             return np.full((shape.chunk_height // shrink, shape.chunk_width // shrink, 3), 255, np.uint8)
         if head := self._heads[level]:
@@ -50,7 +51,11 @@ class TiffSource(Source):
         else:
             parts = [self._decode(plane, index) for plane in pages]
         pixels = np.concatenate(parts, axis=2)
-        if self._is_svs and page.compression == COMPRESSION.APERIO_JP2000_YCBC and _is_bare(self._bytes(page, index)):
+        if (
+            self._is_svs
+            and page.compression == COMPRESSION.APERIO_JP2000_YCBC
+            and _lacks_subsampling(self._bytes(page, index))
+        ):
             pixels = np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels[..., [0, 2, 1]]), cv2.COLOR_YCrCb2RGB))
         return shrunk(on_white(pixels), shrink)
 
@@ -66,8 +71,8 @@ class TiffSource(Source):
         self._tiff.close()
 
 
-def _is_bare(jpeg2000: bytes) -> bool:
-    """Whether no subsampling tells the decoder that a JPEG 2000 stream holds YCbCr, so that it is not converted."""
+def _lacks_subsampling(jpeg2000: bytes) -> bool:
+    """Whether a JPEG 2000 stream has no subsampling. The decoder then does not convert its YCbCr to RGB."""
     return jpeg2000[:4] == b"\xff\x4f\xff\x51" and jpeg2000[46:48] == b"\x01\x01"
 
 
@@ -79,11 +84,14 @@ def _pyramid(tiff: tifffile.TiffFile) -> list[list[Any]]:
         _require_one_scene(ome.images(tiff))
     image = largest(scans(tiff))
     levels = [[page.aspage() for page in level.pages if page is not None] for level in image.levels]
-    if image.kind == "svs" and len(tiff.pages) > 1 and _is_level(second := tiff.pages[1].aspage(), levels[0][0]):
+    if image.kind == "svs" and len(tiff.pages) > 1:
         # tifffile always takes the second page for a thumbnail, but a file may have none.
-        levels = sorted([*levels, [second]], key=lambda pages: -pages[0].imagewidth)
+        second = tiff.pages[1].aspage()
+        if _is_level(second, levels[0][0]):
+            levels = sorted([*levels, [second]], key=lambda pages: -pages[0].imagewidth)
     if not _is_colour(levels[0], tiff):
-        samples, kind = levels[0][0].samplesperpixel * len(levels[0]), levels[0][0].dtype
+        samples = levels[0][0].samplesperpixel * len(levels[0])
+        kind = levels[0][0].dtype
         raise FileFault(f"has {samples} channel(s) of {kind}, but an H&E slide is 8-bit RGB.")
     levels = [pages for pages in levels if _is_colour(pages, tiff)]
     require_whole(page for pages in levels for page in pages)
@@ -98,9 +106,10 @@ def _is_level(page: Any, first: Any) -> bool:
 
 
 def _require_one_scene(images: list[Any]) -> None:
-    """Measuring only the largest of several scenes would leave tissue out unnoticed."""
+    """Refuse a file with several scenes, since measuring only the largest would silently omit tissue."""
     sizes = [ome.pixel_um(image) for image in images]
-    if sizes[0] and (scenes := sizes.count(sizes[0])) > 1:
+    scenes = sizes.count(sizes[0])
+    if sizes[0] and scenes > 1:
         raise FileFault(f"holds {scenes} scenes. Export each to a file of its own; a patient's images are pooled.")
 
 

@@ -42,7 +42,7 @@ class _RegionSource(Source):
 
 
 def _chunk_size(properties: Any, level: int) -> tuple[int, int]:
-    """Whole stored tiles, as many as make a call into the library worth its cost."""
+    """A chunk's size: a whole number of stored tiles, large enough to be worth a call into the library."""
     width, height = (
         int(properties.get(f"openslide.level[{level}].tile-{side}", _CHUNK_PX)) for side in ("width", "height")
     )
@@ -82,9 +82,8 @@ class KfbSource(_RegionSource):
     """KFBio's format, through kfbslide."""
 
     def __init__(self, path: Path) -> None:
-        slide = _library("kfbslide", "Install Trigone's `kfb` extra, or run `pip install kfbslide`.").OpenSlide(
-            str(path)
-        )
+        advice = "Install Trigone's `kfb` extra, or run `pip install kfbslide`."
+        slide = _library("kfbslide", advice).OpenSlide(str(path))
         super().__init__(slide, slide.properties)
 
 
