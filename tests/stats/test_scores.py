@@ -101,7 +101,7 @@ def test_a_horizon_outside_follow_up_is_not_estimable(simulate, horizon, reason)
     assert stats.roc(table.time, table.event, table.x, horizon).empty
 
 
-def test_yes_or_no_scores_agree_with_scikit_learn(simulate):
+def test_binary_scores_agree_with_scikit_learn(simulate):
     table = simulate()
     event, risk = table.event, (1 / (1 + np.exp(-table.x))).round(1)
     found = stats.classification(event, risk)

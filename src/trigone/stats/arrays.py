@@ -1,4 +1,4 @@
-"""Checking what a statistic is given. As in R, a patient who lacks any of its values is left out."""
+"""Validation of the inputs of a statistic. As in R, a patient with a missing value is excluded."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ Values = Any
 
 
 def numbers(values: Values, name: str) -> np.ndarray:
-    """`values` as floats, with NaN where missing. Text, dates and infinities are refused."""
+    """Return `values` as floats, with NaN where missing. Text, dates and infinities are refused."""
     raw = np.asarray(values.values if isinstance(values, pd.Series) else values)
     if raw.ndim != 1 or raw.dtype.kind in "mM":
         raise InputError(f"{name} must be one number per patient, but has shape {raw.shape} and type {raw.dtype}.")
@@ -26,15 +26,16 @@ def numbers(values: Values, name: str) -> np.ndarray:
 
 
 def events(values: Values, name: str = "event") -> np.ndarray:
-    """`values` as 0, 1 or NaN. Any other coding is refused, since reading 1/2 as yes/no gives wrong results."""
+    """Return `values` as 0, 1 or NaN. Other codes are refused, because a 1/2 coding would give wrong results."""
     array = numbers(values, name)
-    if np.count_nonzero(wrong := abs(array * (1 - array)) > 0):
+    wrong = abs(array * (1 - array)) > 0
+    if np.count_nonzero(wrong):
         _refuse(name, array, wrong, "It must be 1 for the event and 0 otherwise; recode it.")
     return array
 
 
 def times(values: Values, name: str = "time") -> np.ndarray:
-    """`values` as follow-up times."""
+    """Return `values` as follow-up times. Negative times are refused."""
     array = numbers(values, name)
     if np.count_nonzero(array < 0):
         _refuse(name, array, array < 0, "Follow-up cannot be negative; correct it or mark it as missing.")
@@ -42,32 +43,36 @@ def times(values: Values, name: str = "time") -> np.ndarray:
 
 
 def categories(values: Values) -> tuple[np.ndarray, tuple]:
-    """Each value's level number (NaN where missing) and the levels: a categorical's own order, or else sorted."""
+    """Return each value's level number (NaN where missing) and the levels, sorted unless already categorical."""
     coded = values.values if isinstance(values, pd.Series) else values
     coded = coded if isinstance(coded, pd.Categorical) else pd.Categorical(coded)
     return np.where(coded.codes < 0, np.nan, coded.codes), tuple(coded.categories)
 
 
 def known(columns: list[np.ndarray]) -> np.ndarray:
-    """Which patients have a value in every one of `columns`."""
-    if len(lengths := {len(column) for column in columns}) > 1:
+    """Return a mask of the patients who have a value in every one of `columns`."""
+    lengths = {len(column) for column in columns}
+    if len(lengths) > 1:
         raise InputError(f"Every input needs one value per patient, but their lengths are {sorted(lengths)}.")
     return ~np.logical_or.reduce(np.isnan(columns))
 
 
-def complete(**given: Values) -> list[np.ndarray]:
-    """The checked arrays, in the order given, of the patients who have all of them.
+def complete(**inputs: Values) -> list[np.ndarray]:
+    """Validate the arrays and return their complete cases, in the order of the arguments.
 
-    The keyword says how to read each: `time`, `event` and `competing` (returned as boolean), `group` and `strata`
-    (level numbers), or else plain numbers. `time`, `competing` and `strata` may be None, and come back as zeros.
+    The keyword determines how an array is read. `time` is a follow-up time, `event` and `competing` become boolean,
+    `group` and `strata` become level numbers, and any other array is numeric. `time`, `competing` and `strata` may be
+    None, and are then returned as zeros.
     """
-    refuse_shuffled(*given.values())
+    refuse_shuffled(*inputs.values())
     optional = ("time", "competing", "strata")
-    read = {name: _read(name, values) for name, values in given.items() if values is not None or name not in optional}
+    read = {name: _read(name, values) for name, values in inputs.items() if values is not None or name not in optional}
     keep = known(list(read.values()))
-    kept = {name: read[name][keep] if name in read else np.zeros(np.count_nonzero(keep)) for name in given}
-    if "competing" in read and (both := read["competing"] + read["event"] == 2).any():
-        _refuse("competing", read["competing"], both, "That patient also has the event; only one can come first.")
+    kept = {name: read[name][keep] if name in read else np.zeros(np.count_nonzero(keep)) for name in inputs}
+    if "competing" in read:
+        both = read["competing"] + read["event"] == 2
+        if both.any():
+            _refuse("competing", read["competing"], both, "That patient also has the event; only one can come first.")
     return [array == 1 if name in ("event", "competing") else array for name, array in kept.items()]
 
 
@@ -77,16 +82,17 @@ def _read(name: str, values: Values) -> np.ndarray:
     return {"time": times, "event": events, "competing": events}.get(name, numbers)(values, name)
 
 
-def refuse_shuffled(*given: Values) -> None:
-    """Values are paired by position, so series that list the same patients in different orders are a mistake."""
-    indexes = [values.index for values in given if isinstance(values, pd.Series | pd.DataFrame)]
+def refuse_shuffled(*inputs: Values) -> None:
+    """Refuse series that list the same patients in different orders, because values are paired by position."""
+    indexes = [values.index for values in inputs if isinstance(values, pd.Series | pd.DataFrame)]
     for index in indexes[1:]:
         if not index.equals(indexes[0]) and len(index) == len(indexes[0]) and index.isin(indexes[0]).all():
             raise InputError("The series list the same patients in different orders. Put them in one table first.")
 
 
 def _refuse(name: str, array: np.ndarray, wrong: np.ndarray, advice: str) -> None:
-    first, count = int(np.argmax(wrong)), np.count_nonzero(wrong)
+    first = int(np.argmax(wrong))
+    count = np.count_nonzero(wrong)
     others = f" (and is wrong in {count - 1} more)" if count > 1 else ""
     raise InputError(f"{name} is {array[first]:g} in row {first + 1}{others}. {advice}")
 

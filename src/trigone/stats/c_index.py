@@ -1,4 +1,4 @@
-"""Harrell's and Uno's concordance, as R's `concordance(reverse = TRUE)`."""
+"""Harrell's and Uno's C-index, as in R's `concordance(reverse = TRUE)`."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -17,7 +17,7 @@ _NO_INTERVAL = "no interval: every pair is ordered alike"
 
 @dataclass(frozen=True)
 class Bootstrap(Estimate):
-    """An estimate with the percentile interval and standard deviation of its `draws`."""
+    """An estimate whose confidence interval and standard error come from the bootstrap values in `draws`."""
 
     draws: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False, compare=False)
 
@@ -31,37 +31,103 @@ def concordance(
     horizon: float = np.inf,
     strata: Values = None,
 ) -> Estimate:
-    """The share of comparable pairs in which the patient with the higher `risk` has the earlier event.
+    """Estimate Harrell's or Uno's concordance index (C-index).
 
-    A pair is comparable when its earlier time is an event at or before `horizon`, and both are in one stratum.
-    Tied risks count half. Uno's method weights each pair by 1/G², where G is the chance of still being followed.
-    `se` is the infinitesimal jackknife's.
+    The C-index is the proportion of comparable pairs of patients in which the patient with the higher `risk` has the
+    earlier event. It is 0.5 for an uninformative score, and below 0.5 for a protective one.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Time to the event or to censoring, in any unit. It cannot be negative.
+    event : array-like of shape (n,)
+        1 (or True) for the event and 0 for censoring.
+    risk : array-like of shape (n,)
+        Risk score on any scale. A higher value means that the event is more likely.
+    method : {"harrell", "uno"}, default "harrell"
+        Harrell's method weights all pairs equally, so its value depends on the censoring distribution. Uno's method
+        weights each pair by 1/G², where G is the Kaplan-Meier probability of being uncensored just before the earlier
+        time. It assumes that censoring is independent of the event time and of `risk`.
+    horizon : float, default inf
+        Only pairs whose earlier event is at or before this time are compared. It is in the unit of `time`.
+    strata : array-like of shape (n,), optional
+        Stratum of each patient. Only patients of the same stratum are compared.
+
+    Returns
+    -------
+    Estimate
+        The C-index, with the infinitesimal jackknife standard error and a Wald 95% CI truncated to [0, 1]. It is NaN if
+        no pair is comparable, and has no confidence interval if the standard error is 0.
+
+    Notes
+    -----
+    A pair is comparable if its earlier time is an event. A patient who is censored at the time of an event counts as
+    surviving longer, and two events at the same time are not comparable. A pair with tied risks counts as half
+    concordant. Patients with a missing value are excluded.
+
+    The counterpart in R is `survival::concordance(reverse = TRUE)`.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> risk = [0.9, 0.6, 0.7, 0.8, 0.3, 0.4, 0.2, 0.1]
+    >>> round(stats.concordance(months, died, risk).estimate, 3)
+    0.857
     """
     if method not in ("harrell", "uno"):
         raise InputError(f'method is "{method}". Use "harrell" or "uno".')
     time, event, risk, strata = complete(time=time, event=event, risk=risk, strata=strata)
-    credit, pairs = np.zeros(len(time)), np.zeros(len(time))
+    concordant, pairs = np.zeros(len(time)), np.zeros(len(time))
     for stratum in np.unique(strata):
         rows = strata == stratum
-        weight = (time[rows] <= horizon) / (Censoring(time[rows], event[rows]).before ** 2 if method == "uno" else 1)
-        credit[rows], pairs[rows] = _Pairs(time[rows], event[rows], risk[rows]).by_patient(weight)
+        divisor = Censoring(time[rows], event[rows]).before ** 2 if method == "uno" else 1
+        weight = (time[rows] <= horizon) / divisor
+        concordant[rows], pairs[rows] = _Pairs(time[rows], event[rows], risk[rows]).by_patient(weight)
     if not pairs.any():
         return Estimate(n=len(time), events=int(event.sum()), note=_NO_PAIRS)
-    value = credit.sum() / pairs.sum()
-    result = score(value, (credit - value * pairs) / (pairs.sum() / 2), int(event.sum()))
+    value = concordant.sum() / pairs.sum()
+    result = score(value, (concordant - value * pairs) / (pairs.sum() / 2), int(event.sum()))
     return result if result.se > 1e-12 else replace(result, low=NAN, high=NAN, note=_NO_INTERVAL)
 
 
 def bootstrap_concordance(time: Values, event: Values, risk: Values, *, draws: int = 1000, seed: int = 0) -> Bootstrap:
-    """Harrell's C in resamples of patients.
+    """Estimate Harrell's C-index with a percentile bootstrap confidence interval.
 
-    One seed gives the same resamples of the same patients, so two models' `draws` can be subtracted.
+    Patients are resampled with replacement. Ties and missing values are handled as in `concordance`.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Time to the event or to censoring, in any unit. It cannot be negative.
+    event : array-like of shape (n,)
+        1 (or True) for the event and 0 for censoring.
+    risk : array-like of shape (n,)
+        Risk score on any scale. A higher value means that the event is more likely.
+    draws : int, default 1000
+        Number of bootstrap resamples.
+    seed : int, default 0
+        Random seed. For the same patients in the same order, one seed gives the same resamples, so the `draws` of two
+        models can be subtracted to give a paired comparison.
+
+    Returns
+    -------
+    Bootstrap
+        An `Estimate` with the further attribute `draws`, the C-index in each resample. `low` and `high` are the 2.5th
+        and 97.5th percentiles of the draws, and `se` is their standard deviation. A resample with no comparable pair
+        gives NaN and is ignored.
     """
     time, event, risk = complete(time=time, event=event, risk=risk)
-    n, events, pairs, generator = len(time), int(event.sum()), _Pairs(time, event, risk), np.random.default_rng(seed)
+    n = len(time)
+    events = int(event.sum())
+    pairs = _Pairs(time, event, risk)
+    generator = np.random.default_rng(seed)
     if not pairs.outlasting.any():
         return Bootstrap(n=n, events=events, note=_NO_PAIRS)
-    value, batch, parts = float(pairs.resampled(np.ones((n, 1)))[0]), max(50_000 // n, 4), []
+    value = float(pairs.resampled(np.ones((n, 1)))[0])
+    batch = max(50_000 // n, 4)
+    parts = []
     for done in range(0, draws, batch):
         size = min(batch, draws - done)
         picks = generator.integers(n, size=(size, n)) * size + np.arange(size)[:, None]
@@ -75,30 +141,35 @@ def bootstrap_concordance(time: Values, event: Values, risk: Values, *, draws: i
 
 
 class _Pairs:
-    """Patients by falling time, censorings before deaths: those who outlast a death are then the first so many."""
+    """The comparable pairs of patients, counted without listing them.
+
+    Patients are sorted by decreasing time, with censorings before events at the same time. The patients who survive
+    longer than a given event are then a prefix of that order.
+    """
 
     def __init__(self, time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> None:
-        standing = 2 * np.unique(-time, return_inverse=True)[1] + event
-        self.order = np.argsort(standing, kind="stable")
+        sort_key = 2 * np.unique(-time, return_inverse=True)[1] + event
+        self.order = np.argsort(sort_key, kind="stable")
         self.ranks = np.unique(risk, return_inverse=True)[1]
         self.deaths = self.order[event[self.order]]
-        self.outlasting = np.searchsorted(standing[self.order], standing[self.deaths])
-        self.outlasted = len(self.deaths) - np.searchsorted(standing[self.deaths], standing, side="right")
+        self.outlasting = np.searchsorted(sort_key[self.order], sort_key[self.deaths])
+        self.outlasted = len(self.deaths) - np.searchsorted(sort_key[self.deaths], sort_key, side="right")
         self.lower = Dominance(self.ranks[self.order], self.outlasting, self.ranks[self.deaths])
 
     def by_patient(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The concordant weight and the whole weight of the pairs that each patient is in."""
+        """Return, for each patient, the concordant weight and the total weight of their pairs."""
         earliest = self.deaths[::-1]
         pairs = running_sum(weight[earliest])[self.outlasted]
-        credit = pairs - Dominance(self.ranks[earliest], self.outlasted, self.ranks).below(weight[earliest])
-        credit[self.deaths] += weight[self.deaths] * self.lower.below(np.ones(len(weight)))
+        concordant = pairs - Dominance(self.ranks[earliest], self.outlasted, self.ranks).below(weight[earliest])
+        concordant[self.deaths] += weight[self.deaths] * self.lower.below(np.ones(len(weight)))
         pairs[self.deaths] += weight[self.deaths] * self.outlasting
-        return credit, pairs
+        return concordant, pairs
 
     def resampled(self, counts: np.ndarray) -> np.ndarray:
-        """C for each column of `counts`, which says how often each patient was drawn."""
+        """Return the C-index for each column of `counts`, which holds how often each patient was drawn."""
         counts = counts.astype(np.int32)
-        ordered, deaths = counts[self.order], counts[self.deaths].astype(float)
-        credit = np.einsum("ij,ij->j", deaths, self.lower.below(ordered))
+        ordered = counts[self.order]
+        deaths = counts[self.deaths].astype(float)
+        concordant = np.einsum("ij,ij->j", deaths, self.lower.below(ordered))
         pairs = np.einsum("ij,ij->j", deaths, running_sum(ordered)[self.outlasting])
-        return credit / np.where(pairs > 0, pairs, NAN)
+        return concordant / np.where(pairs > 0, pairs, NAN)

@@ -1,4 +1,4 @@
-"""Whether predicted probabilities are right, and whether acting on them would help."""
+"""Observed risk, calibration and decision curve analysis."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,34 @@ THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
 
 
 def observed_risk(time: Values, event: Values, horizon: float = np.inf, *, competing: Values = None) -> Estimate:
-    """The share with the event by `horizon`: by Kaplan-Meier, Aalen-Johansen, or counting where `time` is None."""
+    """Estimate the probability of having had the event by a given time.
+
+    The estimate is one minus the Kaplan-Meier survival, or the Aalen-Johansen cumulative incidence if `competing` is
+    given. Both assume independent censoring, and count an event at exactly `horizon`. For a binary endpoint the
+    estimate is the proportion of patients with the event. Patients with a missing value are excluded.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,) or None
+        Time to the event or to censoring, in any unit. Pass None for a binary endpoint.
+    event : array-like of shape (n,)
+        1 (or True) for the event, and 0 otherwise.
+    horizon : float, default inf
+        Time at which the outcome is assessed, in the unit of `time`. Give it for a time-to-event endpoint, and omit it
+        for a binary endpoint.
+    competing : array-like of shape (n,), optional
+        1 (or True) where follow-up ended with a competing event. `event` must be 0 for those patients.
+
+    Returns
+    -------
+    Estimate
+        The probability, with the 95% CI of `kaplan_meier`, `cumulative_incidence` or `proportion`. It is NaN if
+        `horizon` is later than the longest follow-up and that follow-up was censored.
+
+    Notes
+    -----
+    The counterparts in R are `survival::survfit` and, for a binary endpoint, `binom.test`.
+    """
     if time is None:
         (event,) = complete(event=event)
         return proportion(int(event.sum()), len(event))
@@ -29,12 +56,42 @@ def observed_risk(time: Values, event: Values, horizon: float = np.inf, *, compe
 def calibration(
     time: Values, event: Values, risk: Values, horizon: float = np.inf, *, competing: Values = None, groups: int = 3
 ) -> pd.DataFrame:
-    """Mean `predicted` against `observed` risk (with `low`, `high` and `n`) in equal groups, lowest risk first."""
+    """Compare predicted with observed risk in groups of patients.
+
+    Patients are grouped at the quantiles of `risk`. A risk that equals a boundary goes to the higher group, so tied
+    risks can give unequal or fewer groups. The observed risk of each group comes from `observed_risk`, which assumes
+    independent censoring within the group. Patients with a missing value are excluded.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,) or None
+        Time to the event or to censoring, in any unit. Pass None for a binary endpoint.
+    event : array-like of shape (n,)
+        1 (or True) for the event, and 0 otherwise.
+    risk : array-like of shape (n,)
+        Predicted probability of the event by `horizon`, from 0 to 1.
+    horizon : float, default inf
+        Time at which the outcome is assessed, in the unit of `time`. Give it for a time-to-event endpoint, and omit it
+        for a binary endpoint.
+    competing : array-like of shape (n,), optional
+        1 (or True) where follow-up ended with a competing event. `event` must be 0 for those patients.
+    groups : int, default 3
+        Number of groups.
+
+    Returns
+    -------
+    DataFrame
+        One row per group, lowest risk first. The columns are `predicted` (the mean of `risk`), `observed`, its 95% CI
+        `low` and `high`, and the number of patients `n`.
+    """
     patients = _Patients(time, event, risk, horizon, competing)
     edges = np.quantile(patients.risk, np.arange(1, groups) / groups) if len(patients.risk) else []
     group = np.searchsorted(edges, patients.risk, side="right")  # as cutting predicted survival does in R
-    found = [(patients.risk[group == g].mean(), patients.observed(group == g)) for g in np.unique(group)]
-    rows = [(predicted, seen.estimate, seen.low, seen.high, seen.n) for predicted, seen in found]
+    rows = []
+    for number in np.unique(group):
+        members = group == number
+        observed = patients.observed(members)
+        rows.append((patients.risk[members].mean(), observed.estimate, observed.low, observed.high, observed.n))
     return pd.DataFrame(rows, columns=["predicted", "observed", "low", "high", "n"])
 
 
@@ -47,18 +104,57 @@ def decision_curve(
     competing: Values = None,
     thresholds: Sequence[float] = THRESHOLDS,
 ) -> pd.DataFrame:
-    """The `net_benefit` of treating those whose risk is at or above each `threshold`, and that of `treat_all`.
+    """Estimate the net benefit of treating the patients whose risk is at or above a threshold.
 
-    Net benefit is true positives less false positives times the threshold's odds, per patient (Vickers and
-    others, 2008). It is NaN where nobody above the threshold was followed to the horizon.
+    Net benefit at threshold t is (true positives − false positives × t / (1 − t)) / n (Vickers and others, 2008). The
+    probability of the event among the treated patients comes from `observed_risk`, which assumes independent censoring
+    among them. Patients with a missing value are excluded.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,) or None
+        Time to the event or to censoring, in any unit. Pass None for a binary endpoint.
+    event : array-like of shape (n,)
+        1 (or True) for the event, and 0 otherwise.
+    risk : array-like of shape (n,)
+        Predicted probability of the event by `horizon`, from 0 to 1.
+    horizon : float, default inf
+        Time at which the outcome is assessed, in the unit of `time`. Give it for a time-to-event endpoint, and omit it
+        for a binary endpoint.
+    competing : array-like of shape (n,), optional
+        1 (or True) where follow-up ended with a competing event. `event` must be 0 for those patients.
+    thresholds : sequence of float, default 0.01, 0.02, ..., 0.99
+        Threshold probabilities, each below 1.
+
+    Returns
+    -------
+    DataFrame
+        One row per threshold. The columns are `threshold`, `net_benefit` and `treat_all`, the net benefit of treating
+        every patient. `net_benefit` is 0 where nobody is treated, and NaN where the treated patients were not followed
+        for long enough to estimate their risk.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> risk = [0.9, 0.6, 0.7, 0.8, 0.3, 0.4, 0.2, 0.1]
+    >>> curve = stats.decision_curve(months, died, risk, horizon=12, thresholds=[0.2, 0.5])
+    >>> curve["net_benefit"].round(3).tolist()
+    [0.289, 0.5]
     """
     patients = _Patients(time, event, risk, horizon, competing)
-    cuts, n = np.asarray(thresholds, dtype=float), len(patients.risk)
+    cuts = np.asarray(thresholds, dtype=float)
+    n = len(patients.risk)
     treated = np.array([np.count_nonzero(patients.risk >= cut) for cut in cuts])
     distinct = dict(zip(treated.tolist(), cuts, strict=True))
-    seen = {count: patients.observed(patients.risk >= cut).estimate if count else 0 for count, cut in distinct.items()}
-    among_treated, overall = np.array([seen[count] for count in treated]), patients.observed(patients.risk >= 0)
-    net_benefit, treat_all = ((share - cuts) / (1 - cuts) for share in (among_treated, overall.estimate))
+    # Thresholds that treat the same number of patients treat the same patients, so each risk is estimated once.
+    observed = {}
+    for count, cut in distinct.items():
+        observed[count] = patients.observed(patients.risk >= cut).estimate if count else 0
+    among_treated = np.array([observed[count] for count in treated])
+    overall = patients.observed(patients.risk >= 0)
+    net_benefit, treat_all = ((probability - cuts) / (1 - cuts) for probability in (among_treated, overall.estimate))
     return pd.DataFrame({"threshold": cuts, "net_benefit": net_benefit * treated / (n or NAN), "treat_all": treat_all})
 
 
@@ -67,7 +163,9 @@ class _Patients:
         checked = complete(time=time, event=event, risk=probabilities(risk), competing=competing)
         self.time = None if time is None else checked[0]
         self.competing = None if competing is None else checked[3]
-        self.event, self.risk, self.horizon = checked[1], checked[2], horizon
+        self.event = checked[1]
+        self.risk = checked[2]
+        self.horizon = horizon
 
     def observed(self, rows: np.ndarray) -> Estimate:
         time, competing = (None if values is None else values[rows] for values in (self.time, self.competing))

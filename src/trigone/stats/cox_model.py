@@ -1,4 +1,4 @@
-"""Cox regression, as R's `coxph`, `cox.zph` and `survfit`."""
+"""Cox regression, as in R's `coxph`, `cox.zph` and `survfit`."""
 
 import math
 from collections import deque
@@ -23,39 +23,112 @@ from trigone.stats.regression import Cases, Regression
 
 @dataclass
 class Cox(Regression):
-    """A fitted Cox model. A hazard ratio above 1 means that higher values go with earlier events."""
+    """A fitted Cox proportional-hazards model, as returned by `cox`.
+
+    A hazard ratio above 1 means that higher values are associated with earlier events.
+
+    Attributes
+    ----------
+    terms : DataFrame
+        One row per term, with the columns `term`, `coef` (the log hazard ratio per unit), `se`, `hr`, its Wald 95% CI
+        `low` and `high`, `p` and `note`. The term for a level is named like "stage=III". A term that is not estimable
+        has NaN values, and `note` gives the reason.
+    n, events : int
+        Numbers of patients and of events used in the fit.
+    dropped, events_dropped : int
+        Numbers of patients and of events excluded because of a missing value.
+    coef, se : ndarray of shape (terms,)
+        The coefficients that predictions use, and their standard errors. Unlike `terms`, they also hold values for
+        terms that are not estimable.
+    covariance : ndarray of shape (terms, terms)
+        Covariance matrix of `coef`.
+    likelihood_ratio_test, score_test, wald_test : ChiSquare
+        Tests of the whole model, each with `statistic`, `df` and `p`.
+    cases : Cases
+        Internal: the complete cases and their coded covariates.
+    solution : Solution
+        Internal: the fit on the standardised terms.
+    likelihood : PartialLikelihood or None
+        Internal: the partial likelihood, or None if the model could not be fitted.
+
+    Notes
+    -----
+    The methods `ratio`, `proportional_hazards`, `linear_predictor`, `risk` and `survival` give rescaled hazard ratios,
+    diagnostics and predictions. A stratified model has no single baseline hazard, so it cannot give `risk` or
+    `survival`.
+    """
 
     likelihood: PartialLikelihood | None = field(default=None, repr=False)  # None where nothing could be fitted
     columns = pd.Index(["term", "coef", "se", "hr", "low", "high", "p", "note"])
 
     def proportional_hazards(self, transform: Transform = "km") -> dict[str, ChiSquare]:
-        """The test of each variable, and of all under "GLOBAL". A small p says that an effect changes with time."""
-        owners = [variable.name for variable in self.variables for _ in variable.terms]
+        """Test the proportional-hazards assumption, as R's `cox.zph` does.
+
+        Parameters
+        ----------
+        transform : {"km", "rank", "identity"}, default "km"
+            Function of time against which each effect is tested: one minus the Kaplan-Meier estimate, the rank of the
+            time, or the time itself.
+
+        Returns
+        -------
+        dict of str to ChiSquare
+            The score test for each variable, and for all together under "GLOBAL". A small `p` is evidence that the
+            effect changes with time.
+        """
+        term_variables = [variable.name for variable in self.variables for _ in variable.terms]
         if self.likelihood is None:
-            return dict.fromkeys([*owners, "GLOBAL"], ChiSquare(note=self.solution.notes[0]))
-        return proportional_hazards(self.likelihood, self.solution, owners, transform)
+            return dict.fromkeys([*term_variables, "GLOBAL"], ChiSquare(note=self.solution.notes[0]))
+        return proportional_hazards(self.likelihood, self.solution, term_variables, transform)
 
     def cumulative_hazard(self, times: Values) -> np.ndarray:
-        """Efron's cumulative hazard at `times` of the average patient, whose linear predictor is 0."""
+        """Return the cumulative hazard at `times` of the average patient, whose linear predictor is 0."""
         death_time, steps, _ = self._baseline
         return np.append(0, np.cumsum(steps))[np.searchsorted(death_time, times, side="right")] + self._unfitted
 
     def risk(self, table: Table, horizon: float) -> np.ndarray:
-        """Each patient's probability of the event by `horizon`, where nothing competes with it."""
+        """Predict each patient's probability of the event, assuming that there is no competing event.
+
+        Parameters
+        ----------
+        table : DataFrame or mapping of str to array-like
+            One row per patient, with a column for each covariate of the model.
+        horizon : float
+            Time by which the event occurs, in the unit of the times to which the model was fitted. The baseline hazard
+            does not rise after the last observed event.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The probabilities. A patient with a missing value, or a level that the model has not seen, gets NaN.
+        """
         return -np.expm1(-self.cumulative_hazard(horizon) * self.relative_risk(table))
 
     def relative_risk(self, table: Table) -> np.ndarray:
-        """Each patient's hazard over the average patient's."""
+        """Return each patient's hazard ratio relative to the average patient."""
         return np.exp(np.minimum(self.linear_predictor(table), 300))
 
     def survival(self, table: Table, horizon: float) -> pd.DataFrame:
-        """Each patient's survival at `horizon` as `estimate`, with `low` and `high` on the log scale."""
+        """Predict each patient's probability of survival, as R's `survfit` does for a Cox model.
+
+        Parameters
+        ----------
+        table : DataFrame or mapping of str to array-like
+            One row per patient, with a column for each covariate of the model.
+        horizon : float
+            Time of the prediction, in the unit of the times to which the model was fitted.
+
+        Returns
+        -------
+        DataFrame
+            One row per patient, with the columns `estimate`, `low` and `high`. The 95% CI is computed on the log scale.
+        """
         death_time, steps, mean = self._baseline
         steps = np.where(death_time <= horizon, steps, 0)
         slope = self._standardise(table) * steps.sum() - (mean @ steps)[:, None]
         variance = steps @ steps + np.sum(slope * (self.solution.covariance @ slope), axis=0)
-        limits = steps.sum() + Z * np.sqrt(variance) * np.array([[0], [1], [-1]])
-        values = np.exp(-np.maximum(limits, 0) * self.relative_risk(table))
+        hazards = steps.sum() + Z * np.sqrt(variance) * np.array([[0], [1], [-1]])
+        values = np.exp(-np.maximum(hazards, 0) * self.relative_risk(table))
         return pd.DataFrame(values.T, columns=["estimate", "low", "high"], index=getattr(table, "index", None))
 
     @property
@@ -68,7 +141,7 @@ class Cox(Regression):
 
     @cached_property
     def _baseline(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By death, earliest first: its time, its step in the hazard, and its risk set's mean terms."""
+        """For each event, earliest first: its time, its hazard increment, and the mean terms of its risk set."""
         if self.likelihood is None:
             return np.empty(0), np.empty(0), np.empty((len(self.coef), 0))
         if len(self.likelihood.sets.runs) > 1:
@@ -87,11 +160,52 @@ def cox(
     ties: Literal["efron", "breslow"] = "efron",
     min_events: int = 2,
 ) -> Cox:
-    """Fit Cox's proportional-hazards model to the patients who have every value.
+    """Fit a Cox proportional-hazards model.
 
-    `time`, `event` (1 or 0) and `strata` name columns of `table`, or hold the values. A text or categorical covariate
-    is coded against its first level. Separation, a constant or collinear column, or too few events (under
-    `min_events`, or no more than the terms) leave the affected rows of `.terms` NaN, with the reason in `note`.
+    The model assumes that hazard ratios are constant over time (see `Cox.proportional_hazards`), that patients are
+    independent, and that censoring is independent of the event time given the covariates. Patients with a missing value
+    are excluded, and counted in `Cox.dropped`.
+
+    Parameters
+    ----------
+    table : DataFrame or mapping of str to array-like
+        One row per patient.
+    time : str or array-like of shape (n,)
+        Time to the event or to censoring, in any unit: a column name, or the values.
+    event : str or array-like of shape (n,)
+        1 (or True) for the event and 0 for censoring: a column name, or the values.
+    covariates : sequence of str
+        Columns of `table`. A numeric column enters linearly. A text column is coded against its alphabetically first
+        value, and a categorical column against its first level that any patient has.
+    strata : str or array-like of shape (n,), optional
+        Stratum of each patient: a column name, or the values. Each stratum has its own baseline hazard.
+    ties : {"efron", "breslow"}, default "efron"
+        Method for tied event times, in both the partial likelihood and the baseline hazard.
+    min_events : int, default 2
+        Smallest number of events with which the model is fitted. There must also be more events than terms.
+
+    Returns
+    -------
+    Cox
+        The fitted model. Its `terms` table has the hazard ratios, with Wald confidence intervals and p-values.
+
+    Notes
+    -----
+    A term that is not estimable has NaN in `terms`, with the reason in `note`. If a term is constant, collinear with
+    earlier terms, or infinite because of separation, the other terms are still estimated. If there are too few events
+    or the fit does not converge, no term is estimated.
+
+    The counterpart in R is `survival::coxph`. Under separation, R prints the large coefficient at which it stopped.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> table = {"months": months, "died": died, "age": [81, 66, 70, 77, 58, 72, 63, 55]}
+    >>> model = stats.cox(table, time="months", event="died", covariates=["age"])
+    >>> round(model.ratio(0, per=10).estimate, 2)  # the hazard ratio per 10 years of age
+    3.01
     """
     if ties not in ("efron", "breslow"):
         raise InputError(f'ties is "{ties}". Use "efron" or "breslow".')
@@ -109,24 +223,66 @@ def cox(
 
 
 def absolute_risk(own: Cox, competing: Cox, table: Table, horizon: float) -> np.ndarray:
-    """Each patient's probability of the event by `horizon`, from the cause-specific models of it and of its rival.
+    """Predict the cumulative incidence of an event from two cause-specific Cox models.
 
-    Without tied times this is R's `survfit` of a multi-state Cox model; with them, each hazard is Efron's.
-    Past 500 distinct event times, neighbouring ones are merged.
+    Both models must be unstratified and use the same unit of time. Each is fitted with the other's event treated as
+    censoring.
+
+    Parameters
+    ----------
+    own : Cox
+        Model of the event of interest.
+    competing : Cox
+        Model of the competing event.
+    table : DataFrame or mapping of str to array-like
+        One row per patient, with a column for each covariate of either model.
+    horizon : float
+        Time by which the event occurs, in the models' unit of time.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        Each patient's probability of the event of interest by `horizon`. A patient with a missing value, or a level
+        that a model has not seen, gets NaN.
+
+    Notes
+    -----
+    Without tied times, the result equals that of R's `survfit` for a multi-state `coxph` model. With tied times it
+    differs, because each baseline hazard follows its own model's method for ties (Efron's by default). If there are
+    more than 500 distinct event times up to `horizon`, neighbouring times are merged.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> table = {"age": [81, 66, 70, 77, 58, 72, 63, 55]}
+    >>> other_cause = [0, 0, 1, 0, 0, 1, 0, 0]
+    >>> own = stats.cox(table, time=months, event=died, covariates=["age"])
+    >>> competing = stats.cox(table, time=months, event=other_cause, covariates=["age"])
+    >>> stats.absolute_risk(own, competing, {"age": [60, 75]}, horizon=12).round(2).tolist()
+    [0.15, 0.52]
     """
     grid = np.unique(np.concatenate([own.event_times, competing.event_times, [horizon]]))
     grid = grid[grid <= horizon]
-    grid = grid[::-1][:: -(-len(grid) // 500)][::-1]
+    stride = math.ceil(len(grid) / 500)
+    grid = grid[::-1][::stride][::-1]  # thinned from the end, so that it keeps the horizon
     steps = [np.diff(model.cumulative_hazard(grid), prepend=0) for model in (own, competing)]
-    (risk,) = deque(incidence(np.array(steps), [own.relative_risk(table), competing.relative_risk(table)]), 1)
+    risks = incidence(np.array(steps), [own.relative_risk(table), competing.relative_risk(table)])
+    (risk,) = deque(risks, maxlen=1)  # only the last step is kept
     return risk
 
 
 def incidence(steps: np.ndarray, relative_risks: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-    """Each patient's probability of the first cause after each step. `steps` has a row of hazards per cause."""
-    risk, free = np.zeros(len(relative_risks[0])), np.ones(len(relative_risks[0]))
+    """Yield each patient's cumulative incidence of the first cause after each step.
+
+    `steps` has one row of baseline hazard increments per cause.
+    """
+    risk = np.zeros(len(relative_risks[0]))
+    event_free = np.ones(len(relative_risks[0]))
     for step in steps.T:
         hazard = step @ relative_risks
-        leaving = free * -np.expm1(-hazard)
-        yield (risk := risk + leaving * step[0] * relative_risks[0] / np.maximum(hazard, 1e-300))
-        free = free - leaving
+        leaving = event_free * -np.expm1(-hazard)
+        risk = risk + leaving * step[0] * relative_risks[0] / np.maximum(hazard, 1e-300)
+        yield risk
+        event_free = event_free - leaving

@@ -1,4 +1,4 @@
-"""Kaplan-Meier and Aalen-Johansen curves, as R's `survfit` gives them."""
+"""Kaplan-Meier and Aalen-Johansen curves, as in R's `survfit`."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +12,36 @@ from trigone.stats.estimate import NAN, Estimate, Z
 
 @dataclass(frozen=True)
 class Curve:
-    """A step function with its pointwise band. Each array has one value per distinct follow-up time."""
+    """A survival or cumulative incidence curve, with its pointwise 95% confidence band.
+
+    The curve is a right-continuous step function. Each array has one value per distinct follow-up time. Use the methods
+    `at`, `quantile` and `number_at_risk` to read values from it.
+
+    Attributes
+    ----------
+    time : ndarray
+        Distinct times of events and censorings, in increasing order.
+    at_risk : ndarray of int
+        Number of patients at risk just before each time.
+    events : ndarray of int
+        Number of events at each time. Competing events are not included.
+    censored : ndarray of int
+        Number of patients censored at each time.
+    estimate : ndarray
+        Probability of survival, or cumulative incidence.
+    se : ndarray
+        Standard error of `estimate`.
+    low, high : ndarray
+        Bounds of the pointwise 95% CI.
+    start : float
+        Value before the first time: 1 for survival, and 0 for cumulative incidence.
+    n : int
+        Number of patients.
+    median : Estimate
+        Median time to the event, which is `quantile(0.5)`.
+    table : DataFrame
+        The arrays above, as columns.
+    """
 
     time: np.ndarray
     at_risk: np.ndarray
@@ -22,27 +51,65 @@ class Curve:
     se: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    start: float  # 1 for survival, 0 for cumulative incidence
+    start: float
 
     @property
     def n(self) -> int:
         return int(self.at_risk[0]) if len(self.time) else 0
 
     def number_at_risk(self, times: Values) -> np.ndarray:
-        """How many are still followed at each of `times`."""
+        """Count the patients who are at risk at given times.
+
+        Parameters
+        ----------
+        times : array-like
+            Times, in the unit of the curve.
+
+        Returns
+        -------
+        ndarray of int
+            For each time, the number of patients whose follow-up is at least that long.
+        """
         return np.append(self.at_risk, 0)[np.searchsorted(self.time, times)]
 
     def at(self, time: float, *, extend: bool = False) -> Estimate:
-        """The curve at `time`. Past the last patient it is unknown, unless nobody was left or `extend` carries it."""
+        """Read the curve at one time.
+
+        Parameters
+        ----------
+        time : float
+            The time, in the unit of the curve. Events at exactly this time are included.
+        extend : bool, default False
+            Whether to carry the last value forward beyond the longest follow-up. Otherwise the estimate is NaN there,
+            unless no patient was censored at the last time.
+
+        Returns
+        -------
+        Estimate
+            The probability with its 95% CI and standard error. `events` is the number of events by then.
+        """
         if not self.n or (time > self.time[-1] and self.censored[-1] and not extend):
             return Estimate(n=self.n, note="not estimable: nobody was followed for so long")
-        if (step := int(np.searchsorted(self.time, time, side="right")) - 1) < 0:
+        step = int(np.searchsorted(self.time, time, side="right")) - 1
+        if step < 0:
             return Estimate(self.start, self.start, self.start, 0.0, n=self.n)
         value, low, high, se = (float(array[step]) for array in (self.estimate, self.low, self.high, self.se))
         return Estimate(value, low, high, se, n=self.n, events=int(self.events[: step + 1].sum()))
 
     def quantile(self, share: float) -> Estimate:
-        """The time by which `share` have had the event, with limits read from the band; NaN if not reached."""
+        """Estimate the time by which a given proportion of patients have had the event.
+
+        Parameters
+        ----------
+        share : float
+            The proportion, between 0 and 1.
+
+        Returns
+        -------
+        Estimate
+            The time, with a 95% CI read from the confidence band. A value that is not reached is NaN. If the curve is
+            exactly at the proportion over a period, the estimate is the midpoint of that period, as in R.
+        """
         rising = (self.estimate, self.high, self.low)
         falling = (1 - self.estimate, 1 - self.low, 1 - self.high)
         value, low, high = (_reached(self.time, curve, share) for curve in (falling if self.start else rising))
@@ -59,37 +126,112 @@ class Curve:
 
 
 def kaplan_meier(time: Values, event: Values, *, band: Literal["log", "log-log"] = "log") -> Curve:
-    """The product-limit estimate of survival, with Greenwood's standard error. R's default band is "log"."""
+    """Estimate a survival curve by the Kaplan-Meier (product-limit) method.
+
+    The method assumes that censoring is independent of the event time. A patient who is censored at the time of an
+    event is at risk for that event. Patients with a missing value are excluded.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Time to the event or to censoring, in any unit. It cannot be negative.
+    event : array-like of shape (n,)
+        1 (or True) for the event and 0 for censoring.
+    band : {"log", "log-log"}, default "log"
+        Scale on which the pointwise 95% CI is computed. "log" is also R's default.
+
+    Returns
+    -------
+    Curve
+        The survival curve, with Greenwood's standard error. The standard error and the confidence interval are NaN
+        where survival is 0.
+
+    Notes
+    -----
+    The counterpart in R is `survival::survfit`.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> curve = stats.kaplan_meier(months, died)
+    >>> round(curve.at(12).estimate, 2), curve.median.estimate
+    (0.6, 15.0)
+    """
     distinct, at_risk, leaving, (deaths,) = tally(*complete(time=time, event=event))
     survival = np.cumprod(1 - deaths / at_risk)
     with np.errstate(divide="ignore", invalid="ignore"):
-        spread = np.sqrt(np.cumsum(deaths / at_risk / (at_risk - deaths)))
-        spread[survival == 0] = NAN
+        log_se = np.sqrt(np.cumsum(deaths / at_risk / (at_risk - deaths)))
+        log_se[survival == 0] = NAN
         if band == "log":
-            low, high = _log_band(survival, spread)
+            low, high = _log_band(survival, log_se)
         else:
-            power = np.exp(Z * spread / np.log(survival))
+            power = np.exp(Z * log_se / np.log(survival))
             low, high = np.exp(np.log(survival) / power), np.exp(np.log(survival) * power)
-    return Curve(distinct, at_risk, deaths, leaving - deaths, survival, survival * spread, low, high, start=1.0)
+    return Curve(distinct, at_risk, deaths, leaving - deaths, survival, survival * log_se, low, high, start=1.0)
 
 
 def follow_up(time: Values, event: Values) -> Curve:
-    """The reverse Kaplan-Meier curve, whose median is the median follow-up."""
+    """Estimate the distribution of follow-up time by the reverse Kaplan-Meier method.
+
+    The roles of event and censoring are exchanged, so a patient who has the event at the time of a censoring is at risk
+    for that censoring. Patients with a missing value are excluded.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Time to the event or to censoring, in any unit. It cannot be negative.
+    event : array-like of shape (n,)
+        1 (or True) for the event and 0 for censoring.
+
+    Returns
+    -------
+    Curve
+        The probability of still being under follow-up. Its `median` is the median follow-up.
+
+    Notes
+    -----
+    The counterpart in R is `survfit(Surv(time, 1 - event) ~ 1)`.
+    """
     time, event = complete(time=time, event=event)
     return kaplan_meier(time, ~event)
 
 
 def cumulative_incidence(time: Values, event: Values, competing: Values = None) -> Curve:
-    """The Aalen-Johansen probability of having had the event, where a competing event rules it out.
+    """Estimate the cumulative incidence of an event by the Aalen-Johansen method.
 
-    The standard error is the delta method's, which equals R's infinitesimal jackknife. The band is on the log scale.
+    A competing event, such as death from another cause, prevents the event of interest. The method assumes that
+    censoring is independent of both events. At tied times, events of both kinds precede censorings. Patients with a
+    missing value are excluded.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Time to the event or to censoring, in any unit. It cannot be negative.
+    event : array-like of shape (n,)
+        1 (or True) for the event of interest, and 0 for censoring or a competing event.
+    competing : array-like of shape (n,), optional
+        1 (or True) where follow-up ended with a competing event. `event` must be 0 for those patients.
+
+    Returns
+    -------
+    Curve
+        The probability of having had the event of interest. Without `competing`, it is one minus the Kaplan-Meier
+        estimate. The confidence band is computed on the log scale.
+
+    Notes
+    -----
+    The counterpart in R is `survival::survfit` with a factor as the status. The standard error comes from the delta
+    method, and equals R's infinitesimal jackknife standard error.
     """
     distinct, at_risk, leaving, (own, other) = tally(*complete(time=time, event=event, competing=competing))
     ended = own + other
     before = np.append(1, np.cumprod(1 - ended / at_risk))[:-1]
-    risk = np.cumsum(step := before * own / at_risk)
+    step = before * own / at_risk
+    risk = np.cumsum(step)
     greenwood, cross = ended / at_risk / np.maximum(at_risk - ended, 1), step / at_risk
-    # Sums over earlier times of powers of (risk now - risk then), multiplied out so that they accumulate.
+    # The variance sums powers of (risk now - risk then) over earlier times. Expanding them gives cumulative sums.
     variance = risk**2 * np.cumsum(greenwood) - 2 * risk * np.cumsum(risk * greenwood + cross)
     variance += np.cumsum(risk**2 * greenwood + 2 * risk * cross + cross * before * (1 - own / at_risk))
     se = np.sqrt(np.maximum(variance, 0))
@@ -98,17 +240,21 @@ def cumulative_incidence(time: Values, event: Values, competing: Values = None) 
 
 
 def tally(time: np.ndarray, *marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]:
-    """The distinct times, with how many are at risk at each, leave at each, and leave with each of `marks`."""
+    """Return the distinct times and, at each, the numbers at risk, leaving, and leaving with each of `marks`."""
     distinct, step, leaving = np.unique(time, return_inverse=True, return_counts=True)
     marked = [np.bincount(step[mark], minlength=len(distinct)) for mark in marks]
     return distinct, np.cumsum(leaving[::-1])[::-1], leaving, marked
 
 
-def _log_band(value: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return value * np.exp(-Z * spread), np.minimum(value * np.exp(Z * spread), 1)
+def _log_band(value: np.ndarray, log_se: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return value * np.exp(-Z * log_se), np.minimum(value * np.exp(Z * log_se), 1)
 
 
-def _reached(time: np.ndarray, rising: np.ndarray, share: float) -> float:
-    """When `rising` reaches `share`: the middle of the stretch, where it sits exactly there."""
-    reached, passed = time[rising >= share - 1.5e-8], time[rising > share + 1.5e-8]
-    return float(reached[0] + (passed[0] if len(passed) else time[-1])) / 2 if len(reached) else NAN
+def _reached(time: np.ndarray, rising: np.ndarray, proportion: float) -> float:
+    """Return the time at which `rising` reaches `proportion`, or the midpoint if it stays exactly there."""
+    reached = time[rising >= proportion - 1.5e-8]
+    passed = time[rising > proportion + 1.5e-8]
+    if not len(reached):
+        return NAN
+    end = passed[0] if len(passed) else time[-1]
+    return float(reached[0] + end) / 2

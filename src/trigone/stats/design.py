@@ -1,4 +1,4 @@
-"""Turning a table's columns into the terms of a regression, with R's treatment coding."""
+"""The design matrix of a regression, with R's treatment coding of categories."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -25,11 +25,11 @@ class Variable(NamedTuple):
         return [f"{self.name}={level}" for level in self.levels[1:]] or [self.name]
 
     def rows(self, values: np.ndarray) -> np.ndarray:
-        """One row per term, from numbers or from level numbers."""
+        """Return one row of the design matrix per term, from numeric values or level numbers."""
         return values == np.arange(1, max(len(self.levels), 2))[:, None] if self.levels else values[None]
 
     def read(self, table: Table) -> np.ndarray:
-        """This variable in other patients' `table`. A level that the model never saw counts as missing."""
+        """Read this variable from a table of new patients. A level that the model has not seen is missing."""
         if not self.levels:
             return numbers(column(table, self.name), self.name)
         codes, levels = categories(column(table, self.name))
@@ -38,7 +38,7 @@ class Variable(NamedTuple):
 
 
 def column(table: Table, which: str | Values) -> Values:
-    """The column that `which` names, or `which` itself where it holds the values."""
+    """Return the column of `table` that `which` names. If `which` is not a name, it holds the values itself."""
     if not isinstance(which, str):
         refuse_shuffled(table, which)
         return which
@@ -49,7 +49,7 @@ def column(table: Table, which: str | Values) -> Values:
 
 
 def covariate(table: Table, name: str) -> tuple[np.ndarray, tuple]:
-    """A column as numbers with no levels, or, if it is categorical or text, as level numbers with its levels."""
+    """Return a column's values and levels. A numeric column has no levels; any other becomes level numbers."""
     values = column(table, name)
     if (isinstance(values, np.ndarray) and values.dtype.kind in "fiub") or pd.api.types.infer_dtype(values) in _NUMERIC:
         return numbers(values, name), ()
@@ -57,7 +57,7 @@ def covariate(table: Table, name: str) -> tuple[np.ndarray, tuple]:
 
 
 def observed(name: str, values: np.ndarray, levels: tuple) -> tuple[Variable, np.ndarray]:
-    """The variable and its values, once the levels that nobody has are dropped."""
+    """Return the variable and its values after dropping the levels that no patient has."""
     if not levels or not len(values):
         return Variable(name, levels), values
     present = np.flatnonzero(np.bincount(values.astype(int)))
@@ -65,5 +65,5 @@ def observed(name: str, values: np.ndarray, levels: tuple) -> tuple[Variable, np
 
 
 def matrix(variables: Sequence[Variable], values: Sequence[np.ndarray]) -> np.ndarray:
-    """The design, with a row per term and a column per patient."""
+    """Return the design matrix, with one row per term and one column per patient."""
     return np.concatenate([variable.rows(x) for variable, x in zip(variables, values, strict=True)], dtype=float)

@@ -1,4 +1,4 @@
-"""The results that most statistics return. Intervals are 95% and tests are two-sided."""
+"""The result types of most statistics. Confidence intervals are 95% and tests are two-sided."""
 
 import math
 from dataclasses import dataclass, field
@@ -14,7 +14,29 @@ NAN = math.nan
 
 @dataclass(frozen=True)
 class Estimate:
-    """A number with its interval. Where it cannot be had it is NaN, and `note` says why."""
+    """A point estimate with its 95% confidence interval.
+
+    A value that is not estimable, or that the statistic does not provide, is NaN.
+
+    Attributes
+    ----------
+    estimate : float
+        The point estimate.
+    low, high : float
+        Bounds of the 95% confidence interval.
+    se : float
+        Standard error. For a hazard ratio or odds ratio, it is the standard error of the logarithm.
+    p : float
+        Two-sided p-value.
+    n : int
+        Number of patients used.
+    events : int
+        Number of events among them, or 0 if the statistic does not count events.
+    note : str
+        Why the estimate or its interval is missing, or how it departs from the usual method. It is usually empty.
+    influence : ndarray or None
+        Each patient's influence on a C-index, AUC or Brier score, which `difference` uses. Its Euclidean norm is `se`.
+    """
 
     estimate: float = NAN
     low: float = NAN
@@ -24,12 +46,12 @@ class Estimate:
     n: int = 0
     events: int = 0
     note: str = ""
-    influence: np.ndarray | None = field(default=None, repr=False, compare=False)  # by patient; its norm is `se`
+    influence: np.ndarray | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class ChiSquare:
-    """A test statistic with its degrees of freedom."""
+    """A chi-squared test: the statistic, its degrees of freedom and the p-value."""
 
     statistic: float = NAN
     df: int = 0
@@ -41,12 +63,12 @@ class ChiSquare:
 
 
 def not_estimable(reason: str) -> str:
-    """The note that stands in for a number."""
+    """Return the note that replaces a result that is not estimable."""
     return f"not estimable: {reason}"
 
 
 def too_few(count: int, what: str = "events") -> str:
-    """The note for a statistic that needs more than `count` of `what`."""
+    """Return the note for a statistic that needs more than `count` events, or more of `what`."""
     return not_estimable(f"too few {what} ({count})" if count else f"no {what}")
 
 
@@ -56,28 +78,57 @@ def normal_p(z: float) -> float:
 
 
 def wald(log: float, se: float) -> tuple[float, float, float, float]:
-    """A ratio, its limits and its p, from its logarithm."""
+    """Return a ratio, the bounds of its Wald confidence interval and its p-value, from its logarithm."""
     value, low, high = [math.exp(x) if x < 709 else math.inf for x in (log, log - Z * se, log + Z * se)]
     return value, low, high, normal_p(log / se)
 
 
 def score(value: float, influence: np.ndarray, events: int) -> Estimate:
-    """A score between 0 and 1 with its Wald interval, cut to that range."""
+    """Return a score between 0 and 1 with its Wald confidence interval, truncated to that range."""
     se = float(np.linalg.norm(influence))
     low, high = max(value - Z * se, 0.0), min(value + Z * se, 1.0)
     return Estimate(float(value), low, high, se, n=len(influence), events=events, influence=influence)
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
-    """`first` minus `second`: two C-indices, AUCs or Brier scores of the same patients in the same order.
+    """Estimate the paired difference between two C-indices, AUCs or Brier scores.
 
-    For two AUCs of a yes/no outcome this is DeLong's paired test.
+    Both estimates must come from the same patients in the same order, so exclude beforehand any patient who lacks
+    either risk score. Only the numbers of patients and events are checked. The standard error comes from the
+    differences between the patients' influences, and treats both risk scores as fixed.
+
+    Parameters
+    ----------
+    first, second : Estimate
+        Two results of the same function: `concordance`, `auc`, `time_auc` or `brier`.
+
+    Returns
+    -------
+    Estimate
+        `first` minus `second`, with a Wald 95% CI and p-value. It is NaN if either estimate lacks `influence`, and has
+        no confidence interval if the difference has no variance.
+
+    Notes
+    -----
+    For two results of `auc`, this is DeLong's paired test, as in R's `pROC::roc.test`.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> risk = [0.9, 0.6, 0.7, 0.8, 0.3, 0.4, 0.2, 0.1]
+    >>> stage = [3, 2, 3, 2, 3, 2, 2, 2]
+    >>> change = stats.difference(stats.concordance(months, died, risk), stats.concordance(months, died, stage))
+    >>> round(change.estimate, 2)
+    0.24
     """
     if first.influence is None or second.influence is None:
         return Estimate(n=first.n, events=first.events, note=first.note or second.note)
     if (first.n, first.events) != (second.n, second.events):
         raise InputError(f"A paired difference needs the same patients, but has {first.n} and {second.n}.")
-    change, se = first.estimate - second.estimate, float(np.linalg.norm(first.influence - second.influence))
+    change = first.estimate - second.estimate
+    se = float(np.linalg.norm(first.influence - second.influence))
     if se < 1e-12:
         return Estimate(change, n=first.n, events=first.events, note="no interval: the difference has no variance")
     return Estimate(change, change - Z * se, change + Z * se, se, normal_p(change / se), first.n, first.events)

@@ -1,4 +1,4 @@
-"""The log-rank test, as R's `survdiff`."""
+"""The log-rank test, as in R's `survdiff`."""
 
 from dataclasses import dataclass
 
@@ -11,21 +11,51 @@ from trigone.stats.estimate import ChiSquare, not_estimable, too_few
 
 @dataclass(frozen=True)
 class LogRank(ChiSquare):
-    """The test, with each group's events in the order of the groups' levels."""
+    """The result of `logrank`. `observed` and `expected` are in the order of the groups' levels."""
 
     observed: tuple[float, ...] = ()
     expected: tuple[float, ...] = ()
 
 
 def logrank(time: Values, event: Values, group: Values, *, strata: Values = None) -> LogRank:
-    """Whether two or more groups differ in survival. With `strata`, patients are compared within their stratum."""
+    """Test whether two or more groups differ in survival, by the log-rank test.
+
+    The test assumes independent censoring within each group, and is most powerful when hazards are proportional. Tied
+    event times are handled by the hypergeometric variance. Patients with a missing value are excluded.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,)
+        Time to the event or to censoring, in any unit. It cannot be negative.
+    event : array-like of shape (n,)
+        1 (or True) for the event and 0 for censoring.
+    group : array-like of shape (n,)
+        Group of each patient, as numbers, text or a pandas categorical.
+    strata : array-like of shape (n,), optional
+        Stratum of each patient. Patients are compared only within their stratum.
+
+    Returns
+    -------
+    LogRank
+        An object with the attributes `statistic` (chi-squared), `df`, `p` and `note`. Its `observed` and `expected`
+        hold the numbers of events in each group, in sorted order or in the order of a categorical's levels. `p` is NaN
+        if there are no events, or if no two groups were at risk together.
+
+    Notes
+    -----
+    The counterpart in R is `survival::survdiff`.
+    """
     time, event, group, strata = complete(time=time, event=event, group=group, strata=strata)
     if not event.any():
         return LogRank(note=too_few(0))
     members = group == np.unique(group)[:, None]
-    parts = [_sums(time[rows], event[rows], members[:, rows]) for rows in (strata == s for s in np.unique(strata))]
+    parts = []
+    for stratum in np.unique(strata):
+        rows = strata == stratum
+        parts.append(_sums(time[rows], event[rows], members[:, rows]))
     observed, expected, variance = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
-    if not (df := int(np.linalg.matrix_rank(variance, tol=1e-9))):
+    df = int(np.linalg.matrix_rank(variance, tol=1e-9))
+    if not df:
         return LogRank(note=not_estimable("no two groups were at risk together"))
     excess = observed - expected
     statistic = excess @ np.linalg.pinv(variance, rtol=1e-9 / np.trace(variance), hermitian=True) @ excess
@@ -35,6 +65,6 @@ def logrank(time: Values, event: Values, group: Values, *, strata: Values = None
 def _sums(time: np.ndarray, event: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Observed and expected events by group, and the hypergeometric covariance."""
     _, at_risk, _, (deaths, *leaving) = tally(time, event, *members)
-    share = np.cumsum(np.array(leaving)[:, ::-1], axis=1)[:, ::-1] / at_risk
-    weighted = share * (deaths * (at_risk - deaths) / np.maximum(at_risk - 1, 1))
-    return (members & event).sum(axis=1), share @ deaths, np.diag(weighted.sum(axis=1)) - weighted @ share.T
+    proportion = np.cumsum(np.array(leaving)[:, ::-1], axis=1)[:, ::-1] / at_risk
+    weighted = proportion * (deaths * (at_risk - deaths) / np.maximum(at_risk - 1, 1))
+    return (members & event).sum(axis=1), proportion @ deaths, np.diag(weighted.sum(axis=1)) - weighted @ proportion.T

@@ -1,4 +1,4 @@
-"""The maximally selected rank statistic, as R's `maxstat.test(smethod = "LogRank")`."""
+"""The maximally selected rank statistic, as in R's `maxstat.test(smethod = "LogRank")`."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from trigone.stats.estimate import NAN, normal_p, not_estimable, too_few
 
 @dataclass(frozen=True)
 class Cutpoint:
-    """The best split. High is at or above `threshold`; R prints `highest_low`, which gives the same groups."""
+    """The result of `cutpoint`, whose docstring describes the fields."""
 
     threshold: float = NAN
     statistic: float = NAN
@@ -26,15 +26,57 @@ class Cutpoint:
 
 
 def cutpoint(time: Values, event: Values, marker: Values, *, min_fraction: float = 0.1) -> Cutpoint:
-    """The threshold of `marker` that best separates outcomes, leaving at least `min_fraction` on each side.
+    """Find the cut-off of a marker that best separates outcomes, by the maximally selected rank statistic.
 
-    `time` is None for a yes/no outcome. The two groups' own log-rank p and hazard ratio are optimistic in these
-    patients: report `.p`, and carry the threshold to other patients.
+    Every admissible cut-off is tried, and the one with the largest absolute standardised log-rank statistic is chosen.
+    For a binary endpoint, the outcomes replace the log-rank scores. The ordinary log-rank p-value and hazard ratio of
+    the resulting groups are optimistic in these patients. Report the corrected `p`, and validate the cut-off in other
+    patients.
+
+    Parameters
+    ----------
+    time : array-like of shape (n,) or None
+        Time to the event or to censoring, in any unit. Pass None for a binary endpoint.
+    event : array-like of shape (n,)
+        1 (or True) for the event, and 0 otherwise.
+    marker : array-like of shape (n,)
+        Value of the marker. High values may be harmful or protective.
+    min_fraction : float, default 0.1
+        Smallest proportion of patients in each group, above 0 and below 0.5. The size of the low group may range from n
+        × `min_fraction` to n × (1 − `min_fraction`), both rounded down.
+
+    Returns
+    -------
+    Cutpoint
+        An object with these attributes. `threshold` is the cut-off: the high group is at or above it. `highest_low` is
+        the highest value in the low group. `n_low` and `n_high` are the sizes of the groups, and `statistic` is the
+        maximum statistic. `p` is corrected for the search by the method of Lausen and Schumacher (1992), and `p_lau94`
+        by that of Lausen, Sauerbrei and Schumacher (1994), which is less conservative if the marker has few distinct
+        values. If no cut-off is estimable, `note` gives the reason.
+
+    Notes
+    -----
+    Both p-values are large-sample approximations, and assume that censoring does not depend on the marker. Patients
+    with tied marker values stay in the same group. If cut-offs tie for the maximum, the lowest is chosen. Patients with
+    a missing value are excluded.
+
+    The counterpart in R is `maxstat::maxstat.test(smethod = "LogRank", pmethod = "Lau92")`. R prints `highest_low` as
+    its cut-off, which gives the same groups.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> best = stats.cutpoint(months, died, [9, 6, 7, 8, 3, 4, 2, 1], min_fraction=0.25)
+    >>> best.threshold, best.n_low, best.n_high
+    (6.0, 4, 4)
     """
     if not 0 < min_fraction < 0.5:
         raise InputError(f"min_fraction is {min_fraction}. It must be above 0 and below 0.5.")
     follow_up, event, marker = complete(time=time, event=event, marker=marker)
-    scores, n = event.astype(float) if time is None else _logrank_scores(follow_up, event), len(event)
+    scores = event.astype(float) if time is None else _logrank_scores(follow_up, event)
+    n = len(event)
     if not event.any() or np.ptp(scores) < 1e-12:
         return Cutpoint(note=not_estimable("every patient has the same outcome") if event.any() else too_few(0))
     values, position, counts = np.unique(marker, return_inverse=True, return_counts=True)
@@ -42,9 +84,11 @@ def cutpoint(time: Values, event: Values, marker: Values, *, min_fraction: float
     allowed = np.flatnonzero((low >= math.floor(n * min_fraction)) & (low <= math.floor(n * (1 - min_fraction))))
     if not len(allowed):
         return Cutpoint(note=not_estimable(f"no value leaves {min_fraction:.0%} of patients on each side"))
-    m, sums = low[allowed].astype(float), np.cumsum(np.bincount(position, scores - scores.mean()))[allowed]
+    m = low[allowed].astype(float)
+    sums = np.cumsum(np.bincount(position, scores - scores.mean()))[allowed]
     statistics = abs(sums) / np.sqrt(m * (n - m) / n * scores.var(ddof=1))
-    best, b = allowed[np.argmax(statistics >= statistics.max() * (1 - 1e-12))], float(statistics.max())
+    best = allowed[np.argmax(statistics >= statistics.max() * (1 - 1e-12))]
+    b = float(statistics.max())
     corrected = _lau92(b, min_fraction), _lau94(b, m, n)
     return Cutpoint(float(values[best + 1]), b, *corrected, float(values[best]), int(low[best]), int(n - low[best]))
 

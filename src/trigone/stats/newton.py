@@ -1,4 +1,4 @@
-"""Maximising a concave log-likelihood, and telling which coefficients have no finite maximum."""
+"""Maximum-likelihood fitting by Newton's method, with detection of coefficients that are not estimable."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dposv, dpotrf
 from trigone.stats.estimate import NAN, not_estimable
 
 Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
-"""From coefficients to the log-likelihood, its gradient and the information matrix."""
+"""A function of the coefficients that returns the log-likelihood, its gradient and the information matrix."""
 
 CONSTANT = not_estimable("the same value in every patient")
 ALIASED = not_estimable("collinear with other terms, or constant among those at risk")
@@ -20,7 +20,7 @@ DIVERGED = not_estimable("the fit did not converge (complete separation, or an e
 
 @dataclass
 class Solution:
-    """Where the search ended. A coefficient with a note is no estimate: it is 0, or on its way to infinity."""
+    """The result of a fit. A coefficient with a note is not an estimate: it is 0, or diverging to infinity."""
 
     coef: np.ndarray
     covariance: np.ndarray
@@ -36,27 +36,32 @@ class Solution:
 
 
 def maximise(likelihood: Likelihood, x: np.ndarray) -> Solution:
-    """Fit the terms that are the rows of `x`, each on a scale near 1. As in R, the later of collinear terms goes."""
+    """Maximise a concave log-likelihood whose terms are the rows of `x`, each on a scale near 1.
+
+    As in R, a term that is collinear with earlier terms is dropped.
+    """
     size = len(x)
     with np.errstate(all="ignore"):  # a step that overflows is halved
         start = likelihood(np.zeros(size))
-        if len(free := _independent(start[2])) == size:
-            return _climb(likelihood, start)
-        notes, pick = [ALIASED if row.any() else CONSTANT for row in x], np.eye(size)[free]
+        free = _independent(start[2])
+        if len(free) == size:
+            return _newton(likelihood, start)
+        notes = [ALIASED if row.any() else CONSTANT for row in x]
+        selector = np.eye(size)[free]
         if not free:
             return Solution(np.zeros(size), np.zeros((size, size)), notes)
 
         def restricted(coef: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            loglik, gradient, information = likelihood(coef @ pick)
-            return loglik, pick @ gradient, pick @ information @ pick.T
+            loglik, gradient, information = likelihood(coef @ selector)
+            return loglik, selector @ gradient, selector @ information @ selector.T
 
-        part = _climb(restricted, restricted(np.zeros(len(free))))
+        part = _newton(restricted, restricted(np.zeros(len(free))))
     notes = [part.notes[free.index(i)] if i in free else note for i, note in enumerate(notes)]
-    return replace(part, coef=part.coef @ pick, covariance=pick.T @ part.covariance @ pick, notes=notes)
+    return replace(part, coef=part.coef @ selector, covariance=selector.T @ part.covariance @ selector, notes=notes)
 
 
 def _independent(information: np.ndarray) -> list[int]:
-    """The terms that add information to those before them, by Cholesky's pivots."""
+    """Return the terms that are not collinear with earlier terms, judged by the Cholesky pivots."""
     free = list(range(len(information)))
     while free:
         factor, failed = dpotrf(information)
@@ -69,36 +74,44 @@ def _independent(information: np.ndarray) -> list[int]:
     return free
 
 
-def _climb(likelihood: Likelihood, start: tuple[float, np.ndarray, np.ndarray]) -> Solution:
-    """Newton's method with step halving.
+def _newton(likelihood: Likelihood, start: tuple[float, np.ndarray, np.ndarray]) -> Solution:
+    """Run Newton's method with step halving.
 
-    Near a finite maximum the promised gain falls quadratically. Under separation it falls by a factor of e a step,
-    while the variance of just the affected coefficients grows by that factor; the others settle at their limits.
+    Near a finite maximum, the predicted gain in log-likelihood falls quadratically. Under separation it falls by a
+    factor of e per step, and the variance of each affected coefficient grows by that factor. The other coefficients
+    converge to their limiting values.
     """
     loglik, gradient, information = start
     size = len(gradient)
-    coef, identity, gains, variances = np.zeros(size), np.eye(size), [math.inf], []
+    coef = np.zeros(size)
+    identity = np.eye(size)
+    gains = [math.inf]
+    variances = []
     for _ in range(100):
         _, covariance, singular = dposv(information, identity)
         step = covariance.dot(gradient)
-        gains.append(gain := float(step.dot(gradient)))
+        gain = float(step.dot(gradient))
+        gains.append(gain)
         variances.append(covariance.diagonal().tolist())
         if singular or not math.isfinite(gain) or not min(variances[-1]) > 0:
             break
-        if (stalled := 0.2 * gains[-2] < gain < 1e-8) or gain < 1e-13:
+        stalled = 0.2 * gains[-2] < gain < 1e-8
+        if stalled or gain < 1e-13:
             return Solution(coef + step, covariance, _notes(variances, stalled), loglik, start[0], gains[1], size)
         for _ in range(30):
-            trial = likelihood(moved := coef + step)
+            moved = coef + step
+            trial = likelihood(moved)
             if loglik - 1e-10 * (1 + abs(loglik)) <= trial[0] <= 0:
                 break
             step = step / 2
         else:
             break
-        coef, (loglik, gradient, information) = moved, trial
+        coef = moved
+        loglik, gradient, information = trial
     return Solution.failed(size, DIVERGED)
 
 
 def _notes(variances: list[list[float]], stalled: bool) -> list[str]:
-    """A coefficient is on its way to infinity if its variance is still growing, or has grown a billionfold."""
+    """Mark a coefficient as infinite if its variance is still growing, or has grown a billionfold."""
     histories = zip(variances[0], variances[-2 if stalled else -1], variances[-1], strict=True)
     return [SEPARATED if now > min(1.5 * before, 1e9 * first) else "" for first, before, now in histories]

@@ -1,4 +1,4 @@
-"""A model as a nomogram's point scales, as R's `rms::nomogram` defines them."""
+"""The point scales of a nomogram, as defined by R's `rms::nomogram`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,16 +23,49 @@ class Axis:
 
 @dataclass(frozen=True)
 class Nomogram:
-    """The variable with the widest effect spans 100 points. Without `axes`, `note` says why there is none."""
+    """The point scales of a regression model, as returned by `nomogram`.
+
+    A patient's points on all axes are added, and `total_points` relates that total to the probability of the event. The
+    variable with the widest range of effects spans 0 to 100 points. More points mean a higher risk.
+
+    Attributes
+    ----------
+    model : Cox or Logistic
+        The fitted model.
+    axes : tuple of Axis
+        One axis per variable, with the attributes `name`, `values`, `points` and `categorical`. `values` holds the
+        levels of a categorical variable, or the two ends of a numeric variable's observed range, between which the
+        points are linear. It is empty if there is no nomogram.
+    points_per_unit : float
+        Points per unit of the linear predictor.
+    lowest : float
+        Linear predictor at a total of 0 points.
+    note : str
+        Why there is no nomogram. It is empty otherwise.
+    """
 
     model: Cox | Logistic
     axes: tuple[Axis, ...] = ()
-    points_per_unit: float = NAN  # of the linear predictor
-    lowest: float = NAN  # the linear predictor at no points
+    points_per_unit: float = NAN
+    lowest: float = NAN
     note: str = ""
 
     def total_points(self, risks: Sequence[float], horizon: float = np.inf) -> np.ndarray:
-        """The total at which the probability of the event (by `horizon`, for a Cox model) is each of `risks`."""
+        """Find the total points that correspond to given probabilities of the event.
+
+        Parameters
+        ----------
+        risks : sequence of float
+            Probabilities of the event, between 0 and 1.
+        horizon : float, default inf
+            For a Cox model, the time by which the event occurs, in the model's unit of time. A logistic model ignores
+            it.
+
+        Returns
+        -------
+        ndarray
+            One total per probability. A total may lie outside the range that the axes can reach.
+        """
         if isinstance(self.model, Cox):
             with np.errstate(divide="ignore"):
                 predictor = np.log(-np.log1p(-np.asarray(risks)) / self.model.cumulative_hazard(horizon))
@@ -42,8 +75,32 @@ class Nomogram:
 
 
 def nomogram(model: Cox | Logistic) -> Nomogram:
-    """The point scales of `model`, every term of which must be estimable."""
-    if failed := [f"{name} is {n}" for name, n in zip(model.cases.names, model.solution.notes, strict=True) if n]:
+    """Convert a fitted regression model to the point scales of a nomogram.
+
+    The scales cover the values of the patients to whom the model was fitted. The counterpart in R is `rms::nomogram`.
+
+    Parameters
+    ----------
+    model : Cox or Logistic
+        The fitted model.
+
+    Returns
+    -------
+    Nomogram
+        The scales. If a term is not estimable or no variable has an effect, `axes` is empty and `note` says why.
+
+    Examples
+    --------
+    >>> from trigone import stats
+    >>> months = [3, 5, 8, 12, 15, 20, 26, 30]
+    >>> died = [1, 1, 0, 1, 1, 0, 1, 0]
+    >>> table = {"age": [81, 66, 70, 77, 58, 72, 63, 55]}
+    >>> scales = stats.nomogram(stats.cox(table, time=months, event=died, covariates=["age"]))
+    >>> scales.axes[0].values, scales.total_points([0.5], horizon=12).round().tolist()
+    ((55.0, 81.0), [69.0])
+    """
+    failed = [f"{name} is {note}" for name, note in zip(model.cases.names, model.solution.notes, strict=True) if note]
+    if failed:
         return Nomogram(model, note=failed[0])
     coefs = np.split(model.coef, np.cumsum([len(variable.terms) for variable in model.variables])[:-1])
     ends = [(float(x.min()), float(x.max())) for x in model.cases.values]
@@ -51,11 +108,12 @@ def nomogram(model: Cox | Logistic) -> Nomogram:
         np.append(0, coef) if variable.levels else coef * span
         for variable, coef, span in zip(model.variables, coefs, ends, strict=True)
     ]
-    if not (widest := max(float(np.ptp(effect)) for effect in effects)):
+    widest = max(float(np.ptp(effect)) for effect in effects)
+    if not widest:
         return Nomogram(model, note="no variable has any effect")
-    axes = tuple(
-        Axis(v.name, v.levels or span, tuple((100 * (effect - effect.min()) / widest).tolist()), bool(v.levels))
-        for v, span, effect in zip(model.variables, ends, effects, strict=True)
-    )
+    axes = []
+    for variable, span, effect in zip(model.variables, ends, effects, strict=True):
+        points = 100 * (effect - effect.min()) / widest
+        axes.append(Axis(variable.name, variable.levels or span, tuple(points.tolist()), bool(variable.levels)))
     lowest = sum(effect.min() for effect in effects) - model.coef @ model.cases.centre
-    return Nomogram(model, axes, 100 / widest, float(lowest))
+    return Nomogram(model, tuple(axes), 100 / widest, float(lowest))

@@ -4,15 +4,17 @@ import numpy as np
 
 
 class Dominance:
-    """For each query: the weight of those among the first `prefix` items whose rank is below the query's.
+    """Sums, for each query, the weights of the first `prefix` items whose rank is below the query's rank.
 
-    An equal rank counts half. This is a wavelet matrix: one stable partition of the items per bit of the ranks,
-    so the work is n log n. The partitions do not depend on the weights, so a bootstrap finds them once.
+    An equal rank counts half. The structure is a wavelet matrix, with one stable partition of the items per bit of the
+    ranks, so the work is n log n. The partitions do not depend on the weights, so a bootstrap computes them once.
     """
 
     def __init__(self, ranks: np.ndarray, prefix: np.ndarray, query_ranks: np.ndarray) -> None:
         self.levels = []
-        order, start, stop = np.arange(len(ranks)), np.zeros_like(prefix), prefix
+        order = np.arange(len(ranks))
+        start = np.zeros_like(prefix)
+        stop = prefix
         for bit in reversed(range(int(max(ranks.max(initial=0), query_ranks.max(initial=0))).bit_length())):
             is_set, above = (ranks[order] >> bit & 1) == 1, (query_ranks >> bit & 1) == 1
             clear = np.append(0, np.cumsum(~is_set))
@@ -22,7 +24,7 @@ class Dominance:
         self.ties = order, start, stop
 
     def below(self, weights: np.ndarray) -> np.ndarray:
-        """The result for each query. `weights` has a row per item, and may have a column per resample."""
+        """Return the sum for each query. `weights` has a row per item, and may have a column per resample."""
         order, start, stop = self.ties
         running = running_sum(weights[order])
         total = (running[stop] - running[start]) / 2
@@ -39,8 +41,8 @@ def running_sum(values: np.ndarray) -> np.ndarray:
     return running
 
 
-def share_below(values: np.ndarray, others: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """For each of `values`, the weighted share of `others` that are lower, with ties counting half."""
+def proportion_below(values: np.ndarray, others: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return, for each of `values`, the weighted proportion of `others` that are lower. Ties count half."""
     order = np.argsort(others)
     running = np.arange(len(others) + 1) if weights is None else running_sum(weights[order])
     left, right = np.searchsorted(others[order], values), np.searchsorted(others[order], values, side="right")

@@ -1,4 +1,4 @@
-"""Cox's partial likelihood, from running sums over patients in order of falling time."""
+"""Cox's partial likelihood, computed from cumulative sums over patients in order of decreasing time."""
 
 from itertools import pairwise
 
@@ -6,16 +6,18 @@ import numpy as np
 
 
 class RiskSets:
-    """Who is at risk at each death.
+    """The risk set of each event.
 
-    Patients are sorted by stratum, then by falling time with deaths after censorings, so that a risk set is a run
-    from its stratum's start. Efron's set for the j-th of d tied deaths is then a blend of two runs: (1 - j/d) of
-    the one that holds the tied deaths, and j/d of the one that stops before them.
+    Patients are sorted by stratum and then by decreasing time, with events after censorings at the same time. A risk
+    set is then a run of rows from the start of its stratum. Efron's risk set for the j-th of d tied events is a
+    weighted mean of two runs: the run that includes the tied events has weight 1 - j/d, and the run that stops before
+    them has weight j/d.
     """
 
     def __init__(self, time: np.ndarray, event: np.ndarray, strata: np.ndarray | None, efron: bool) -> None:
-        # The bits of non-negative floats sort as they do, which leaves the lowest free for the status.
-        self.order, starts = (~(time.view(np.uint64) << 1) - ~event).argsort(), [0]
+        # Non-negative floats sort like their bit patterns. Shifting out the sign bit makes room for the status.
+        self.order = (~(time.view(np.uint64) << 1) - ~event).argsort()
+        starts = [0]
         if strata is not None:
             self.order = self.order[strata[self.order].argsort(kind="stable")]
             starts += (np.diff(strata[self.order]).nonzero()[0] + 1).tolist()
@@ -23,17 +25,22 @@ class RiskSets:
         self.time = time[self.order]
         self.deaths = deaths = event[self.order].nonzero()[0]
         self.death_time = self.time[deaths]
-        self.ends, self.blend = np.empty((2, len(deaths)), dtype=np.intp), np.empty((2, len(deaths)))
+        self.ends = np.empty((2, len(deaths)), dtype=np.intp)
+        self.blend = np.empty((2, len(deaths)))
         for run in self.runs:
-            own = slice(*deaths.searchsorted((run.start, run.stop)).tolist())
-            rows, rising = deaths[own], -self.death_time[own]
-            before, last = rows[rising.searchsorted(rising)] - 1, rows[rising.searchsorted(rising, "right") - 1]
-            share = (rows - before - 1) / (last - before) if efron else 0
-            self.ends[0, own], self.ends[1, own] = last, np.maximum(before, 0)
-            self.blend[0, own], self.blend[1, own] = 1 - share, share * (before >= run.start)
+            in_stratum = slice(*deaths.searchsorted((run.start, run.stop)).tolist())
+            rows = deaths[in_stratum]
+            rising = -self.death_time[in_stratum]
+            before = rows[rising.searchsorted(rising)] - 1
+            last = rows[rising.searchsorted(rising, "right") - 1]
+            fraction = (rows - before - 1) / (last - before) if efron else 0
+            self.ends[0, in_stratum] = last
+            self.ends[1, in_stratum] = np.maximum(before, 0)
+            self.blend[0, in_stratum] = 1 - fraction
+            self.blend[1, in_stratum] = fraction * (before >= run.start)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """Each row of `values`, which is overwritten, summed over each death's risk set."""
+        """Sum each row of `values` over each event's risk set. This overwrites `values`."""
         for run in self.runs:
             part = values[:, run]
             np.add.accumulate(part, 1, out=part)
@@ -42,9 +49,9 @@ class RiskSets:
         return blended[:, 0] + blended[:, 1]
 
     def exposure(self, divisors: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        """For each patient, the sum of each death's value (or 1) over its divisor, over the sets that hold them."""
-        shares = (self.blend if values is None else self.blend * values) / divisors
-        total = np.bincount(self.ends.ravel(), shares.ravel(), len(self.time))
+        """For each patient, sum `values` (or 1) / `divisors` over the events whose risk sets include them."""
+        terms = (self.blend if values is None else self.blend * values) / divisors
+        total = np.bincount(self.ends.ravel(), terms.ravel(), len(self.time))
         for run in self.runs:
             backwards = total[run][::-1]
             np.add.accumulate(backwards, out=backwards)
@@ -57,7 +64,8 @@ class PartialLikelihood:
     def __init__(self, sets: RiskSets, x: np.ndarray) -> None:
         self.sets, self.x = sets, x
         self.with_ones = np.empty((len(x) + 1, x.shape[1]))
-        self.with_ones[0], self.with_ones[1:] = 1, x
+        self.with_ones[0] = 1
+        self.with_ones[1:] = x
         self.ones = self.with_ones[0, : len(sets.deaths)]  # a product with these is the quickest sum
         self.of_deaths = x.take(sets.deaths, 1).dot(self.ones)
 
@@ -68,7 +76,7 @@ class PartialLikelihood:
         return loglik, self.of_deaths - mean.dot(self.ones), (self.x * risk).dot(self.x.T) - mean.dot(mean.T)
 
     def moments(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each patient's relative risk; and for each death, its set's total risk and risk-weighted mean of `x`."""
+        """Return each patient's relative risk, and each risk set's total risk and weighted mean of `x`."""
         risk = np.exp(coef.dot(self.x))
         sums = self.sets.sums(self.with_ones * risk)
         return risk, sums[0], sums[1:] / sums[0]

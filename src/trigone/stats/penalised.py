@@ -9,14 +9,15 @@ from scipy import optimize, special
 from trigone.stats.partial_likelihood import RiskSets
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
-"""From each patient's linear predictor to the negative log-likelihood and its gradient."""
-_TOLERANCE, _MOST_ROUNDS = 2e-6, 50
+"""A function of the patients' linear predictors that returns the negative log-likelihood and its gradient."""
+_TOLERANCE, _MAX_ROUNDS = 2e-6, 50
 
 
 def cox_loss(time: np.ndarray, event: np.ndarray) -> Loss:
-    """Cox's partial likelihood, with Efron's method for ties."""
+    """Return the negative log partial likelihood of a Cox model, with Efron's method for ties."""
     sets = RiskSets(np.ascontiguousarray(time, float), event, None, efron=True)
-    died, back = event[sets.order], np.argsort(sets.order)
+    died = event[sets.order]
+    back = np.argsort(sets.order)
 
     def loss(predictor: np.ndarray) -> tuple[float, np.ndarray]:
         ordered = np.maximum(predictor[sets.order] - predictor.max(), -600)
@@ -28,7 +29,7 @@ def cox_loss(time: np.ndarray, event: np.ndarray) -> Loss:
 
 
 def logistic_loss(event: np.ndarray, weight: np.ndarray) -> Loss:
-    """The binomial likelihood at the best intercept, so that, as in Cox's, a shift of every predictor is no change."""
+    """Return the binomial loss at the best intercept. Like Cox's, it ignores a constant added to the predictor."""
     sign = np.where(event, 1.0, -1.0)
 
     def loss(predictor: np.ndarray) -> tuple[float, np.ndarray]:
@@ -39,18 +40,20 @@ def logistic_loss(event: np.ndarray, weight: np.ndarray) -> Loss:
 
 
 def intercept(event: np.ndarray, weight: np.ndarray, predictor: np.ndarray) -> float:
-    """The log odds at a predictor of 0 that make the expected events equal the observed."""
-    events = min(max(float(weight @ event), 1e-9), (total := float(weight.sum())) - 1e-9)
-    shift = math.log(events / (total - events)) - float(weight @ predictor) / total
+    """Return the intercept at which the expected number of events equals the observed number."""
+    total = float(weight.sum())
+    events = min(max(float(weight @ event), 1e-9), total - 1e-9)
+    log_odds = math.log(events / (total - events)) - float(weight @ predictor) / total
     low, high = -float(predictor.max()) - 50, 50 - float(predictor.min())
     for _ in range(200):  # Newton's method, bisecting where a step would leave the bracket
-        chance = special.expit(predictor + shift)
-        if abs(excess := float(weight @ chance) - events) < 1e-11 * total:
+        probability = special.expit(predictor + log_odds)
+        excess = float(weight @ probability) - events
+        if abs(excess) < 1e-11 * total:
             break
-        low, high = (low, shift) if excess > 0 else (shift, high)
-        shift -= excess / max(float(weight @ (chance - chance * chance)), 1e-300)
-        shift = shift if low < shift < high else (low + high) / 2
-    return shift
+        low, high = (low, log_odds) if excess > 0 else (log_odds, high)
+        log_odds -= excess / max(float(weight @ (probability - probability * probability)), 1e-300)
+        log_odds = log_odds if low < log_odds < high else (low + high) / 2
+    return log_odds
 
 
 def elastic_net(
@@ -66,25 +69,27 @@ def elastic_net(
     `x` has a row per patient and columns on a scale near 1. The coefficients that `positive` marks are 0 or more.
     """
     coef = np.zeros(x.shape[1]) if start is None else start.copy()
-    for _ in range(_MOST_ROUNDS):
-        slope = loss(x @ coef)[1] @ x / len(x) + ridge * coef
-        sign = np.where(coef != 0, np.sign(coef), -np.sign(slope))
-        active = (coef != 0) | ((abs(slope) > lasso) & ~((sign < 0) & positive))
-        if not active.any() or abs(slope + lasso * sign)[active].max() < _TOLERANCE:
+    for _ in range(_MAX_ROUNDS):
+        gradient = loss(x @ coef)[1] @ x / len(x) + ridge * coef
+        sign = np.where(coef != 0, np.sign(coef), -np.sign(gradient))
+        active = (coef != 0) | ((abs(gradient) > lasso) & ~((sign < 0) & positive))
+        if not active.any() or abs(gradient + lasso * sign)[active].max() < _TOLERANCE:
             break
-        kept = np.where((lasso > 0) | positive, sign, 0)[active]
-        coef[active] = _minimise(loss, x[:, active], (lasso * sign)[active], ridge[active], coef[active], kept)
+        signs = np.where((lasso > 0) | positive, sign, 0)[active]
+        coef[active] = _minimise(loss, x[:, active], (lasso * sign)[active], ridge[active], coef[active], signs)
     return coef
 
 
 def _minimise(
-    loss: Loss, x: np.ndarray, pull: np.ndarray, ridge: np.ndarray, start: np.ndarray, signs: np.ndarray
+    loss: Loss, x: np.ndarray, lasso_slope: np.ndarray, ridge: np.ndarray, start: np.ndarray, signs: np.ndarray
 ) -> np.ndarray:
-    """While the coefficients keep their `signs` (0 for either), the lasso penalty is a linear `pull`."""
+    """Minimise while the coefficients keep their `signs` (0 allows either), so the lasso penalty is linear."""
 
     def objective(coef: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(x @ coef)
-        return value / len(x) + pull @ coef + ridge @ coef**2 / 2, gradient @ x / len(x) + pull + ridge * coef
+        return value / len(x) + lasso_slope @ coef + ridge @ coef**2 / 2, gradient @ x / len(
+            x
+        ) + lasso_slope + ridge * coef
 
     bounds = optimize.Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
     options = {"gtol": _TOLERANCE / 2, "ftol": 0}

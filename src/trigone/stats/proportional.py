@@ -14,16 +14,23 @@ Transform = Literal["km", "rank", "identity"]
 
 
 def proportional_hazards(
-    likelihood: PartialLikelihood, solution: Solution, owners: Sequence[str], transform: Transform
+    likelihood: PartialLikelihood, solution: Solution, term_variables: Sequence[str], transform: Transform
 ) -> dict[str, ChiSquare]:
-    """Score tests for adding each variable's product with a function of time. `owners` names each term's variable."""
-    sets, used = likelihood.sets, np.array([not note for note in solution.notes])
+    """Return the score test for each variable's interaction with a function of time.
+
+    `term_variables` names the variable to which each term belongs.
+    """
+    sets = likelihood.sets
+    used = np.array([not note for note in solution.notes])
     risk, total, mean = likelihood.moments(solution.coef)
-    x, mean, g = likelihood.x[used], mean[used], _transformed(sets, transform)
+    x = likelihood.x[used]
+    mean = mean[used]
+    g = _transformed(sets, transform)
     g = (g - g.mean()) / (np.ptp(g) or 1)
     i0, i1, i2 = ((x * (risk * sets.exposure(total, w))) @ x.T - (mean * w) @ mean.T for w in (g**0, g, g**2))
-    gradient, variance = (x[:, sets.deaths] - mean) @ g, i2 - i1 @ np.linalg.solve(i0, i1)
-    blocks = {name: np.flatnonzero(np.array(owners)[used] == name) for name in owners}
+    gradient = (x[:, sets.deaths] - mean) @ g
+    variance = i2 - i1 @ np.linalg.solve(i0, i1)
+    blocks = {name: np.flatnonzero(np.array(term_variables)[used] == name) for name in term_variables}
     blocks["GLOBAL"] = np.arange(len(x))
     return {name: _test(gradient[terms], variance[np.ix_(terms, terms)]) for name, terms in blocks.items()}
 
@@ -35,7 +42,7 @@ def _test(gradient: np.ndarray, variance: np.ndarray) -> ChiSquare:
 
 
 def _transformed(sets: RiskSets, transform: Transform) -> np.ndarray:
-    """The function of time at each death."""
+    """Return the function of time at each event."""
     distinct, at_risk, leaving, (deaths,) = tally(sets.time, sets.deaths)
     scales = {
         "km": 1 - np.append(1, np.cumprod(1 - deaths / at_risk))[:-1],

@@ -1,4 +1,4 @@
-"""What Cox and logistic regression share: the patients used, the table of terms and the linear predictor."""
+"""The parts common to Cox and logistic regression: complete cases, the table of terms and the linear predictor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from trigone.stats.newton import Solution
 
 
 class Cases:
-    """The patients who have the outcome and every covariate."""
+    """The complete cases: the patients who have the outcome and every covariate."""
 
     def __init__(self, table: Table, covariates: Sequence[str], event: np.ndarray, *others: np.ndarray) -> None:
         names = [covariates] if isinstance(covariates, str) else list(covariates)
@@ -26,22 +26,29 @@ class Cases:
         read = [design.covariate(table, name) for name in names]
         keep = known([event, *others, *(values for values, _ in read)])
         rows = keep if np.count_nonzero(keep) < len(keep) else slice(None)
-        self.event, self.others = event[rows] == 1, [other[rows] for other in others]
+        self.event = event[rows] == 1
+        self.others = [other[rows] for other in others]
         coded = [design.observed(name, x[rows], levels) for name, (x, levels) in zip(names, read, strict=True)]
         self.variables, self.values = zip(*coded, strict=True)
         self.names = [term for variable in self.variables for term in variable.terms]
-        self.n, self.events = len(self.event), int(np.count_nonzero(self.event))
-        self.dropped, self.events_dropped = len(keep) - self.n, int(np.count_nonzero(event == 1)) - self.events
-        self.centre, self.scale = np.zeros(len(self.names)), np.ones(len(self.names))
+        self.n = len(self.event)
+        self.events = int(np.count_nonzero(self.event))
+        self.dropped = len(keep) - self.n
+        self.events_dropped = int(np.count_nonzero(event == 1)) - self.events
+        self.centre = np.zeros(len(self.names))
+        self.scale = np.ones(len(self.names))
 
     def shortage(self, count: int, minimum: int, what: str = "events") -> str:
-        """Why `count` events are too few for this model, or nothing if they suffice."""
+        """Return a note if `count` events are too few for this model, and otherwise an empty string."""
         if count < max(minimum, 1):
             return too_few(count, what)
         return f"{too_few(count, what)} for {len(self.names)} terms" if count <= len(self.names) else ""
 
     def standardised(self) -> np.ndarray:
-        """The design with each term centred and scaled, which sets `centre` and `scale`. A constant term is zero."""
+        """Return the design matrix with each term centred and scaled, and set `centre` and `scale`.
+
+        A constant term becomes zero.
+        """
         x = design.matrix(self.variables, self.values)
         self.centre = np.add.reduce(x, axis=1) / self.n
         x -= self.centre[:, None]
@@ -69,7 +76,7 @@ class Regression:
 
     @property
     def dropped(self) -> int:
-        """Patients left out for a missing value."""
+        """The number of patients excluded because of a missing value."""
         return self.cases.dropped
 
     @property
@@ -82,7 +89,7 @@ class Regression:
 
     @property
     def coef(self) -> np.ndarray:
-        """The coefficients that predictions use, including those that `terms` calls not estimable."""
+        """The coefficients that predictions use, including those that `terms` reports as not estimable."""
         return self.solution.coef / self.cases.scale
 
     @property
@@ -95,17 +102,31 @@ class Regression:
 
     @cached_property
     def terms(self) -> pd.DataFrame:
-        """One row per term, with its Wald interval and p. A term that is not estimable has NaN and a `note`."""
+        """One row per term, with its Wald 95% CI and p-value. A term that is not estimable has NaN and a note."""
         logs = zip(self.coef.tolist(), self.se.tolist(), self.solution.notes, strict=True)
         rows = [(NAN,) * 6 if note else (coef, se, *wald(coef, se)) for coef, se, note in logs]
         values = np.array(rows, dtype=float).reshape(-1, 6).T
         return pd.DataFrame(dict(zip(self.columns, [self.cases.names, *values, self.solution.notes], strict=True)))
 
     def ratio(self, term: int, per: float = 1.0) -> Estimate:
-        """The hazard or odds ratio for `per` units of the term at that position. `se` is that of its logarithm."""
+        """Give the hazard ratio or odds ratio for a chosen increase in one term.
+
+        Parameters
+        ----------
+        term : int
+            Position of the term in `terms`, counted from 0.
+        per : float, default 1.0
+            Size of the increase, in the covariate's own unit. It must be positive.
+
+        Returns
+        -------
+        Estimate
+            The ratio, with its Wald 95% CI and p-value. `se` is the standard error of the log ratio.
+        """
         if note := self.solution.notes[term]:
             return Estimate(n=self.n, events=self.events, note=note)
-        value, low, high, p = wald(float(self.coef[term]) * per, se := float(self.se[term]) * per)
+        se = float(self.se[term]) * per
+        value, low, high, p = wald(float(self.coef[term]) * per, se)
         return Estimate(value, low, high, se, p, self.n, self.events)
 
     @property
@@ -118,13 +139,26 @@ class Regression:
 
     @property
     def wald_test(self) -> ChiSquare:
-        """Of the estimable terms together."""
+        """The joint Wald test of all estimable terms."""
         used = np.flatnonzero([not note for note in self.solution.notes])
-        coef, covariance = self.solution.coef[used], self.solution.covariance[np.ix_(used, used)]
+        coef = self.solution.coef[used]
+        covariance = self.solution.covariance[np.ix_(used, used)]
         return ChiSquare(float(coef @ np.linalg.solve(covariance, coef)), len(used)) if len(used) else ChiSquare()
 
     def linear_predictor(self, table: Table) -> np.ndarray:
-        """Each patient's log ratio against the model's average patient; NaN with a missing value or unseen level."""
+        """Compute each patient's log hazard ratio or log odds ratio relative to the average patient.
+
+        Parameters
+        ----------
+        table : DataFrame or mapping of str to array-like
+            One row per patient, with a column for each covariate of the model.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The linear predictor, which has mean 0 in the patients to whom the model was fitted. A patient with a
+            missing value, or a level that the model has not seen, gets NaN.
+        """
         return linear_combination(self._standardise(table).T, self.solution.coef)
 
     def _standardise(self, table: Table) -> np.ndarray:

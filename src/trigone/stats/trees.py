@@ -14,10 +14,10 @@ from trigone.core.errors import ModelError
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """A yes-or-no classifier that averages its trees. All arrays but `roots` have a value for each node.
+    """A binary classifier that averages its trees. Every array except `roots` has one value per node.
 
     A row goes `left` if its `feature` is at or below `threshold`. A leaf has -1 for both children. `share` is the
-    weighted share of class 1 among the training rows that reached the node.
+    weighted proportion of class 1 among the training rows that reached the node.
     """
 
     roots: Integers
@@ -30,7 +30,7 @@ class Trees:
 
     @classmethod
     def of(cls, classifier: Any) -> Self:
-        """From a scikit-learn tree or forest that was fitted to 0 and 1, or to False and True."""
+        """Convert a scikit-learn tree or forest that was fitted to 0 and 1, or to False and True."""
         if not np.isin(classifier.classes_, (0, 1)).all():
             raise ValueError(f"the classes must be 0 and 1, not {classifier.classes_}")
         trees = [each.tree_ for each in getattr(classifier, "estimators_", [classifier])]
@@ -44,21 +44,21 @@ class Trees:
             return np.where(joined(name) < 0, -1, joined(name) + np.repeat(roots, sizes))
 
         weights = joined("value")[:, 0]
-        share = weights[:, classifier.classes_ == 1].sum(1) / weights.sum(1)
+        proportion = weights[:, classifier.classes_ == 1].sum(1) / weights.sum(1)
         splits = joined("feature"), joined("threshold"), joined("missing_go_to_left").astype(bool)
-        return cls(roots, children("children_left"), children("children_right"), *splits, share)
+        return cls(roots, children("children_left"), children("children_right"), *splits, proportion)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """What `from_arrays` takes, fit for safetensors."""
+        """Return the arrays by name, for safetensors and `from_arrays`."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, ArrayLike]) -> Self:
-        """Stored trees, once every path through them is known to end at a leaf. Other keys are ignored."""
+        """Load stored trees, checking that every path ends at a leaf. Other keys are ignored."""
         kinds = np.int64, np.int64, np.int64, np.int64, np.float64, np.bool_, np.float64
         try:
             trees = cls(*(np.array(arrays[each.name], kind) for each, kind in zip(fields(cls), kinds, strict=True)))
-            if trees._is_sound():
+            if trees._is_valid():
                 return trees
         except (KeyError, ValueError, TypeError):
             pass
@@ -69,20 +69,20 @@ class Trees:
         rows = np.ascontiguousarray(x, np.float32)  # scikit-learn compares at this precision too
         if rows.ndim != 2 or rows.shape[1] <= self.feature[self.left >= 0].max(initial=-1):
             raise ValueError(f"the trees need more columns than a table of shape {rows.shape} has")
-        return _mean_share(rows, *self.arrays().values())
+        return _mean_probability(rows, *self.arrays().values())
 
-    def _is_sound(self) -> bool:
+    def _is_valid(self) -> bool:
         roots, *by_node = self.arrays().values()
         nodes = np.arange(len(self.left))
         if roots.ndim != 1 or not len(roots) or any(each.shape != nodes.shape for each in by_node):
             return False
         children = np.stack([self.left, self.right])
-        splits_well = ((children > nodes) & (children < len(nodes))).all(0) & (self.feature >= 0)
-        return bool(np.isin(roots, nodes).all() and (splits_well | (self.left < 0)).all())
+        valid_split = ((children > nodes) & (children < len(nodes))).all(0) & (self.feature >= 0)
+        return bool(np.isin(roots, nodes).all() and (valid_split | (self.left < 0)).all())
 
 
 @numba.njit(cache=True, nogil=True)
-def _mean_share(
+def _mean_probability(
     rows: Floats,
     roots: Integers,
     left: Integers,
