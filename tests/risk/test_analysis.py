@@ -56,11 +56,11 @@ def test_pooled_cohorts_are_stratified(large):
     assert (pooled.n, pooled.ratio) == pytest.approx((2000, np.exp(fit.coef[0] * pooled.per)))
 
 
-def test_a_searched_cutoff_is_marked_at_home_and_carried_unchanged(large):
+def test_a_searched_cutoff_is_marked_in_development_and_carried_unchanged(large):
     cohort, markers, found = large
     groups = rows(found["groups"], endpoint="os", biomarker="harmful").set_index("cohort")
-    home, outcome = cohort.membership == "A", cohort.outcomes["os"]
-    cut = stats.cutpoint(outcome.time_months[home], outcome.event[home], markers.harmful[home])
+    development, outcome = cohort.membership == "A", cohort.outcomes["os"]
+    cut = stats.cutpoint(outcome.time_months[development], outcome.event[development], markers.harmful[development])
     assert (groups.threshold == cut.threshold).all()
     assert groups.optimistic.to_dict() == {"A": True, "B": False, "C": False, "Pooled validation": False}
     assert (groups.p["A"], np.isnan(groups.adjusted_p["A"])) == (cut.p, True)
@@ -104,8 +104,10 @@ def test_groupings_and_labels_use_wilcoxon_or_fisher(large):
     basal = row(found["groupings"], biomarker="noise0", cohort="A", group="basal")
     assert (basal.test, basal.versus) == ("Wilcoxon", "not basal")
     assert basal.low < 1 < basal.high < 1.3
-    present, home = row(found["comparisons"], biomarker="present", cohort="A"), cohort.membership == "A"
-    theirs = scipy.stats.fisher_exact(pd.crosstab(markers.present[home], cohort.outcomes["response"].event[home]))
+    present, development = row(found["comparisons"], biomarker="present", cohort="A"), cohort.membership == "A"
+    theirs = scipy.stats.fisher_exact(
+        pd.crosstab(markers.present[development], cohort.outcomes["response"].event[development])
+    )
     assert (present.test, present.p) == ("Fisher", pytest.approx(theirs.pvalue))
     assert present.estimate == pytest.approx(theirs.statistic, rel=0.01)
 
@@ -125,8 +127,10 @@ def test_validation_patients_change_nothing_that_is_fitted():
     changed = replace(cohort, outcomes={"os": outcome}, clinical=cohort.clinical.mask(away, other.clinical))
     before, after = tables(cohort, markers), tables(changed, markers.mask(away, other_markers * 3))
     for name, table in before.items():
-        home = {"cohort": "A"} if "cohort" in table else {"group": "A"} if "group" in table else {"endpoint": "os"}
-        pd.testing.assert_frame_equal(*(rows(t, **home).reset_index(drop=True) for t in (table, after[name])))
+        development = (
+            {"cohort": "A"} if "cohort" in table else {"group": "A"} if "group" in table else {"endpoint": "os"}
+        )
+        pd.testing.assert_frame_equal(*(rows(t, **development).reset_index(drop=True) for t in (table, after[name])))
 
 
 def test_out_of_fold_scores_are_at_chance_on_noise():
@@ -144,11 +148,13 @@ def test_given_and_median_cutoffs_need_no_correction():
     cohort, markers = study()
     markers["sparse"] = markers.noise0.clip(lower=1)
     found = tables(cohort, markers, cutoff="median", cutoffs={"harmful": {"value": 11, "source": "a pilot"}})["groups"]
-    home, outcome, found = markers[cohort.membership == "A"], cohort.outcomes["os"], rows(found, cohort="A")
+    development, outcome, found = markers[cohort.membership == "A"], cohort.outcomes["os"], rows(found, cohort="A")
     thresholds = dict(zip(found.biomarker, found.threshold, strict=True))
-    assert (thresholds["harmful"], thresholds["proxy"]) == (11, home.proxy.median())
-    assert thresholds["sparse"] == home["sparse"][home["sparse"] > 1].min()
-    plain = stats.logrank(outcome.time_months[home.index], outcome.event[home.index], home.harmful >= 11)
+    assert (thresholds["harmful"], thresholds["proxy"]) == (11, development.proxy.median())
+    assert thresholds["sparse"] == development["sparse"][development["sparse"] > 1].min()
+    plain = stats.logrank(
+        outcome.time_months[development.index], outcome.event[development.index], development.harmful >= 11
+    )
     assert (row(found, biomarker="harmful").p, found.optimistic.any()) == (plain.p, False)
 
 

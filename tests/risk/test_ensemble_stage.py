@@ -1,4 +1,4 @@
-"""The comparison with stage, and calls of high risk under censoring."""
+"""The comparison with stage, and the classification of high risk under censoring."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from trigone.render.document import Document
 from trigone.report.sections.model_stage import add_stage
 from trigone.risk.analysis import assess_models
 from trigone.risk.model_settings import EnsembleSettings
-from trigone.risk.models.classification_metrics import calls
+from trigone.risk.models.classification_metrics import classification_at
 from trigone.risk.models.predictions import Predictions
 from trigone.risk.models.staging import ORDINAL, SPLIT, best_split
 from trigone.risk.patients import by_cohort
@@ -103,10 +103,10 @@ def test_stage_is_scored_as_it_is_in_the_models_own_patients():
             )
             for risk in (rank, markers["harmful"])
         )
-        lead = stats.difference(model, stage)
+        difference = stats.difference(model, stage)
         row = rows.loc[name, ORDINAL][["n", "estimate", "low", "lead_estimate", "lead_low"]]
-        lead_low = lead.estimate - widening * (lead.estimate - lead.low)
-        assert list(row) == pytest.approx([180, stage.estimate, stage.low, lead.estimate, lead_low])
+        lead_low = difference.estimate - widening * (difference.estimate - difference.low)
+        assert list(row) == pytest.approx([180, stage.estimate, stage.low, difference.estimate, lead_low])
     assert set(found.tables["decision_curves"]["scored"]) == {"m", "clinical", ORDINAL, SPLIT}
     assert set(found.tables["added_value"]["scored"]) == {"m", ORDINAL, SPLIT}
     assert set(found.tables["stage_splits"]["ajcc_edition"]) == {7}
@@ -131,23 +131,23 @@ def test_each_folds_split_comes_from_the_other_folds():
     assert rows.loc[(SPLIT, "accuracy"), "estimate"] == pytest.approx((rank != 1).mean())
 
 
-def test_calls_allow_for_censoring_and_competing_deaths():
+def test_classification_metrics_allow_for_censoring_and_competing_deaths():
     random, n = np.random.default_rng(0), 20_000
     high = random.random(n) < 0.4
     death, other, lost = random.exponential(np.where(high, 20, 80)), *random.exponential([[100], [40]], (2, n))
     time, truth = np.minimum.reduce([death, other, lost]), death < np.minimum(other, 36)
     known = {"ids": np.arange(n), "time": time, "event": time == death, "competing": time == other}
-    found = calls(replace(everyone(study(10)[0], "os"), **known), high, 36.0)
+    found = classification_at(replace(everyone(study(10)[0], "os"), **known), high, 36.0)
     for name, expected in stats.classification(truth, high).items():
         assert name == "pr_auc" or found[name].estimate == pytest.approx(expected.estimate, abs=0.015)
     assert abs((time == death)[high & (time <= 36)].sum() / high.sum() - found["ppv"].estimate) > 0.1
 
 
-def test_without_censoring_calls_have_the_exact_intervals():
+def test_without_censoring_classification_metrics_have_the_exact_intervals():
     cohort, markers = study(80, cohorts=("A",), endpoints=("response",))
     patients, high = everyone(cohort, "response"), markers["harmful"].to_numpy() > 10
     expected = stats.classification(patients.event, high)
-    for name, found in calls(patients, high, None).items():
+    for name, found in classification_at(patients, high, None).items():
         theirs = expected[name]
         assert (found.estimate, found.low, found.high) == pytest.approx(
             (theirs.estimate, theirs.low, theirs.high), nan_ok=True

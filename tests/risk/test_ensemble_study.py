@@ -33,7 +33,7 @@ def write_study(folder, keys):
 def test_a_study_gives_the_report_and_a_frozen_model_that_predicts_alike(tmp_path):
     features = write_study(tmp_path, PAPER)
     ran, results = Study(tmp_path).run(), tmp_path / "results"
-    assert any(finding.startswith("Stage alone had") for finding in ran.findings)
+    assert any(finding.startswith("For stage alone, the") for finding in ran.findings)
     page = ran.report.read_text(encoding="utf-8")
     assert "edition 8" in page and "II &lt; III &lt; IV" in page and "<b>buds" not in page
     assert all(
@@ -45,8 +45,10 @@ def test_a_study_gives_the_report_and_a_frozen_model_that_predicts_alike(tmp_pat
 
     stored = pd.read_csv(results / "predictions.csv", index_col="patient").query("cohort == 'B'")
     fitted = read_fitted(folder := results / "models/vote", read_config(folder), "cpu")
-    supply = {"vote": Inputs({"features": features, "clinical": Plan(tmp_path).cohort.clinical[["age", "stage"]]})}
-    again = fitted.predict(supply, stored.index.to_numpy())
+    inputs_by_model = {
+        "vote": Inputs({"features": features, "clinical": Plan(tmp_path).cohort.clinical[["age", "stage"]]})
+    }
+    again = fitted.predict(inputs_by_model, stored.index.to_numpy())
     assert list(again["risk"]) == pytest.approx(list(stored["risk"])) and list(again["group"]) == list(stored["group"])
 
 

@@ -26,8 +26,12 @@ def two_modalities():
     x = np.random.default_rng(0).normal(size=(200, 6))
     outcome = outcome_of(x[:, 0] + x[:, 3], log_hazard_per_sd=1.5)
     table = table_of(outcome, x)
-    supply = {"a": Inputs({"he": table.iloc[40:, :3]}), "b": Inputs({"imc": table.iloc[:160, 3:]}), "fused": Inputs()}
-    return outcome, supply
+    inputs_by_model = {
+        "a": Inputs({"he": table.iloc[40:, :3]}),
+        "b": Inputs({"imc": table.iloc[:160, 3:]}),
+        "fused": Inputs(),
+    }
+    return outcome, inputs_by_model
 
 
 def fused(outcome):
@@ -39,8 +43,8 @@ def fused(outcome):
 
 
 def test_fusing_beats_each_modality_and_scores_patients_who_lack_one(two_modalities, tmp_path):
-    outcome, supply = two_modalities
-    fitter, model = Fitter(supply, kept=tmp_path), fused(outcome)
+    outcome, inputs_by_model = two_modalities
+    fitter, model = Fitter(inputs_by_model, kept=tmp_path), fused(outcome)
     risks = {name: out_of_fold(fitter, each, folds_of(outcome))["risk"] for name, each in model.lineage().items()}
     assert risks["fused"].notna().all() and risks["a"].isna().sum() == 40
     scores = {name: stats.concordance(outcome.time_months, outcome.event, r).estimate for name, r in risks.items()}
@@ -49,7 +53,7 @@ def test_fusing_beats_each_modality_and_scores_patients_who_lack_one(two_modalit
 
 
 def test_nothing_of_the_held_out_patients_reaches_their_model(two_modalities):
-    outcome, supply = two_modalities
+    outcome, inputs_by_model = two_modalities
     folds = folds_of(outcome)
     held = folds == 0
     first = folds.index[held][[12]].to_numpy()
@@ -57,10 +61,10 @@ def test_nothing_of_the_held_out_patients_reaches_their_model(two_modalities):
     others = held & (folds.index != first[0])
     shifted = {
         name: Inputs({k: t.add(50 * others[t.index], axis=0) for k, t in each.tables.items()})
-        for name, each in supply.items()
+        for name, each in inputs_by_model.items()
     }
     found = []
-    for each, inputs in ((outcome, supply), (other, shifted)):
+    for each, inputs in ((outcome, inputs_by_model), (other, shifted)):
         _, trained, _ = next(Fitter(inputs).cross_validate(fused(each), folds))
         found.append(trained.fitted.predict(inputs, first))
     assert found[0].equals(found[1]) and found[0].shape == (1, 5)
@@ -69,14 +73,17 @@ def test_nothing_of_the_held_out_patients_reaches_their_model(two_modalities):
 def test_a_model_learns_from_upstream_risks_that_are_out_of_fold():
     """An overfitted upstream model looks perfect in its own training patients."""
     outcome = outcome_of(np.arange(100.0), log_hazard_per_sd=0)
-    supply = {"a": Inputs({"he": table_of(outcome, np.random.default_rng(1).normal(size=(100, 200)))}), "m": Inputs()}
+    inputs_by_model = {
+        "a": Inputs({"he": table_of(outcome, np.random.default_rng(1).normal(size=(100, 200)))}),
+        "m": Inputs(),
+    }
     upstream = recipe(outcome, "cox", "a", inputs=["he"], penalty="ridge", strength=0.5)
     fitted = (
-        Fitter(supply)
+        Fitter(inputs_by_model)
         .fit(recipe(outcome, "cox", upstream={"a": upstream}, inputs=["a"], penalty="none"), folds_of(outcome))
         .fitted
     )
-    apparent = fitted.upstream["a"].risk(supply, outcome.event.index.to_numpy())
+    apparent = fitted.upstream["a"].risk(inputs_by_model, outcome.event.index.to_numpy())
     assert stats.concordance(outcome.time_months, outcome.event, apparent).estimate > 0.9
     assert abs(fitted.model.arrays["coef"][0]) < 0.4
 
@@ -107,31 +114,33 @@ def clinical():
 
 
 def unpenalised(outcome, table, kind="cox", **options):
-    supply = {"m": Inputs({"clinical": table})}
+    inputs_by_model = {"m": Inputs({"clinical": table})}
     model = recipe(outcome, kind, inputs=["clinical"], penalty="none", **options)
-    return supply, Fitter(supply).fit(model, folds_of(outcome))
+    return inputs_by_model, Fitter(inputs_by_model).fit(model, folds_of(outcome))
 
 
 def test_unpenalised_probabilities_are_those_of_the_plain_regressions(clinical):
     outcome, table = clinical
     ids = table.index.to_numpy()
-    supply, trained = unpenalised(outcome, table)
+    inputs_by_model, trained = unpenalised(outcome, table)
     plain = stats.cox(table, time=outcome.time_months, event=outcome.event, covariates=list(table))
-    assert trained.fitted.predict(supply, ids)["probability_36_months"].to_numpy() == pytest.approx(
+    assert trained.fitted.predict(inputs_by_model, ids)["probability_36_months"].to_numpy() == pytest.approx(
         plain.risk(table, 36), abs=1e-4
     )
     assert trained.fitted.model.tables()["coefficients"]["coef"].to_numpy() == pytest.approx(plain.coef, abs=1e-4)
-    supply, trained = unpenalised(label := label_of(outcome.time_months < 30), table, "logistic")
+    inputs_by_model, trained = unpenalised(label := label_of(outcome.time_months < 30), table, "logistic")
     plain = stats.logistic(table, event=label.event, covariates=list(table))
-    assert trained.fitted.predict(supply, ids)["probability"].to_numpy() == pytest.approx(plain.risk(table), abs=1e-4)
+    assert trained.fitted.predict(inputs_by_model, ids)["probability"].to_numpy() == pytest.approx(
+        plain.risk(table), abs=1e-4
+    )
 
 
 def test_with_competing_deaths_the_mean_probability_is_aalen_johansens(clinical):
     outcome, table = clinical
     competing = outcome.event & (np.arange(150) % 3 == 0)
     outcome = Survival(outcome.time_months, outcome.event & ~competing, competing)
-    supply, trained = unpenalised(outcome, table, "logistic", months=48.0)
-    predicted = trained.fitted.predict(supply, table.index.to_numpy())["probability_48_months"].mean()
+    inputs_by_model, trained = unpenalised(outcome, table, "logistic", months=48.0)
+    predicted = trained.fitted.predict(inputs_by_model, table.index.to_numpy())["probability_48_months"].mean()
     observed = stats.observed_risk(outcome.time_months, outcome.event, 48, competing=competing).estimate
     assert predicted == pytest.approx(observed, abs=0.015)
     assert stats.observed_risk(outcome.time_months, outcome.event, 48).estimate > observed + 0.04
@@ -139,17 +148,17 @@ def test_with_competing_deaths_the_mean_probability_is_aalen_johansens(clinical)
 
 def test_a_model_that_fails_out_of_fold_predicts_the_same_probability_for_everybody(clinical):
     outcome, table = clinical
-    supply, trained = unpenalised(outcome, table)
+    inputs_by_model, trained = unpenalised(outcome, table)
     model, ids = recipe(outcome, "cox", inputs=["clinical"]), table.index.to_numpy()
-    found = Fitter(supply).recalibrated(model, trained, -trained.risks).fitted.predict(supply, ids)
+    found = Fitter(inputs_by_model).recalibrated(model, trained, -trained.risks).fitted.predict(inputs_by_model, ids)
     observed = stats.observed_risk(outcome.time_months, outcome.event, 36).estimate
     assert found["probability_36_months"].to_numpy() == pytest.approx(observed, abs=0.01)
-    assert found["group"].equals(trained.fitted.predict(supply, ids)["group"])
+    assert found["group"].equals(trained.fitted.predict(inputs_by_model, ids)["group"])
 
 
 def test_the_nomogram_gives_the_models_probability(clinical):
     outcome, table = clinical
-    supply, trained = unpenalised(outcome, table)
+    inputs_by_model, trained = unpenalised(outcome, table)
     marks = dict(iter(own_nomogram(trained.fitted, trained.risks).groupby("scale")))
     ages, risks = (marks[name][["value", "points"]].astype(float) for name in ("age", "Risk by 36 months"))
     points = (
@@ -157,7 +166,7 @@ def test_the_nomogram_gives_the_models_probability(clinical):
         + marks["stage"].set_index("value")["points"][table["stage"]].to_numpy()
     )
     inside = (points > risks["points"].min()) & (points < risks["points"].max())
-    expected = trained.fitted.predict(supply, table.index.to_numpy())["probability_36_months"][inside]
+    expected = trained.fitted.predict(inputs_by_model, table.index.to_numpy())["probability_36_months"][inside]
     assert inside.sum() > 100
     assert np.interp(points[inside], risks["points"], risks["value"]) == pytest.approx(expected, abs=0.01)
 
@@ -178,10 +187,10 @@ def test_too_few_events_are_said_plainly(clinical):
 
 
 def test_a_killed_run_repeats_no_finished_fit(two_modalities, tmp_path, monkeypatch):
-    outcome, supply = two_modalities
+    outcome, inputs_by_model = two_modalities
     model, folds = fused(outcome).upstream["a"], folds_of(outcome)
-    whole = out_of_fold(Fitter(supply), model, folds)
-    next(Fitter(supply, kept=tmp_path).cross_validate(model, folds))
+    whole = out_of_fold(Fitter(inputs_by_model), model, folds)
+    next(Fitter(inputs_by_model, kept=tmp_path).cross_validate(model, folds))
     fits, fit = [], Linear.fit
     monkeypatch.setattr(Linear, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
-    assert out_of_fold(Fitter(supply, kept=tmp_path), model, folds).equals(whole) and len(fits) == 4
+    assert out_of_fold(Fitter(inputs_by_model, kept=tmp_path), model, folds).equals(whole) and len(fits) == 4

@@ -105,18 +105,18 @@ def small(monkeypatch):
     return outcome, {"m": inputs, "macro": inputs}
 
 
-def brief(outcome, kind):
+def short_training(outcome, kind):
     upstream = {MACRO: recipe(outcome, "macrovision", "macro", epochs=3)} if kind == "univision" else {}
     return recipe(outcome, kind, upstream=upstream, epochs=4, months=40.0 if kind == "imc-mil" else None)
 
 
 @pytest.mark.parametrize("kind", ["macrovision", "univision", "imc-mil"])
 def test_a_network_repeats_exactly_ignores_held_out_outcomes_and_resumes(small, kind, tmp_path, monkeypatch):
-    outcome, supply = small
+    outcome, inputs_by_model = small
     folds = folds_of(outcome)
-    _, trained, held = next(Fitter(supply).cross_validate(brief(outcome, kind), folds))
-    whole = trained.fitted.predict(supply, held)
-    assert whole.iloc[[2]].equals(trained.fitted.predict(supply, held[[2]])) and whole["risk"].is_unique
+    _, trained, held = next(Fitter(inputs_by_model).cross_validate(short_training(outcome, kind), folds))
+    whole = trained.fitted.predict(inputs_by_model, held)
+    assert whole.iloc[[2]].equals(trained.fitted.predict(inputs_by_model, held[[2]])) and whole["risk"].is_unique
 
     class KilledError(Exception):
         pass
@@ -133,12 +133,14 @@ def test_a_network_repeats_exactly_ignores_held_out_outcomes_and_resumes(small, 
     for _ in range(6):
         try:
             _, trained, _ = next(
-                Fitter(supply, progress=progress, kept=tmp_path).cross_validate(brief(other, kind), folds)
+                Fitter(inputs_by_model, progress=progress, kept=tmp_path).cross_validate(
+                    short_training(other, kind), folds
+                )
             )
             break
         except KilledError:
             kills += 1
-    assert trained.fitted.predict(supply, held).equals(whole)
+    assert trained.fitted.predict(inputs_by_model, held).equals(whole)
     assert kills == (1 if kind == "macrovision" else 2)
 
 

@@ -34,10 +34,10 @@ SETTINGS = AnalysisSettings()
 
 def predictions_of(cohort, endpoint, risk, repeats=1):
     """The same risks in each repeat, and a single row for each validation patient."""
-    home, risk = (cohort.membership == cohort.development).to_numpy(), np.asarray(risk)
+    development, risk = (cohort.membership == cohort.development).to_numpy(), np.asarray(risk)
     table = pd.DataFrame({"patient": cohort.membership.index, "risk": risk, "group": np.where(risk > 0, "high", "low")})
     table = table.assign(probability=1 / (1 + np.exp(-risk)), fold=(np.arange(len(risk)) % 5).astype(str))
-    table = pd.concat([*(table[home].assign(repeat=str(i + 1)) for i in range(repeats)), table[~home]])
+    table = pd.concat([*(table[development].assign(repeat=str(i + 1)) for i in range(repeats)), table[~development]])
     kind = "logistic" if endpoint == "response" else "cox"
     model = settings_of({"kind": kind, "endpoint": endpoint, "inputs": ["he"], "penalty": "none"})
     return Predictions("m", model, None, table, training=table)
@@ -54,14 +54,14 @@ def noise_model(response, random):
 def test_without_signal_one_interval_in_twenty_misses():
     """With the fits taken as fixed, about one in six does."""
     cohort, _ = study(100, cohorts="A")
-    home = lined_up(predictions_of(cohort, "os", np.zeros(100)), cohort, SETTINGS).cohorts[0]
-    residual = home.event + np.log([home.curve().at(time).estimate for time in home.time - 1e-9])
-    random, home, missed = np.random.default_rng(0), replace(home, adjust=()), []
+    development = lined_up(predictions_of(cohort, "os", np.zeros(100)), cohort, SETTINGS).cohorts[0]
+    residual = development.event + np.log([development.curve().at(time).estimate for time in development.time - 1e-9])
+    random, development, missed = np.random.default_rng(0), replace(development, adjust=()), []
     for _ in range(300):
-        one, other = (Scored(home, noise_model(residual, random), OUT_OF_FOLD) for _ in range(2))
-        score, lead = next(performance(one, [])), added_value(one, other)
-        groups = group_effect(replace(home, markers={HIGH: (one.score > 0) * 1.0}), HIGH, Cutoff(1.0, ""))
-        covered = [row["low"] <= null <= row["high"] for row, null in ((score, 0.5), (lead, 0), (groups, 1))]
+        one, other = (Scored(development, noise_model(residual, random), OUT_OF_FOLD) for _ in range(2))
+        score, difference = next(performance(one, [])), added_value(one, other)
+        groups = group_effect(replace(development, markers={HIGH: (one.score > 0) * 1.0}), HIGH, Cutoff(1.0, ""))
+        covered = [row["low"] <= null <= row["high"] for row, null in ((score, 0.5), (difference, 0), (groups, 1))]
         missed.append(~np.array([*covered, groups["p"] >= 0.05, score["fixed_low"] <= 0.5 <= score["fixed_high"]]))
     *reported, fixed = np.mean(missed, axis=0)
     assert min(reported) > 0.015 and max(reported) < 0.085 and fixed > 0.12
@@ -113,28 +113,34 @@ def test_a_widened_ratio_leaves_out_one_just_when_its_p_is_under_five_percent(lo
     assert (ratio.low <= 1 <= ratio.high) == (ratio.p >= 0.05)
 
 
-def test_a_share_stays_a_share_and_nothing_is_made_of_nothing():
-    assert widened(stats.proportion(9, 10), "share").high == 1
-    assert np.isnan(widened(Estimate(note="why"), "ratio").low) and widened(Estimate(note="why"), "share").note == "why"
+def test_widening_keeps_a_proportion_in_range_and_a_missing_estimate_missing():
+    assert widened(stats.proportion(9, 10), "proportion").high == 1
+    assert (
+        np.isnan(widened(Estimate(note="why"), "ratio").low)
+        and widened(Estimate(note="why"), "proportion").note == "why"
+    )
 
 
 def test_a_model_that_is_perfect_in_every_repeat_can_be_set_against_another():
     cohort, markers = study(60, cohorts="A")
     cohort = replace(cohort, outcomes={"response": Label(markers["harmful"] > 10)})
     predictions = predictions_of(cohort, "response", markers["harmful"] - 10, repeats=3)
-    home = lined_up(predictions, cohort, SETTINGS).cohorts[0]
-    rival = Repeated.of([Scored(home, markers["noise0"].to_numpy(), OUT_OF_FOLD)] * 3)
-    lead, weak = added_value(predictions.scored(home, []), rival), stats.auc(home.event, markers["noise0"])
-    assert (lead["combined_estimate"], lead["change"]) == pytest.approx((1, 1 - weak.estimate))
-    assert lead["change"] - lead["low"] == pytest.approx(Z * 2**0.5 * weak.se)
+    development = lined_up(predictions, cohort, SETTINGS).cohorts[0]
+    baseline = Repeated.of([Scored(development, markers["noise0"].to_numpy(), OUT_OF_FOLD)] * 3)
+    difference, weak = (
+        added_value(predictions.scored(development, []), baseline),
+        stats.auc(development.event, markers["noise0"]),
+    )
+    assert (difference["combined_estimate"], difference["change"]) == pytest.approx((1, 1 - weak.estimate))
+    assert difference["change"] - difference["low"] == pytest.approx(Z * 2**0.5 * weak.se)
 
 
-def test_the_summary_says_what_may_be_chance_and_when_the_clinical_model_flatters():
+def test_the_summary_says_what_may_be_chance_and_when_the_clinical_model_is_optimistic():
     cohort, markers = study(100, seed=1, cohorts="A", effect=0)
     (model,) = assess_models([predictions_of(cohort, "os", markers["noise0"])], cohort, markers[[]], SETTINGS)
     model.tables["added_value"]["clinical_estimate"] = 0.42
     text = " ".join(model_sentences(model))
-    assert "may be chance" in text and "flatters" in text
+    assert "may be due to chance" in text and "any improvement on it is overestimated" in text
 
 
 def test_a_nomogram_that_adds_the_covariates_says_so(assessed, tmp_path, monkeypatch):
@@ -149,7 +155,7 @@ def test_a_nomogram_that_adds_the_covariates_says_so(assessed, tmp_path, monkeyp
     monkeypatch.setattr(page, "figure", lambda figure, name, title, note: shown.append(title))
     for each in (model, replace(model, tables={})):
         risk_models._nomogram(page, fit, each)
-    assert shown == ["Nomogram for os by the covariates and “m”.", "Nomogram for os by “m”."]
+    assert shown == ["Nomogram for os, based on the covariates and “m”.", "Nomogram for os, based on “m”."]
 
 
 def test_the_scale_of_a_ratio_is_given_only_where_there_is_one():

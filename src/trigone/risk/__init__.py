@@ -1,1 +1,1 @@
-"""Everything that is fitted to outcomes."""
+"""Statistical analysis of biomarkers against outcomes, and the risk models."""

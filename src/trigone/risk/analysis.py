@@ -14,7 +14,7 @@ from trigone.risk import performance
 from trigone.risk.comparisons import compare, contrasts
 from trigone.risk.describe import characteristics
 from trigone.risk.effects import Scale
-from trigone.risk.endpoint import Analyst, EndpointAnalysis
+from trigone.risk.endpoint import EndpointAnalyser, EndpointAnalysis
 from trigone.risk.model_settings import CLINICAL
 from trigone.risk.models.assessment import Assessor, ModelAnalysis, lined_up
 from trigone.risk.models.predictions import Predictions
@@ -27,7 +27,7 @@ EVERYONE = "All patients"
 
 @dataclass(frozen=True)
 class Analysis:
-    """Everything that the report shows. `described` holds the tables that involve no endpoint."""
+    """All statistical results that the report shows. `described` holds the tables that involve no endpoint."""
 
     cohort: Cohort
     settings: AnalysisSettings
@@ -39,7 +39,7 @@ class Analysis:
     models: list[ModelAnalysis]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table by name, with all endpoints together. `performance` is always there."""
+        """Return every table by name, with all endpoints together. `performance` is present even if empty."""
         groupings = [{"groupings": table} for table in self.groupings.values()]
         models = [model.named_tables() for model in self.models]
         tables = joined([self.described, *(endpoint.tables for endpoint in self.endpoints), *groupings, *models])
@@ -56,16 +56,19 @@ def analyse(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Analysis:
-    """Analyse `biomarkers`, which has a row per patient and NaN where a value is missing, and `models`."""
+    """Analyse the biomarkers and the models' predictions against every endpoint and grouping.
+
+    `biomarkers` has one row per patient, with NaN where a value is missing.
+    """
     biomarkers = biomarkers.reindex(cohort.membership.index).astype(float)
-    raise_if_problems([*settings.problems(list(biomarkers), cohort.adjust), *_infinite(biomarkers)])
+    raise_if_problems([*settings.problems(list(biomarkers), cohort.adjust), *_infinite_value_problems(biomarkers)])
     markers = biomarkers.dropna(axis="columns", how="all")
     members = {name: (cohort.membership == name).to_numpy() for name in cohort_names(cohort)}
     scales = {name: Scale.of(values, values[members[cohort.development]]) for name, values in markers.items()}
     used = settings.model_copy(update={"featured": tuple(name for name in settings.featured if name in scales)})
     cohorts = {name: by_cohort(cohort, outcome, markers, used) for name, outcome in cohort.outcomes.items()}
-    closer_look = 4 * min(len(scales), max(used.max_featured, len(used.featured))) + 2
-    total = sum(map(len, cohorts.values())) * (len(scales) + closer_look) + len(cohort.groupings) * len(scales) + 1
+    featured_steps = 4 * min(len(scales), max(used.max_featured, len(used.featured))) + 2
+    total = sum(map(len, cohorts.values())) * (len(scales) + featured_steps) + len(cohort.groupings) * len(scales) + 1
     total += len(models) * len(members) * (len(scales) + 1)
     done = count(1)
 
@@ -73,17 +76,16 @@ def analyse(
         progress("Statistics", min(next(done), total - 1), total)
 
     endpoints = [
-        Analyst(name, parts, cohort, scales, used, seed, tick, _clinical_name(models)).run()
+        EndpointAnalyser(name, parts, cohort, scales, used, seed, tick, _clinical_name(models)).run()
         for name, parts in cohorts.items()
     ]
-    groupings = {name: _grouping(cohort, name, markers, scales, members, used, tick) for name in cohort.groupings}
-    described = _described(cohort.clinical.reindex(markers.index), markers, members, tick)
+    groupings = {name: _grouping_table(cohort, name, markers, scales, members, used, tick) for name in cohort.groupings}
+    described = _descriptive_tables(cohort.clinical.reindex(markers.index), markers, members, tick)
     assessed = assess_models(models, cohort, markers, used, tick)
     progress("Statistics", total, total)
     unmeasured = [name for name in biomarkers if name not in scales]
-    return Analysis(
-        cohort, used, scales, unmeasured, described, endpoints, {k: v for k, v in groupings.items() if len(v)}, assessed
-    )
+    groupings = {name: table for name, table in groupings.items() if len(table)}
+    return Analysis(cohort, used, scales, unmeasured, described, endpoints, groupings, assessed)
 
 
 def assess_models(
@@ -93,19 +95,23 @@ def assess_models(
     settings: AnalysisSettings,
     tick: Callable[[], None] = lambda: None,
 ) -> list[ModelAnalysis]:
-    """Each model against its endpoint, the clinical model and `biomarkers`."""
+    """Assess each model against its endpoint, and compare it with the clinical model and with `biomarkers`."""
     markers = biomarkers.dropna(axis="columns", how="all")
     scales = {name: Scale.of(values, values) for name, values in markers.items()} if models else {}
-    shared = cohort, markers, scales, _clinical_name(models), tick
-    return [Assessor(lined_up(model, cohort, settings), *shared).run() for model in models]
+    clinical = _clinical_name(models)
+    return [
+        Assessor(lined_up(model, cohort, settings), cohort, markers, scales, clinical, tick).run() for model in models
+    ]
 
 
 def _clinical_name(models: Sequence[Predictions]) -> str:
-    """That of the built-in clinical model, which makes way for one of the user's."""
-    return CLINICAL + " (built in)" * any(model.name == CLINICAL for model in models)
+    """Return the name of the built-in clinical model, which must differ from the names of the user's models."""
+    if any(model.name == CLINICAL for model in models):
+        return f"{CLINICAL} (built in)"
+    return CLINICAL
 
 
-def _infinite(biomarkers: pd.DataFrame) -> list[str]:
+def _infinite_value_problems(biomarkers: pd.DataFrame) -> list[str]:
     return [
         f'The biomarker "{name}" is infinite for patient {np.isinf(values).idxmax()}. Correct it or leave it empty.'
         for name, values in biomarkers.items()
@@ -113,7 +119,7 @@ def _infinite(biomarkers: pd.DataFrame) -> list[str]:
     ]
 
 
-def _described(
+def _descriptive_tables(
     clinical: pd.DataFrame, markers: pd.DataFrame, members: Mapping[str, np.ndarray], tick: Callable[[], None]
 ) -> dict[str, pd.DataFrame]:
     everyone = {EVERYONE: np.ones(len(markers), dtype=bool)} if len(members) > 1 and EVERYONE not in members else {}
@@ -125,7 +131,7 @@ def _described(
     return rows.tables()
 
 
-def _grouping(
+def _grouping_table(
     cohort: Cohort,
     name: str,
     markers: pd.DataFrame,
@@ -134,7 +140,8 @@ def _grouping(
     settings: AnalysisSettings,
     tick: Callable[[], None],
 ) -> pd.DataFrame:
-    rows, pairs = Rows(grouping=name), list(contrasts(cohort.clinical[name].reindex(markers.index)))
+    rows = Rows(grouping=name)
+    pairs = list(contrasts(cohort.clinical[name].reindex(markers.index)))
     for marker, scale in scales.items():
         for member, inside in members.items():
             sides = [{label: mask & inside for label, mask in pair.items()} for pair in pairs]

@@ -1,4 +1,4 @@
-"""Who the patients are: their characteristics, follow-up and missing covariates."""
+"""Descriptive tables of the patients: characteristics, follow-up and missing covariates."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,34 +6,36 @@ import numpy as np
 import pandas as pd
 
 from trigone import stats
-from trigone.risk.patients import Patients, cells
+from trigone.risk.patients import Patients, estimate_columns
 from trigone.stats.estimate import NAN, Estimate
 
 MISSING = "(missing)"
 
 
 def characteristics(table: pd.DataFrame, groups: Mapping[str, np.ndarray]) -> Iterator[dict]:
-    """For each column and group of patients: quartiles, or a count per level, and how many are missing.
+    """Yield, for each column and group of patients, the quartiles or level counts and the number missing.
 
-    Percentages are of the whole group, which is `of`.
+    Percentages refer to the whole group, whose size is in the column `of`.
     """
     for variable, column in table.items():
         for group, rows in groups.items():
-            values, size = column[rows], int(rows.sum())
+            values = column[rows]
+            size = int(rows.sum())
             if isinstance(column.dtype, pd.CategoricalDtype):
                 parts = [{"level": str(level), "n": n} for level, n in values.value_counts(sort=False).items()]
             else:
                 known = values.dropna().to_numpy()
                 quartiles = np.quantile(known, [0.5, 0.25, 0.75]) if len(known) else [NAN] * 3
                 parts = [{"level": "", "n": len(known), **dict(zip(("median", "q1", "q3"), quartiles, strict=True))}]
-            parts += [{"level": MISSING, "n": int(values.isna().sum())}] * bool(column.isna().any())
+            if column.isna().any():
+                parts.append({"level": MISSING, "n": int(values.isna().sum())})
             for part in parts:
-                share = {"of": size, "percent": 100 * part["n"] / size if size else NAN}
-                yield {"variable": variable, "group": group, **part, **share}
+                percent = 100 * part["n"] / size if size else NAN
+                yield {"variable": variable, "group": group, **part, "of": size, "percent": percent}
 
 
 def by_label(patients: Patients, clinical: pd.DataFrame) -> Iterator[dict]:
-    """Characteristics of those with and without the event, with Fisher's or Wilcoxon's p for each variable."""
+    """Yield the characteristics of patients with and without the event, with a Fisher or Wilcoxon p-value."""
     sides = {"No event": ~patients.event, "Event": patients.event}
     for variable in clinical:
         values = patients.clinical[variable]  # here, missing is a level if the settings say so
@@ -47,10 +49,14 @@ def by_label(patients: Patients, clinical: pd.DataFrame) -> Iterator[dict]:
 
 def outcome_summary(patients: Patients) -> dict:
     """Counts, median follow-up by reverse Kaplan-Meier, median time to the event, and the detectable ratio."""
-    n, events, follow_up, median = len(patients.ids), int(patients.event.sum()), Estimate(), Estimate()
+    n = len(patients.ids)
+    events = int(patients.event.sum())
+    follow_up = Estimate()
+    median = Estimate()
     ended = patients.event if patients.competing is None else patients.event | patients.competing
     if patients.time is not None:
-        follow_up, median = stats.follow_up(patients.time, ended).median, patients.curve().median
+        follow_up = stats.follow_up(patients.time, ended).median
+        median = patients.curve().median
     measured = np.zeros(n, dtype=bool)
     for values in patients.markers.values():
         measured |= ~np.isnan(values)
@@ -62,15 +68,14 @@ def outcome_summary(patients: Patients) -> dict:
         "competing": int(ended.sum()) - events,
         "with_biomarker": int(measured.sum()),
         "events_with_biomarker": cases,
-        **cells(follow_up, "months", "follow_up_"),
-        **cells(median, "months", "median_"),
+        **estimate_columns(follow_up, "months", "follow_up_"),
+        **estimate_columns(median, "months", "median_"),
         "detectable_ratio": stats.detectable_ratio(cases, measured.sum() - cases if patients.time is None else np.inf),
     }
 
 
 def missing_covariates(patients: Patients) -> Iterator[dict]:
-    """Each patient and covariate that keeps them out of adjusted models."""
+    """Yield a row for each missing covariate that excludes a patient from the adjusted models."""
     for name in patients.adjust:
-        yield from (
-            {"patient": patient, "covariate": name} for patient in patients.ids[pd.isna(patients.clinical[name])]
-        )
+        for patient in patients.ids[pd.isna(patients.clinical[name])]:
+            yield {"patient": patient, "covariate": name}

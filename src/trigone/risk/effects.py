@@ -1,4 +1,4 @@
-"""A marker's effect as a continuous value: alone, adjusted, and within subgroups."""
+"""The effect of a continuous marker: unadjusted, adjusted, and within subgroups."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from trigone import stats
-from trigone.risk.patients import Patients, cells, last_ratio
+from trigone.risk.patients import Patients, estimate_columns, last_ratio
 from trigone.stats.estimate import NAN, Estimate
 from trigone.stats.out_of_fold import mean_ratio
 
 
 @dataclass(frozen=True)
 class Scale:
-    """The change in a marker that its ratios are for. It is fixed without outcomes, and the same in every cohort."""
+    """The change in a marker to which its ratios refer. It ignores outcomes, and is the same in every cohort."""
 
     per: float
     contrast: str
@@ -22,22 +22,27 @@ class Scale:
 
     @classmethod
     def of(cls, everyone: pd.Series, development: pd.Series) -> "Scale":
-        """One standard deviation of the development cohort, or the step between a marker's only two values."""
-        if len(values := np.unique(everyone.dropna())) == 2:
+        """Use one standard deviation of the development cohort, or the step between a marker's only two values."""
+        values = np.unique(everyone.dropna())
+        if len(values) == 2:
             return cls(float(values[1] - values[0]), f"{values[1]:g} vs {values[0]:g}", float(values[1]))
         return cls(float(development.std()), "per SD") if development.nunique() > 1 else cls(1.0, "per unit")
 
 
 def effects(patients: Patients, marker: str, scale: Scale, repeats: Sequence[str] = ()) -> Iterator[dict]:
-    """The unadjusted row, and the adjusted one where there are covariates.
+    """Yield the row of the unadjusted effect and, if there are covariates, the row of the adjusted effect.
 
-    `lost` counts patients with a missing covariate, and `farthest_sd` is how far the most extreme value lies out.
-    Where `marker` is a mean risk, `repeats` name each repeat's own, and the ratio is the mean of theirs.
+    The column `lost` counts the patients with a missing covariate. `farthest_sd` is the distance of the most extreme
+    value from the mean, in standard deviations. If `marker` is a risk averaged over repeats of cross-validation,
+    `repeats` names the marker of each repeat, and the ratio is the geometric mean of their ratios.
     """
     measured = ~np.isnan(patients.markers[marker])
     values = patients.markers[marker][measured]
     farthest = float(abs(values - values.mean()).max() / values.std()) if len(np.unique(values)) > 2 else NAN
-    for model, covariates in {"unadjusted": (), **({"adjusted": patients.adjust} if patients.adjust else {})}.items():
+    models: dict[str, tuple[str, ...]] = {"unadjusted": ()}
+    if patients.adjust:
+        models["adjusted"] = patients.adjust
+    for model, covariates in models.items():
         fit = patients.fit(patients.covariates(covariates, marker))
         ratio = _ratio(patients, covariates, repeats, scale) if repeats else last_ratio(fit, scale.per)
         ratio = patients.reported(ratio, "ratio")
@@ -46,7 +51,7 @@ def effects(patients: Patients, marker: str, scale: Scale, repeats: Sequence[str
             "model": model,
             "contrast": scale.contrast,
             "per": scale.per,
-            **cells(ratio, "ratio"),
+            **estimate_columns(ratio, "ratio"),
             "p": ratio.p,
             "fdr": NAN,
             "n": fit.n,
@@ -61,7 +66,7 @@ def effects(patients: Patients, marker: str, scale: Scale, repeats: Sequence[str
 
 
 def _ratio(patients: Patients, covariates: Sequence[str], markers: Sequence[str], scale: Scale) -> Estimate:
-    """That of one marker, or the mean of several repeats'."""
+    """Return the ratio of one marker, or the geometric mean ratio of the markers of several repeats."""
     ratios = [last_ratio(patients.fit(patients.covariates(covariates, name)), scale.per) for name in markers]
     return mean_ratio(ratios) if len(ratios) > 1 else ratios[0]
 
@@ -70,15 +75,12 @@ Subgroups = Mapping[str, Mapping[str, Patients]]
 
 
 def subgroups_of(patients: Patients, names: tuple[str, ...], development: Patients) -> Subgroups:
-    """The patients at each level of each variable. A number is split at the development cohort's median."""
-    return {
-        name: {
-            level: patients.where(rows)
-            for level, rows in _levels(patients.clinical[name], development.clinical[name]).items()
-            if rows.any()
-        }
-        for name in names
-    }
+    """Return the patients at each level of each variable. Numbers are split at the development median."""
+    subgroups = {}
+    for name in names:
+        levels = _levels(patients.clinical[name], development.clinical[name])
+        subgroups[name] = {level: patients.where(rows) for level, rows in levels.items() if rows.any()}
+    return subgroups
 
 
 def _levels(values: np.ndarray | pd.Categorical, development: np.ndarray) -> dict[str, np.ndarray]:
@@ -89,34 +91,40 @@ def _levels(values: np.ndarray | pd.Categorical, development: np.ndarray) -> dic
 
 
 def median_split(values: np.ndarray) -> float:
-    """The median; or the next value up where that is the least, so that someone is below the threshold."""
+    """Return the median, or the next higher value if no value is below the median."""
     middle = stats.median(values).estimate
-    return middle if (values < middle).any() or not (values > middle).any() else float(values[values > middle].min())
+    if (values < middle).any() or not (values > middle).any():
+        return middle
+    return float(values[values > middle].min())
 
 
 def subgroup_effects(subgroups: Subgroups, marker: str, scale: Scale, repeats: Sequence[str] = ()) -> Iterator[dict]:
-    """The unadjusted effect at each level, with the test that it is the same at all levels of the variable."""
+    """Yield the unadjusted effect at each level of each variable, with the p-value for interaction."""
     for variable, levels in subgroups.items():
         ratios = [_ratio(part, (), repeats or [marker], scale) for part in levels.values()]
         interaction = stats.heterogeneity(ratios).p  # the dependence between folds cancels in a contrast of levels
         for (level, part), found in zip(levels.items(), ratios, strict=True):
             ratio = part.reported(found, "ratio")
-            row = {"variable": variable, "level": level, "contrast": scale.contrast, **cells(ratio, "ratio")}
+            row = {"variable": variable, "level": level, "contrast": scale.contrast, **estimate_columns(ratio, "ratio")}
             counts = {"n": ratio.n, "events": ratio.events}
             yield {**row, "p": ratio.p, **counts, "interaction_p": interaction, "note": ratio.note}
 
 
 def terms(fit: stats.Cox | stats.Logistic, scale: Scale | None = None) -> Iterator[dict]:
-    """A model's rows. `coef` is per unit from `centre`; the last term's ratio is on `scale`, if one is given."""
+    """Yield a row for each term of a model.
+
+    `coef` is per unit of the term, centred at `centre`. If `scale` is given, the ratio of the last term is on that
+    scale.
+    """
     tests = fit.proportional_hazards() if isinstance(fit, stats.Cox) else {}
-    owners = [(variable, level) for variable in fit.variables for level in variable.levels[1:] or [None]]
-    for i, (variable, level) in enumerate(owners):
-        own = scale if scale and i == len(owners) - 1 else Scale(1.0, "per unit")
-        ratio = fit.ratio(i, own.per)
+    model_terms = [(variable, level) for variable in fit.variables for level in variable.levels[1:] or [None]]
+    for i, (variable, level) in enumerate(model_terms):
+        term_scale = scale if scale and i == len(model_terms) - 1 else Scale(1.0, "per unit")
+        ratio = fit.ratio(i, term_scale.per)
         yield {
             "variable": variable.name,
-            "contrast": own.contrast if level is None else f"{level} vs {variable.levels[0]}",
-            **cells(ratio, "ratio"),
+            "contrast": term_scale.contrast if level is None else f"{level} vs {variable.levels[0]}",
+            **estimate_columns(ratio, "ratio"),
             "p": ratio.p,
             "n": fit.n,
             "events": fit.events,

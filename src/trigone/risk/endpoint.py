@@ -1,4 +1,4 @@
-"""Every biomarker against one endpoint, and a closer look at the featured few."""
+"""The analysis of one endpoint: every biomarker is screened, and the featured biomarkers are analysed in detail."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -25,16 +25,16 @@ SELECTED = "out of fold, but optimistic: these outcomes chose the biomarker"
 
 @dataclass
 class EndpointAnalysis:
-    """What was found for one endpoint. `docs/files.md` describes the tables; an empty one is absent."""
+    """The results for one endpoint. `docs/files.md` describes the tables. Empty tables are omitted."""
 
     name: str
     cohorts: list[Patients]  # the development cohort first
-    horizons: list[Horizon]  # those that the development cohort can support
+    horizons: list[Horizon]  # those with enough events and follow-up in the development cohort
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    ranked: list[str] = field(default_factory=list)  # every biomarker, by its unadjusted p in development
+    ranked: list[str] = field(default_factory=list)  # all biomarkers, by unadjusted p in the development cohort
     featured: list[str] = field(default_factory=list)
     curves: dict[str | None, dict[str, dict[str, stats.Curve]]] = field(default_factory=dict)  # marker, cohort, group
-    model: str = ""  # the one with a nomogram, calibration and decision curves
+    model: str = ""  # the name of the main model, which has a nomogram, calibration and decision curves
     model_note: str = ""  # why it could not be fitted
     nomogram_note: str = ""
 
@@ -52,13 +52,13 @@ class EndpointAnalysis:
 
     @property
     def main_horizons(self) -> list[Horizon]:
-        """The middle horizon, for ROC and decision curves; empty if none is supported."""
+        """The middle horizon, for ROC and decision curves. The list is empty if there are no horizons."""
         return self.horizons[len(self.horizons) // 2 :][:1]
 
 
 @dataclass
-class Analyst:
-    """Works through one endpoint. `tick` is called after each small step."""
+class EndpointAnalyser:
+    """Runs the analysis of one endpoint. `tick` is called after each small piece of work, to report progress."""
 
     name: str
     cohorts: list[Patients]
@@ -70,22 +70,24 @@ class Analyst:
     clinical: str  # the name of the clinical model
 
     def __post_init__(self) -> None:
-        self.development, self.rows = self.cohorts[0], Rows(endpoint=self.name)
-        self.asked = sorted(set(self.settings.horizons_months))
-        usable: list[Horizon] = [h for h in self.asked if not self.development.shortage(h)]
+        self.development = self.cohorts[0]
+        self.rows = Rows(endpoint=self.name)
+        self.requested_horizons = sorted(set(self.settings.horizons_months))
+        usable: list[Horizon] = [h for h in self.requested_horizons if not self.development.shortage(h)]
         self.result = EndpointAnalysis(self.name, self.cohorts, [None] if self.development.time is None else usable)
         self.cutoffs: dict[str, Cutoff] = {}
 
     def run(self) -> EndpointAnalysis:
         self._describe()
         self._screen()
-        selected = self._feature()
+        selected = self._choose_featured()
         for marker in self.result.featured:
-            self._picture(marker)
+            self._add_curves(marker)
         if self.study.adjust:
-            self._model(None, OUT_OF_FOLD, lead=not self.result.featured)
-        for i, marker in enumerate(self.result.featured if self.study.adjust else self.result.featured[:1]):
-            self._model(marker, SELECTED if marker in selected else OUT_OF_FOLD, lead=i == 0)
+            self._add_model(None, OUT_OF_FOLD, is_main=not self.result.featured)
+        modelled = self.result.featured if self.study.adjust else self.result.featured[:1]
+        for i, marker in enumerate(modelled):
+            self._add_model(marker, SELECTED if marker in selected else OUT_OF_FOLD, is_main=i == 0)
         self.result.tables = self.rows.tables()
         return self.result
 
@@ -112,43 +114,52 @@ class Analyst:
             )
 
     def _screen(self) -> None:
-        """Everything that each biomarker gets, in each cohort."""
+        """Add the effects, groups, subgroups and performance of every biomarker in every cohort."""
         subgroups = [subgroups_of(patients, self.study.subgroups, self.development) for patients in self.cohorts]
         for marker, scale in self.scales.items():
             self.cutoffs[marker] = cutoff = choose_cutoff(self.development, marker, scale, self.settings)
             for patients, levels in zip(self.cohorts, subgroups, strict=True):
-                keys, add = {"biomarker": marker, "cohort": patients.cohort}, self.rows.add
+                keys = {"biomarker": marker, "cohort": patients.cohort}
+                add = self.rows.add
                 add("associations", effects(patients, marker, scale), **keys)
                 add("groups", [group_effect(patients, marker, cutoff)], **keys)
                 add("subgroups", subgroup_effects(levels, marker, scale), **keys)
-                scores = performance(of_marker(patients, marker), self.asked)
+                scores = performance(of_marker(patients, marker), self.requested_horizons)
                 add("performance", scores, model=marker, cohort=patients.cohort)
                 if patients.time is None and patients.role != "pooled":
                     sides = {"Event": patients.event, "No event": ~patients.event}
                     add("comparisons", [compare(patients.markers[marker], sides, scale, patients.min_events)], **keys)
                 self.tick()
 
-    def _feature(self) -> set[str]:
-        """Rank the biomarkers and pick the featured. Returns those that owe their place to these outcomes."""
-        rows = self.rows.rows["associations"]
+    def _choose_featured(self) -> set[str]:
+        """Rank the biomarkers and choose those to feature. Return the ones that were selected by outcome."""
         p = {
-            r["biomarker"]: r["p"] for r in rows if (r["cohort"], r["model"]) == (self.development.cohort, "unadjusted")
+            row["biomarker"]: row["p"]
+            for row in self.rows.rows["associations"]
+            if row["cohort"] == self.development.cohort and row["model"] == "unadjusted"
         }
         self.result.ranked = sorted(p, key=lambda marker: np.nan_to_num(p[marker], nan=2))
         named = list(dict.fromkeys(self.settings.featured))
         others = [marker for marker in self.result.ranked if marker not in named and not np.isnan(p[marker])]
         chosen = others[: max(self.settings.max_featured - len(named), 0)]
         self.result.featured = named + chosen
-        return set(chosen if len(chosen) < len(others) else chosen[: len(others) > 1 and not named])
+        if len(chosen) < len(others):
+            return set(chosen)
+        if len(others) > 1 and not named:  # all are featured, but the outcomes still decided which comes first
+            return set(chosen[:1])
+        return set()
 
-    def _picture(self, marker: str) -> None:
-        """The curves of a featured biomarker. Its ROC curves take the direction that it has in development."""
-        cutoff, protective = self.cutoffs[marker], of_marker(self.development, marker).discrimination().estimate < 0.5
+    def _add_curves(self, marker: str) -> None:
+        """Add the curves of a featured biomarker. ROC curves use its direction in the development cohort."""
+        cutoff = self.cutoffs[marker]
+        protective = of_marker(self.development, marker).discrimination().estimate < 0.5
         if self.result.timed and not cutoff.note:
-            groups = {patients.cohort: cutoff.split(patients, marker) for patients in self.cohorts}
-            self.result.curves[marker] = {
-                c: {g.title(): p.curve() for g, p in split.items()} for c, split in groups.items()
-            }
+            self.result.curves[marker] = {}
+            for patients in self.cohorts:
+                groups = cutoff.split(patients, marker)
+                self.result.curves[marker][patients.cohort] = {
+                    name.title(): group.curve() for name, group in groups.items()
+                }
         for patients in self.cohorts:
             scored = of_marker(patients, marker)
             scored = replace(scored, score=-scored.score if protective else scored.score)
@@ -156,32 +167,40 @@ class Analyst:
             for horizon in self.result.main_horizons:
                 self.rows.add("roc", scored.roc(horizon), **keys)
             if self.result.timed:
-                self.rows.add("auc_over_time", auc_over_time(scored, self.asked[-1]), **keys)
+                self.rows.add("auc_over_time", auc_over_time(scored, self.requested_horizons[-1]), **keys)
             self.tick()
 
-    def _model(self, marker: str | None, basis: str, lead: bool) -> None:
-        """The clinical model, with `marker` if there is one. The `lead` model is also drawn."""
-        name = self.clinical if marker is None else f"{CLINICAL} + {marker}" if self.study.adjust else f"{marker} model"
+    def _add_model(self, marker: str | None, basis: str, is_main: bool) -> None:
+        """Fit and assess the clinical model, with `marker` if there is one. The main model also gets curves."""
+        if marker is None:
+            name = self.clinical
+        elif self.study.adjust:
+            name = f"{CLINICAL} + {marker}"
+        else:
+            name = f"{marker} model"
         development, horizons = self.development, self.result.horizons
         rows = np.ones(len(development.ids), dtype=bool) if marker is None else ~np.isnan(development.markers[marker])
         model, scores = self._predictions(marker, rows, basis, horizons)
-        self._specify(name, model, lead)
-        rivals = []
+        self._add_specification(name, model, is_main)
+        baselines = []
         if marker is not None and self.study.adjust:
-            rivals = self._predictions(None, rows, OUT_OF_FOLD, self.result.main_horizons if lead else [])[1]
+            baselines = self._predictions(None, rows, OUT_OF_FOLD, self.result.main_horizons if is_main else [])[1]
         for i, scored in enumerate(scores):
             cohort = scored.patients.cohort
             self.rows.add("performance", performance(scored.known(), horizons), model=name, cohort=cohort)
-            if rivals:
-                self.rows.add("added_value", [added_value(scored, rivals[i])], biomarker=marker, cohort=cohort)
-            if lead:
-                usefulness(self.rows, self.result, {name: scored, **({self.clinical: rivals[i]} if rivals else {})})
+            if baselines:
+                self.rows.add("added_value", [added_value(scored, baselines[i])], biomarker=marker, cohort=cohort)
+            if is_main:
+                models = {name: scored}
+                if baselines:
+                    models[self.clinical] = baselines[i]
+                add_clinical_utility(self.rows, self.result, models)
             self.tick()
 
     def _predictions(
         self, marker: str | None, rows: np.ndarray, basis: str, horizons: list[Horizon]
     ) -> tuple[Prognosis, list[Scored]]:
-        """The model fitted to those `rows` of the development cohort, and its scores in each cohort."""
+        """Fit the model to `rows` of the development cohort. Return it with its scores in each cohort."""
         model = Prognosis(self.development.where(rows), self.study.adjust, marker)
         scores = [model.out_of_fold(stratified_folds(self.development.event, self.seed)[rows], horizons, basis)]
         for patients in self.cohorts[1:]:
@@ -189,8 +208,8 @@ class Analyst:
             scores.append(model.frozen(patients, horizons))
         return model, scores
 
-    def _specify(self, name: str, model: Prognosis, lead: bool) -> None:
-        """What a reader needs to use the model."""
+    def _add_specification(self, name: str, model: Prognosis, is_main: bool) -> None:
+        """Add the terms, baseline risk and nomogram that a reader needs in order to apply the model."""
         development, marker, result = self.development, model.marker, self.result
         scale = None if marker is None else self.scales[marker]
         self.rows.add("terms", terms(model.fit, scale), model=name, cohort=development.cohort)
@@ -198,19 +217,21 @@ class Analyst:
             alone = development.fit(development.covariates((), marker))
             self.rows.add("terms", terms(alone, scale), model="univariable", cohort=development.cohort)
         self.rows.add("baseline", [] if model.note else model.baseline(result.horizons), model=name)
-        if lead:
+        if is_main:
             marks, result.nomogram_note = model.nomogram(result.horizons)
             self.rows.add("nomogram", marks, model=name)
-            result.model, result.model_note = name, model.note
+            result.model = name
+            result.model_note = model.note
 
 
-def usefulness(rows: Rows, result: EndpointAnalysis, models: Mapping[str, Scored]) -> None:
-    """Calibration of the first of `models`, and decision curves of all in the patients whom they all score."""
-    (name, lead), *_ = models.items()
-    cohort, usable = lead.patients.cohort, {name: scored for name, scored in models.items() if not scored.note}
+def add_clinical_utility(rows: Rows, result: EndpointAnalysis, models: Mapping[str, Scored]) -> None:
+    """Add the calibration of the first of `models`, and the decision curves of all in the patients they all score."""
+    name, first = next(iter(models.items()))
+    cohort = first.patients.cohort
+    usable = {name: scored for name, scored in models.items() if not scored.note}
     for horizon in result.horizons:
-        rows.add("calibration", lead.known().curve(stats.calibration, horizon), model=name, cohort=cohort)
-    shared = ~np.isnan(sum((scored.score for scored in usable.values()), lead.score))
+        rows.add("calibration", first.known().curve(stats.calibration, horizon), model=name, cohort=cohort)
+    shared = ~np.isnan(sum((scored.score for scored in usable.values()), first.score))
     for horizon in result.main_horizons:
         for name, scored in usable.items():
             curve = scored.where(shared).curve(stats.decision_curve, horizon)

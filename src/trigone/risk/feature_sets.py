@@ -1,4 +1,4 @@
-"""Which columns a model takes, and how an ensemble's are divided into sets."""
+"""Selection of a model's input columns, and their division into an ensemble's feature sets."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,15 +9,18 @@ from trigone.io.header import column_key
 from trigone.modality.registry import MODALITIES
 
 Columns = Mapping[str, Sequence[str] | None]
-"""The columns of each input that the study has; None where they are known only after measuring."""
+"""The columns of each of the study's inputs, or None if they are known only after the images are measured."""
 
 IMAGE, SPATIAL = "image", "spatial"
 PAPER_SETS = IMAGE, SPATIAL, "clinical"
-MOST_SETS = 5  # every combination is searched, so each further set doubles the time
+MAX_SETS = 5  # every combination is searched, so each further set doubles the time
 
 
 def matching(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """Those of `names` that are among `wanted`, in which * stands for any text. Case counts only where it must."""
+    """Return the `names` that match `wanted`, in which * stands for any text.
+
+    An entry without * matches regardless of case, unless some name has exactly that spelling.
+    """
     exact = set(wanted) & set(names)
     loose = {column_key(each) for each in wanted if each not in exact}
     patterns = [each for each in wanted if "*" in each and each not in exact]
@@ -25,17 +28,19 @@ def matching(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
 
 
 def feature_sets(columns: Mapping[str, Sequence[str]], named: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """Each set's columns, from each input's. A set may be empty.
+    """Divide the `columns` of each input into feature sets. A set may be empty.
 
-    A `named` set lists inputs, columns or patterns, and a column belongs to the first set that has it. Without any,
-    each input is a set, unless its modality divides it, as mIF does into spatial and image features.
+    A `named` set lists inputs, columns or patterns, and a column belongs to the first set that lists it. If no sets are
+    named, each input is one set, unless its modality divides it, as mIF does into spatial and image features.
     """
     sets: dict[str, list[str]] = {}
     for name, wanted in named.items():
         taken = {column for each in sets.values() for column in each}
         found = (names if source in wanted else matching(names, wanted) for source, names in columns.items())
         sets[name] = [column for each in found for column in each if column not in taken]
-    for source, names in () if named else columns.items():
+    if named:
+        return sets
+    for source, names in columns.items():
         for column in names:
             name = next(name for name, pattern in default_sets(source) if re.search(pattern, column))
             sets.setdefault(name, []).append(column)
@@ -51,15 +56,15 @@ def default_sets(source: str) -> tuple[tuple[str, str], ...]:
 def set_problems(
     columns: Columns, chosen: Sequence[str], named: Mapping[str, Sequence[str]], paper_members: bool
 ) -> Iterator[str]:
-    """What is wrong with an ensemble's feature sets. `chosen` and `named` are its settings `columns` and `sets`."""
+    """Yield the problems of an ensemble's feature sets. `chosen` and `named` are the settings columns and sets."""
     taken = {source: matching(names, chosen) or names for source, names in columns.items() if names is not None}
     sets = feature_sets(taken, named)
     unmeasured = [source for source in columns if source not in taken]
     names = list(sets)
     if not named:
         names += [name for source in unmeasured for name, _ in default_sets(source)]
-    if len(names) > MOST_SETS:
-        yield f"it has {len(names)} feature sets, {quoted(names)}, and the limit is {MOST_SETS}. Merge some under sets"
+    if len(names) > MAX_SETS:
+        yield f"it has {len(names)} feature sets, {quoted(names)}, and the limit is {MAX_SETS}. Merge some under sets"
     empty = [name for name in sets if not sets[name]]
     if empty and not unmeasured:
         found = quoted((name for each in taken.values() for name in each), 6)

@@ -1,4 +1,4 @@
-"""Folds of patients, and the one loop over them."""
+"""Stratified cross-validation folds, and the loop over them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,12 +9,12 @@ FOLDS = 5
 
 
 def stratified_folds(strata: np.ndarray, seed: int, count: int = FOLDS) -> np.ndarray:
-    """Each patient's fold, from 0, with every stratum (such as events and non-events) dealt out evenly."""
+    """Return each patient's fold, from 0. Each stratum, such as the patients with an event, is spread evenly."""
     order = np.lexsort((np.random.default_rng(seed).permutation(len(strata)), strata))
     return np.argsort(order) % count
 
 
 def splits(folds: np.ndarray) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
-    """Each fold, with masks of the patients to train on and of those held out."""
+    """Yield each fold's name, with masks of the training patients and the held-out patients."""
     for fold in np.unique(folds):
         yield fold, folds != fold, folds == fold

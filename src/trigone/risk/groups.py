@@ -1,4 +1,4 @@
-"""High and low groups, by a cut-off that is fixed in the development cohort and carried to the others."""
+"""High and low groups, defined by a cut-off that is chosen in the development cohort and applied to all cohorts."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from trigone import stats
 from trigone.risk.effects import Scale, median_split
-from trigone.risk.patients import Patients, cells, last_ratio
+from trigone.risk.patients import Patients, estimate_columns, last_ratio
 from trigone.risk.settings import AnalysisSettings
 from trigone.stats.estimate import NAN, Estimate, not_estimable
 
@@ -15,7 +15,7 @@ SEARCHED = "maximally selected"
 
 @dataclass(frozen=True)
 class Cutoff:
-    """High is at or above `threshold`, which is NaN where `note` says why there is none."""
+    """A marker's cut-off. High is at or above `threshold`. If that is NaN, `note` gives the reason."""
 
     threshold: float
     method: str
@@ -23,7 +23,7 @@ class Cutoff:
     note: str = ""
 
     def optimistic(self, patients: Patients) -> bool:
-        """Whether these patients' outcomes chose the threshold."""
+        """Whether the threshold was chosen from these patients' outcomes."""
         return self.method == SEARCHED and patients.role == "development"
 
     def split(self, patients: Patients, marker: str) -> dict[str, Patients]:
@@ -32,7 +32,7 @@ class Cutoff:
 
 
 def choose_cutoff(development: Patients, marker: str, scale: Scale, settings: AnalysisSettings) -> Cutoff:
-    """The given cut-off, the step of a two-valued marker, the median, or the maximally selected one."""
+    """Return the cut-off from the settings, a binary marker's upper value, the median or the maxstat cut-off."""
     if given := settings.cutoffs.get(marker):
         return Cutoff(given.value, "given in advance")
     if scale.upper is not None:
@@ -49,8 +49,13 @@ def choose_cutoff(development: Patients, marker: str, scale: Scale, settings: An
 
 
 def group_effect(patients: Patients, marker: str, cutoff: Cutoff) -> dict:
-    """High against low. Where the cut-off was searched for, `p` is corrected and the adjusted ratio has none."""
-    values, optimistic = patients.markers[marker], cutoff.optimistic(patients)
+    """Compare the high group with the low group, and return one row of a table.
+
+    If the cut-off was chosen from these patients' outcomes, `p` is corrected for the search, and the adjusted ratio has
+    no p-value.
+    """
+    values = patients.markers[marker]
+    optimistic = cutoff.optimistic(patients)
     high = np.where(np.isnan(values - cutoff.threshold), NAN, values >= cutoff.threshold)
     crude, adjusted = (
         last_ratio(patients.fit(patients.covariates(names, marker, high))) for names in ((), patients.adjust)
@@ -62,30 +67,36 @@ def group_effect(patients: Patients, marker: str, cutoff: Cutoff) -> dict:
     for name, group in cutoff.split(patients, marker).items():
         row |= {f"{name}_group_n": len(group.ids), f"{name}_group_events": int(group.event.sum())}
         if patients.time is not None:
-            row |= cells(group.curve().median, "months", f"{name}_group_median_")
-    one_sided = crude.n and not (row["low_group_n"] and row["high_group_n"])
+            row |= estimate_columns(group.curve().median, "months", f"{name}_group_median_")
+    note = cutoff.note
+    if not note:
+        one_group_only = crude.n and not (row["low_group_n"] and row["high_group_n"])
+        note = not_estimable("everyone is in one group") if one_group_only else crude.note
     return {
         **row,
-        **cells(crude, "ratio"),
+        **estimate_columns(crude, "ratio"),
         "optimistic": optimistic,
         "test": test,
         "p": crude.p,
         "fdr": NAN,
-        "note": cutoff.note or (not_estimable("everyone is in one group") if one_sided else crude.note),
-        **cells(adjusted, "ratio", "adjusted_"),
+        "note": note,
+        **estimate_columns(adjusted, "ratio", "adjusted_"),
         "adjusted_p": NAN if optimistic else adjusted.p,
         "adjusted_n": adjusted.n,
         "adjusted_events": adjusted.events,
-        "adjusted_note": adjusted.note and (cutoff.note or adjusted.note),
+        "adjusted_note": (cutoff.note or adjusted.note) if adjusted.note else "",
     }
 
 
 def _test(patients: Patients, high: np.ndarray, crude: Estimate) -> tuple[str, float]:
-    """The test's name and p. It stands under separation, where the ratio does not."""
+    """Return the test's name and p-value. The log-rank and Fisher tests remain valid under separation."""
     if patients.time is not None:
-        test, p = "log-rank", stats.logrank(patients.time, patients.event, high, strata=patients.site).p
+        test = "log-rank"
+        p = stats.logrank(patients.time, patients.event, high, strata=patients.site).p
     elif patients.site is None:
-        test, p = "Fisher", stats.fisher(stats.crosstab(high, patients.event)).p
+        test = "Fisher"
+        p = stats.fisher(stats.crosstab(high, patients.event)).p
     else:
-        test, p = "Wald", crude.p
+        test = "Wald"
+        p = crude.p
     return test, NAN if patients.where(~np.isnan(high)).shortage() else p

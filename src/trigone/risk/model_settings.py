@@ -14,8 +14,8 @@ from trigone.modality.requests import PATCH_FEATURES, PIXELS, TISSUE_MAPS, Patch
 from trigone.risk.feature_sets import Columns, set_problems
 
 CLINICAL, FEATURES = "clinical", "features"
-SOURCES = (*MODALITIES, FEATURES, CLINICAL)  # as an input, such a name never means a model
-# UniVisionNet's macro network among its upstream models. It is stored in fits' keys and frozen models, and never shown.
+SOURCES = (*MODALITIES, FEATURES, CLINICAL)  # inputs with these names never refer to a model
+# The name of UniVisionNet's upstream macro network. It is stored in cache keys and frozen models, but never shown.
 MACRO = "macro features"
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 
@@ -42,11 +42,11 @@ class ModelSettings(Section):
     """
 
     implementation: ClassVar[str]  # "module:class" within `risk.kinds`
-    modality: ClassVar[str | None] = None  # the one whose images a network takes, in place of tables
+    modality: ClassVar[str | None] = None  # the modality whose images a network takes instead of tables
     image_form: ClassVar[str | None] = None  # the form of those images that a patient needs in order to be scored
-    yes_or_no: ClassVar[bool] = False  # whether a time to event needs a horizon
+    yes_or_no: ClassVar[bool] = False  # whether it predicts a binary outcome, so a time to event needs a horizon
     needs_time: ClassVar[bool] = False  # whether it can only be fitted to a time to event
-    costly: ClassVar[bool] = True  # whether its folds are worth fitting in parallel, and are not repeated by default
+    costly: ClassVar[bool] = True  # whether fits are slow, so folds run in parallel and by default are not repeated
 
     kind: str
     endpoint: str
@@ -59,11 +59,11 @@ class ModelSettings(Section):
 
     @property
     def title(self) -> str:
-        """What the model is, with its preset, for wherever its figures are given."""
+        """A description of the model and its preset, shown wherever its results are given."""
         raise NotImplementedError
 
     def requests(self) -> tuple[Request, ...]:
-        """What it needs of each of its sources."""
+        """Return the data that the model needs from each of its sources."""
         if self.modality and self.image_form:
             return (Request(self.modality, self.image_form),)
         return tuple(Request(source) for source in self.inputs)
@@ -84,12 +84,12 @@ class ModelSettings(Section):
         return None
 
     def column_problems(self, columns: Columns) -> Iterator[str]:
-        """What is wrong with this kind's own settings, given the columns of the study's inputs."""
+        """Yield the problems of this kind's own settings, given the columns of the study's inputs."""
         return iter(())
 
     @property
     def inputs_label(self) -> str:
-        """Its inputs, as the report names them."""
+        """The model's inputs, as the report names them."""
         if self.modality:
             return f"{label_of(self.modality)} images"
         labels = {name: f"{label_of(name)} biomarkers" for name in MODALITIES}
@@ -104,10 +104,10 @@ class ModelSettings(Section):
 
     @property
     def variants_table(self) -> VariantsTable:
-        return VariantsTable("“{model}” with one thing changed.")
+        return VariantsTable("Variants of “{model}”, each with one change.")
 
     def overlay_note(self, overlay: str) -> str:
-        """How to read its overlays. `overlay` is what they show, such as "attention"."""
+        """Return a sentence on how to read the overlays. `overlay` names what they show, such as "attention"."""
         return f"{overlay.capitalize()} shows where the model looks, not whether that tissue raises or lowers the risk."
 
 
@@ -117,7 +117,7 @@ class CoxSettings(ModelSettings):
     costly = False
 
     penalty: Literal["elastic-net", "lasso", "ridge", "none"] = "elastic-net"
-    strength: Positive | None = None  # glmnet's λ; otherwise it is tuned
+    strength: Positive | None = None  # glmnet's λ; tuned if None
 
     key_fields: ClassVar[KeyFields] = (*ModelSettings.key_fields, "penalty", "strength")
 
@@ -141,7 +141,7 @@ class EnsembleSettings(ModelSettings):
     yes_or_no = True
 
     members: Literal["search", "paper"] = "search"
-    sets: dict[str, Texts] = Field(default_factory=dict)  # inputs, columns or patterns; otherwise each input is a set
+    sets: dict[str, Texts] = Field(default_factory=dict)  # inputs, columns or patterns; by default, one set per input
     draws: int | None = Field(default=None, ge=1, le=2000)  # random settings for each learner
     stage: str | None = None  # the clinical variable to compare with
     ajcc: int | None = Field(default=None, ge=1, le=9)  # the edition of that stage
@@ -199,12 +199,12 @@ class UniVisionSettings(MacroVisionSettings):
     image_form = PATCH_FEATURES
 
     head: Literal["transmil", "attmil", "patch-gcn", "perceiver", "multi-perceiver"] = "transmil"
-    encoder: str | None = None  # otherwise the preset's
+    encoder: str | None = None  # by default, the preset's encoder
     patches: int = Field(default=200, ge=1, le=4096)
     patch_um: float = Field(default=512.0, ge=16, le=4096)
     stain: bool = True
     macro: bool = True
-    attention: Literal["weighted", "raw"] = "weighted"  # as it is drawn
+    attention: Literal["weighted", "raw"] = "weighted"  # how attention is drawn
 
     key_fields: ClassVar[KeyFields] = (
         *MacroVisionSettings.key_fields,
@@ -251,9 +251,9 @@ class ImcMilSettings(ModelSettings):
     image_form = PIXELS
     yes_or_no = True
 
-    channels: Texts = ()  # otherwise all of the panel's
-    epochs: int | None = Field(default=None, ge=1, le=10_000)  # of the second stage
-    min_patches: int | None = Field(default=None, ge=1)  # in a training bag
+    channels: Texts = ()  # by default, all channels of the panel
+    epochs: int | None = Field(default=None, ge=1, le=10_000)  # of the second training stage
+    min_patches: int | None = Field(default=None, ge=1)  # the fewest patches that a training patient needs
 
     key_fields: ClassVar[KeyFields] = (*ModelSettings.key_fields, "channels", "epochs", "min_patches")
 
@@ -273,7 +273,7 @@ KINDS: dict[str, type[ModelSettings]] = {
 
 
 def settings_of(section: Any) -> ModelSettings:
-    """A section as the settings of its kind."""
+    """Validate a `[models.NAME]` section with the settings class of its kind."""
     if isinstance(section, ModelSettings):
         return section
     if not isinstance(section, dict) or str(section.get("kind")) not in KINDS:

@@ -1,4 +1,4 @@
-"""One cohort's patients with a known outcome, and the statistics that depend on what kind of outcome it is."""
+"""The patients of one cohort who have a known outcome, with the statistics that depend on the type of endpoint."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ Columns = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Patients:
-    """Every array has one value per patient. `time` is in months, and None for a yes/no outcome."""
+    """One cohort's data. Every array has one value per patient. `time` is in months, or None if binary."""
 
     cohort: str
     role: Literal["development", "validation", "pooled"]
@@ -29,7 +29,7 @@ class Patients:
     event: np.ndarray
     time: np.ndarray | None
     competing: np.ndarray | None
-    site: pd.Categorical | None  # where cohorts are pooled
+    site: pd.Categorical | None  # each patient's cohort, if several cohorts are pooled
     clinical: Columns
     markers: Columns
     adjust: tuple[str, ...]
@@ -37,22 +37,21 @@ class Patients:
     out_of_fold: bool = False  # whether each was scored by a model that was fitted to the others
 
     def where(self, rows: np.ndarray) -> "Patients":
-        """The patients that the mask `rows` picks."""
+        """Return the patients that the mask `rows` selects."""
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ("ids", "event", "time", "competing", "site")}
         picked: dict[str, Any] = {name: None if values is None else values[rows] for name, values in arrays.items()}
         return replace(self, **picked, clinical=_Rows(self.clinical, rows), markers=_Rows(self.markers, rows))
 
     def covariates(self, names: Sequence[str], marker: str | None = None, values: Any = None) -> dict[str, Any]:
-        """Clinical columns and then a marker, which is last so that it is the one to go if they are collinear."""
+        """Return the clinical columns and then the marker. Being last, the marker is dropped if collinear."""
         table = {name: self.clinical[name] for name in names}
         if marker is not None:
-            table[f"{marker} (biomarker)" if marker in table else marker] = (
-                self.markers[marker] if values is None else values
-            )
+            column = f"{marker} (biomarker)" if marker in table else marker
+            table[column] = self.markers[marker] if values is None else values
         return table
 
     def fit(self, table: Columns) -> stats.Cox | stats.Logistic:
-        """The Cox model (cause-specific, stratified by site) or logistic model (adjusted for site) of `table`."""
+        """Fit a Cox model (cause-specific, stratified by site) or a logistic model (adjusted for site)."""
         common: dict[str, Any] = {"event": self.event, "min_events": self.min_events}
         if self.time is not None:
             return stats.cox(table, time=self.time, covariates=list(table), strata=self.site, **common)
@@ -60,17 +59,17 @@ class Patients:
         return stats.logistic(table, covariates=list(table), **common)
 
     def reported(self, result: Estimate, measure: Measure) -> Estimate:
-        """A statistic of these patients' scores, allowing for the dependence between folds if they are out of fold."""
+        """Return `result`, widened for the dependence between folds if the scores are out-of-fold."""
         return widened(result, measure) if self.out_of_fold else result
 
     def curve(self) -> stats.Curve:
-        """Survival, or cumulative incidence where another event competes."""
+        """Return the Kaplan-Meier curve, or the cumulative incidence curve if there are competing events."""
         if self.competing is None:
             return stats.kaplan_meier(self.time, self.event)
         return stats.cumulative_incidence(self.time, self.event, self.competing)
 
     def shortage(self, horizon: float | None = None) -> str:
-        """Why these patients are too few to score anything, overall or at `horizon`; nothing if they suffice."""
+        """Return a note if there are too few patients, overall or at `horizon`, and otherwise ""."""
         if not len(self.event):
             return not_estimable("no patient has the values needed")
         if self.time is None:
@@ -83,7 +82,7 @@ class Patients:
 
 
 class _Rows(Mapping):
-    """Some rows of `columns`, cut only when asked for: a study may have thousands of markers."""
+    """A view of some rows of `columns`. Each column is sliced on demand, because there may be thousands."""
 
     def __init__(self, columns: Columns, rows: np.ndarray) -> None:
         self.columns, self.rows = columns, rows
@@ -103,8 +102,8 @@ def last_ratio(fit: stats.Cox | stats.Logistic, per: float = 1.0) -> Estimate:
     return fit.ratio(-1, per) if fit.n else Estimate(note=not_estimable("no patient has the values needed"))
 
 
-def cells(result: Estimate, name: str = "estimate", prefix: str = "") -> dict[str, float]:
-    """A result and its limits as part of a table's row."""
+def estimate_columns(result: Estimate, name: str = "estimate", prefix: str = "") -> dict[str, float]:
+    """Return an estimate and its confidence interval as columns of a table's row."""
     return {prefix + name: result.estimate, f"{prefix}low": result.low, f"{prefix}high": result.high}
 
 
@@ -114,7 +113,7 @@ def cohort_names(cohort: Cohort) -> list[str]:
 
 
 def by_cohort(cohort: Cohort, outcome: Outcome, markers: pd.DataFrame, settings: AnalysisSettings) -> list[Patients]:
-    """The development cohort, each validation cohort, and those pooled if there are several."""
+    """Return the development cohort, each validation cohort and, if there are several, the pooled validation cohort."""
     everyone = _everyone(cohort, outcome, markers, settings)
     member = cohort.membership.loc[everyone.ids].to_numpy()
     development, *names = cohort_names(cohort)
@@ -122,7 +121,7 @@ def by_cohort(cohort: Cohort, outcome: Outcome, markers: pd.DataFrame, settings:
     validation = replace(everyone, role="validation", adjust=adjust)
     parts = [replace(validation.where(member == name), cohort=name) for name in names]
     if settings.pool_validation and sum(len(part.ids) > 0 for part in parts) > 1:
-        name = POOLED + " (all)" * (POOLED in (development, *names))
+        name = f"{POOLED} (all)" if POOLED in (development, *names) else POOLED
         pooled = replace(validation, cohort=name, role="pooled", site=pd.Categorical(member))
         parts.append(pooled.where(member != development))
     return [everyone.where(member == development), *parts]
@@ -139,8 +138,19 @@ def _everyone(cohort: Cohort, outcome: Outcome, markers: pd.DataFrame, settings:
     clinical = {name: _column(values, keep_missing) for name, values in cohort.clinical.reindex(ids).items()}
     values = {name: values.to_numpy(float) for name, values in markers.reindex(ids).items()}
     event = outcome.event.loc[ids].to_numpy(bool)
-    known = ids.to_numpy(), event, time, competing, None, clinical, values
-    return Patients(cohort.development, "development", *known, cohort.adjust, settings.min_events)
+    return Patients(
+        cohort=cohort.development,
+        role="development",
+        ids=ids.to_numpy(),
+        event=event,
+        time=time,
+        competing=competing,
+        site=None,
+        clinical=clinical,
+        markers=values,
+        adjust=cohort.adjust,
+        min_events=settings.min_events,
+    )
 
 
 def _column(values: pd.Series, keep_missing: bool) -> np.ndarray | pd.Categorical:

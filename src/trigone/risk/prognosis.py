@@ -1,4 +1,7 @@
-"""A regression on the clinical covariates and at most one biomarker: out of fold at home, frozen elsewhere."""
+"""A regression on the clinical covariates and at most one biomarker.
+
+It gives out-of-fold predictions in the development cohort, and is frozen for the validation cohorts.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +14,7 @@ from trigone.risk.patients import Columns, Patients
 from trigone.risk.performance import Horizon, Scored, out_of_fold
 from trigone.stats.estimate import NAN
 
-_FLAT = "\0flat"  # a constant covariate, under a name that no column has
+_CONSTANT = "\0flat"  # a constant covariate, under a name that no column has
 MARKED_RISKS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
@@ -21,7 +24,7 @@ def risk_scale(horizon: Horizon) -> str:
 
 
 class Prognosis:
-    """The model fitted to `training`. Where `note` is set it could not be, and scores nobody."""
+    """The regression fitted to `training`. If it could not be fitted, `note` says why and no patient is scored."""
 
     def __init__(self, training: Patients, covariates: Sequence[str], marker: str | None) -> None:
         self.training, self.covariates, self.marker = training, covariates, marker
@@ -33,11 +36,11 @@ class Prognosis:
         return patients.covariates(self.covariates, self.marker)
 
     def _fit_competing(self) -> stats.Cox | None:
-        """The competing event's model: with the covariates if its events allow, or else a bare hazard."""
+        """Fit the model of the competing event. With too few such events, it has no covariates."""
         used = self.training.where(~np.isnan(self.fit.linear_predictor(self._table(self.training))))
-        table = {**self._table(used), _FLAT: np.zeros(len(used.ids))}
-        for names, least in ((list(table)[:-1], used.min_events), ([_FLAT], 1)):
-            fit = stats.cox(table, time=used.time, event=used.competing, covariates=names, min_events=least)
+        table = {**self._table(used), _CONSTANT: np.zeros(len(used.ids))}
+        for names, min_events in ((list(table)[:-1], used.min_events), ([_CONSTANT], 1)):
+            fit = stats.cox(table, time=used.time, event=used.competing, covariates=names, min_events=min_events)
             if fit.likelihood is not None:
                 return fit
         return None
@@ -47,11 +50,11 @@ class Prognosis:
             return self.fit.risk(table)
         if self.competing_fit is None:
             return self.fit.risk(table, horizon or np.inf)
-        table = {**table, _FLAT: np.zeros(len(next(iter(table.values()))))}
+        table = {**table, _CONSTANT: np.zeros(len(next(iter(table.values()))))}
         return stats.absolute_risk(self.fit, self.competing_fit, table, horizon or np.inf)
 
     def frozen(self, patients: Patients, horizons: Sequence[Horizon]) -> Scored:
-        """This model's predictions for patients who had no part in it."""
+        """Return the predictions for patients who were not used to fit the model."""
         table = self._table(patients)
         risks = {horizon: self._risk(table, horizon) for horizon in horizons}
         return Scored(patients, self.fit.linear_predictor(table), "validation", risks, note=self.note)
@@ -63,9 +66,10 @@ class Prognosis:
         basis: str,
         within: Callable[[Any, Patients], Patients] = lambda fold, training: training,
     ) -> Scored:
-        """Each training patient's prediction by the model refitted without their fold.
+        """Predict each training patient with the model refitted without that patient's fold.
 
-        `within` gives a fold's training patients their own values of a marker that was itself fitted.
+        If the marker is itself a fitted model's risk, `within(fold, training)` returns the fold's training patients
+        with the marker values from that fold's fit.
         """
 
         def predict(name: Any, training: Patients, held: Patients) -> Scored:
@@ -75,7 +79,7 @@ class Prognosis:
         return replace(scored, note=self.note or scored.note)
 
     def baseline(self, horizons: Sequence[Horizon]) -> Iterator[dict]:
-        """What turns the linear predictor into a probability, other than where events compete."""
+        """Yield the intercept, or the baseline cumulative hazard at each horizon unless events compete."""
         for horizon in horizons:
             if isinstance(self.fit, stats.Logistic):
                 yield {"horizon": NAN, "quantity": "intercept", "value": self.fit.intercept}
@@ -84,7 +88,7 @@ class Prognosis:
                 yield {"horizon": horizon, "quantity": "cumulative hazard", "value": hazard}
 
     def nomogram(self, horizons: Sequence[Horizon]) -> tuple[list[dict], str]:
-        """The marks on each scale, or why there are none."""
+        """Return the tick marks of the nomogram's scales, and a note that says why if there are none."""
         if self.training.competing is not None:
             return [], "competing events make the probability depend on two models, which one set of scales cannot show"
         scales = stats.nomogram(self.fit)
@@ -95,9 +99,13 @@ class Prognosis:
             for axis in scales.axes
             for value, points in zip(axis.values, axis.points, strict=True)
         ]
-        most = sum(max(axis.points) for axis in scales.axes)
+        max_points = sum(max(axis.points) for axis in scales.axes)
         for horizon in horizons:
             name = risk_scale(horizon)
             marks = zip(MARKED_RISKS, scales.total_points(MARKED_RISKS, horizon or np.inf).tolist(), strict=True)
-            rows += [{"kind": "risk", "scale": name, "value": v, "points": at} for v, at in marks if 0 <= at <= most]
+            rows += [
+                {"kind": "risk", "scale": name, "value": risk, "points": points}
+                for risk, points in marks
+                if 0 <= points <= max_points
+            ]
         return rows, ""

@@ -10,28 +10,28 @@ from trigone.core.text import listed
 
 
 class GivenCutoff(Section):
-    """A cut-off chosen before the outcomes were seen. High is at or above `value`; the report quotes `source`."""
+    """A pre-specified cut-off. High is at or above `value`, and the report quotes `source`."""
 
     value: FiniteFloat
     source: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class AnalysisSettings(Section):
-    """How biomarkers are set against endpoints. `docs/settings.md` describes each key."""
+    """How biomarkers are analysed against endpoints. `docs/settings.md` describes each key."""
 
     cutoff: Literal["maxstat", "median"] = "maxstat"
     cutoffs: dict[str, GivenCutoff] = Field(default_factory=dict)  # by biomarker; these override `cutoff`
-    min_group_fraction: float = Field(default=0.1, ge=0.05, lt=0.5)  # of a maximally selected cut-off
+    min_group_fraction: float = Field(default=0.1, ge=0.05, lt=0.5)  # on each side of a maximally selected cut-off
     horizons_months: tuple[Annotated[FiniteFloat, Field(gt=0)], ...] = Field(
         default=(12.0, 36.0, 60.0), min_length=1, max_length=5
     )
     missing_covariates: Literal["drop", "category"] = "drop"
     pool_validation: bool = True  # with two or more validation cohorts, also analyse them together, stratified
-    validation_adjust: tuple[str, ...] | None = None  # those of `adjust` that the validation cohorts recorded
+    validation_adjust: tuple[str, ...] | None = None  # the covariates that the validation cohorts recorded
     min_events: int = Field(default=5, ge=2)
     fdr: float = Field(default=0.05, gt=0, lt=1)
     featured: tuple[str, ...] = ()  # biomarkers that get figures whatever their result
-    max_featured: int = Field(default=6, ge=0, le=50)  # per endpoint; the strongest fill what `featured` leaves
+    max_featured: int = Field(default=6, ge=0, le=50)  # per endpoint; the lowest p-values fill any free places
 
     def problems(self, biomarkers: Sequence[str] | None, adjust: Sequence[str]) -> list[str]:
         """A message for each name that is not one of the study's biomarkers or covariates, if those are known."""

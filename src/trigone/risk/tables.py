@@ -8,7 +8,7 @@ import pandas as pd
 
 from trigone import stats
 
-# The rows that share these values are one family of tests, over which the false discovery rate runs.
+# Rows with the same values in these columns form one family of tests for the false discovery rate.
 _FAMILIES = {"associations": ["cohort", "model"], "groups": ["cohort"], "comparisons": ["cohort"]}
 
 
@@ -35,7 +35,7 @@ class Rows:
 
 
 def joined(parts: Sequence[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
-    """The tables of one name from all `parts`, one under another."""
+    """Concatenate the tables that have the same name in `parts`."""
     rows = Rows()
     for part in parts:
         for name, table in part.items():

@@ -1,7 +1,7 @@
-"""Ways to turn a bag of patches into one vector.
+"""Pooling heads, which turn a bag of patches into one vector.
 
-Each takes `patches` (bag, patch, width), `bias` (added to attention's scores; -inf on padding) and `xy` (in patch
-widths), and returns the vector with the attention that each patch got. Padding changes neither.
+Each head takes `patches` (with axes bag, patch, width), `bias` (added to the attention scores, and -inf for padding)
+and `xy` (in patch widths). It returns the vector and each patch's attention. Padding affects neither.
 """
 
 import math
@@ -20,8 +20,10 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads, self.norm = heads, nn.LayerNorm(width)
-        self.query, self.key_value = nn.Linear(width, width, bias=False), nn.Linear(width, 2 * width, bias=False)
+        self.heads = heads
+        self.norm = nn.LayerNorm(width)
+        self.query = nn.Linear(width, width, bias=False)
+        self.key_value = nn.Linear(width, 2 * width, bias=False)
         self.out = nn.Sequential(nn.Linear(width, width), nn.Dropout(0.1))
 
     def forward(self, queries: Tensor, tokens: Tensor, bias: Tensor | None = None) -> Pooled:
@@ -38,8 +40,11 @@ class TransMil(nn.Module):
 
     def __init__(self, width: int, heads: int, patches: int) -> None:
         super().__init__()
-        self.side, self.token = math.ceil(math.sqrt(patches)), nn.Parameter(torch.randn(1, 1, width))
-        self.first, self.second, self.norm = Attention(width, heads), Attention(width, heads), nn.LayerNorm(width)
+        self.side = math.ceil(math.sqrt(patches))
+        self.token = nn.Parameter(torch.randn(1, 1, width))
+        self.first = Attention(width, heads)
+        self.second = Attention(width, heads)
+        self.norm = nn.LayerNorm(width)
         self.ppeg = nn.ParameterList(nn.Conv2d(width, width, size, groups=width).weight for size in (7, 5, 3))
         self.ppeg_bias = nn.Parameter(torch.zeros(width))
 
@@ -54,7 +59,7 @@ class TransMil(nn.Module):
     def _positioned(self, patches: Tensor) -> Tensor:
         count = patches.shape[1]
         grid = nn.functional.pad(patches, (0, 0, 0, self.side**2 - count)).mT.unflatten(2, (self.side, self.side))
-        # The three convolutions are summed, so one with the sum of their kernels does the same.
+        # The three convolutions are summed, which equals one convolution with the sum of their kernels.
         kernel = torch.stack([nn.functional.pad(each, [(7 - each.shape[-1]) // 2] * 4) for each in self.ppeg]).sum(0)
         mixed = nn.functional.conv2d(grid, kernel, self.ppeg_bias, padding=3, groups=grid.shape[1])
         return patches + mixed.flatten(2).mT[:, :count]
@@ -85,13 +90,14 @@ class PatchGcn(nn.Module):
             for _ in range(3)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
-        self.join, self.pool = nn.Sequential(nn.Linear(4 * width, width), nn.ReLU()), AttMil(width, heads, patches)
+        self.join = nn.Sequential(nn.Linear(4 * width, width), nn.ReLU())
+        self.pool = AttMil(width, heads, patches)
 
     def forward(self, patches: Tensor, bias: Tensor, xy: Tensor) -> Pooled:
         real = bias.isfinite()
-        apart = (xy[:, :, None] - xy[:, None]).square().sum(-1).masked_fill(~real[:, None], torch.inf)
-        reach = apart.sort(-1).values[..., : _NEIGHBOURS + 1][..., -1:]
-        edges = ((apart <= reach) & real[:, None]).to(patches.dtype)
+        distances = (xy[:, :, None] - xy[:, None]).square().sum(-1).masked_fill(~real[:, None], torch.inf)
+        radius = distances.sort(-1).values[..., : _NEIGHBOURS + 1][..., -1:]
+        edges = ((distances <= radius) & real[:, None]).to(patches.dtype)
         states = [patches]
         for layer, norm in zip(self.layers, self.norms, strict=True):
             messages = norm(states[-1]).relu()
@@ -107,7 +113,8 @@ class Perceiver(nn.Module):
 
     def __init__(self, width: int, heads: int, patches: int) -> None:
         super().__init__()
-        self.start, self.norm = nn.Parameter(torch.randn(1, self.latents, width)), nn.LayerNorm(width)
+        self.start = nn.Parameter(torch.randn(1, self.latents, width))
+        self.norm = nn.LayerNorm(width)
         self.crossing = nn.ModuleList(Attention(width, heads) for _ in range(self.reads))
         self.mixing = nn.ModuleList(Attention(width, heads) for _ in range(self.reads))
         self.feeding = nn.ModuleList(
@@ -116,7 +123,8 @@ class Perceiver(nn.Module):
         )
 
     def forward(self, patches: Tensor, bias: Tensor, xy: Tensor) -> Pooled:
-        latents, attention = self.start.expand(len(patches), -1, -1), []
+        latents = self.start.expand(len(patches), -1, -1)
+        attention = []
         for cross, mix, feed in zip(self.crossing, self.mixing, self.feeding, strict=True):
             latents, weights = cross(latents, patches, bias)
             latents, _ = mix(latents, latents)
@@ -126,6 +134,8 @@ class Perceiver(nn.Module):
 
 
 class MultiPerceiver(Perceiver):
+    """A Perceiver whose latents read the patches three times."""
+
     reads = 3
 
 

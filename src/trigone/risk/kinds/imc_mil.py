@@ -1,4 +1,4 @@
-"""IMC-GA-MIL: response from the pixels of a patient's IMC images, with no segmentation."""
+"""IMC-GA-MIL, which predicts response from the pixels of a patient's IMC images, without segmentation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,14 +23,14 @@ from trigone.nn.training import Optimiser
 from trigone.risk.kinds.imc_networks import BACKBONE, Extractor, Pooling, trainable
 from trigone.risk.kinds.imc_patches import Core, Cutting, scaling
 from trigone.risk.kinds.layers import padded
-from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, selecting, step_seconds, weights_of
+from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, selection_fold, step_seconds, weights_of
 from trigone.risk.model_settings import ImcMilSettings
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.kind import Explanation, Job, Model, TrainingScores
 from trigone.risk.models.target import Target
 
 _CUTTINGS = {"paper": Cutting(224, 1), "quick": Cutting(112, 4)}
-_LEAST_PATCHES = {"paper": 20, "quick": 1}
+_MIN_PATCHES = {"paper": 20, "quick": 1}
 _FIRST_STAGES = {  # a step takes one patch from each of its patients
     "paper": Schedule(32, 1, Optimiser("adam", 1e-3, 0.0), step_range=(1500, 1500)),
     "quick": Schedule(64, 1, Optimiser("adamw", 5e-3, 0.05, annealed=True), step_range=(200, 200)),
@@ -40,28 +40,33 @@ _SECOND_STAGES = {
     "quick": Schedule(6, 25, Optimiser("adam", 3e-3, 0.0), step_range=(100, 1000)),
 }
 _NOISES = (0, 0.001, 0.005, 0.01)
-_SCORED_PATCHES = 8  # of each patient who chooses the first stage's step
+_SCORED_PATCHES = 8  # patches per held-out patient, for choosing the first stage's checkpoint
 _BATCH_PX = 16 * 224**2
 
 
 def _cores(inputs: Inputs, patient: str, settings: ImcMilSettings, config: dict) -> list[Core]:
     cores = []
     for image in inputs.each(PIXELS, patient):
-        if (key := ("core", image.name, settings.preset, *config["channels"])) not in inputs.cache:
+        key = ("core", image.name, settings.preset, *config["channels"])
+        if key not in inputs.cache:
             inputs.cache[key] = Core.of(image.name, image.load(), config["channels"], _CUTTINGS[settings.preset])
-        cores.append(core := inputs.cache[key])
+        core = inputs.cache[key]
+        cores.append(core)
         if abs(core.mpp / config["mpp"] - 1) > 0.1:
             raise InputError(f"{image.name} has pixels of {core.mpp:g} µm, but the model takes {config['mpp']:g} µm.")
     return cores
 
 
 def _embed(extractor: Extractor, cores: Sequence[Core], side: int, without: Sequence[int | None] = (None,)) -> Tensor:
-    """With axes variant, patch, feature. Each of `without` is a channel to zero, or None."""
-    device, step, parts = extractor.tops.device, max(_BATCH_PX // side**2, 1), []
+    """Return embeddings with axes variant, patch, feature. Each entry of `without` is a channel to zero, or None."""
+    device = extractor.tops.device
+    step = max(_BATCH_PX // side**2, 1)
+    parts = []
     for core in cores:
         for start in range(0, len(core.corners), step):
             patches = core.cut(np.arange(len(core.corners))[start : start + step], side)
-            scaled, variants = extractor.scaled(torch.from_numpy(patches).to(device)), []
+            scaled = extractor.scaled(torch.from_numpy(patches).to(device))
+            variants = []
             for channel in without:
                 zeroed = scaled if channel is None else scaled.index_fill(1, torch.tensor([channel], device=device), 0)
                 variants.append(extractor.trunk(zeroed))
@@ -77,22 +82,24 @@ class ImcMil(Model):
         first = inputs.each(PIXELS, target.ids[0])[0].load()
         config = {"channels": list(settings.channels or first.channels), "mpp": first.mpp}
         bags = [_cores(inputs, patient, settings, config) for patient in target.ids]
-        least = settings.min_patches or _LEAST_PATCHES[settings.preset]
+        least = settings.min_patches or _MIN_PATCHES[settings.preset]
         large = np.array([sum(len(core.corners) for core in cores) >= least for cores in bags])
-        held_out, kept = selecting(job) | ~large, [cores for cores, keep in zip(bags, large, strict=True) if keep]
+        held_out = selection_fold(job) | ~large
+        kept = [cores for cores, keep in zip(bags, large, strict=True) if keep]
         if shortage := target.where(~held_out).shortage(1):
             raise TooFewError(f"{shortage} among training bags of {least} patches or more; lower min_patches")
-        part, job = target.where(large), replace(job, folds=job.folds[large])
+        part = target.where(large)
+        job = replace(job, folds=job.folds[large])
         extractor = _first_stage(settings, kept, part, job, len(config["channels"]))
-        config["trainable"], side = [trainable(extractor)], _CUTTINGS[settings.preset].side
+        config["trainable"] = [trainable(extractor)]
+        side = _CUTTINGS[settings.preset].side
         extractor.eval().requires_grad_(False)
         embeddings = []
         for cores in bags:
             embeddings.append(_embed(extractor, cores, side)[0])
             job.progress("Encoding patches", len(embeddings), len(bags))
-        pooling = _second_stage(
-            settings, [each for each, keep in zip(embeddings, large, strict=True) if keep], part, job
-        )
+        kept_embeddings = [each for each, keep in zip(embeddings, large, strict=True) if keep]
+        pooling = _second_stage(settings, kept_embeddings, part, job)
         config["trainable"].append(trainable(pooling))
         model = cls(settings, config, weights_of(nn.ModuleList([extractor, pooling])), job.device)
         return model, TrainingScores(np.array([model._pool(each[None])[0][0] for each in embeddings]), held_out)
@@ -100,7 +107,8 @@ class ImcMil(Model):
     @cached_property
     def _stages(self) -> tuple[Extractor, Pooling]:
         extractor = Extractor(self.settings.preset, len(self.config["channels"]))
-        loaded(nn.ModuleList([extractor, pooling := Pooling(extractor.width)]), self.arrays, self.device)
+        pooling = Pooling(extractor.width)
+        loaded(nn.ModuleList([extractor, pooling]), self.arrays, self.device)
         return extractor, pooling
 
     def _pool(self, embeddings: Tensor) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +125,10 @@ class ImcMil(Model):
         return score >= 0 if self.settings.preset == "paper" else None
 
     def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
-        channels, cutting, overlays, variants = self.config["channels"], _CUTTINGS[self.settings.preset], {}, []
+        channels = self.config["channels"]
+        cutting = _CUTTINGS[self.settings.preset]
+        overlays = {}
+        variants = []
         for patient in ids:
             cores = _cores(inputs, patient, self.settings, self.config)
             scores, attention = self._score(cores, [None, *range(len(channels))])
@@ -137,7 +148,8 @@ class ImcMil(Model):
         return pd.DataFrame(np.arcsinh(rows), ids, self.config["channels"], float)
 
     def methods(self) -> str:
-        preset, (first, second) = self.settings.preset, self.config["trainable"]
+        preset = self.settings.preset
+        first, second = self.config["trainable"]
         cutting = _CUTTINGS[preset]
         extractor = "an ImageNet ResNet-18" if preset == "paper" else "two convolutions, in place of a ResNet-18,"
         return (
@@ -151,13 +163,19 @@ class ImcMil(Model):
 
     @classmethod
     def seconds(cls, settings: ImcMilSettings, patients: int, device: str) -> float:
-        """For images 1,000 px square. The paper preset's weights are fetched here, so that `check` finds any fault."""
-        side, schedule = _CUTTINGS[settings.preset].side, _FIRST_STAGES[settings.preset]
+        """Estimate the time of one fit, for images of 1,000 × 1,000 px.
+
+        This also fetches the weights of the paper preset, so that `check` reports any problem with them.
+        """
+        side = _CUTTINGS[settings.preset].side
+        schedule = _FIRST_STAGES[settings.preset]
         channels = len(settings.channels) or 30
-        a_patch = step_seconds(_new_extractor(settings, channels), [torch.rand(8, channels, side, side)], device) / 8
+        seconds_per_patch = (
+            step_seconds(_new_extractor(settings, channels), [torch.rand(8, channels, side, side)], device) / 8
+        )
         patches = (2000 // _CUTTINGS[settings.preset].patch_px - 1) ** 2
         embedding = patients * patches * (1.25 + channels / 4) / 2
-        return a_patch * (schedule.steps(patients) * min(schedule.batch, patients) + embedding)
+        return seconds_per_patch * (schedule.steps(patients) * min(schedule.batch, patients) + embedding)
 
 
 def _new_extractor(settings: ImcMilSettings, channels: int) -> Extractor:
@@ -188,7 +206,7 @@ def _first_stage(
             scaled = scaled + noise[:, None, None, None] * torch.randn_like(scaled)
         return extractor(scaled).view(cut.shape[:2]).mean(1)
 
-    finished = job.scratch and job.scratch / "extractor.safetensors"
+    finished = job.scratch / "extractor.safetensors" if job.scratch else None
     with repeatable(job.seed):
         extractor = _new_extractor(settings, channels)
         if finished and finished.exists():
@@ -203,7 +221,8 @@ def _first_stage(
 
 
 def _second_stage(settings: ImcMilSettings, bags: list[Tensor], target: Target, job: Job) -> Pooling:
-    embeddings, ends = torch.cat(bags), np.cumsum([0, *map(len, bags)])
+    embeddings = torch.cat(bags)
+    ends = np.cumsum([0, *map(len, bags)])
 
     def batch(rows: np.ndarray, random: np.random.Generator | None) -> Sequence[Tensor]:
         return padded([np.arange(ends[row], ends[row + 1]) for row in rows], int(np.diff(ends)[rows].max()))

@@ -13,7 +13,10 @@ BACKBONE = "resnet18.a1_in1k"
 
 
 class Extractor(nn.Module):
-    """Stage one. Of the paper's ResNet-18, only the first convolution, its batch norm and the classifier learn."""
+    """Stage one, which embeds a patch.
+
+    In the paper preset's ResNet-18, only the first convolution, its batch norm and the classifier are trained.
+    """
 
     tops: Tensor
     means: Tensor
@@ -23,10 +26,12 @@ class Extractor(nn.Module):
         self.register_buffer("tops", torch.ones(channels))
         self.register_buffer("means", torch.zeros(channels))
         if preset == "paper":
-            self.trunk, self.width = _widened(backbone or build_network("resnet18", 224, num_classes=0), channels), 512
+            self.trunk = _widened(backbone or build_network("resnet18", 224, num_classes=0), channels)
+            self.width = 512
         else:
             layers = nn.BatchNorm2d(channels, eps=1e-4), convolution(channels, 16, 2), convolution(16, 32, 2)
-            self.trunk, self.width = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 32
+            self.trunk = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+            self.width = 32
         self.classifier = nn.Linear(self.width, 2)
 
     def train(self, mode: bool = True) -> Self:
@@ -38,7 +43,7 @@ class Extractor(nn.Module):
         return self
 
     def scaled(self, patches: Tensor) -> Tensor:
-        """From counts with channels last to 0..1 with channels first. A dead channel takes the training mean."""
+        """Scale counts to [0, 1] and move the channel axis first. A missing channel gets the training mean."""
         scaled = (patches.float() / self.tops).clamp(max=1)
         return torch.where(scaled.isnan(), self.means, scaled).permute(0, 3, 1, 2)
 
@@ -48,7 +53,10 @@ class Extractor(nn.Module):
 
 
 def _widened(resnet: Any, channels: int) -> nn.Module:
-    """The mean of the three colours' kernels serves every channel, scaled so that the response stays the same."""
+    """Adapt a ResNet to `channels` input channels.
+
+    Every channel gets the mean of the three colour kernels, rescaled so that the total response is unchanged.
+    """
     kernels = resnet.conv1.weight.detach().mean(1, keepdim=True).repeat(1, channels, 1, 1) * 3 / channels
     resnet.requires_grad_(False).bn1.requires_grad_(True)
     resnet.conv1 = nn.Conv2d(channels, 64, 7, 2, 3, bias=False)
@@ -62,11 +70,13 @@ class Pooling(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.standardise = Standardiser(width)
-        self.attention, self.classifier = GatedAttention(width, width // 4), nn.Linear(width, 1)
+        self.attention = GatedAttention(width, width // 4)
+        self.classifier = nn.Linear(width, 1)
 
     def forward(self, embeddings: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         """Each bag's log odds, and each patch's attention."""
-        weights = self.attention(embeddings := self.standardise(embeddings), bias)
+        embeddings = self.standardise(embeddings)
+        weights = self.attention(embeddings, bias)
         return self.classifier((weights[:, None] @ embeddings)[:, 0])[:, 0], weights
 
 

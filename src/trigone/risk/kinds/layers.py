@@ -1,4 +1,4 @@
-"""Parts that several networks have."""
+"""Layers and padding that several networks use."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_SAMPLE = 20_000  # patches by which features are standardised
+_SAMPLE = 20_000  # the most patches used to estimate the features' means and standard deviations
 
 
 def convolution(channels: int, width: int, stride: int) -> nn.Module:
@@ -15,7 +15,7 @@ def convolution(channels: int, width: int, stride: int) -> nn.Module:
 
 
 class Standardiser(nn.Module):
-    """Centres and scales features as the training patches were, and keeps `components` principal ones, if given."""
+    """Standardises features by their training values, and optionally keeps `components` principal components."""
 
     centre: Tensor
     spread: Tensor
@@ -29,11 +29,13 @@ class Standardiser(nn.Module):
         self.register_buffer("basis", torch.zeros(features, self.size if self.size < features else 0))
 
     def fit(self, values: Tensor) -> None:
-        """A floor under the spread keeps a feature that hardly varied in training from dominating later."""
-        if not (values := values[~values.isnan().any(1)]).numel():
+        """Estimate the scaling. A floor on the SD stops a nearly constant feature from dominating later."""
+        values = values[~values.isnan().any(1)]
+        if not values.numel():
             return
         values = values[:: math.ceil(len(values) / _SAMPLE)]
-        self.centre, spread = values.mean(0), values.std(0, correction=0)
+        self.centre = values.mean(0)
+        spread = values.std(0, correction=0)
         self.spread = spread.clamp(min=0.1 * float(spread.mean()) + 1e-6)
         if self.basis.numel():
             scaled = (values - self.centre) / self.spread
@@ -41,13 +43,13 @@ class Standardiser(nn.Module):
             self.basis = (directions[:, -self.size :] / variances[-self.size :].mean().clamp(min=1e-12).sqrt()).float()
 
     def forward(self, values: Tensor) -> Tensor:
-        """NaN becomes the mean."""
+        """Standardise `values`. NaN is replaced by the training mean."""
         scaled = ((values - self.centre) / self.spread).nan_to_num()
         return scaled @ self.basis if self.basis.numel() else scaled
 
 
 def padded(parts: Sequence[np.ndarray], tokens: int) -> tuple[Tensor, Tensor]:
-    """Rows of patches, padded with the first patch, and which are real."""
+    """Pad each bag's patch indices with 0 to the length `tokens`. Return them with a mask of the real patches."""
     real = np.arange(tokens) < np.array([len(part) for part in parts])[:, None]
     rows = np.zeros(real.shape, np.int64)
     rows[real] = np.concatenate(parts)

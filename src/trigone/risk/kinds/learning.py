@@ -1,4 +1,4 @@
-"""What the networks share: their losses, the choice of an epoch on an inner fold, and their stored weights."""
+"""Training code that all networks use: losses, the choice of an epoch on an inner fold, and stored weights."""
 
 import math
 import os
@@ -19,14 +19,15 @@ from trigone.risk.models.target import Target
 
 Network = TypeVar("Network", bound=nn.Module)
 Batch = Callable[[np.ndarray, np.random.Generator | None], Sequence[Tensor]]
-"""From rows of the target to a network's arguments. It augments when it is given a generator."""
+"""A function from rows of the target to a network's arguments. It augments the data if it is given a generator."""
 _SELECTIONS = 30
-_SHRINKAGES = (1, 0.5, 0.25, 0.125)  # calibration mends overconfidence, so that must not count against an epoch
+# An epoch is judged at the best of these rescalings of its scores, because calibration later corrects overconfidence.
+_SHRINKAGES = (1, 0.5, 0.25, 0.125)
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """`step_range` bounds the steps that `epochs` come to, so that a cohort of any size takes about as long."""
+    """A training schedule. `step_range` bounds the number of steps, so that any cohort takes about as long."""
 
     batch: int
     epochs: int
@@ -41,15 +42,15 @@ class Schedule:
         return Schedule(self.batch, epochs, self.optimiser) if epochs else self
 
 
-def selecting(job: Job) -> np.ndarray:
-    """The inner fold that chooses the epoch. Networks fitted to one training part keep the same patients out."""
+def selection_fold(job: Job) -> np.ndarray:
+    """Return a mask of the inner fold that chooses the epoch. All networks of a training set use the same fold."""
     folds = np.unique(job.folds)
     return job.folds == folds[np.searchsorted(folds, job.seed % 3) % len(folds)]
 
 
 @contextmanager
 def repeatable(seed: int) -> Iterator[None]:
-    """Within this, a network is built and trained alike on every run on one machine."""
+    """Make the building and training of a network reproducible on one machine."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     before = torch.are_deterministic_algorithms_enabled()
     with torch.random.fork_rng([]), torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
@@ -72,14 +73,17 @@ def learn(
     score: Callable[..., Tensor],
     penalty: Callable[[], Tensor | float] = lambda: 0.0,
 ) -> np.ndarray:
-    """Train `network`, of which `score(*batch(...))` gives each patient's score. Returns who was kept out."""
-    device, held = choose_device(job.device), selecting(job)
+    """Train `network`, for which `score(*batch(...))` gives each patient's score. Return the held-out mask."""
+    device = choose_device(job.device)
+    held = selection_fold(job)
     event, weight = target.labels()
     rows = np.flatnonzero(~held & (weight > 0))
-    second = weight if target.time is None or target.yes_or_no else target.time
-    outcome = torch.tensor(np.stack([event, second], axis=1), dtype=torch.float32)
-    loss, held_loss = (_yes_or_no if target.yes_or_no else cox_loss), target.where(held).loss()
-    per_epoch, steps = max(round(len(rows) / schedule.batch), 1), schedule.steps(len(rows))
+    weight_or_time = weight if target.time is None or target.yes_or_no else target.time
+    outcome = torch.tensor(np.stack([event, weight_or_time], axis=1), dtype=torch.float32)
+    loss = _binary_loss if target.yes_or_no else cox_loss
+    held_loss = target.where(held).loss()
+    per_epoch = max(round(len(rows) / schedule.batch), 1)
+    steps = schedule.steps(len(rows))
 
     def draw(step: int) -> list[Tensor]:
         order = np.random.default_rng([job.seed, step // per_epoch]).permutation(rows)
@@ -102,7 +106,7 @@ def learn(
         device=device,
         progress=job.progress,
         selection=Selection(held_out, max(per_epoch, steps // _SELECTIONS)) if selects else None,
-        checkpoint=job.scratch and job.scratch / "network.checkpoint",
+        checkpoint=job.scratch / "network.checkpoint" if job.scratch else None,
     )
     return held
 
@@ -113,7 +117,7 @@ def cox_loss(score: Tensor, event: Tensor, months: Tensor) -> Tensor:
     return ((at_risk.logsumexp(1) - score) * event).sum() / event.sum().clamp(min=1)
 
 
-def _yes_or_no(score: Tensor, event: Tensor, weight: Tensor) -> Tensor:
+def _binary_loss(score: Tensor, event: Tensor, weight: Tensor) -> Tensor:
     return nn.functional.binary_cross_entropy_with_logits(score, event, weight)
 
 
@@ -122,15 +126,17 @@ def weights_of(network: nn.Module) -> Arrays:
 
 
 def loaded(network: Network, arrays: Arrays, device: str) -> Network:
-    """`network` with stored weights, ready to predict."""
+    """Load stored weights into `network`, and return it ready to predict."""
     network.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
     return network.to(choose_device(device)).eval().requires_grad_(False)
 
 
 def step_seconds(network: nn.Module, tensors: Sequence[Tensor], device: str) -> float:
-    """How long one pass forward and back takes here, once warm."""
+    """Measure the seconds that one forward and backward pass takes on this machine, after warming up."""
     chosen = choose_device(device)
-    network, tensors, times = network.to(chosen), [tensor.to(chosen) for tensor in tensors], []
+    network = network.to(chosen)
+    tensors = [tensor.to(chosen) for tensor in tensors]
+    times = []
     for _ in range(3):
         began = time.perf_counter()
         network(*tensors).sum().backward()

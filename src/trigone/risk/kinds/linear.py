@@ -19,9 +19,9 @@ from trigone.stats.arrays import linear_combination
 from trigone.stats.estimate import not_estimable
 from trigone.stats.penalised import elastic_net
 
-_LASSO_SHARE = {"lasso": 1.0, "elastic-net": 0.5, "ridge": 0.0, "none": 0.0}
+_L1_RATIO = {"lasso": 1.0, "elastic-net": 0.5, "ridge": 0.0, "none": 0.0}
 _FEW_COLUMNS = 30
-_PATIENCE = 3  # strengths tried past the best
+_PATIENCE = 3  # the search stops after this many strengths in a row are no better than the best
 
 
 class Linear(CodedModel):
@@ -30,22 +30,27 @@ class Linear(CodedModel):
     @classmethod
     def fit(cls, settings: CoxSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
         table = inputs.table(target.ids)
-        if not (coding := Coding.of(table)).variables:
+        coding = Coding.of(table)
+        if not coding.variables:
             raise TooFewError(not_estimable("no input varies among the training patients"))
         x = coding(table)
-        few = [name for source in (CLINICAL, *settings.upstream) for name in inputs.tables.get(source, ())]
-        spared = np.isin(coding.variables, few)
-        spared &= not spared.all()
-        # Without signal, held-out risks tend to run against the outcome, and turning them round would look like a gain.
+        # Clinical variables and upstream risks get only a weak ridge penalty, unless they are the only inputs.
+        exempt_columns = [name for source in (CLINICAL, *settings.upstream) for name in inputs.tables.get(source, ())]
+        exempt = np.isin(coding.variables, exempt_columns)
+        if exempt.all():
+            exempt[:] = False
+        # Upstream risks cannot get negative coefficients. If there is no signal, held-out risks tend to correlate
+        # negatively with the outcome, and reversing them would give a spurious gain.
         positive = np.isin(coding.variables, [risk_column(name) for name in settings.upstream])
         if settings.penalty == "none":
-            coef, strength = _unpenalised(x, positive, target), 0.0
+            coef = _unpenalised(x, positive, target)
+            strength = 0.0
             reference = TrainingScores(linear_combination(x, coef), np.zeros(len(x), bool))
         else:
-            coef, strength, score = _tuned(settings, x, spared, positive, target, job)
+            coef, strength, score = _tuned(settings, x, exempt, positive, target, job)
             reference = TrainingScores(score, np.ones(len(x), bool))
         numbers = table[[name for name in dict.fromkeys(coding.variables) if name not in coding.categories]]
-        config = {"coding": asdict(coding), "strength": strength, "spared": bool(spared.any())}
+        config = {"coding": asdict(coding), "strength": strength, "spared": bool(exempt.any())}
         config["ranges"] = {name: [float(values.min()), float(values.max())] for name, values in numbers.items()}
         return cls(settings, config, {"coef": coef}), reference
 
@@ -57,17 +62,19 @@ class Linear(CodedModel):
         return Explanation(parts.loc[:, self.arrays["coef"] != 0].T.groupby(level=0, sort=False).sum().T)
 
     def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
-        """Of a long table, only what the model uses: among hundreds of columns, everyone is unusual in some."""
+        """Return the inputs. Of a wide table, return only those used, or every patient would be flagged."""
         table = inputs.table(ids)
         return table if len(table.columns) <= _FEW_COLUMNS else table[list(self.effects())]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        coding, coef = self.coding, self.arrays["coef"]
+        coding = self.coding
+        coef = self.arrays["coef"]
         columns = {"term": coding.terms, "coef": coef / coding.spread, "centre": coding.centre, "per_sd": coef}
         return {"coefficients": pd.DataFrame(columns)}
 
     def effects(self) -> dict[str, pd.Series]:
-        coding, effects = self.coding, {}
+        coding = self.coding
+        effects = {}
         terms = pd.DataFrame({"level": coding.levels, "coef": self.arrays["coef"] / coding.spread, "at": coding.centre})
         for name, own in terms.groupby(np.array(coding.variables), sort=False):
             if own["coef"].any():
@@ -96,38 +103,48 @@ def _unpenalised(x: np.ndarray, positive: np.ndarray, target: Target) -> np.ndar
 
 
 def _tuned(
-    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, positive: np.ndarray, target: Target, job: Job
+    settings: CoxSettings, x: np.ndarray, exempt: np.ndarray, positive: np.ndarray, target: Target, job: Job
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """The coefficients at the best strength, that strength, and each patient's score from the inner fold without them.
+    """Return the coefficients at the best penalty strength, that strength, and the inner out-of-fold scores.
 
-    A fold's deviance is that of all patients less that of its training part (Verweij and van Houwelingen, 1993).
+    A fold's deviance is the deviance of all patients minus that of the fold's training set (Verweij and van
+    Houwelingen, 1993).
     """
     parts = [(rest, held, target.where(rest).loss()) for _, rest, held in splits(job.folds)]
-    paths = [_path(settings, x[rest], spared, positive, target.where(rest)) for rest, _, _ in parts]
+    paths = [_path(settings, x[rest], exempt, positive, target.where(rest)) for rest, _, _ in parts]
     whole = target.loss()
     tried: list[tuple[float, np.ndarray, float, np.ndarray]] = []
-    for (coef, strength), *inner in zip(_path(settings, x, spared, positive, target), *paths, strict=True):
-        deviance, score = 0.0, np.empty(len(x))
+    for (coef, strength), *inner in zip(_path(settings, x, exempt, positive, target), *paths, strict=True):
+        deviance = 0.0
+        score = np.empty(len(x))
         for (rest, held, loss), (inner_coef, _) in zip(parts, inner, strict=True):
             predictor = x @ inner_coef
             deviance += whole(predictor)[0] - loss(predictor[rest])[0]
             score[held] = linear_combination(x[held], inner_coef)
         tried.append((deviance, coef, strength, score))
         job.progress("Tuning", len(tried), -1)
-        if len(tried) - (best := int(np.argmin([each[0] for each in tried]))) > _PATIENCE:
+        best = int(np.argmin([each[0] for each in tried]))
+        if len(tried) - best > _PATIENCE:
             break
     return tried[best][1:]
 
 
 def _path(
-    settings: CoxSettings, x: np.ndarray, spared: np.ndarray, positive: np.ndarray, target: Target
+    settings: CoxSettings, x: np.ndarray, exempt: np.ndarray, positive: np.ndarray, target: Target
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """Coefficients as the penalty weakens, from just under the strength that would leave no penalised term."""
-    loss, share, weak = target.loss(), _LASSO_SHARE[settings.penalty], spared / len(x)
-    coef = elastic_net(loss, x, np.where(spared, 0, 1e9), weak, positive=positive)
-    pull = -loss(x @ coef)[1] @ x / len(x)
-    strongest = max(float(np.where(positive, pull, abs(pull))[~spared].max()), 1e-4) / max(share, 0.01)
-    falling = 0.85 * strongest * np.geomspace(1, 0.004 if share else 1e-4, 18)
-    for strength in [settings.strength] if settings.strength else falling.tolist():
-        coef = elastic_net(loss, x, strength * share * ~spared, strength * (1 - share) * ~spared + weak, coef, positive)
+    """Yield coefficients for decreasing penalties, starting just below the one that removes all penalised terms."""
+    loss = target.loss()
+    l1_ratio = _L1_RATIO[settings.penalty]
+    weak_ridge = exempt / len(x)
+    coef = elastic_net(loss, x, np.where(exempt, 0, 1e9), weak_ridge, positive=positive)
+    gradient = -loss(x @ coef)[1] @ x / len(x)
+    strongest = max(float(np.where(positive, gradient, abs(gradient))[~exempt].max()), 1e-4) / max(l1_ratio, 0.01)
+    if settings.strength:
+        strengths = [settings.strength]
+    else:
+        strengths = (0.85 * strongest * np.geomspace(1, 0.004 if l1_ratio else 1e-4, 18)).tolist()
+    for strength in strengths:
+        lasso = strength * l1_ratio * ~exempt
+        ridge = strength * (1 - l1_ratio) * ~exempt + weak_ridge
+        coef = elastic_net(loss, x, lasso, ridge, coef, positive)
         yield coef, strength

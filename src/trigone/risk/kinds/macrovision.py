@@ -37,15 +37,17 @@ class MacroNetwork(nn.Module):
     def __init__(self, preset: str, classes: int) -> None:
         super().__init__()
         if preset == "paper":
-            self.trunk, self.width = build_network("resnext50_32x4d", 336, in_chans=classes, num_classes=0), 2048
+            self.trunk = build_network("resnext50_32x4d", 336, in_chans=classes, num_classes=0)
+            self.width = 2048
         else:
             layers = [convolution(*sizes) for sizes in ((classes, 16, 2), (16, 24, 2), (24, 32, 1))]
-            self.trunk, self.width = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 32
+            self.trunk = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+            self.width = 32
         self.head = nn.Sequential(nn.Linear(self.width, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Linear(32, 1))
 
-    def forward(self, maps: Tensor, shares: Tensor) -> Tensor:
-        """`shares` has a row per patient, which averages that patient's `maps`."""
-        return self.head(shares @ self.trunk(maps))[:, 0]
+    def forward(self, maps: Tensor, weights: Tensor) -> Tensor:
+        """Score patients. `weights` has one row of weights per patient, which averages that patient's `maps`."""
+        return self.head(weights @ self.trunk(maps))[:, 0]
 
 
 @dataclass(frozen=True)
@@ -70,16 +72,17 @@ class Square:
             square[y : y + height, x : x + width] = plane[top : top + height, left : left + width]
             method = cv2.INTER_AREA if side > side_px else cv2.INTER_LINEAR
             resized[name] = np.rint(cv2.resize(square, (side_px, side_px), interpolation=method) * 255).astype(np.uint8)
-        x_um, y_um = (cells * tissue_map.stride_um + tissue_map.margin_um for cells in (left - x, top - y))
+        x_um, y_um = (tiles * tissue_map.stride_um + tissue_map.margin_um for tiles in (left - x, top - y))
         return cls(resized, side * tissue_map.stride_um / side_px, (x_um, y_um))
 
     def stack(self, classes: Sequence[str]) -> np.ndarray:
-        """With axes y, x, class."""
+        """Stack the planes of `classes`, with axes y, x, class."""
         return np.stack([self.planes.get(name, np.zeros_like(self.planes[EMPTY])) for name in classes], axis=-1)
 
 
 def _square(inputs: Inputs, image: Image, preset: str) -> Square:
-    if (key := ("square", image.name, preset)) not in inputs.cache:
+    key = ("square", image.name, preset)
+    if key not in inputs.cache:
         inputs.cache[key] = Square.of(image.load(), _SIDE_PX[preset])
     return inputs.cache[key]
 
@@ -101,7 +104,7 @@ class MacroVision(Model):
             squares += [_square(inputs, image, settings.preset) for image in inputs.each(TISSUE_MAPS, patient)]
             owners += [row] * (len(squares) - len(owners))
         classes = sorted({name for square in squares for name in square.planes})
-        # Every map stays on the device, so a step sends it only numbers of rows.
+        # All maps stay on the device, so each step transfers only row numbers.
         stacks = torch.from_numpy(np.stack([square.stack(classes) for square in squares])).to(choose_device(job.device))
         order = torch.arange(stacks.shape[1] ** 2).view(stacks.shape[1:3])
         turns = torch.stack([each.rot90(k).flatten() for each in (order, order.T) for k in range(4)]).to(stacks.device)
@@ -110,13 +113,13 @@ class MacroVision(Model):
             slides = np.flatnonzero(np.isin(owners, rows))
             owned = rows[:, None] == np.array(owners)[slides]
             turn = random.integers(8, size=len(slides)) if random else np.zeros(len(slides), int)
-            shares = (owned / owned.sum(1, keepdims=True)).astype(np.float32)
-            return [torch.from_numpy(values) for values in (slides, turn, shares)]
+            weights = (owned / owned.sum(1, keepdims=True)).astype(np.float32)
+            return [torch.from_numpy(values) for values in (slides, turn, weights)]
 
-        def score(slides: Tensor, turn: Tensor, shares: Tensor) -> Tensor:
+        def score(slides: Tensor, turn: Tensor, weights: Tensor) -> Tensor:
             pixels = (slides[:, None] * turns.shape[1] + turns[turn]).flatten()
             maps = stacks.view(-1, len(classes)).index_select(0, pixels).view(-1, *stacks.shape[1:])
-            return network(_as_input(maps), shares)
+            return network(_as_input(maps), weights)
 
         def penalty() -> Tensor:
             return _HEAD_L1 * torch.cat([each.flatten() for each in network.head.parameters()]).abs().sum()
@@ -134,7 +137,7 @@ class MacroVision(Model):
 
     @property
     def width(self) -> int:
-        """How many features there are."""
+        """The number of pooled features."""
         return self._network.width
 
     def _squares(self, inputs: Inputs, patient: str) -> list[Square]:
@@ -154,10 +157,11 @@ class MacroVision(Model):
     def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
         overlays = {}
         for patient in ids:
-            maps = self._maps(squares := self._squares(inputs, patient)).requires_grad_()
+            squares = self._squares(inputs, patient)
+            maps = self._maps(squares).requires_grad_()
             (gradient,) = torch.autograd.grad(self._network(maps, maps.new_full((1, len(maps)), 1 / len(maps))), maps)
-            steepness = gradient.abs().sum(1).cpu().numpy()
-            for image, square, values in zip(inputs.images[TISSUE_MAPS][patient], squares, steepness, strict=True):
+            magnitudes = gradient.abs().sum(1).cpu().numpy()
+            for image, square, values in zip(inputs.images[TISSUE_MAPS][patient], squares, magnitudes, strict=True):
                 overlays[image.name] = _saliency(values, square)
         return Explanation(overlays=overlays)
 
@@ -183,7 +187,8 @@ class MacroVision(Model):
 
     @classmethod
     def seconds(cls, settings: MacroVisionSettings, patients: int, device: str) -> float:
-        schedule, side = _SCHEDULES[settings.preset].with_epochs(settings.epochs), _SIDE_PX[settings.preset]
+        schedule = _SCHEDULES[settings.preset].with_epochs(settings.epochs)
+        side = _SIDE_PX[settings.preset]
         size = 2 if settings.preset == "paper" and choose_device(device).type == "cpu" else schedule.batch
         step = step_seconds(
             MacroNetwork(settings.preset, 8), [torch.rand(size, 8, side, side), torch.eye(size)], device
@@ -191,8 +196,8 @@ class MacroVision(Model):
         return step * schedule.batch / size * schedule.steps(patients)
 
 
-def _saliency(steepness: np.ndarray, square: Square) -> Overlay:
+def _saliency(magnitudes: np.ndarray, square: Square) -> Overlay:
     tissue = square.planes[EMPTY] < 128
-    ceiling = np.percentile(steepness[tissue], 95) if tissue.any() else 0
-    smooth = np.where(tissue, cv2.GaussianBlur(np.minimum(steepness, ceiling), (0, 0), 1), np.nan)
+    ceiling = np.percentile(magnitudes[tissue], 95) if tissue.any() else 0
+    smooth = np.where(tissue, cv2.GaussianBlur(np.minimum(magnitudes, ceiling), (0, 0), 1), np.nan)
     return Overlay("saliency", smooth / (smooth[tissue].max(initial=0) or 1), square.pixel_um, square.origin_um)

@@ -33,23 +33,24 @@ _SCHEDULES = {
     "quick": Schedule(32, 30, Optimiser("adamw", 2e-3, 0.05, annealed=True), step_range=(100, 500)),
 }
 _QUICK_TOKENS = 49
-_POOL = 1000  # of a patient's patches that training draws from, which bounds its memory
+_POOL = 1000  # the most patches per patient from which training samples, to bound its memory
 _TOP = 8
 
 
 def _tokens(settings: UniVisionSettings) -> int:
-    """The patches that go through the network together."""
+    """Return the number of patches that go through the network together."""
     return settings.patches if settings.preset == "paper" else min(settings.patches, _QUICK_TOKENS)
 
 
 class UniNetwork(nn.Module):
-    """It takes features that have been through `own` and `macro`."""
+    """The UniVisionNet network. Its inputs must already be standardised by `own` (patches) and `macro`."""
 
     def __init__(self, settings: UniVisionSettings, features: int, macro: int) -> None:
         super().__init__()
         width, heads, components = _SIZES[settings.preset]
         self.own, self.macro = Standardiser(features, components), Standardiser(macro)
-        self.embed, self.risk = nn.Linear(self.own.size + macro, width), nn.Linear(width, 1)
+        self.embed = nn.Linear(self.own.size + macro, width)
+        self.risk = nn.Linear(width, 1)
         self.head = HEADS[settings.head](width, heads, _tokens(settings))
 
     def forward(self, features: Tensor, bias: Tensor, xy: Tensor, macro: Tensor) -> Tensor:
@@ -65,7 +66,7 @@ class UniNetwork(nn.Module):
 
 @dataclass(frozen=True)
 class _Patches:
-    """One patient's bags as one."""
+    """The patches of all of one patient's slides."""
 
     bags: Sequence[FeatureBag]
 
@@ -75,7 +76,7 @@ class _Patches:
 
     @property
     def xy(self) -> np.ndarray:
-        """In patch widths, with each slide far from the others."""
+        """The patches' positions in patch widths. Each slide is placed far from the others."""
         places = [bag.xy_um / bag.patch_um + (0, 10_000 * slide) for slide, bag in enumerate(self.bags)]
         return np.concatenate(places, dtype=np.float32)
 
@@ -83,7 +84,8 @@ class _Patches:
 def _patches(inputs: Inputs, patient: str, encoder: str | None = None, size: int | None = None) -> _Patches:
     bags = []
     for image in inputs.each(PATCH_FEATURES, patient):
-        bags.append(bag := image.load())
+        bag = image.load()
+        bags.append(bag)
         if encoder is not None and (bag.encoder, bag.features.shape[1]) != (encoder, size):
             raise InputError(
                 f'{image.name} has {bag.features.shape[1]} features from "{bag.encoder}", but the model takes {size} '
@@ -93,8 +95,9 @@ def _patches(inputs: Inputs, patient: str, encoder: str | None = None, size: int
 
 
 def _macro_features(inputs: Inputs, patient: str, size: int) -> Tensor:
-    """NaN for a patient with no tissue map, which stands for the training mean."""
-    if isinstance(macro := inputs.models.get(MACRO), MacroVision) and patient in inputs.images[TISSUE_MAPS]:
+    """Return the macro network's features. Without a tissue map they are NaN, which becomes the training mean."""
+    macro = inputs.models.get(MACRO)
+    if isinstance(macro, MacroVision) and patient in inputs.images[TISSUE_MAPS]:
         return macro.features(inputs, patient).cpu()
     return torch.full((size,), torch.nan)
 
@@ -104,17 +107,21 @@ class UniVision(Model):
 
     @classmethod
     def fit(cls, settings: UniVisionSettings, inputs: Inputs, target: Target, job: Job) -> tuple[Self, TrainingScores]:
-        first, upstream = _patches(inputs, target.ids[0]).bags[0], inputs.models.get(MACRO)
-        size, macro_size = first.features.shape[1], upstream.width if isinstance(upstream, MacroVision) else 0
+        first = _patches(inputs, target.ids[0]).bags[0]
+        upstream = inputs.models.get(MACRO)
+        size = first.features.shape[1]
+        macro_size = upstream.width if isinstance(upstream, MacroVision) else 0
         pools, places = [], []
         for patient in target.ids:
             patches = _patches(inputs, patient, first.encoder, size)
             kept = np.unique(np.linspace(0, len(patches.xy) - 1, max(_POOL, settings.patches)).astype(int))
             pools.append(patches.features[kept])
             places.append(patches.xy[kept])
-        ends, tokens = np.cumsum([0, *map(len, pools)]), _tokens(settings)
+        ends = np.cumsum([0, *map(len, pools)])
+        tokens = _tokens(settings)
         macro = torch.stack([_macro_features(inputs, patient, macro_size) for patient in target.ids])
-        features, device = torch.from_numpy(np.concatenate(pools)), choose_device(job.device)
+        features = torch.from_numpy(np.concatenate(pools))
+        device = choose_device(job.device)
         pools.clear()
 
         def batch(rows: np.ndarray, random: np.random.Generator | None) -> list[Tensor]:
@@ -131,7 +138,7 @@ class UniVision(Model):
             network = UniNetwork(settings, size, macro_size)
             network.own.fit(features)
             network.macro.fit(macro)
-            # Every bag stays on the device, so a step sends it only numbers of rows.
+            # All bags stay on the device, so each step transfers only row numbers.
             features, macro = network.own(features).to(device), network.macro(macro).to(device)
             xy = torch.from_numpy(np.concatenate(places)).to(device)
             schedule = _SCHEDULES[settings.preset].with_epochs(settings.epochs)
@@ -149,15 +156,19 @@ class UniVision(Model):
         return _patches(inputs, patient, self.config["encoder"], self.config["features"])
 
     def _attend(self, inputs: Inputs, patient: str, patches: _Patches, weighted: bool) -> tuple[float, np.ndarray]:
-        """The score and each patch's attention. A long bag is dealt into equal hands, whose scores are averaged.
+        """Return the patient's score and each patch's attention.
 
-        `weighted` attention is how much the score would rise if the patch got more: its attention times its effect.
+        A long bag is divided into interleaved sub-bags of nearly equal size, and their scores are averaged. `weighted`
+        attention is the rise in the score if the patch got more attention, which is its attention times its effect.
         """
-        network, device, count = self._network, choose_device(self.device), len(patches.xy)
-        hands = math.ceil(count / (tokens := _tokens(self.settings)))
-        rows, real = padded([np.arange(hand, count, hands) for hand in range(hands)], tokens)
+        network = self._network
+        device = choose_device(self.device)
+        count = len(patches.xy)
+        tokens = _tokens(self.settings)
+        sub_bags = math.ceil(count / tokens)
+        rows, real = padded([np.arange(first, count, sub_bags) for first in range(sub_bags)], tokens)
         features, xy = (torch.from_numpy(values)[rows].to(device) for values in (patches.features, patches.xy))
-        macro = network.macro(_macro_features(inputs, patient, self.config["macro"]).to(device)).expand(hands, -1)
+        macro = network.macro(_macro_features(inputs, patient, self.config["macro"]).to(device)).expand(sub_bags, -1)
         bias = padding_bias(real).to(device).requires_grad_(weighted)
         scores, attention = network.attend(network.own(features), bias, xy, macro)
         if weighted:
@@ -170,12 +181,14 @@ class UniVision(Model):
         return np.array([self._attend(inputs, patient, self._patches(inputs, patient), False)[0] for patient in ids])
 
     def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
-        overlays, tops = {}, []
+        overlays = {}
+        tops = []
         for patient in ids:
             patches = self._patches(inputs, patient)
             ends = np.cumsum([len(bag.xy_um) for bag in patches.bags])[:-1]
             attention = self._attend(inputs, patient, patches, self.settings.attention == "weighted")[1]
-            weights, found = np.split(attention, ends), []
+            weights = np.split(attention, ends)
+            found = []
             for image, bag, weight in zip(inputs.images[PATCH_FEATURES][patient], patches.bags, weights, strict=True):
                 overlays[image.name] = Overlay.of_squares("attention", bag.xy_um, bag.patch_um, weight)
                 place = {"x_um": bag.xy_um[:, 0], "y_um": bag.xy_um[:, 1], "side_um": bag.patch_um}
@@ -189,21 +202,31 @@ class UniVision(Model):
         return pd.DataFrame({"the distance of its patches from the average": np.std(offsets, 1, mean=0.0)}, ids)
 
     def methods(self) -> str:
-        settings, (width, heads, components) = self.settings, _SIZES[self.settings.preset]
-        macro = " The features of a MacroVisionNet, refitted within each training part, were joined to every patch."
-        return (
-            f'Patches were described by {self.config["features"]:,} features from "{self.config["encoder"]}". '
-            f"A patient's patches formed one bag.{macro * bool(self.config['macro'])} The network had a width of "
-            f"{width} and {heads} heads of attention, and took {_tokens(settings)} patches at a time, with padding "
-            "masked; a longer bag's scores were averaged. An inner fold chose the epoch."
-            + f" It saw the first {components} principal components of the training patches." * bool(components)
-            + " Attention is drawn weighted by how much each patch raises the risk."
-            * (settings.attention == "weighted")
+        settings = self.settings
+        width, heads, components = _SIZES[settings.preset]
+        sentences = [
+            f'Patches were described by {self.config["features"]:,} features from "{self.config["encoder"]}".',
+            "A patient's patches formed one bag.",
+        ]
+        if self.config["macro"]:
+            sentences.append(
+                "The features of a MacroVisionNet, refitted within each training part, were joined to every patch."
+            )
+        sentences.append(
+            f"The network had a width of {width} and {heads} heads of attention, and took {_tokens(settings)} patches "
+            "at a time, with padding masked; a longer bag's scores were averaged. An inner fold chose the epoch."
         )
+        if components:
+            sentences.append(f"It saw the first {components} principal components of the training patches.")
+        if settings.attention == "weighted":
+            sentences.append("Attention is drawn weighted by how much each patch raises the risk.")
+        return " ".join(sentences)
 
     @classmethod
     def seconds(cls, settings: UniVisionSettings, patients: int, device: str) -> float:
-        schedule, tokens, size = _SCHEDULES[settings.preset].with_epochs(settings.epochs), _tokens(settings), 8
+        schedule = _SCHEDULES[settings.preset].with_epochs(settings.epochs)
+        tokens = _tokens(settings)
+        size = 8
         network = UniNetwork(settings, 1024, 0)
         shapes = (size, tokens, network.own.size), (size, tokens), (size, tokens, 2), (size, 0)
         step = step_seconds(network, [torch.rand(shape) for shape in shapes], device)

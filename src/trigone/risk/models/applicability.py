@@ -1,4 +1,4 @@
-"""Telling when a patient is unlike those on whom a model was trained."""
+"""Flags for patients who differ from those on whom a model was trained."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ from trigone.core.text import listed
 
 @dataclass(frozen=True)
 class TrainingRange:
-    """A number is unusual when it lies beyond the training patients' range by more than their standard deviation."""
+    """The values seen in training. A number is unusual if it is more than one SD outside the training range."""
 
     limits: dict[str, list[float]]
     levels: dict[str, list[str]]
@@ -30,7 +30,8 @@ class TrainingRange:
     def flags(self, table: pd.DataFrame) -> pd.Series:
         """For each patient, a list of what is unusual or missing."""
         table = table.reindex(columns=[*self.limits, *self.levels])
-        limits, numbers = pd.DataFrame(self.limits, ["low", "high"], dtype=float), table[list(self.limits)]
+        limits = pd.DataFrame(self.limits, ["low", "high"], dtype=float)
+        numbers = table[list(self.limits)]
         high, low = numbers > limits.loc["high"], numbers < limits.loc["low"]
         new = {name: table[name].notna() & ~among(table[name].astype(object), s) for name, s in self.levels.items()}
         kinds = {
@@ -42,5 +43,6 @@ class TrainingRange:
         found: list[list[str]] = [[] for _ in table.index]
         for phrase, where in kinds.items():
             for flags, row in zip(found, where.to_numpy(bool), strict=True):
-                flags += [phrase.format(listed(where.columns[row], 4))] if row.any() else []
+                if row.any():
+                    flags.append(phrase.format(listed(where.columns[row], 4)))
         return pd.Series(found, table.index, object)

@@ -1,4 +1,4 @@
-"""How a model's predictions stand against outcomes and against the clinical model, in every cohort."""
+"""Assessment of a model's predictions in every cohort, against outcomes and against baseline models."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,16 +11,16 @@ from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
 from trigone.risk.comparisons import compare
 from trigone.risk.effects import Scale, effects, subgroup_effects, subgroups_of
-from trigone.risk.endpoint import EndpointAnalysis, usefulness
+from trigone.risk.endpoint import EndpointAnalysis, add_clinical_utility
 from trigone.risk.groups import Cutoff, group_effect
 from trigone.risk.models.baselines import RISK, clinical_baseline
 from trigone.risk.models.calibration import probability_column
-from trigone.risk.models.classification_metrics import calls
+from trigone.risk.models.classification_metrics import classification_at
 from trigone.risk.models.groups import groups_of
 from trigone.risk.models.predictions import Predictions
 from trigone.risk.models.repeated import Repeated
 from trigone.risk.models.staging import SPLIT, StageBaselines
-from trigone.risk.patients import Patients, by_cohort, cells
+from trigone.risk.patients import Patients, by_cohort, estimate_columns
 from trigone.risk.performance import Horizon, added_value, performance
 from trigone.risk.settings import AnalysisSettings
 from trigone.risk.stage_order import Stage
@@ -34,15 +34,18 @@ _TRAINING_CUTOFF = Cutoff(1.0, "chosen in training")
 
 @dataclass
 class ModelAnalysis(EndpointAnalysis):
-    """`name` is the endpoint's. Each cohort has only the patients whom the model scored, and may have none."""
+    """The results for one model.
+
+    `name` is the name of the endpoint. Each cohort holds only the patients whom the model scored, and may be empty.
+    """
 
     predictions: Predictions = field(kw_only=True)
-    stage: Stage | None = None  # which an ensemble is compared with
-    stage_note: str = ""  # why it is not
+    stage: Stage | None = None  # the stage with which the model is compared
+    stage_note: str = ""  # why there is no comparison with stage
 
     @property
     def own_horizon(self) -> Horizon:
-        """The one for which the model was trained, if the patients support it."""
+        """The horizon for which the model was trained, if it gave probabilities there."""
         return self.predictions.horizon_months if self.predictions.horizon_months in self.horizons else None
 
     @property
@@ -50,36 +53,41 @@ class ModelAnalysis(EndpointAnalysis):
         return [self.own_horizon] if self.own_horizon else super().main_horizons
 
     def named_tables(self) -> dict[str, pd.DataFrame]:
-        """By their names among all of a study's."""
+        """Return the tables under the names that they have among all of the study's tables."""
         return {name if name == "performance" else f"model_{name}": table for name, table in self.tables.items()}
 
 
 def lined_up(predictions: Predictions, cohort: Cohort, settings: AnalysisSettings) -> ModelAnalysis:
-    """The analysis with its patients and horizons, and no table yet."""
+    """Match the predictions to the cohort's patients. Return an analysis that has horizons but no tables yet."""
     table, endpoint = predictions.table, predictions.settings.endpoint
     values = {RISK: table.groupby("patient")["risk"].mean(), HIGH: (groups_of(table) == "high").astype(float)}
     parts = by_cohort(cohort, cohort.outcomes[endpoint], pd.DataFrame(values), settings)
     cohorts = [patients.where(~np.isnan(patients.markers[RISK])) for patients in parts]
     cohorts[0] = replace(cohorts[0], out_of_fold=True)
-    asked = sorted({*settings.horizons_months, *filter(None, [predictions.horizon_months])})
+    requested = set(settings.horizons_months)
+    if predictions.horizon_months:
+        requested.add(predictions.horizon_months)
     horizons: list[Horizon] = [
-        h for h in asked if probability_column(h) in table and table[probability_column(h)].notna().any()
+        h for h in sorted(requested) if probability_column(h) in table and table[probability_column(h)].notna().any()
     ]
-    horizons = [None] if cohorts[0].time is None else horizons
+    if cohorts[0].time is None:
+        horizons = [None]
     return ModelAnalysis(endpoint, cohorts, horizons, model=predictions.name, predictions=predictions)
 
 
 def headline(predictions: Predictions, cohort: Cohort, settings: AnalysisSettings) -> Iterator[dict]:
-    """The model's main metric in each cohort."""
+    """Yield the model's main performance metric in each cohort."""
     result = lined_up(predictions, cohort, settings)
-    for patients in (patients for patients in result.cohorts if len(patients.ids)):
-        rows = performance(predictions.scored(patients, []), list(filter(None, [result.own_horizon])))
-        yield {"cohort": patients.cohort, **list(rows)[-1]}
+    horizons = [result.own_horizon] if result.own_horizon else []
+    for patients in result.cohorts:
+        if len(patients.ids):
+            rows = list(performance(predictions.scored(patients, []), horizons))
+            yield {"cohort": patients.cohort, **rows[-1]}
 
 
 @dataclass
 class Assessor:
-    """`clinical` names the clinical model, and `tick` is called after each small step."""
+    """Fills in a model's tables. `clinical` names the clinical model, and `tick` is called to report progress."""
 
     result: ModelAnalysis
     cohort: Cohort
@@ -91,7 +99,8 @@ class Assessor:
     def run(self) -> ModelAnalysis:
         result, predictions = self.result, self.result.predictions
         self.rows = Rows(endpoint=result.name, model=result.model)
-        baselines, staging = self._baselines(), self._staging()
+        baselines = self._baselines()
+        staging = self._staging()
         for i, patients in enumerate(result.cohorts):
             if len(patients.ids):
                 scored = predictions.scored(patients, result.horizons)
@@ -106,7 +115,8 @@ class Assessor:
         return result
 
     def _baselines(self) -> dict[str, list[Repeated]]:
-        result, baselines = self.result, {}
+        result = self.result
+        baselines = {}
         if self.cohort.adjust and len(result.cohorts[0].ids):
             baselines[self.clinical] = clinical_baseline(
                 result.predictions, result.cohorts, result.main_horizons, with_risk=False
@@ -137,12 +147,15 @@ class Assessor:
         result, patients, add = self.result, scored.patients, self.rows.add
         models = {result.model: scored, **baselines}
         add("performance", performance(scored, result.horizons), cohort=patients.cohort)
-        for name in (name for name in models if self.clinical in baselines and name != self.clinical):
-            change = added_value(models[name], baselines[self.clinical], result.own_horizon)
-            add("added_value", [change], scored=name, cohort=patients.cohort)
+        if self.clinical in baselines:
+            for name, model in models.items():
+                if name != self.clinical:
+                    change = added_value(model, baselines[self.clinical], result.own_horizon)
+                    add("added_value", [change], scored=name, cohort=patients.cohort)
         self._roc("roc", scored)
         drawn = {name: each for name, each in models.items() if each is scored or (each.risks and _scores_any(each))}
-        usefulness(curves := Rows(), result, drawn)
+        curves = Rows()
+        add_clinical_utility(curves, result, drawn)
         for name, rows in curves.rows.items():
             add(name, [{"scored": row.pop("model"), **row} for row in rows])
 
@@ -151,20 +164,23 @@ class Assessor:
             self.rows.add(table, scored.roc(horizon), **keys, cohort=scored.patients.cohort)
 
     def _against_stage(self, scored: Repeated, stages: dict[str, Repeated]) -> None:
-        """The model and each form of stage, in the patients whom all of them score."""
+        """Compare the model with each form of stage, in the patients whom all of them score."""
         result, cohort = self.result, scored.patients.cohort
-        if not stages or not (known := ~np.isnan(sum(each.score for each in stages.values()))).any():
+        if not stages:
+            return
+        known = ~np.isnan(sum(each.score for each in stages.values()))
+        if not known.any():
             return
         models = {name: each.where(known) for name, each in {result.model: scored, **stages}.items()}
         for name, each in models.items():
             self._roc("stage_roc", each, scored=name)
-            row = added_value(models[result.model], each, result.own_horizon)
-            row = {key.replace("clinical_", "").replace("combined_", "model_"): v for key, v in _lead(row).items()}
+            row = _rename_difference(added_value(models[result.model], each, result.own_horizon))
+            row = {key.replace("clinical_", "").replace("combined_", "model_"): value for key, value in row.items()}
             self.rows.add("stage", [row], scored=name, cohort=cohort)
         if SPLIT in models:
             staged = replace(models[SPLIT].patients, markers={HIGH: (models[SPLIT].score >= 0.5).astype(float)})
             for name, patients in {result.model: models[result.model].patients, SPLIT: staged}.items():
-                self._calls(patients, "stage_groups", "stage_calls", scored=name)
+                self._classification(patients, "stage_groups", "stage_calls", scored=name)
             self._curves(staged, SPLIT)
 
     def _effects(self, scored: Repeated) -> None:
@@ -175,37 +191,49 @@ class Assessor:
         levels = subgroups_of(patients, self.cohort.subgroups, development if len(development.ids) else patients)
         self.rows.add("subgroups", subgroup_effects(levels, RISK, _PER_RISK, repeats), cohort=patients.cohort)
 
-    def _calls(self, patients: Patients, groups_table: str, calls_table: str, **keys: str) -> None:
-        """High against low risk, and how often high risk is right."""
-        add, keys = self.rows.add, keys | {"cohort": patients.cohort}
+    def _classification(self, patients: Patients, groups_table: str, metrics_table: str, **keys: str) -> None:
+        """Add the comparison of the high-risk and low-risk groups, and their classification metrics."""
+        add = self.rows.add
+        keys = keys | {"cohort": patients.cohort}
         row = group_effect(patients, HIGH, _TRAINING_CUTOFF)
         add(groups_table, [_without(row, "method", "threshold", "optimistic", "fdr")], **keys)
-        for horizon in (h for h in self.result.main_horizons if not (h and patients.shortage(h))):
-            found = calls(patients, patients.markers[HIGH] == 1, horizon)
+        for horizon in self.result.main_horizons:
+            if horizon and patients.shortage(horizon):
+                continue
+            metrics = classification_at(patients, patients.markers[HIGH] == 1, horizon)
             if patients.time is None and RISK in patients.markers:
-                found["pr_auc"] = stats.classification(patients.event, patients.markers[RISK])["pr_auc"]
-            found = {name: patients.reported(share, "share") for name, share in found.items()}
-            rows = [{"metric": k, "horizon": horizon or NAN, **cells(v), "n": v.n} for k, v in found.items()]
-            add(calls_table, rows, **keys)
+                metrics["pr_auc"] = stats.classification(patients.event, patients.markers[RISK])["pr_auc"]
+            metrics = {name: patients.reported(metric, "proportion") for name, metric in metrics.items()}
+            rows = [
+                {"metric": name, "horizon": horizon or NAN, **estimate_columns(metric), "n": metric.n}
+                for name, metric in metrics.items()
+            ]
+            add(metrics_table, rows, **keys)
 
     def _curves(self, patients: Patients, name: str) -> None:
         if patients.time is not None:
             groups = _TRAINING_CUTOFF.split(patients, HIGH)
-            self.result.curves.setdefault(name, {})[patients.cohort] = {g.title(): p.curve() for g, p in groups.items()}
+            curves = {group.title(): members.curve() for group, members in groups.items()}
+            self.result.curves.setdefault(name, {})[patients.cohort] = curves
 
     def _groups(self, patients: Patients) -> None:
-        add, high, cohort = self.rows.add, patients.markers[HIGH] == 1, patients.cohort
-        self._calls(patients, "risk_groups", "classification")
+        add = self.rows.add
+        high = patients.markers[HIGH] == 1
+        cohort = patients.cohort
+        self._classification(patients, "risk_groups", "classification")
         self._curves(patients, RISK)
-        for marker, values in self.biomarkers.loc[patients.ids].items() if patients.role != "pooled" else ():
+        if patients.role == "pooled":
+            return
+        for marker, values in self.biomarkers.loc[patients.ids].items():
             sides = {"High risk": high, "Low risk": ~high}
             row = compare(values.to_numpy(), sides, self.scales[marker], patients.min_events)
             add("comparisons", [row], biomarker=marker, cohort=cohort)
             self.tick()
 
     def _variants(self, scored: Repeated) -> None:
-        """Each altered model, such as one without a channel, against the model as it is."""
-        predictions, horizon = self.result.predictions, self.result.own_horizon
+        """Compare each variant of the model, such as the model without one channel, with the full model."""
+        predictions = self.result.predictions
+        horizon = self.result.own_horizon
         for name in predictions.variants.columns.drop(["patient", "repeat"], errors="ignore"):
             row = added_value(predictions.scored(scored.patients, [], name), scored, horizon)
             row = {key.replace("combined_", "variant_").replace("clinical_", "model_"): v for key, v in row.items()}
@@ -216,8 +244,8 @@ def _without(row: dict, *keys: str) -> dict:
     return {key: value for key, value in row.items() if key not in keys}
 
 
-def _lead(row: dict) -> dict:
-    """With the limits of the change named apart, as the model's lead."""
+def _rename_difference(row: dict) -> dict:
+    """Rename the columns of the difference in C-index or AUC, so that they do not clash with those of the stage."""
     names = {"change": "lead_estimate", "low": "lead_low", "high": "lead_high"}
     return {names.get(key, key): value for key, value in row.items()}
 

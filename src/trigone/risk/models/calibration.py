@@ -1,4 +1,4 @@
-"""From a model's scores to risks on one scale, to groups, and to probabilities of the event."""
+"""Conversion of a model's scores to standardised risks, risk groups and probabilities of the event."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -16,16 +16,18 @@ from trigone.stats.cox_model import incidence
 from trigone.stats.partial_likelihood import RiskSets
 from trigone.stats.penalised import elastic_net, intercept
 
-_PRIOR_SD = 2.0  # of a slope per standard deviation; it keeps the slope finite in a handful of patients
-_MOST_STEPS = 240
+_PRIOR_SD = 2.0  # the prior SD of the calibration slope, which keeps the slope finite in very small cohorts
+_MAX_STEPS = 240
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A risk is a score in standard deviations from the training patients' mean, so folds' risks are on one scale.
+    """The scale, cut-off and probabilities of a fitted model.
 
-    `slopes` are the log hazard or log odds per unit of risk, and `baselines` the cumulative hazards at `months` of a
-    patient with risk 0: of the event, then of a competing one. The grid is regular, so holds nobody's time of death.
+    A risk is a score in standard deviations from the training patients' mean, so the risks of all folds are on one
+    scale. `slopes` holds the log hazard ratio or log odds ratio per unit of risk. `baselines` holds the cumulative
+    hazard at `months` of a patient with risk 0. Both list the event first, and then any competing event. `months` is a
+    regular grid, so it does not reveal any patient's time of death.
     """
 
     centre: float
@@ -34,41 +36,49 @@ class Calibration:
     slopes: list[float] = field(default_factory=list)
     months: list[float] = field(default_factory=list)
     baselines: list[list[float]] = field(default_factory=list)
-    intercept: float | None = None  # for a yes/no outcome
-    horizons: list[float] = field(default_factory=list)  # those that the training patients can support
+    intercept: float | None = None  # only for a binary endpoint
+    horizons: list[float] = field(default_factory=list)  # those with enough events and follow-up in training
 
     @classmethod
     def of(cls, reference: TrainingScores, target: Target, settings: AnalysisSettings) -> Self:
         centre, spread = float(reference.score.mean()), float(reference.score.std())
         spread = spread if spread > 1e-9 else 1.0
         risk = (reference.score - centre) / spread
-        return cls(centre, spread, _cutoff(risk, target, settings)).fitted_to(
-            risk, reference.held_out, target, settings
-        )
+        scale = cls(centre, spread, _cutoff(risk, target, settings))
+        return scale.fitted_to(risk, reference.held_out, target, settings)
 
     def fitted_to(self, risk: np.ndarray, held_out: np.ndarray, target: Target, settings: AnalysisSettings) -> Self:
-        """The same scale and cut-off, with the probabilities that these patients' risks and outcomes give."""
+        """Keep the scale and cut-off, and refit the probabilities to these patients' risks and outcomes."""
         slope = max(_slope(risk, held_out, replace(target, horizon=None)), 0.0)
-        if (time := target.time) is None:
+        time = target.time
+        if time is None:
             return replace(self, slopes=[slope], intercept=intercept(*target.labels(), slope * risk))
-        asked = sorted({*settings.horizons_months, *filter(None, [target.horizon])})
-        regular = np.arange(0, time.max(), math.ceil(time.max() / _MOST_STEPS) or 1)
-        months = np.union1d(regular, [horizon for horizon in asked if horizon < time.max()])
+        requested = set(settings.horizons_months)
+        if target.horizon:
+            requested.add(target.horizon)
+        regular = np.arange(0, time.max(), math.ceil(time.max() / _MAX_STEPS) or 1)
+        months = np.union1d(regular, [horizon for horizon in sorted(requested) if horizon < time.max()])
         slopes, causes = [slope], [target.event]
         if target.competing is not None and target.competing.any():
             competing = Target(target.ids, target.competing, time)
             slopes.append(0.0 if competing.shortage(settings.min_events) else _slope(risk, held_out, competing))
             causes.append(target.competing)
         baselines = [_baseline(time, cause, each * risk, months) for cause, each in zip(causes, slopes, strict=True)]
-        least = settings.min_events
-        horizons = [h for h in asked if min((target.event & (time <= h)).sum(), (time > h).sum()) >= least]
+        horizons = []
+        for horizon in sorted(requested):
+            events, followed = (target.event & (time <= horizon)).sum(), (time > horizon).sum()
+            if min(events, followed) >= settings.min_events:
+                horizons.append(horizon)
         return replace(self, slopes=slopes, months=months.tolist(), baselines=baselines, horizons=horizons)
 
     def risk(self, score: np.ndarray) -> np.ndarray:
         return (score - self.centre) / self.spread
 
     def probability(self, risk: np.ndarray, horizon: float | None = None) -> np.ndarray:
-        """Of the event, by `horizon` months where there is a time. NaN past the training patients' follow-up."""
+        """Return the probability of the event, by `horizon` months for a time-to-event endpoint.
+
+        It is NaN beyond the follow-up of the training patients.
+        """
         if self.intercept is not None:
             return special.expit(self.intercept + self.slopes[0] * risk)
         if horizon is None or horizon > self.months[-1]:
@@ -82,12 +92,12 @@ class Calibration:
 
 
 def probability_column(horizon: float | None) -> str:
-    """Its name in `predictions.csv`."""
+    """Return the name of the column of `predictions.csv` that holds the probability at `horizon`."""
     return "probability" if horizon is None else f"probability_{horizon:g}_months"
 
 
 def _slope(risk: np.ndarray, held_out: np.ndarray, target: Target) -> float:
-    """Fitted to the patients who had no part in their own scores, since a model flatters the others."""
+    """Fit the calibration slope to the held-out scores, if there are any, because in-sample scores are optimistic."""
     if not held_out.any():
         return float(elastic_net(target.loss(), risk[:, None], *np.zeros((2, 1)))[0])
     prior = np.array([1 / (_PRIOR_SD**2 * held_out.sum())])
@@ -95,7 +105,7 @@ def _slope(risk: np.ndarray, held_out: np.ndarray, target: Target) -> float:
 
 
 def _cutoff(risk: np.ndarray, target: Target, settings: AnalysisSettings) -> float:
-    """Midway between the two patients on either side, so that it is nobody's own value."""
+    """Return the risk cut-off. It lies midway between two patients' risks, so it reveals neither."""
     threshold = math.nan
     if settings.cutoff == "maxstat":
         threshold = stats.cutpoint(target.time, target.event, risk, min_fraction=settings.min_group_fraction).threshold

@@ -1,8 +1,8 @@
-"""A table of inputs as numbers, by rules that the training patients fix."""
+"""Conversion of a table of inputs to a numeric matrix, by rules learned from the training patients."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ from trigone.risk.models.kind import Model
 
 @dataclass(frozen=True)
 class Coding:
-    """Each term is centred and scaled. A missing value, or a level that training did not have, is the mean.
+    """The terms of a model, each centred and scaled.
 
-    A category has a term for every level but the first. A term that is the same in every training patient is left out.
+    A categorical variable has a term for every level except the first. A missing value, or a level not seen in
+    training, is replaced by the training mean. A term that is constant in the training patients is dropped.
     """
 
     variables: list[str]  # by term
@@ -30,8 +31,12 @@ class Coding:
             str(name): [str(level) for level in training[name].cat.remove_unused_categories().cat.categories]
             for name in training.select_dtypes("category")
         }
-        none: list[Any] = [None, None]
-        terms = [(name, level) for name in training for level in categories.get(name, none)[1:]]
+        terms: list[tuple[str, str | None]] = []
+        for name in training:
+            if name in categories:
+                terms += [(name, level) for level in categories[name][1:]]
+            else:
+                terms.append((name, None))
         values = pd.DataFrame(_values(training, terms, categories))
         centre, spread = values.mean().to_numpy(), values.std(ddof=0).to_numpy()
         kept = np.flatnonzero(spread > 1e-12 * abs(centre))
@@ -47,12 +52,12 @@ class Coding:
         return list(zip(self.variables, self.levels, strict=True))
 
     def __call__(self, table: pd.DataFrame) -> np.ndarray:
-        """A row per patient and a column per term."""
+        """Return the matrix, with a row per patient and a column per term."""
         return np.nan_to_num((_values(table, self._pairs, self.categories) - self.centre) / self.spread)
 
 
 class CodedModel(Model):
-    """A kind that learns from tables, and keeps their `Coding` in its `config`."""
+    """A model that is fitted to tables, and stores their `Coding` in its `config`."""
 
     @cached_property
     def coding(self) -> Coding:
@@ -66,6 +71,7 @@ def _values(table: pd.DataFrame, terms: list[tuple[str, str | None]], categories
     for name, levels in categories.items():
         found = keys(table[name].astype(object))
         seen = found.isin([key(level) for level in levels])
-        for i, level in ((i, level) for i, (variable, level) in enumerate(terms) if variable == name):
-            values[:, i] = np.where(seen, found == key(str(level)), np.nan)
+        for i, (variable, level) in enumerate(terms):
+            if variable == name:
+                values[:, i] = np.where(seen, found == key(str(level)), np.nan)
     return values

@@ -1,4 +1,4 @@
-"""A fitted model with all that turns its inputs into predictions, and its stored form."""
+"""A fitted model together with its calibration and upstream models, and its stored form."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -19,7 +19,7 @@ InputsByModel = Mapping[str, Inputs]
 
 
 def risk_column(model: str) -> str:
-    """An upstream model's risk among another's inputs."""
+    """Return the name of the column that holds an upstream model's risk among another model's inputs."""
     return f"{model} risk"
 
 
@@ -31,49 +31,61 @@ class Fitted:
     typical: TrainingRange
     upstream: Mapping[str, "Fitted"] = field(default_factory=dict)  # by their names in this model's inputs
 
-    def inputs(self, supply: InputsByModel, ids: np.ndarray) -> Inputs:
+    def inputs(self, inputs_by_model: InputsByModel, ids: np.ndarray) -> Inputs:
         """The measured inputs, with upstream models' risks for `ids`."""
-        risks = {name: self.upstream[name].risk(supply, ids) for name in self.model.settings.upstream}
-        return with_upstream(supply[self.name], risks, self.upstream)
+        risks = {name: self.upstream[name].risk(inputs_by_model, ids) for name in self.model.settings.upstream}
+        return with_upstream(inputs_by_model[self.name], risks, self.upstream)
 
-    def risk(self, supply: InputsByModel, ids: np.ndarray) -> pd.Series:
-        """NaN for a patient who has none of the inputs."""
-        return self.predict(supply, ids, horizons=[])["risk"].reindex(ids)
+    def risk(self, inputs_by_model: InputsByModel, ids: np.ndarray) -> pd.Series:
+        """Return each patient's risk, or NaN for a patient who lacks the inputs."""
+        return self.predict(inputs_by_model, ids, horizons=[])["risk"].reindex(ids)
 
-    def predict(self, supply: InputsByModel, ids: np.ndarray, horizons: Sequence[float] | None = None) -> pd.DataFrame:
+    def predict(
+        self, inputs_by_model: InputsByModel, ids: np.ndarray, horizons: Sequence[float] | None = None
+    ) -> pd.DataFrame:
         """`risk`, `group` and the probabilities of the event, for those of `ids` who have the inputs."""
-        inputs, calibration = self.inputs(supply, ids), self.calibration
+        inputs = self.inputs(inputs_by_model, ids)
+        calibration = self.calibration
         ids = ids[usable(self.model.settings, inputs, ids)]
         score = self.model.predict(inputs, ids) if len(ids) else np.empty(0)
-        risk, votes = calibration.risk(score), self.model.vote(inputs, ids, score) if len(ids) else None
-        table = {"risk": risk, "group": np.where(risk >= calibration.cutoff if votes is None else votes, "high", "low")}
+        risk = calibration.risk(score)
+        votes = self.model.vote(inputs, ids, score) if len(ids) else None
+        high = risk >= calibration.cutoff if votes is None else votes
+        table = {"risk": risk, "group": np.where(high, "high", "low")}
         wanted: Sequence[float | None] = calibration.horizons if horizons is None else horizons
-        for horizon in wanted if calibration.intercept is None else [None]:
+        if calibration.intercept is not None:  # a binary endpoint
+            wanted = [None]
+        for horizon in wanted:
             table[probability_column(horizon)] = calibration.probability(risk, horizon)
         return pd.DataFrame(table, pd.Index(ids, object, name="patient"))
 
-    def explain(self, supply: InputsByModel, ids: np.ndarray) -> Explanation:
-        """Contributions and variants are on the scale of risks."""
-        found, calibration = self.model.explain(self.inputs(supply, ids), ids), self.calibration
+    def explain(self, inputs_by_model: InputsByModel, ids: np.ndarray) -> Explanation:
+        """Return the model's explanation, with contributions and variants converted to the scale of risks."""
+        found = self.model.explain(self.inputs(inputs_by_model, ids), ids)
+        calibration = self.calibration
         contributions = found.contributions / calibration.spread
         return replace(found, contributions=contributions, variants=calibration.risk(found.variants))
 
-    def flags(self, supply: InputsByModel, ids: np.ndarray) -> pd.Series:
-        """For each patient, what is unusual or missing, here or upstream."""
-        inputs = self.inputs(supply, ids)
+    def flags(self, inputs_by_model: InputsByModel, ids: np.ndarray) -> pd.Series:
+        """Return, for each patient, the unusual or missing inputs of this model and its upstream models."""
+        inputs = self.inputs(inputs_by_model, ids)
         scored = ids[usable(self.model.settings, inputs, ids)]
         own = self.typical.flags(self.model.profile(inputs, scored)) if len(scored) else {}
-        parts = [own, *(each.flags(supply, ids) for each in self.upstream.values())]
-        return pd.Series([list(dict.fromkeys(f for part in parts for f in part.get(i, []))) for i in ids], ids, object)
+        parts = [own, *(each.flags(inputs_by_model, ids) for each in self.upstream.values())]
+        flags = []
+        for patient in ids:
+            found = [flag for part in parts for flag in part.get(patient, [])]
+            flags.append(list(dict.fromkeys(found)))
+        return pd.Series(flags, ids, object)
 
     def lineage(self) -> Iterator["Fitted"]:
-        """Every upstream model before those that use it, and then this one. One may occur twice."""
+        """Yield each upstream model before the models that use it, and this model last. A model may recur."""
         for each in self.upstream.values():
             yield from each.lineage()
         yield self
 
     def record(self) -> dict[str, Any]:
-        """As JSON, all but the settings, the arrays and the upstream models."""
+        """Return the part that is stored as JSON: everything except the settings, arrays and upstream models."""
         record = {"version": self.model.version, "config": self.model.config}
         return record | {"calibration": asdict(self.calibration), "typical": asdict(self.typical)}
 
@@ -87,7 +99,8 @@ class Fitted:
         upstream: Mapping[str, "Fitted"],
         device: str,
     ) -> Self:
-        if record["version"] != (kind := kind_of(settings)).version:
+        kind = kind_of(settings)
+        if record["version"] != kind.version:
             raise ModelError(f"The model {name} was made by a newer Trigone. Upgrade Trigone.")
         model = kind(settings, record["config"], arrays, device)
         return cls(name, model, Calibration(**record["calibration"]), TrainingRange(**record["typical"]), upstream)
@@ -99,7 +112,7 @@ def with_upstream(inputs: Inputs, risks: Mapping[str, pd.Series], upstream: Mapp
 
 
 def usable(settings: ModelSettings, inputs: Inputs, ids: np.ndarray) -> np.ndarray:
-    """Who can be scored: by a network, those with its images, and by any other kind, those with any of its inputs."""
+    """Return a mask of the patients who can be scored. A network needs their images; other kinds need any one input."""
     if settings.image_form:
         return np.array([patient in inputs.images.get(settings.image_form, {}) for patient in ids], bool)
     return inputs.table(ids).notna().any(axis="columns").to_numpy(bool)

@@ -1,4 +1,4 @@
-"""From fitted models to a frozen model's folder, and back."""
+"""Writing a fitted model to a frozen model's folder, and reading it back."""
 
 import json
 from collections.abc import Mapping
@@ -33,7 +33,8 @@ def write_frozen(folder: Path, config: FrozenConfig, fitted: Fitted) -> None:
 
 
 def read_fitted(path: Path, config: FrozenConfig, device: str) -> Fitted:
-    arrays, fitted = load_file(path / WEIGHTS), {}  # type: ignore[var-annotated]
+    arrays = load_file(path / WEIGHTS)
+    fitted: dict[str, Fitted] = {}
     try:
         for name, part in config.parts.items():
             own = {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}

@@ -1,4 +1,7 @@
-"""What a frozen risk model says of itself and of how its inputs were measured. It is light, as planning reads it."""
+"""The `config.json` of a frozen risk model, which describes the model and how its inputs were measured.
+
+Planning reads it, so this module has no heavy imports.
+"""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -11,20 +14,20 @@ from trigone.core.settings import describe_problems
 from trigone.nn.folder import CONFIG, ModelFolder
 from trigone.risk.model_settings import AnyModelSettings
 
-MEASURING = "measuring"  # the folder of each modality's references
+MEASURING = "measuring"  # the subfolder that holds each modality's reference data
 
 
 class Part(BaseModel):
-    """One of the models in a folder. `columns` are what it takes from each table."""
+    """One of the models in a frozen model's folder. `columns` lists the columns that it takes from each table."""
 
     settings: AnyModelSettings
-    upstream: dict[str, str]  # the part behind each of its upstream inputs
+    upstream: dict[str, str]  # for each upstream input, the name of the part that provides it
     columns: dict[str, list[str]]
     fit: dict[str, Any]
 
 
 class Origin(BaseModel):
-    """What the study knows of a model, apart from the fit."""
+    """Information about the study in which a model was fitted."""
 
     cohort: str  # one digest of all the development patients' outcomes together
     study: str
@@ -35,7 +38,7 @@ class Origin(BaseModel):
 
 
 class FrozenConfig(Origin):
-    """`config.json`."""
+    """The contents of `config.json`."""
 
     format: Literal[1]
     kind: Literal["risk model"]

@@ -5,7 +5,8 @@ import pandas as pd
 
 
 def groups_of(table: pd.DataFrame) -> pd.Series:
-    """Each patient's group in most repeats; the first repeat breaks a tie."""
+    """Return each patient's risk group by majority over the repeats. The first repeat breaks a tie."""
     high = (table["group"] == "high").groupby(table["patient"].to_numpy())
-    share = high.mean()
-    return pd.Series(np.where((share > 0.5) | ((share == 0.5) & high.first()), "high", "low"), share.index, object)
+    proportion = high.mean()
+    mostly_high = (proportion > 0.5) | ((proportion == 0.5) & high.first())
+    return pd.Series(np.where(mostly_high, "high", "low"), proportion.index, object)

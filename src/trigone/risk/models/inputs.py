@@ -1,4 +1,4 @@
-"""What a model predicts from."""
+"""The inputs from which a model predicts."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,15 +24,15 @@ class Inputs:
     """One model's inputs for any number of patients. They hold no outcome."""
 
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # by input; float or categorical, by patient
-    images: Mapping[str, Mapping[str, Sequence[Image]]] = field(default_factory=dict)  # by supply, then by patient
+    images: Mapping[str, Mapping[str, Sequence[Image]]] = field(default_factory=dict)  # by image form, then by patient
     models: Mapping[str, "Model"] = field(default_factory=dict)  # upstream models, fitted to the same patients
-    cache: dict[Any, Any] = field(default_factory=dict)  # for what a kind makes of images; every fold shares it
+    cache: dict[Any, Any] = field(default_factory=dict)  # preprocessed images, shared by all folds
     tick: Callable[[], None] = lambda: None
 
-    def each(self, supply: str, patient: str) -> Sequence[Image]:
-        """A patient's images. Asking for them shows that long work is advancing."""
+    def each(self, form: str, patient: str) -> Sequence[Image]:
+        """Return a patient's images in the given form, and report that the work is progressing."""
         self.tick()
-        return self.images[supply][patient]
+        return self.images[form][patient]
 
     def table(self, ids: np.ndarray) -> pd.DataFrame:
         """All `tables` side by side, with a row for each of `ids`."""

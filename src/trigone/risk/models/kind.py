@@ -1,4 +1,4 @@
-"""The one interface of every kind of model."""
+"""The interface that every kind of model implements."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -20,20 +20,20 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Job:
-    """What a fit may use besides its patients."""
+    """The inner folds, seed and resources of one fit."""
 
     folds: np.ndarray  # each patient's inner fold, numbered from 0, for tuning
-    seed: int = 0  # the same for every model that is fitted to this training part
+    seed: int = 0  # the same for every model that is fitted to this training set
     device: str = "auto"
     progress: Progress = silent
-    scratch: Path | None = None  # an empty folder for checkpoints, or what a killed fit left in it
+    scratch: Path | None = None  # a folder for checkpoints, which may hold those of an interrupted fit
 
 
 @dataclass(frozen=True)
 class TrainingScores:
-    """The training patients' scores. Where `held_out`, the patient had no part in fitting what gave the score.
+    """The training patients' scores. `held_out` marks those from a fit that did not use the patient.
 
-    The scale of risks, the cut-off and the predicted probabilities all come from these.
+    The scale of risks, the cut-off and the predicted probabilities are all derived from these scores.
     """
 
     score: np.ndarray
@@ -42,22 +42,25 @@ class TrainingScores:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why some patients got their scores. Tables are indexed by patient."""
+    """The explanation of some patients' scores. Tables are indexed by patient."""
 
     contributions: pd.DataFrame = field(default_factory=pd.DataFrame)  # each input's part of the score
-    variants: pd.DataFrame = field(default_factory=pd.DataFrame)  # scores of altered models, which are assessed too
+    variants: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # scores of the model's variants, which are assessed too
     overlays: dict[str, Overlay] = field(default_factory=dict)  # by image
     patches: pd.DataFrame = field(default_factory=pd.DataFrame)  # the most attended: image, x_um, y_um, side_um, weight
 
 
 @dataclass
 class Model(ABC):
-    """A fitted model. It is wholly given by `config` (fit for JSON) and `arrays`, which name no patient or image.
+    """A fitted model, fully defined by `config` (JSON-compatible) and `arrays`. Neither names a patient or image.
 
-    A higher score means that the event is likelier, and a patient's score does not depend on who else is scored.
+    A higher score means that the event is more likely. A patient's score does not depend on which other patients are
+    scored.
     """
 
-    version: ClassVar[int] = 1  # of what `config` and `arrays` mean
+    version: ClassVar[int] = 1  # the version of the format of `config` and `arrays`
 
     settings: Any
     config: dict[str, Any]
@@ -74,31 +77,34 @@ class Model(ABC):
         """The scores of patients who have the inputs that the kind needs."""
 
     def vote(self, inputs: Inputs, ids: np.ndarray, score: np.ndarray) -> np.ndarray | None:
-        """Who is at high risk, if the kind has its own rule in place of a cut-off."""
+        """Return a mask of the high-risk patients, or None if the kind uses the usual cut-off."""
         return None
 
     def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
         return Explanation()
 
     def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
-        """A few values by which a patient can be seen to be unlike the training patients."""
+        """Return a few values per patient, used to flag patients who differ from the training patients."""
         return inputs.table(ids)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """What was fitted, for the report."""
+        """Return the tables that describe the fitted model in the report."""
         return {}
 
     def effects(self) -> dict[str, pd.Series]:
-        """For a nomogram, if the score is a sum: each variable's part at its levels, or at the ends of its range."""
+        """Return each variable's contribution to the score at its levels, or at the ends of its range.
+
+        The nomogram is drawn from these. The result is empty unless the score is a sum over variables.
+        """
         return {}
 
     @abstractmethod
     def methods(self) -> str:
-        """A paragraph for the report and the card. It says so if `arrays` hold patients' values."""
+        """Return the methods paragraph for the report and model card. It says if `arrays` hold patient data."""
 
     @classmethod
     def seconds(cls, settings: Any, patients: int, device: str) -> float:
-        """About how long one fit takes on this machine, where that can be long."""
+        """Estimate how many seconds one fit takes on this machine. Fast kinds return 0."""
         return 0.0
 
 

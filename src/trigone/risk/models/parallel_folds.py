@@ -1,4 +1,4 @@
-"""The long fits inside a cross-validation, which many workers can make side by side."""
+"""The slow fits within a cross-validation, which workers can run in parallel."""
 
 from collections.abc import Iterator
 
@@ -10,23 +10,27 @@ from trigone.risk.models.spec import ModelSpec
 
 
 def slow_fits(spec: ModelSpec, folds: pd.DataFrame) -> list[tuple[ModelSpec, list[pd.Series]]]:
-    """Each costly recipe with the training parts to which a `Fitter` will fit it, after those that it needs.
+    """List each slow model specification with the training sets to which a `Fitter` will fit it.
 
-    `folds` has a column for each repeat.
+    Upstream models come first. `folds` has a column for each repeat.
     """
-    parts = [folds[1], *(folds[repeat][rest] for repeat in folds for _, rest, _ in splits(folds[repeat].to_numpy()))]
+    training_sets = [folds[1]]
+    for repeat in folds:
+        training_sets += [folds[repeat][training] for _, training, _ in splits(folds[repeat].to_numpy())]
     found: dict[str, dict[tuple, pd.Series]] = {}
-    for each, inner in (fit for part in parts for fit in _within(spec, part)):
-        found.setdefault(each.name, {})[tuple(inner.items())] = inner
+    for training_set in training_sets:
+        for each, inner in _nested_fits(spec, training_set):
+            found.setdefault(each.name, {})[tuple(inner.items())] = inner
     return [(each, list(found[name].values())) for name, each in spec.lineage().items() if name in found]
 
 
-def _within(spec: ModelSpec, folds: pd.Series) -> Iterator[tuple[ModelSpec, pd.Series]]:
+def _nested_fits(spec: ModelSpec, folds: pd.Series) -> Iterator[tuple[ModelSpec, pd.Series]]:
     for each in spec.upstream.values():
-        yield from _within(each, folds)
-    if inner_folds(folds, spec.outcome, 0) is folds:  # redrawn folds are shared with no other fit, and are left to it
+        yield from _nested_fits(each, folds)
+    # No other fit shares newly drawn inner folds, so the fits on those folds are not listed.
+    if inner_folds(folds, spec.outcome, 0) is folds:
         for name in spec.settings.upstream:
             for _, rest, _ in splits(folds.to_numpy()):
-                yield from _within(spec.upstream[name], folds[rest])
+                yield from _nested_fits(spec.upstream[name], folds[rest])
     if spec.settings.costly:
         yield spec, folds

@@ -1,4 +1,4 @@
-"""A model's predictions, lined up with a cohort's patients."""
+"""A model's predictions, matched to a cohort's patients."""
 
 from dataclasses import dataclass, field
 
@@ -19,12 +19,12 @@ class Predictions:
     settings: ModelSettings
     horizon_months: float | None
     table: pd.DataFrame
-    uses_clinical: bool = False  # here or upstream
+    uses_clinical: bool = False  # whether this model or an upstream model uses clinical variables
     training: pd.DataFrame = field(default_factory=pd.DataFrame)  # patient, repeat, fold, risk within each fit
-    variants: pd.DataFrame = field(default_factory=pd.DataFrame)  # patient, repeat, and a risk per altered model
+    variants: pd.DataFrame = field(default_factory=pd.DataFrame)  # patient, repeat, and a risk per variant
 
     def repeats(self, patients: Patients, table: pd.DataFrame | None = None) -> list[pd.DataFrame]:
-        """For each repeat, a row per patient; NaN for those whom the model did not score."""
+        """Return a table for each repeat, with a row per patient. Unscored patients have NaN."""
         table = self.table if table is None else table
         own = table[table["patient"].isin(patients.ids)]
         parts = [rows for _, rows in own.groupby("repeat", sort=False, dropna=False)] or [own]
@@ -32,7 +32,9 @@ class Predictions:
 
     def scored(self, patients: Patients, horizons: list[Horizon], variant: str | None = None) -> Repeated:
         basis = OUT_OF_FOLD if patients.role == "development" else "validation"
-        columns = {} if variant else {h: name for h in horizons if (name := probability_column(h)) in self.table}
+        columns = {}
+        if not variant:
+            columns = {h: probability_column(h) for h in horizons if probability_column(h) in self.table}
         parts = [
             Scored(
                 patients,

@@ -11,7 +11,7 @@ from trigone.risk.model_settings import ModelSettings
 
 @dataclass(frozen=True)
 class ModelRecord:
-    """A model whose results are under `fitted/<name>`. `digest` and `summary` are those of the step that fitted it."""
+    """A model whose results are under `fitted/<name>`. `digest` and `summary` come from the step that fitted it."""
 
     name: str
     settings: ModelSettings
@@ -22,12 +22,12 @@ class ModelRecord:
 
     @property
     def note(self) -> str:
-        """Why it could not be fitted. Empty if it was."""
+        """Why the model could not be fitted. It is empty if the model was fitted."""
         return self.summary["note"]
 
     @property
     def methods(self) -> str:
-        """Its paragraph of methods."""
+        """The model's methods paragraph."""
         return self.summary.get("methods", "")
 
     @cached_property
@@ -37,5 +37,5 @@ class ModelRecord:
 
     @property
     def pictures(self) -> list[dict[str, Any]]:
-        """Its pictures of overlays, with paths relative to `fitted/<name>`."""
+        """The pictures of the model's overlays, with paths relative to `fitted/<name>`."""
         return self.summary.get("pictures", [])

@@ -15,17 +15,19 @@ from trigone.stats.estimate import Estimate, score
 
 @dataclass(frozen=True)
 class Repeated(Scored):
-    """A metric is the mean of the repeats' own, each over all folds together. `score` and `risks` are means too.
+    """The scores from all repeats. `score` and `risks` are means over the repeats.
 
-    A metric of the mean score would be that of an ensemble, which flatters one model. Its variance is the mean of
-    the repeats' own, since they share their patients.
+    A metric is computed within each repeat, over all folds together, and then averaged. A metric of the mean score
+    would describe an ensemble, and so overestimate the performance of one model. The variance is the mean of the
+    repeats' variances, because all repeats use the same patients.
     """
 
     parts: Sequence[Scored] = ()
 
     @classmethod
     def of(cls, parts: Sequence[Scored]) -> Self:
-        first, note = parts[0], next((part.note for part in parts if part.note), "")
+        first = parts[0]
+        note = next((part.note for part in parts if part.note), "")
         risks = {horizon: np.mean([part.risks[horizon] for part in parts], axis=0) for horizon in first.risks}
         mean = np.mean([part.score for part in parts], axis=0)
         return cls(first.patients, mean, first.basis, risks, note=note, parts=parts)

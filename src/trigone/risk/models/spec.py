@@ -1,4 +1,4 @@
-"""A model as it is to be fitted."""
+"""The specification of a model that is to be fitted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from trigone.risk.model_settings import CLINICAL, ModelSettings
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """`key` changes whenever the settings, or the development patients' inputs or outcomes, do."""
+    """A model specification. `key` changes with the settings, and with the development cohort's data."""
 
     name: str
     settings: ModelSettings
@@ -19,8 +19,12 @@ class ModelSpec:
     key: str = ""
 
     def lineage(self) -> dict[str, "ModelSpec"]:
-        """Every recipe upstream of this one, and then this one, by name."""
-        return {name: r for each in self.upstream.values() for name, r in each.lineage().items()} | {self.name: self}
+        """Return the specifications of all upstream models and then of this model, by name."""
+        specs: dict[str, ModelSpec] = {}
+        for each in self.upstream.values():
+            specs |= each.lineage()
+        specs[self.name] = self
+        return specs
 
     @property
     def uses_clinical(self) -> bool:

@@ -1,4 +1,4 @@
-"""What a model learns from."""
+"""The outcomes to which a model is fitted."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,9 +14,10 @@ from trigone.stats.penalised import Loss, cox_loss, logistic_loss
 
 @dataclass(frozen=True)
 class Target:
-    """Every array has a value per patient. `time` is in months, and None for a yes/no outcome.
+    """The training patients' outcomes, with one value per patient in each array.
 
-    With `horizon` (months), a model learns whether the event came by then.
+    `time` is in months, or None for a binary endpoint. If `horizon` (in months) is given, the model predicts whether
+    the event occurs by then.
     """
 
     ids: np.ndarray
@@ -27,7 +28,7 @@ class Target:
 
     @classmethod
     def of(cls, outcome: Outcome, patients: pd.Index, horizon: float | None = None) -> Self:
-        """Those of `patients` whose outcome is known."""
+        """Return the outcomes of those `patients` whose outcome is known."""
         ids = patients[patients.isin(outcome.event.index)]
         event = outcome.event.loc[ids].to_numpy(bool)
         if not isinstance(outcome, Survival):
@@ -44,10 +45,10 @@ class Target:
         return self.time is None or self.horizon is not None
 
     def labels(self) -> tuple[np.ndarray, np.ndarray]:
-        """Who had the event (by the horizon), and each patient's weight.
+        """Return whether each patient had the event (by the horizon), and each patient's weight.
 
-        A competing event counts as no event. Those lost before the horizon weigh 0, and the others make up for them
-        by the inverse probability of censoring among these patients.
+        A competing event counts as no event. Patients censored by the horizon have weight 0. The others have inverse
+        probability of censoring weights, estimated from these patients.
         """
         if self.time is None or self.horizon is None:
             return self.event, np.ones(len(self.ids))
@@ -55,15 +56,15 @@ class Target:
         return self.event & (self.time <= self.horizon), Censoring(self.time, ended).weights(self.horizon)
 
     def loss(self) -> Loss:
-        """The negative log-likelihood of a linear predictor: logistic for yes or no, and otherwise Cox's."""
+        """Return the loss of a linear predictor: logistic for a binary outcome, and otherwise Cox's."""
         return logistic_loss(*self.labels()) if self.time is None or self.horizon else cox_loss(self.time, self.event)
 
-    def shortage(self, least: int) -> str:
-        """Why these patients are too few to fit to; nothing if they suffice."""
+    def shortage(self, minimum: int) -> str:
+        """Return a note if there are too few patients or events to fit a model, and otherwise ""."""
         if not len(self.ids):
             return too_few(0, "patients with the outcome and the inputs")
         event, weight = self.labels()
         counts = {f"events by {self.horizon:g} months" if self.horizon else "events": event.sum()}
         if self.yes_or_no:
             counts["patients known to be without the event"] = (~event & (weight > 0)).sum()
-        return next((too_few(int(count), what) for what, count in counts.items() if count < least), "")
+        return next((too_few(int(count), what) for what, count in counts.items() if count < minimum), "")

@@ -1,4 +1,4 @@
-"""Growing classification trees by the Gini index (CART), without the cost per tree that dwarfs a small fit."""
+"""Classification trees grown by the Gini index (CART), without the overhead per tree that dominates small fits."""
 
 from typing import Any
 
@@ -16,18 +16,20 @@ _BIT[2 ** np.arange(32) % 37] = np.arange(32)
 
 
 class Grower:
-    """Each feature is sorted once, for every tree and node."""
+    """Grows trees on one sample. Each feature is sorted once, and that order serves every tree and node."""
 
     def __init__(self, x: np.ndarray, event: np.ndarray, seed: int) -> None:
         values = np.ascontiguousarray(x.T, np.float32)  # the precision at which `Trees` compares
         order = np.argsort(values, axis=1, kind="stable")
         self.columns = np.take_along_axis(values, order, 1), order, np.argsort(order, axis=1)
-        self.event, self.random = event.astype(float), np.random.default_rng(seed)
+        self.event = event.astype(float)
+        self.random = np.random.default_rng(seed)
 
     def grow(self, weights: np.ndarray, *, tried: int, leaf: int, split: int, depth: int) -> Arrays:
-        """A tree for each row of `weights`: the arrays of `Trees`, with each node's `depth`, `size` and Gini `gain`.
+        """Grow a tree for each row of `weights`. Return the arrays of `Trees`, plus `depth`, `size` and `gain`.
 
-        A node of at least `split` patients tries `tried` features, and leaves at least `leaf` patients on each side.
+        A node is split only if it has at least `split` patients and is above `depth`. It tries `tried` features, and
+        leaves at least `leaf` patients on each side.
         """
         nodes = np.zeros(2 * np.count_nonzero(weights) // leaf + len(weights), _NODE)
         ends = _grow(nodes, self.columns, self.event, weights.astype(float), tried, leaf, split, depth, self.random)
@@ -48,26 +50,42 @@ def _grow(
     random: Any,
 ) -> np.ndarray:
     """Fill `nodes` level by level, and return where each tree starts, then where the last ends."""
-    ends, at, count = np.zeros(len(weights) + 1, np.int64), 0, 0
-    features, marks = np.arange(len(columns[0])), np.zeros(len(event) // 32 + 1, np.int64)
+    ends = np.zeros(len(weights) + 1, np.int64)
+    at = 0
+    count = 0
+    features = np.arange(len(columns[0]))
+    marks = np.zeros(len(event) // 32 + 1, np.int64)
     for tree in range(len(weights)):
         weight = weights[tree]
         patients = np.flatnonzero(weight)
-        nodes[at].size, count = len(patients), count + 1
+        nodes[at].size = len(patients)
+        count += 1
         while at < count:
-            node, at = nodes[at], at + 1
-            own, total, events = patients[node.start : node.start + node.size], 0.0, 0.0
+            node = nodes[at]
+            at += 1
+            own = patients[node.start : node.start + node.size]
+            total = 0.0
+            events = 0.0
             for patient in own:
                 total, events = total + weight[patient], events + weight[patient] * event[patient]
-            node.left, node.right, node.feature, node.share = -1, -1, -1, events / total
+            node.left = -1
+            node.right = -1
+            node.feature = -1
+            node.share = events / total
             if node.depth < depth and node.size >= max(split, 2 * leaf) and 0 < events < total:
                 last = _split(node, own, columns, event, weight, total, features, tried, leaf, marks, random)
                 if node.feature >= 0:
                     below = _partition(own, columns[2][node.feature], last)
-                    node.left, node.right, count = count, count + 1, count + 2
+                    node.left = count
+                    node.right = count + 1
+                    count += 2
                     left, right = nodes[node.left], nodes[node.right]
-                    left.depth, left.start, left.size = node.depth + 1, node.start, below
-                    right.depth, right.start, right.size = node.depth + 1, node.start + below, node.size - below
+                    left.depth = node.depth + 1
+                    left.start = node.start
+                    left.size = below
+                    right.depth = node.depth + 1
+                    right.start = node.start + below
+                    right.size = node.size - below
         ends[tree + 1] = count
     return ends
 
@@ -86,40 +104,50 @@ def _split(
     marks: np.ndarray,
     random: Any,
 ) -> int:
-    """Give `node` its best split among features drawn at random, and return the highest rank that goes left.
+    """Give `node` its best split among randomly drawn features, and return the highest rank that goes left.
 
-    The patients' ranks are marked as bits and read back, which sorts them in one pass. As in scikit-learn, the draw
-    goes on until some feature varies.
+    The patients' ranks are set as bits and then read back, which sorts them in one pass. As in scikit-learn, features
+    are drawn until at least one of them varies.
     """
     values, order, ranks = columns
-    best, last, varied = -1.0, -1, False
+    best = -1.0
+    last = -1
+    varied = False
     for drawn in range(len(features)):
         if drawn >= tried and varied:
             break
         other = drawn + int(random.random() * (len(features) - drawn))
         feature = features[other]
-        features[other], features[drawn] = features[drawn], feature
+        features[other] = features[drawn]
+        features[drawn] = feature
         for patient in patients:
             marks[ranks[feature, patient] >> 5] |= 1 << (ranks[feature, patient] & 31)
         below, mass, excess, previous = 0, 0.0, 0.0, 0
         for word in range(len(marks)):
-            bits, marks[word] = marks[word], 0
+            bits = marks[word]
+            marks[word] = 0
             while bits:
                 rank, bits = 32 * word + _BIT[(bits & -bits) % 37], bits & (bits - 1)
                 if below and values[feature, rank] > values[feature, previous]:
-                    varied, gain = True, 2 * total * excess**2 / (mass * (total - mass))
+                    varied = True
+                    gain = 2 * total * excess**2 / (mass * (total - mass))
                     if gain > best and leaf <= below <= len(patients) - leaf:
-                        best, last, node.feature, node.gain = gain, previous, feature, gain
+                        best = gain
+                        last = previous
+                        node.feature = feature
+                        node.gain = gain
                         node.threshold = (np.float64(values[feature, previous]) + values[feature, rank]) / 2
                 patient = order[feature, rank]
-                below, mass, previous = below + 1, mass + weight[patient], rank
+                below += 1
+                mass += weight[patient]
+                previous = rank
                 excess += weight[patient] * (event[patient] - node.share)
     return last
 
 
 @numba.njit(cache=True)
 def _partition(patients: np.ndarray, ranks: np.ndarray, last: int) -> int:
-    """Move those ranked up to `last` to the front, and count them."""
+    """Move the patients whose rank is at most `last` to the front, and return their number."""
     below = 0
     for place in range(len(patients)):
         if ranks[patients[place]] <= last:

@@ -1,4 +1,4 @@
-"""What every learner does. Each takes many settings at once, so that they can share their work."""
+"""The interface of an ensemble's learners. A learner fits many settings at once, so that they share computation."""
 
 import math
 from abc import ABC, abstractmethod
@@ -23,29 +23,29 @@ class Sample:
     weight: np.ndarray
 
     def weights(self, class_weight: str | None) -> np.ndarray:
-        """With "balanced", the two outcomes weigh the same in all."""
+        """Return the patients' weights. With "balanced", both outcomes have the same total weight."""
         if class_weight is None:
             return self.weight
-        share = np.average(self.event, weights=self.weight)
-        return self.weight / (2 * np.where(self.event, share, 1 - share))
+        prevalence = np.average(self.event, weights=self.weight)
+        return self.weight / (2 * np.where(self.event, prevalence, 1 - prevalence))
 
 
 class Learner(ABC):
     @abstractmethod
     def draw(self, random: np.random.Generator, features: int) -> Setting:
-        """One random setting."""
+        """Draw one random setting of the hyperparameters."""
 
     @abstractmethod
     def fit(self, settings: Sequence[Setting], sample: Sample, seed: int) -> Arrays:
-        """The fits of all `settings`."""
+        """Fit all `settings`, and return the arrays of all the fits."""
 
     @abstractmethod
     def scores(self, settings: Sequence[Setting], arrays: Arrays, x: np.ndarray) -> np.ndarray:
-        """A row for each setting and a column for each patient. Higher means that the event is likelier."""
+        """Return scores with a row per setting and a column per patient. Higher means a more likely event."""
 
     @abstractmethod
     def importance(self, setting: Setting, arrays: Arrays, features: int) -> np.ndarray:
-        """Of each feature, in a fit of one setting. It has a sign only where the model `is_linear`."""
+        """Return each feature's importance in a fit of one setting. It is signed only for a linear model."""
 
     def is_linear(self, setting: Setting) -> bool:
         return False
@@ -60,12 +60,12 @@ def one_of(random: np.random.Generator, *options: Any) -> Any:
 
 
 def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
-    """To three digits, so that the value as printed is the value used."""
+    """Draw a log-uniform value, rounded to three significant digits so that the printed value is the one used."""
     return float(f"{math.exp(random.uniform(math.log(low), math.log(high))):.3g}")
 
 
 def sharing(settings: Sequence[Setting], *keys: str) -> dict[tuple, list[int]]:
-    """The places of the settings that agree on `keys`, by those values."""
+    """Group the indices of `settings` by their values of `keys`."""
     groups: dict[tuple, list[int]] = {}
     for place, setting in enumerate(settings):
         groups.setdefault(tuple(setting[key] for key in keys), []).append(place)
@@ -73,11 +73,11 @@ def sharing(settings: Sequence[Setting], *keys: str) -> dict[tuple, list[int]]:
 
 
 def prefixed(arrays: Arrays, number: int) -> Arrays:
-    """`arrays` under names that let them lie among those of other numbers."""
+    """Prefix the names of `arrays` with `number`, so that several fits can be stored in one mapping."""
     return {f"{number}.{name}": values for name, values in arrays.items()}
 
 
 def within(arrays: Arrays, number: int) -> Arrays:
-    """Those that were `prefixed` with `number`."""
+    """Return the arrays that were `prefixed` with `number`, under their original names."""
     prefix = f"{number}."
     return {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}

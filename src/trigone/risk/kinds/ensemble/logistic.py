@@ -8,8 +8,8 @@ import numpy as np
 from trigone.risk.kinds.ensemble.learner import Learner, Sample, Setting, log_uniform, one_of, sharing
 from trigone.risk.models.kind import Arrays
 
-_LONGEST_STEP, _CLOSE = 3.0, 1e-3  # in any patient's log odds
-_MOST_STEPS, _MOST_SWEEPS = 100, 200
+_MAX_STEP_SIZE, _TOLERANCE = 3.0, 1e-3  # the largest change in any patient's log odds
+_MAX_STEPS, _MAX_SWEEPS = 100, 200
 
 
 class Logistic(Learner):
@@ -18,7 +18,8 @@ class Logistic(Learner):
         return {"l1_ratio": lasso, "C": log_uniform(random, 0.02 if lasso else 0.0005, 10)}
 
     def fit(self, settings: Sequence[Setting], sample: Sample, seed: int) -> Arrays:
-        coef, intercept = np.empty((len(settings), sample.x.shape[1])), np.empty(len(settings))
+        coef = np.empty((len(settings), sample.x.shape[1]))
+        intercept = np.empty(len(settings))
         for (lasso,), places in sharing(settings, "l1_ratio").items():
             places.sort(key=lambda place: settings[place]["C"])
             strengths = np.array([1 / settings[place]["C"] for place in places])
@@ -40,7 +41,7 @@ class Logistic(Learner):
 
 
 def linear_scores(arrays: Arrays, x: np.ndarray) -> np.ndarray:
-    """Not by BLAS, whose rounding depends on who else is scored and would part patients who are alike."""
+    """Compute linear scores without BLAS, whose rounding depends on the other rows and would break ties."""
     return np.einsum("sf,pf->sp", arrays["coef"], np.ascontiguousarray(x)) + arrays["intercept"][:, None]
 
 
@@ -49,19 +50,25 @@ def _path(
     columns: np.ndarray, event: np.ndarray, weight: np.ndarray, strengths: np.ndarray, lasso: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each strength, the minimum of the weighted log loss plus strength·Σ|b| or strength·Σb²/2, by Newton steps."""
-    coefs, intercepts = np.zeros((len(strengths), len(columns))), np.zeros(len(strengths))
-    coef, intercept, predictor = np.zeros(len(columns)), 0.0, np.zeros(len(event))
+    coefs = np.zeros((len(strengths), len(columns)))
+    intercepts = np.zeros(len(strengths))
+    coef = np.zeros(len(columns))
+    intercept = 0.0
+    predictor = np.zeros(len(event))
     for place, strength in enumerate(strengths):
-        for _ in range(_MOST_STEPS):
-            chance = 1 / (1 + np.exp(-predictor))
-            curvature, pull = weight * np.maximum(chance * (1 - chance), 1e-6), weight * (event - chance)
-            left, aim = pull.copy(), coef.copy()
-            shift = _descend(columns, curvature, left, aim, strength * lasso, strength * (1 - lasso))
-            change = (pull - left) / curvature
+        for _ in range(_MAX_STEPS):
+            probability = 1 / (1 + np.exp(-predictor))
+            curvature = weight * np.maximum(probability * (1 - probability), 1e-6)
+            residual = weight * (event - probability)
+            remaining, proposed = residual.copy(), coef.copy()
+            shift = _descend(columns, curvature, remaining, proposed, strength * lasso, strength * (1 - lasso))
+            change = (residual - remaining) / curvature
             longest = np.abs(change).max()
-            part = _LONGEST_STEP / max(longest, _LONGEST_STEP)
-            coef, intercept, predictor = coef + part * (aim - coef), intercept + part * shift, predictor + part * change
-            if longest < _CLOSE:
+            part = _MAX_STEP_SIZE / max(longest, _MAX_STEP_SIZE)
+            coef = coef + part * (proposed - coef)
+            intercept = intercept + part * shift
+            predictor = predictor + part * change
+            if longest < _TOLERANCE:
                 break
         for feature in range(len(coef)):
             coefs[place, feature] = coef[feature]
@@ -71,38 +78,43 @@ def _path(
 
 @numba.njit(cache=True, fastmath=True)
 def _descend(
-    columns: np.ndarray, curvature: np.ndarray, pull: np.ndarray, coef: np.ndarray, lasso: float, ridge: float
+    columns: np.ndarray, curvature: np.ndarray, residual: np.ndarray, coef: np.ndarray, lasso: float, ridge: float
 ) -> float:
-    """Coordinate descent on the quadratic model, in place, as in glmnet. Returns the intercept's move."""
-    total, patients = curvature.sum(), range(len(pull))
-    shift, means, spreads = pull.sum() / total, np.zeros(len(coef)), np.full(len(coef), -1.0)
-    pull -= shift * curvature
-    enough = 0.0
-    for sweep in range(_MOST_SWEEPS):
+    """Run coordinate descent on the quadratic approximation in place, as glmnet does. Return the intercept change."""
+    total = curvature.sum()
+    patients = range(len(residual))
+    shift = residual.sum() / total
+    means = np.zeros(len(coef))
+    spreads = np.full(len(coef), -1.0)
+    residual -= shift * curvature
+    tolerance = 0.0
+    for sweep in range(_MAX_SWEEPS):
         largest = 0.0
         for feature, old in enumerate(coef):
             if sweep and not old:  # the next Newton step gives it another chance
                 continue
-            x, slope = columns[feature], 0.0
+            x = columns[feature]
+            slope = 0.0
             for patient in patients:
-                slope += x[patient] * pull[patient]
+                slope += x[patient] * residual[patient]
             if not old and abs(slope) <= lasso:
                 continue
             if spreads[feature] < 0:
                 first, second = 0.0, 0.0
                 for patient in patients:
-                    first, second = (
-                        first + curvature[patient] * x[patient],
-                        second + curvature[patient] * x[patient] ** 2,
-                    )
-                means[feature], spreads[feature] = first / total, max(second - first**2 / total, 1e-12)
+                    first += curvature[patient] * x[patient]
+                    second += curvature[patient] * x[patient] ** 2
+                means[feature] = first / total
+                spreads[feature] = max(second - first**2 / total, 1e-12)
             slope += spreads[feature] * old
             coef[feature] = np.sign(slope) * max(abs(slope) - lasso, 0.0) / (spreads[feature] + ridge)
-            move, mean = coef[feature] - old, means[feature]
+            move = coef[feature] - old
+            mean = means[feature]
             for patient in patients:
-                pull[patient] -= move * curvature[patient] * (x[patient] - mean)
-            shift, largest = shift - move * mean, max(largest, (spreads[feature] + ridge) * move**2)
-        enough = enough or max(1e-4 * largest, 1e-12 * total)
-        if largest < enough:
+                residual[patient] -= move * curvature[patient] * (x[patient] - mean)
+            shift -= move * mean
+            largest = max(largest, (spreads[feature] + ridge) * move**2)
+        tolerance = tolerance or max(1e-4 * largest, 1e-12 * total)
+        if largest < tolerance:
             break
     return shift

@@ -12,13 +12,13 @@ from trigone.risk.kinds.ensemble.search import LEARNERS, Candidate, Part, best
 from trigone.risk.models.kind import Arrays
 from trigone.stats.penalised import elastic_net, intercept, logistic_loss
 
-_PRIOR_SD = 1.0  # of the log odds per standard deviation of a score
-_LEAST_SLOPE = 0.01  # a member that showed no skill is not turned round, and still ranks patients
+_PRIOR_SD = 1.0  # the prior SD of the log odds ratio per standard deviation of a score
+_MIN_SLOPE = 0.01  # keeps the slope positive, so that an uninformative member is neither reversed nor constant
 
 
 @dataclass(frozen=True)
 class Member:
-    """Its log odds of the event are `intercept` + `slope` times the learner's score."""
+    """A calibrated member. Its log odds of the event are `intercept` + `slope` × the learner's score."""
 
     learner: str
     sets: list[str]
@@ -30,7 +30,7 @@ class Member:
     def fit(
         cls, learner: str, sets: Sequence[str], candidate: Candidate, whole: Part, parts: Sequence[Part]
     ) -> tuple[Self, Arrays, np.ndarray]:
-        """The member, its arrays, and each patient's probability from fits that did not see them."""
+        """Return the member, its arrays, and each patient's out-of-fold probability."""
         chosen, centre, spread, held_out = _tuned(candidate, parts)
         settings = [candidate.settings[chosen]]
         arrays = candidate.learner.fit(settings, whole.sample(candidate.columns), candidate.seed)
@@ -57,26 +57,26 @@ class Member:
 
 
 def _tuned(candidate: Candidate, parts: Sequence[Part]) -> tuple[int, float, float, np.ndarray]:
-    """The best setting, the centre and spread of its held-out scores, and standardised scores to calibrate on.
+    """Return the best setting, the mean and SD of its held-out scores, and standardised scores for calibration.
 
-    Each fit's scores are measured against those of its own training patients, which puts the fits on one scale. The
-    best setting's would flatter it, so each fold gives the scores of the setting that was best in the other folds.
+    Each fit's scores are standardised by those of its own training patients, which puts all fits on one scale. The
+    scores of the best setting are optimistic, so for calibration each fold contributes the scores of the setting that
+    was best in the other folds.
     """
-    held_out, areas = (
-        np.empty((len(candidate.settings), len(parts[0].x))),
-        np.empty((len(parts), len(candidate.settings))),
-    )
+    held_out = np.empty((len(candidate.settings), len(parts[0].x)))
+    areas = np.empty((len(parts), len(candidate.settings)))
     for fold, part in enumerate(parts):
         scores = candidate.scores(part, part.training | part.held)
         centre, spread = _scale(scores[:, part.training])
-        held_out[:, part.held], areas[fold] = (scores[:, part.held] - centre) / spread, part.areas(scores[:, part.held])
+        held_out[:, part.held] = (scores[:, part.held] - centre) / spread
+        areas[fold] = part.areas(scores[:, part.held])
     centre, spread = _scale(held_out)
-    fair = np.empty(held_out.shape[1])
+    calibration_scores = np.empty(held_out.shape[1])
     for fold, part in enumerate(parts):
         other = best(np.delete(areas, fold, axis=0))
-        fair[part.held] = (held_out[other, part.held] - centre[other]) / spread[other]
+        calibration_scores[part.held] = (held_out[other, part.held] - centre[other]) / spread[other]
     chosen = best(areas)
-    return chosen, centre[chosen].item(), spread[chosen].item(), fair
+    return chosen, centre[chosen].item(), spread[chosen].item(), calibration_scores
 
 
 def _scale(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +85,7 @@ def _scale(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _platt(score: np.ndarray, event: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    """The slope and intercept of a logistic curve through the outcomes."""
+    """Return the slope and intercept of the logistic regression of the outcome on `score` (Platt scaling)."""
     prior = np.array([1 / (_PRIOR_SD**2 * len(score))])
-    slope = max(float(elastic_net(logistic_loss(event, weight), score[:, None], np.zeros(1), prior)[0]), _LEAST_SLOPE)
+    slope = max(float(elastic_net(logistic_loss(event, weight), score[:, None], np.zeros(1), prior)[0]), _MIN_SLOPE)
     return slope, intercept(event, weight, slope * score)

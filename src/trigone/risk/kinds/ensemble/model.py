@@ -44,7 +44,7 @@ _USUAL_FEATURES = 120  # in a combination of sets, for the estimate of time
 
 
 class Ensemble(CodedModel):
-    """Its score is the mean of its members' probabilities."""
+    """The ensemble. Its score is the mean of its members' probabilities."""
 
     settings: EnsembleSettings
 
@@ -57,13 +57,17 @@ class Ensemble(CodedModel):
         sets = _terms_by_set(settings, inputs, coding)
         data = Data(np.where(table[coding.variables].isna(), np.nan, coding(table)), *target.labels())
         config = {"coding": asdict(coding), "sets": {name: terms.tolist() for name, terms in sets.items()}}
-        chosen, draws = list(PAPER_MEMBERS), settings.draw_count
+        chosen = list(PAPER_MEMBERS)
+        draws = settings.draw_count
         if settings.members == "search":
             search = nested_search(data, sets, draws, job.seed, job.progress)
             chosen = list(search.loc[winners(search), ["learner", "sets"]].itertuples(index=False, name=None))
             config["search"] = search.assign(sets=search["sets"].map(" + ".join)).to_dict("list")
-        whole, parts = Part(data, np.ones(len(table), bool)), data.parts(INNER_FOLDS, job.seed)
-        members, arrays, held_out = [], Arrays(), []
+        whole = Part(data, np.ones(len(table), bool))
+        parts = data.parts(INNER_FOLDS, job.seed)
+        members = []
+        arrays = Arrays()
+        held_out = []
         for place, (learner, names) in enumerate(chosen):
             candidate = Candidate.drawn(learner, columns_of(sets, names), draws, job.seed)
             member, own, probability = Member.fit(learner, names, candidate, whole, parts)
@@ -75,15 +79,17 @@ class Ensemble(CodedModel):
         return cls(settings, fitted, arrays), TrainingScores(np.mean(held_out, axis=0), np.ones(len(table), bool))
 
     @cached_property
-    def members(self) -> list[summary.Seated]:
+    def members(self) -> list[summary.FittedMember]:
         members = (Member(**each) for each in self.config["members"])
         return [
-            summary.Seated(place + 1, member, columns_of(self.config["sets"], member.sets), within(self.arrays, place))
+            summary.FittedMember(
+                place + 1, member, columns_of(self.config["sets"], member.sets), within(self.arrays, place)
+            )
             for place, member in enumerate(members)
         ]
 
     def _probabilities(self, inputs: Inputs, ids: np.ndarray) -> np.ndarray:
-        """A row for each patient and a column for each member."""
+        """Return the members' probabilities, with a row per patient and a column per member."""
         x = self.coding(inputs.table(ids))
         return np.column_stack([each.member.probability(each.arrays, x[:, each.columns]) for each in self.members])
 
@@ -91,11 +97,17 @@ class Ensemble(CodedModel):
         return self._probabilities(inputs, ids).mean(axis=1)
 
     def vote(self, inputs: Inputs, ids: np.ndarray, score: np.ndarray) -> np.ndarray:
-        """The margin keeps a member that gives everybody the average probability from voting by its rounding."""
+        """Return the patients for whom at least two members give more than the training patients' event rate.
+
+        The small margin stops a member that gives everyone that rate from voting because of rounding error.
+        """
         return (self._probabilities(inputs, ids) > self.config["event_share"] + 1e-9).sum(axis=1) >= _VOTES
 
     def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
-        """A search chooses other members in other folds, so its variants go by rank."""
+        """Return each member's contribution, and each member alone as a variant.
+
+        A search may choose different members in each fold, so searched members are named by their rank.
+        """
         found = pd.DataFrame(self._probabilities(inputs, ids), ids, [each.member.name for each in self.members])
         names = (
             found.columns if self.settings.members == "paper" else [f"member {each.number}" for each in self.members]
@@ -115,11 +127,16 @@ class Ensemble(CodedModel):
 
     @classmethod
     def seconds(cls, settings: EnsembleSettings, patients: int, device: str) -> float:
-        """From one inner fit of each learner to noise. The real number of features is not known before measuring."""
+        """Estimate the time from one inner fit of each learner to random data.
+
+        It assumes a typical number of features, because the real number is not known until the images are measured.
+        """
         searching = settings.members == "search"
-        size, random = max(patients // 2 if searching else patients, 20), np.random.default_rng(0)
+        size = max(patients // 2 if searching else patients, 20)
+        random = np.random.default_rng(0)
         data = Data(random.normal(size=(size, _USUAL_FEATURES)), np.arange(size) % 3 == 0, np.ones(size))
-        part, took = data.parts(INNER_FOLDS, 0)[:1], 0.0
+        part = data.parts(INNER_FOLDS, 0)[:1]
+        took = 0.0
         for learner in SEARCHED:
             candidate = Candidate.drawn(learner, np.arange(_USUAL_FEATURES), settings.draw_count, 0)
             candidate.only(0).areas(part)  # loading compiled code does not count
@@ -131,26 +148,28 @@ class Ensemble(CodedModel):
 
 
 def _one_hot(training: pd.DataFrame) -> Coding:
-    """With a term for the first of three or more levels too, so that a tree can set any level apart in one split."""
+    """Return a coding in which the first of three or more levels also has a term, so a tree can isolate any level."""
     coding = Coding.of(training)
     firsts = {name: levels[0] for name, levels in coding.categories.items() if len(levels) > 2}
-    shares = np.array([(training[name].dropna().astype(str) == level).mean() for name, level in firsts.items()])
+    proportions = np.array([(training[name].dropna().astype(str) == level).mean() for name, level in firsts.items()])
     return replace(
         coding,
         variables=[*coding.variables, *firsts],
         levels=[*coding.levels, *firsts.values()],
-        centre=coding.centre + shares.tolist(),
-        spread=coding.spread + np.sqrt(shares * (1 - shares)).tolist(),
+        centre=coding.centre + proportions.tolist(),
+        spread=coding.spread + np.sqrt(proportions * (1 - proportions)).tolist(),
     )
 
 
 def _terms_by_set(settings: EnsembleSettings, inputs: Inputs, coding: Coding) -> dict[str, np.ndarray]:
-    """Without any set in which nothing varies."""
+    """Return the indices of each feature set's terms, omitting any set in which no term varies."""
     named = feature_sets({source: list(table) for source, table in inputs.tables.items()}, settings.sets)
     found = {name: np.flatnonzero(pd.Index(coding.variables).isin(columns)) for name, columns in named.items()}
-    if not (sets := {name: terms for name, terms in found.items() if len(terms)}):
+    sets = {name: terms for name, terms in found.items() if len(terms)}
+    if not sets:
         raise TooFewError(not_estimable("no input varies among the training patients"))
-    if settings.members == "paper" and (absent := [name for name in PAPER_SETS if name not in sets]):
+    absent = [name for name in PAPER_SETS if name not in sets]
+    if settings.members == "paper" and absent:
         needs = f"the published members need {listed(PAPER_SETS)} features"
         raise TooFewError(not_estimable(f"{needs}, and nothing in {quoted(absent)} varies among the training patients"))
     return sets

@@ -12,10 +12,11 @@ _METRICS = {1: "cityblock", 2: "euclidean"}
 
 
 class Neighbours(Learner):
-    """Everybody as near as the k-th neighbour votes, so that the order of patients breaks no tie."""
+    """The k-nearest-neighbours learner. All patients tied with the k-th neighbour vote, so order is irrelevant."""
 
     def draw(self, random: np.random.Generator, features: int) -> Setting:
-        count, weights = one_of(random, *range(3, 26)), one_of(random, "uniform", "distance")
+        count = one_of(random, *range(3, 26))
+        weights = one_of(random, "uniform", "distance")
         return {"n_neighbors": count, "weights": weights, "p": one_of(random, *_METRICS)}
 
     def fit(self, settings: Sequence[Setting], sample: Sample, seed: int) -> Arrays:
@@ -33,7 +34,11 @@ class Neighbours(Learner):
         return scores
 
     def importance(self, setting: Setting, arrays: Arrays, features: int) -> np.ndarray:
-        """Relief's weight: how much more a feature differs between neighbours of unlike outcomes than of like ones."""
+        """Return the Relief weight of each feature.
+
+        It measures how much more the feature differs between neighbours with different outcomes than between neighbours
+        with the same outcome.
+        """
         rows, event = arrays["rows"], arrays["event"]
         distances = cdist(rows, rows, _METRICS[setting["p"]])
         near = _near(distances, np.sort(distances, axis=1), setting["n_neighbors"] + 1) & ~np.eye(len(rows), dtype=bool)

@@ -30,7 +30,7 @@ NEAR_TIE = 0.01  # in mean AUC
 
 @dataclass(frozen=True)
 class Data:
-    """Patients' values, with NaN where missing. Those who weigh 0 are scored, but teach and count for nothing."""
+    """Patients' values, with NaN where missing. Patients with weight 0 are scored, but not fitted or evaluated."""
 
     x: np.ndarray
     event: np.ndarray
@@ -40,22 +40,25 @@ class Data:
         return type(self)(self.x[rows], self.event[rows], self.weight[rows])
 
     def parts(self, count: int, seed: int) -> list["Part"]:
-        """One for each stratified fold. There are fewer if that is what gives every fold both outcomes."""
+        """Return a `Part` for each stratified fold. Fewer folds are used if needed to give each both outcomes."""
         strata = np.where(self.weight > 0, self.event, 2)
         folds = stratified_folds(strata, seed, min(count, *np.bincount(strata)[:2]))
         return [Part(self, rest) for _, rest, _ in splits(folds)]
 
 
 class Part:
-    """`data` as its `training` patients would scale it, with their mean in place of a missing value."""
+    """`data` split into training and held-out patients, standardised and mean-imputed by the training patients."""
 
     def __init__(self, data: Data, training: np.ndarray) -> None:
-        self.data, self.training, self.held = data, training, ~training
+        self.data = data
+        self.training = training
+        self.held = ~training
         own = np.ma.masked_invalid(data.x[training])
         centre, spread = own.mean(axis=0).filled(0), own.std(axis=0).filled(0)
         self.x = np.nan_to_num((data.x - centre) / np.where(spread > 1e-9, spread, np.inf))
         known = np.flatnonzero(training & (data.weight > 0))
-        self._known = known[np.argsort(self.x[known].sum(axis=1), kind="stable")]  # stored rows then hint at no name
+        # Rows are sorted by value, so that the order of stored rows does not reveal the patients' identifiers.
+        self._known = known[np.argsort(self.x[known].sum(axis=1), kind="stable")]
 
     def sample(self, columns: np.ndarray) -> Sample:
         return Sample(self.x[np.ix_(self._known, columns)], self.data.event[self._known], self.data.weight[self._known])
@@ -87,7 +90,7 @@ class Candidate:
         return type(self)(self.learner, self.columns, [self.settings[place]], self.seed)
 
     def scores(self, part: Part, rows: np.ndarray) -> np.ndarray:
-        """Of `rows`, by each setting as fitted to the part's training patients."""
+        """Fit every setting to the part's training patients, and return the scores of `rows`."""
         arrays = self.learner.fit(self.settings, part.sample(self.columns), self.seed)
         return self.learner.scores(self.settings, arrays, part.x[np.ix_(rows, self.columns)])
 
@@ -97,7 +100,7 @@ class Candidate:
 
 
 def best(areas: np.ndarray) -> int:
-    """The setting with the highest mean AUC. Of equals it is the first, whatever the rounding."""
+    """Return the setting with the highest mean AUC. Among those equal up to rounding error, return the first."""
     return int(areas.mean(axis=0).round(10).argmax())
 
 
@@ -108,10 +111,11 @@ def columns_of(sets: Mapping[str, np.ndarray], names: Sequence[str]) -> np.ndarr
 def nested_search(
     data: Data, sets: Mapping[str, np.ndarray], draws: int, seed: int, progress: Progress
 ) -> pd.DataFrame:
-    """Every learner on every combination of `sets`: tuned within each outer fold's training patients, then scored."""
+    """Assess every learner on every combination of `sets`, tuning it within each outer fold's training set."""
     data = data.where(data.weight > 0)
     outer = [(part, data.where(part.training).parts(INNER_FOLDS, seed)) for part in data.parts(OUTER_FOLDS, seed)]
-    pairs = list(product((c for size in range(len(sets)) for c in combinations(sets, size + 1)), SEARCHED))
+    set_combinations = [names for size in range(1, len(sets) + 1) for names in combinations(sets, size)]
+    pairs = list(product(set_combinations, SEARCHED))
     rows = []
     for done, (names, learner) in enumerate(pairs, 1):
         candidate = Candidate.drawn(learner, columns_of(sets, names), draws, seed)
@@ -122,19 +126,22 @@ def nested_search(
 
 
 def winners(search: pd.DataFrame) -> list[int]:
-    """The rows of the members, best first.
+    """Return the rows of `search` that become members, best first.
 
-    A combination of sets gives one member. With fewer than three sets it gives as many as lets any one set reach all
-    four, so that a useless set need not have a member of its own.
+    Each combination of feature sets gives at most one member. With fewer than three sets, that limit is raised until
+    the combinations that contain any one set can supply all four members. An uninformative set then need not have a
+    member of its own.
     """
-    seats, chosen = max(2 * MEMBERS // (search["sets"].nunique() + 1), 1), list[int]()
+    max_per_combination = max(2 * MEMBERS // (search["sets"].nunique() + 1), 1)
+    chosen = list[int]()
     while len(chosen) < MEMBERS:
-        left = (rows for _, rows in search.drop(chosen).groupby("sets", sort=False))
-        chosen.append(_leader(search.loc[[_leader(rows) for rows in left if len(rows) > len(SEARCHED) - seats]]))
+        remaining = search.drop(chosen).groupby("sets", sort=False)
+        candidates = [_best_row(rows) for _, rows in remaining if len(rows) > len(SEARCHED) - max_per_combination]
+        chosen.append(_best_row(search.loc[candidates]))
     return chosen
 
 
-def _leader(rows: pd.DataFrame) -> int:
-    """The steadiest of those that nearly tie with the best."""
+def _best_row(rows: pd.DataFrame) -> int:
+    """Return the row with the smallest SD of AUC among those that nearly tie for the highest AUC."""
     close = rows[rows["auc"] >= rows["auc"].max() - NEAR_TIE]
     return int(close.sort_values(["sd", "auc"], ascending=[True, False], kind="stable").index[0])

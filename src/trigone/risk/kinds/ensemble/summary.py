@@ -1,4 +1,4 @@
-"""A fitted ensemble in tables and in words."""
+"""The tables and the methods paragraph that describe a fitted ensemble."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,8 +14,8 @@ from trigone.risk.models.coding import Coding
 from trigone.risk.models.kind import Arrays
 
 
-class Seated(NamedTuple):
-    """A member within its ensemble. `columns` are its terms among those of the coding."""
+class FittedMember(NamedTuple):
+    """A member with its number and arrays. `columns` holds the indices of its terms in the ensemble's coding."""
 
     number: int
     member: Member
@@ -23,7 +23,7 @@ class Seated(NamedTuple):
     arrays: Arrays
 
 
-def tables(members: Sequence[Seated], coding: Coding, config: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+def tables(members: Sequence[FittedMember], coding: Coding, config: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
     set_of = {term: name for name, terms in config["sets"].items() for term in terms}
     importances = [_importance(each, coding, set_of) for each in members]
     trees = [each for each in members if each.member.learner == "decision tree"]
@@ -36,10 +36,10 @@ def tables(members: Sequence[Seated], coding: Coding, config: Mapping[str, Any])
     return {f"ensemble_{name}": table for name, table in found.items() if len(table)}
 
 
-def _described(seated: Seated, importance: pd.DataFrame) -> dict[str, Any]:
-    member = seated.member
+def _described(fitted: FittedMember, importance: pd.DataFrame) -> dict[str, Any]:
+    member = fitted.member
     return {
-        "member": seated.number,
+        "member": fitted.number,
         "name": member.name,
         "learner": member.learner,
         "sets": " + ".join(member.sets),
@@ -49,34 +49,41 @@ def _described(seated: Seated, importance: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _importance(seated: Seated, coding: Coding, set_of: Mapping[int, str]) -> pd.DataFrame:
-    """A feature matters at twice the mean importance, or twice the median for an SVM. The weightiest come first."""
-    number, member, columns, arrays = seated
+def _importance(fitted: FittedMember, coding: Coding, set_of: Mapping[int, str]) -> pd.DataFrame:
+    """Return the importance of a member's features, highest first.
+
+    A feature is marked as important if it reaches twice the mean importance, or twice the median for an SVM.
+    """
+    number, member, columns, arrays = fitted
     signed = member.method.importance(member.setting, arrays, len(columns))
-    threshold = 2 * (np.median if "SVM" in member.learner else np.mean)(abs(signed))
+    average = np.median if "SVM" in member.learner else np.mean
+    threshold = 2 * average(abs(signed))
+    direction = np.sign(signed).astype(int) if member.method.is_linear(member.setting) else 0
     table = {
         "member": number,
         "feature": np.array(coding.terms)[columns],
         "set": [set_of[column] for column in columns],
         "importance": abs(signed),
-        "direction": np.sign(signed).astype(int) * member.method.is_linear(member.setting),
+        "direction": direction,
         "threshold": threshold,
         "important": (abs(signed) >= threshold) & (signed != 0),
     }
     return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable")
 
 
-def _nodes(seated: Seated, coding: Coding, event_share: float) -> Iterator[dict[str, Any]]:
-    """Each node before its children, with the rule that leads to it, in the features' own units."""
-    nodes, member, waiting = within(seated.arrays, 0), seated.member, [(0, "All patients")]
-    odds = event_share / (1 - event_share) if member.setting["class_weight"] else 1  # what balancing divided out
-    shares = odds * nodes["share"] / (odds * nodes["share"] + 1 - nodes["share"])
+def _nodes(fitted: FittedMember, coding: Coding, event_share: float) -> Iterator[dict[str, Any]]:
+    """Yield each node before its children, with the rule that leads to it in the features' own units."""
+    nodes = within(fitted.arrays, 0)
+    member = fitted.member
+    waiting = [(0, "All patients")]
+    odds = event_share / (1 - event_share) if member.setting["class_weight"] else 1  # undoes the class weighting
+    event_rates = odds * nodes["share"] / (odds * nodes["share"] + 1 - nodes["share"])
     while waiting:
         at, rule = waiting.pop()
-        row = {"member": seated.number, "depth": nodes["depth"][at], "rule": rule, "patients": nodes["size"][at]}
-        yield row | {"event_share": shares[at], "probability": member.calibrated(nodes["share"][at])}
+        row = {"member": fitted.number, "depth": nodes["depth"][at], "rule": rule, "patients": nodes["size"][at]}
+        yield row | {"event_share": event_rates[at], "probability": member.calibrated(nodes["share"][at])}
         if nodes["left"][at] >= 0:
-            left, right = _rules(coding, seated.columns[nodes["feature"][at]], nodes["threshold"][at])
+            left, right = _rules(coding, fitted.columns[nodes["feature"][at]], nodes["threshold"][at])
             waiting += [(nodes["right"][at], right), (nodes["left"][at], left)]
 
 
@@ -90,7 +97,7 @@ def _rules(coding: Coding, term: int, threshold: float) -> tuple[str, str]:
     return f"{name} ≤ {text}", f"{name} > {text}"
 
 
-def methods(members: Sequence[Seated], config: Mapping[str, Any], draws: int) -> str:
+def methods(members: Sequence[FittedMember], config: Mapping[str, Any], draws: int) -> str:
     sizes = listed(f"{name} ({counted(len(terms), 'feature')})" for name, terms in config["sets"].items())
     tuning = f"{counted(draws, 'random setting')}, by AUC in up to {INNER_FOLDS} stratified folds"
     if "search" in config:

@@ -18,10 +18,11 @@ class LinearSvm(Learner):
         return {"kernel": "linear", "C": log_uniform(random, 0.03 / features, 30 / features), "class_weight": weighting}
 
     def fit(self, settings: Sequence[Setting], sample: Sample, seed: int) -> Arrays:
-        """A linear fit is wholly in `coef`. A radial one is in `dual`, with its support vectors among `rows`."""
+        """Fit all settings. A linear fit is stored in `coef`, and a radial fit in `dual` and `rows`."""
         products = sample.x @ sample.x.T
         squares = np.diag(products)[:, None] + np.diag(products) - 2 * products
-        dual, intercept = np.zeros((len(settings), len(sample.x))), np.empty(len(settings))
+        dual = np.zeros((len(settings), len(sample.x)))
+        intercept = np.empty(len(settings))
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
             for place, setting in enumerate(settings):
                 kernel = products if self.is_linear(setting) else np.exp(-setting["gamma"] * squares)
@@ -29,24 +30,26 @@ class LinearSvm(Learner):
                 svm.fit(kernel, sample.event, sample.weights(setting["class_weight"]))
                 dual[place, svm.support_], intercept[place] = svm.dual_coef_[0], svm.intercept_[0]
         linear = np.array([[self.is_linear(setting)] for setting in settings])
-        support = (radial := dual * ~linear).any(axis=0)
+        radial = dual * ~linear
+        support = radial.any(axis=0)
         coef = (dual * linear) @ sample.x
         return {"coef": coef, "intercept": intercept, "dual": radial[:, support], "rows": sample.x[support]}
 
     def scores(self, settings: Sequence[Setting], arrays: Arrays, x: np.ndarray) -> np.ndarray:
-        scores, squares = linear_scores(arrays, x), cdist(x, arrays["rows"], "sqeuclidean")
+        scores = linear_scores(arrays, x)
+        squares = cdist(x, arrays["rows"], "sqeuclidean")
         for place, setting in enumerate(settings):
             if not self.is_linear(setting):
                 scores[place] += (np.exp(-setting["gamma"] * squares) * arrays["dual"][place]).sum(axis=1)
         return scores
 
     def importance(self, setting: Setting, arrays: Arrays, features: int) -> np.ndarray:
-        """The coefficient; for a radial kernel, the mean steepness of the score at the support vectors."""
+        """Return the coefficients or, for a radial kernel, the mean absolute gradient at the support vectors."""
         if self.is_linear(setting):
             return arrays["coef"][0]
         rows, gamma = arrays["rows"], setting["gamma"]
-        pulls = 2 * gamma * np.exp(-gamma * cdist(rows, rows, "sqeuclidean")) * arrays["dual"][0]
-        return abs(pulls @ rows - pulls.sum(axis=1, keepdims=True) * rows).mean(axis=0)
+        weights = 2 * gamma * np.exp(-gamma * cdist(rows, rows, "sqeuclidean")) * arrays["dual"][0]
+        return abs(weights @ rows - weights.sum(axis=1, keepdims=True) * rows).mean(axis=0)
 
     def is_linear(self, setting: Setting) -> bool:
         return setting["kernel"] == "linear"

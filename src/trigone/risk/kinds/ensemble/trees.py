@@ -1,4 +1,4 @@
-"""Decision trees and random forests. One deep fit is cut back to every shallower or smaller setting."""
+"""Decision trees and random forests. One deep fit is pruned to give every shallower or smaller setting."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from trigone.stats.trees import Trees
 
 
 class Tree(Learner):
-    shared = "min_samples_leaf", "class_weight"  # the settings that cutting back cannot change
+    shared = "min_samples_leaf", "class_weight"  # the hyperparameters that pruning cannot change
 
     def draw(self, random: np.random.Generator, features: int) -> Setting:
         return {
@@ -24,23 +24,27 @@ class Tree(Learner):
         }
 
     def fit(self, settings: Sequence[Setting], sample: Sample, seed: int) -> Arrays:
-        grower, arrays = Grower(sample.x, sample.event, seed), Arrays()
+        grower = Grower(sample.x, sample.event, seed)
+        arrays = Arrays()
         for group, places in enumerate(sharing(settings, *self.shared).values()):
             own = [settings[place] for place in places]
-            weights, tried = self._plant(own, sample, grower.random)
-            split, depth = min(each["min_samples_split"] for each in own), max(each["max_depth"] for each in own)
+            weights, tried = self._sampling(own, sample, grower.random)
+            split = min(each["min_samples_split"] for each in own)
+            depth = max(each["max_depth"] for each in own)
             grown = grower.grow(weights, tried=tried, leaf=own[0]["min_samples_leaf"], split=split, depth=depth)
             arrays |= prefixed(grown, group)
         return arrays
 
-    def _plant(self, settings: list[Setting], sample: Sample, random: np.random.Generator) -> tuple[np.ndarray, int]:
-        """The patients' weights in each tree, and how many features a node tries."""
+    def _sampling(self, settings: list[Setting], sample: Sample, random: np.random.Generator) -> tuple[np.ndarray, int]:
+        """Return the patients' weights in each tree, and the number of features that a node tries."""
         return sample.weights(settings[0]["class_weight"])[None], sample.x.shape[1]
 
     def scores(self, settings: Sequence[Setting], arrays: Arrays, x: np.ndarray) -> np.ndarray:
-        scores, rows = np.empty((len(settings), len(x))), np.ascontiguousarray(x, np.float32)
+        scores = np.empty((len(settings), len(x)))
+        rows = np.ascontiguousarray(x, np.float32)
         for group, places in enumerate(sharing(settings, *self.shared).values()):
-            trees = Trees.from_arrays(nodes := within(arrays, group))
+            nodes = within(arrays, group)
+            trees = Trees.from_arrays(nodes)
             for place in places:
                 setting = settings[place]
                 splits = (nodes["depth"] < setting["max_depth"]) & (nodes["size"] >= setting["min_samples_split"])
@@ -49,12 +53,13 @@ class Tree(Learner):
         return scores
 
     def importance(self, setting: Setting, arrays: Arrays, features: int) -> np.ndarray:
-        """The share of the decrease in the Gini index, averaged over the trees."""
+        """Return each feature's proportion of the decrease in Gini impurity, averaged over the trees."""
         nodes = within(arrays, 0)
         splits = np.flatnonzero((nodes["left"] >= 0) & (nodes["gain"] > 0))
-        tree, gain = np.searchsorted(nodes["roots"], splits, side="right"), nodes["gain"][splits]
-        shares = np.bincount(nodes["feature"][splits], gain / np.bincount(tree, gain)[tree], features)
-        return shares / max(shares.sum(), 1.0)
+        tree = np.searchsorted(nodes["roots"], splits, side="right")
+        gain = nodes["gain"][splits]
+        importances = np.bincount(nodes["feature"][splits], gain / np.bincount(tree, gain)[tree], features)
+        return importances / max(importances.sum(), 1.0)
 
 
 class Forest(Tree):
@@ -69,9 +74,9 @@ class Forest(Tree):
             "min_samples_leaf": one_of(random, 1, 3, 5),
         }
 
-    def _plant(self, settings: list[Setting], sample: Sample, random: np.random.Generator) -> tuple[np.ndarray, int]:
+    def _sampling(self, settings: list[Setting], sample: Sample, random: np.random.Generator) -> tuple[np.ndarray, int]:
         patients, features = sample.x.shape
-        counts = random.multinomial(
-            patients, sample.weight / sample.weight.sum(), max(s["n_estimators"] for s in settings)
-        )
-        return counts, max(int((math.sqrt if settings[0]["max_features"] == "sqrt" else math.log2)(features)), 1)
+        trees = max(setting["n_estimators"] for setting in settings)
+        counts = random.multinomial(patients, sample.weight / sample.weight.sum(), trees)
+        tried = math.sqrt(features) if settings[0]["max_features"] == "sqrt" else math.log2(features)
+        return counts, max(int(tried), 1)
