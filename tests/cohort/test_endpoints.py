@@ -43,7 +43,7 @@ def test_a_date_of_death_is_the_event_and_an_unknown_one_is_not_survival(load):
     assert (outcome.time_months * 30.4375).tolist() == pytest.approx([10, 20])
 
 
-def test_negative_times_are_left_out_only_on_request(load):
+def test_negative_times_are_excluded_only_on_request(load):
     cohort = load("id,t,e / a,-1,0 / b,2,1", MONTHS + 'negative_times = "exclude"')
     assert cohort.outcomes["os"].event.index.tolist() == ["b"]
     assert [(each.patient, each.analysis, each.reason) for each in cohort.exclusions] == [("a", "os", "negative time")]
@@ -53,7 +53,7 @@ def test_negative_times_are_left_out_only_on_request(load):
     ("table", "settings", "message"),
     [
         ("id,t,e / a,1,1 / b,2,2", MONTHS, 'row 3: "e" is "2". The column holds "1" and "2"'),
-        ("id,t,e / a,1,0 / b,2,1:DECEASED", MONTHS, "only 0 and 1 are understood"),
+        ("id,t,e / a,1,0 / b,2,1:DECEASED", MONTHS, "only 0 and 1 are recognised"),
         ("id,t,censorship / a,1,1 / b,2,0", MONTHS.replace('"e"', '"censorship"'), "may mean that there was no event"),
         ("id,t,e / a,1,dead / b,2,daed / c,3,daed", MONTHS + CODED, 'rows 3 and 4: "e" is "daed"'),
         ("id,os_days,e / a,1,1", MONTHS.replace('"t"', '"os_days"'), "is in days by its name"),

@@ -58,11 +58,11 @@ def test_a_split_of_ones_own(load, problems, tmp_path):
 
 
 @given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=60), st.integers(1, 9), st.integers(0, 60))
-def test_shares_hold_and_nobody_moves(labels, tenths, first):
+def test_proportions_hold_and_nobody_moves(labels, tenths, first):
     strata, draw = pd.Series(labels, [f"p{place}" for place in range(len(labels))]), Draw(tenths / 10, 0, ())
     developed = extend_splits(NOBODY, strata, draw)["cohort"] == "development"
-    assert abs(developed.sum() - draw.share * len(labels)) <= 0.5 + 1e-9
-    assert ((developed.groupby(strata).sum() - draw.share * strata.value_counts()).abs() < 1).all()
+    assert abs(developed.sum() - draw.proportion * len(labels)) <= 0.5 + 1e-9
+    assert ((developed.groupby(strata).sum() - draw.proportion * strata.value_counts()).abs() < 1).all()
     early = extend_splits(NOBODY, strata.iloc[:first], draw)
     late = extend_splits(early, strata, draw)
     assert sorted(late.index) == sorted(strata.index)

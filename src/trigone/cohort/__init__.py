@@ -1,1 +1,1 @@
-"""Patients, their endpoints and cohorts, and the links from files to patients."""
+"""Reading a study's patients, endpoints and cohorts from its clinical table."""

@@ -1,4 +1,4 @@
-"""The patients of a study, with everything known of them that no image gave."""
+"""The patients of a study, with all their data that do not come from images."""
 
 from dataclasses import dataclass
 
@@ -10,20 +10,20 @@ from trigone.core.records import Exclusion
 
 @dataclass(frozen=True)
 class Cohort:
-    """Every table and series is indexed by patient (text), sorted, and holds only patients who may be analysed."""
+    """The study's eligible patients. Every table and series is indexed by patient identifier (text), and sorted."""
 
     clinical: pd.DataFrame  # the columns that the settings name: float, or categorical with the reference level first
     membership: pd.Series  # each patient's cohort
-    development: str  # the cohort in which anything is fitted; the others only validate
+    development: str  # the name of the development cohort; the others are used only for validation
     outcomes: dict[str, Outcome]  # by endpoint
     features: pd.DataFrame  # float columns from `[features]`; none without that section
     adjust: tuple[str, ...] = ()  # columns of `clinical`: covariates of adjusted analyses
     subgroups: tuple[str, ...] = ()  # columns of `clinical` within whose levels effects are estimated again
     groupings: tuple[str, ...] = ()  # categorical columns of `clinical` that biomarkers are compared across
     derived_stage: str = ""  # the column of `clinical` that is the AJCC 8 stage from T, N and M, if there is one
-    exclusions: tuple[Exclusion, ...] = ()  # who was left out of everything ("all") or of one endpoint
+    exclusions: tuple[Exclusion, ...] = ()  # patients excluded from all analyses ("all") or from one
     methods: tuple[str, ...] = ()  # sentences for the report: filters, endpoints' coding, the split, derived stage
-    notes: tuple[str, ...] = ()  # worth telling the user, but no reason to stop
+    notes: tuple[str, ...] = ()  # warnings for the user, which do not stop the study
 
     @property
     def development_patients(self) -> pd.Index:
@@ -31,5 +31,5 @@ class Cohort:
 
     @property
     def recorded_patients(self) -> set[str]:
-        """Everyone whom the tables name, whether analysed or excluded."""
+        """All patients in the tables, whether analysed or excluded."""
         return {*self.membership.index, *(exclusion.patient for exclusion in self.exclusions)}

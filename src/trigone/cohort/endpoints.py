@@ -1,4 +1,4 @@
-"""An endpoint's columns as an outcome, in months."""
+"""Reading an endpoint's columns as an outcome, with times in months."""
 
 from typing import Any
 
@@ -11,18 +11,18 @@ from trigone.core.outcome import Label, Outcome, Survival
 from trigone.core.text import name_words
 from trigone.io.dates import UNORDERED, proven_order, try_dates
 
-_DAYS_A_MONTH = 30.4375
+_DAYS_PER_MONTH = 30.4375
 _LONGEST_YEARS = 60
 _UNIT_WORDS: dict[Unit, set[str]] = {
     "days": {"day", "days"},
     "months": {"month", "months", "mo", "mos", "mths"},
     "years": {"year", "years", "yr", "yrs"},
 }
-_UNDATED = ("unknown", "unk", "not known", "missing", "?")  # in a column of events: it may have happened
+_UNDATED = ("unknown", "unk", "not known", "missing", "?")  # in a column of event dates, these mean an unknown outcome
 
 
 def named_unit(name: str) -> Unit | None:
-    """The one unit of time that a column's name states. The "year" of "5-year survival" states none."""
+    """Return the time unit that a column's name states, if just one. The "year" of "5-year survival" is ignored."""
     words = name_words(name)
     stated = {word for before, word in zip(["", *words], words, strict=False) if not before.isdecimal()}
     units = [unit for unit, spellings in _UNIT_WORDS.items() if spellings & stated]
@@ -30,7 +30,7 @@ def named_unit(name: str) -> Unit | None:
 
 
 def read_outcome(table: PatientTable, name: str, settings: EndpointSettings, rows: pd.Index) -> Outcome:
-    """The outcome of the patients in `rows`. Those whose outcome is not known get an exclusion from `name`."""
+    """Read the outcome of the patients in `rows`. Those with an unknown outcome are excluded from the endpoint."""
     status = read_status(table, name, settings) if settings.status else _status_by_date(table, str(settings.end))
     lacking = {"outcome not recorded": status.isna()}
     if not settings.label:
@@ -57,33 +57,34 @@ def _months(table: PatientTable, name: str, settings: EndpointSettings, status: 
     columns = (settings.time, settings.censor_time) if settings.time else (settings.end, settings.censor_date)
     cells = [table.text(column) for column in columns if column]
     if settings.unit:
-        spans = [_times(table, name, settings.unit, column) for column in cells]
+        durations = [_times(table, name, settings.unit, column) for column in cells]
     else:
-        spans = _between_dates(table, settings, cells)
+        durations = _between_dates(table, settings, cells)
     uses = [status.notna()]
     if len(cells) == 2:
         first = (status == EVENT) | ((status == COMPETING) & cells[0].notna())
         uses = [first, status.notna() & ~first]
-        table.complain(
+        table.record_problems(
             cells[0],
-            (status == NO_EVENT) & spans[0].notna() & (spans[0] != spans[1]),
-            f'Yet "{settings.event}" says that there was no event. Correct one of them, or list the status in '
+            (status == NO_EVENT) & durations[0].notna() & (durations[0] != durations[1]),
+            f'However, "{settings.event}" says that there was no event. Correct one of them, or list the status in '
             f"competing_values of [endpoints.{name}].",
         )
-    for column, span, used in zip(cells, spans, uses, strict=True):
-        _refuse_impossible(table, name, settings, column, span.where(used))
+    for column, duration, used in zip(cells, durations, uses, strict=True):
+        _refuse_impossible(table, name, settings, column, duration.where(used))
     if len(cells) == 1:
         _refuse_one_sided(table, name, settings, cells[0], status)
-    return spans[0].where(uses[0], spans[-1].where(uses[-1]))
+    return durations[0].where(uses[0], durations[-1].where(uses[-1]))
 
 
 def _refuse_one_sided(
     table: PatientTable, name: str, settings: EndpointSettings, cells: pd.Series, status: pd.Series
 ) -> None:
-    """A column such as "days to death" would quietly leave out everyone who is alive."""
+    """Refuse a column such as "days to death", which would silently exclude every living patient."""
     for side, who in ((NO_EVENT, "without"), (EVENT, "with")):
         theirs = cells[status == side]
-        if len(theirs) >= 3 and theirs.isna().mean() > 0.5 > cells[status.notna() & (status != side)].isna().mean():
+        others = cells[status.notna() & (status != side)]
+        if len(theirs) >= 3 and theirs.isna().mean() > 0.5 and others.isna().mean() < 0.5:
             first, second = ("time", "censor_time") if settings.time else ("end", "censor_date")
             table.findings.problems.append(
                 f'{table.source}: "{cells.name}" is empty for {theirs.isna().sum()} of the {len(theirs)} patients '
@@ -93,7 +94,8 @@ def _refuse_one_sided(
 
 
 def _times(table: PatientTable, name: str, unit: Unit, cells: pd.Series) -> pd.Series:
-    if (named := named_unit(str(cells.name))) not in (None, unit):
+    named = named_unit(str(cells.name))
+    if named not in (None, unit):
         table.findings.problems.append(
             f'{table.source}: "{cells.name}" is in {named} by its name, but [endpoints.{name}] has unit = "{unit}". '
             "Correct the unit, or rename the column."
@@ -105,7 +107,11 @@ def _times(table: PatientTable, name: str, unit: Unit, cells: pd.Series) -> pd.S
 
 
 def in_months(times: Any, unit: str | None) -> Any:
-    return times / _DAYS_A_MONTH if unit == "days" else times * 12 if unit == "years" else times
+    if unit == "days":
+        return times / _DAYS_PER_MONTH
+    if unit == "years":
+        return times * 12
+    return times
 
 
 def _between_dates(table: PatientTable, settings: EndpointSettings, ends: list[pd.Series]) -> list[pd.Series]:
@@ -114,9 +120,9 @@ def _between_dates(table: PatientTable, settings: EndpointSettings, ends: list[p
     days = []
     for cells in columns:
         dates, faults = try_dates(cells, order, stated=settings.date_order is not None)
-        table.complain_each(cells, faults, once=UNORDERED)
+        table.record_faults(cells, faults, once=UNORDERED)
         days.append(dates)
-    return [(end - days[0]) / _DAYS_A_MONTH for end in days[1:]]
+    return [(end - days[0]) / _DAYS_PER_MONTH for end in days[1:]]
 
 
 def _refuse_impossible(
@@ -125,14 +131,14 @@ def _refuse_impossible(
     if settings.negative_times == "refuse":
         fault = f'That is before "{settings.start}"' if settings.start else "Follow-up cannot be negative"
         advice = f'correct it, leave the cell empty, or set negative_times = "exclude" in [endpoints.{name}].'
-        table.complain(cells, months < 0, f"{fault}; {advice}")
+        table.record_problems(cells, months < 0, f"{fault}; {advice}")
     long = months > 12 * _LONGEST_YEARS
     if settings.unit and long.sum() > 5:
         advice = f"That is more than {_LONGEST_YEARS} years, as in {long.sum() - 1} other rows."
-        table.complain(cells, long & ~long.duplicated(), f'{advice} Is unit = "{settings.unit}" right?')
+        table.record_problems(cells, long & ~long.duplicated(), f'{advice} Is unit = "{settings.unit}" right?')
     else:
         advice = "correct it or the unit" if settings.unit else f'correct it or "{settings.start}"'
-        table.complain(cells, long, f"That is more than {_LONGEST_YEARS} years of follow-up; {advice}.")
+        table.record_problems(cells, long, f"That is more than {_LONGEST_YEARS} years of follow-up; {advice}.")
 
 
 def _describe(name: str, settings: EndpointSettings) -> str:

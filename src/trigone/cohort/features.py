@@ -21,7 +21,10 @@ from trigone.io.values import AMBIGUOUS, NO_NUMBER, try_numbers
 def read_features(
     folder: Path, settings: FeaturesSettings, patient: str, taken: Collection[str], findings: Findings
 ) -> pd.DataFrame:
-    """Float columns, indexed by patient as that table spells them. `taken` are outcomes and clinical variables."""
+    """Read the features as float columns, indexed by the patient identifiers of the features table.
+
+    `taken` names the outcome columns and clinical variables, which cannot be features.
+    """
     choose = partial(_choose, settings=settings, taken=taken, findings=findings)
     table = read_patient_table(folder, settings, settings.patient or patient, findings, names=[], more=choose)
     if table.cells.columns.empty:
@@ -32,7 +35,7 @@ def read_features(
 def join_features(
     source: str, features: pd.DataFrame, patients: pd.Index, known: Collection[str], findings: Findings
 ) -> pd.DataFrame:
-    """`features` with a row for each of `patients`. `known` also has the patients who were left out."""
+    """Return `features` with a row for each of `patients`. `known` also includes the excluded patients."""
     spelled = {patient.casefold(): patient for patient in known}
     features = features.rename(index=lambda name: name if name in known else spelled.get(name.casefold(), name))
     if not features.index.isin(patients).any():
@@ -40,22 +43,28 @@ def join_features(
             f"{source} has patients such as {quoted(features.index[:3])}, and the study {quoted(patients[:3])}: "
             "none matches. Spell them alike, or name the right column with patient in [features]."
         )
-    if strangers := sorted(set(features.index).difference(known)):
-        findings.exclude(strangers, "all", "not in the clinical table")
-        findings.notes.append(f"The clinical table lacks {_all_of(strangers)}, found in {source}.")
-    if len(lacking := patients.difference(features.index)):
+    if unmatched := sorted(set(features.index).difference(known)):
+        findings.exclude(unmatched, "all", "not in the clinical table")
+        findings.notes.append(f"The clinical table lacks {_list_patients(unmatched)}, found in {source}.")
+    lacking = patients.difference(features.index)
+    if len(lacking):
         findings.exclude(lacking, "features", "not in the features table")
-        findings.notes.append(f"{source} has no row for {_all_of(lacking)}.")
+        findings.notes.append(f"{source} has no row for {_list_patients(lacking)}.")
     return features.reindex(patients)
 
 
-def _all_of(patients: Collection[str]) -> str:
+def _list_patients(patients: Collection[str]) -> str:
     return f"{counted(len(patients), 'patient')} ({quoted(patients, most=len(patients))})"
 
 
 def _choose(cells: pd.DataFrame, settings: FeaturesSettings, taken: Collection[str], findings: Findings) -> list[str]:
-    """A column that is asked for by name is used or refused. Any other that cannot be a feature is left out."""
-    source, columns = Path(settings.table).name, list(cells.columns)
+    """Choose the feature columns.
+
+    A column that the settings name is either used or reported as a problem. Any other unsuitable column is skipped with
+    a note.
+    """
+    source = Path(settings.table).name
+    columns = list(cells.columns)
     ignored = {
         *_matching(source, columns, settings.ignore, findings),
         *(find_column(columns, name) for name in settings.where),
@@ -68,15 +77,15 @@ def _choose(cells: pd.DataFrame, settings: FeaturesSettings, taken: Collection[s
         for name in chosen
         if name in asked and column_key(name) in used
     ]
-    unfit = {
+    unsuitable = {
         "outcome or clinical data": lambda name: column_key(name) in used,
         "unnamed": lambda name: re.fullmatch(r"column \d+|Unnamed: \d+", name),
         "not numbers": lambda name: not _has_number(cells[name].head(20)) and not _has_number(cells[name]),
     }
-    for reason, applies in unfit.items():
-        if left_out := dict.fromkeys(name for name in chosen if name not in asked and applies(name)):
-            findings.notes.append(f"{source}: not used as features ({reason}): {quoted(left_out)}.")
-            chosen = [name for name in chosen if name not in left_out]
+    for reason, applies in unsuitable.items():
+        if skipped := dict.fromkeys(name for name in chosen if name not in asked and applies(name)):
+            findings.notes.append(f"{source}: not used as features ({reason}): {quoted(skipped)}.")
+            chosen = [name for name in chosen if name not in skipped]
     return chosen
 
 
@@ -103,5 +112,5 @@ def _numbers(table: PatientTable, name: str) -> pd.Series:
         faults = pd.Series(
             "A feature is a number; correct the column or add it to ignore in [features].", faults.index[:1]
         )
-    table.complain_each(cells, faults, once=AMBIGUOUS)
+    table.record_faults(cells, faults, once=AMBIGUOUS)
     return numbers

@@ -1,4 +1,4 @@
-"""What reading a study's tables turns up, gathered so that the user hears of all of it at once."""
+"""The problems, exclusions and notes from reading a study's tables, collected so that all are reported at once."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -18,13 +18,13 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
     def exclude(self, patients: Iterable[str], analysis: str, reason: str) -> None:
-        """Record that `patients` are left out of `analysis`."""
+        """Record that `patients` are excluded from `analysis`."""
         self.exclusions += [Exclusion(patient, "", analysis, reason) for patient in sorted(patients)]
 
     def collect_problems(self) -> AbstractContextManager[None]:
-        """Keep the problems of an error that ends the block, and go on."""
+        """Return a context manager that records the problems of an input error instead of raising it."""
         return collect_problems(self.problems)
 
     def raise_if_problems(self) -> None:
-        """Raise all problems so far, if there are any. A column that is read twice complains once."""
+        """Raise all problems found so far, if there are any. A repeated problem is reported once."""
         raise_if_problems(dict.fromkeys(" ".join(problem.splitlines()) for problem in self.problems))

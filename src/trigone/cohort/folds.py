@@ -1,4 +1,4 @@
-"""The folds of cross-validation, which `splits.csv` keeps so that a patient never changes fold."""
+"""The cross-validation folds, which are stored in `splits.csv` so that a patient never changes fold."""
 
 from collections import Counter
 from pathlib import Path
@@ -23,26 +23,33 @@ def assign_folds(
     seed: int,
     write: bool,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Each development patient's fold in each repeat (columns from 1), and notes.
+    """Return each development patient's fold in each repeat (columns numbered from 1), and notes for the user.
 
-    Folds that `path` holds are kept, whoever wrote them. Other patients are dealt out, stratified by `endpoints`.
-    There are as many repeats as the settings ask for, or else as the file has, or else `repeats`.
+    Folds that are already in `path` are kept, including those that the user wrote. Other patients are assigned to folds
+    stratified by `endpoints`. The number of repeats comes from the settings, or else from the file, or else from
+    `repeats`.
     """
     patients = cohort.development_patients
     statuses = [cohort.outcomes[name].event.astype(int).reindex(patients, fill_value=-1) for name in endpoints]
     strata = dict(zip(patients, zip(*statuses, strict=True), strict=True))
-    recorded, columns, notes = read_splits(path), {}, []
+    recorded = read_splits(path)
+    columns = {}
+    notes = []
     if fold_column(1) in recorded and len(recorded) and not patients.isin(recorded.index).any():
         raise InputError(f'{path.name} has no development patient, such as "{patients[0]}". Correct or delete it.')
-    held = max((repeat for repeat in range(1, len(recorded.columns)) if fold_column(repeat) in recorded), default=0)
-    for repeat in range(1, (settings.repeats or held or repeats) + 1):
-        given = _one_spelling(recorded.get(fold_column(repeat), pd.Series()).reindex(patients).dropna())
-        names = sorted(given.unique(), key=natural) or [str(fold) for fold in range(1, settings.folds + 1)]
+    recorded_repeats = max(
+        (repeat for repeat in range(1, len(recorded.columns)) if fold_column(repeat) in recorded), default=0
+    )
+    for repeat in range(1, (settings.repeats or recorded_repeats or repeats) + 1):
+        assigned = _one_spelling(recorded.get(fold_column(repeat), pd.Series()).reindex(patients).dropna())
+        names = sorted(assigned.unique(), key=natural) or [str(fold) for fold in range(1, settings.folds + 1)]
         if len(names) < 2:
             raise InputError(f'{path.name}: "{fold_column(repeat)}" has only one fold. Give two or more, or delete it.')
         if len(names) != settings.folds and "folds" in settings.model_fields_set:
-            notes.append(f"{path.name} holds {len(names)} folds, which are used. Delete its fold columns to draw anew.")
-        columns[repeat] = _dealt(given.to_dict(), strata, names, f"{seed} {repeat}")
+            notes.append(
+                f"{path.name} holds {len(names)} folds, which are used. Delete its fold columns to draw new folds."
+            )
+        columns[repeat] = _balanced_folds(assigned.to_dict(), strata, names, f"{seed} {repeat}")
     table = pd.DataFrame(columns, patients, dtype=object)
     if write:
         write_splits(path, table.rename(columns=fold_column))
@@ -50,21 +57,25 @@ def assign_folds(
 
 
 def _one_spelling(folds: pd.Series) -> pd.Series:
-    """With "1" and "1.0", or "A" and "a", as one fold."""
+    """Give each fold one spelling, so that "1" and "1.0", or "A" and "a", are the same fold."""
     first = {key(name): name for name in reversed(folds.tolist())}
     return folds.map(lambda name: first[key(name)])
 
 
-def _dealt(given: dict[str, str], strata: dict[str, tuple], names: list[str], seed: str) -> dict[str, str]:
-    """Each new patient joins the fold with the fewest like them in the first endpoint, then in all, then at all."""
+def _balanced_folds(assigned: dict[str, str], strata: dict[str, tuple], names: list[str], seed: str) -> dict[str, str]:
+    """Assign each new patient to the fold that has the fewest similar patients.
+
+    Folds are compared first by their number of patients with the same status in the first endpoint, then with the same
+    status in all endpoints, and then by their size.
+    """
     counts: Counter[tuple] = Counter()
 
-    def kinds(patient: str, fold: str) -> list[tuple]:
+    def count_keys(patient: str, fold: str) -> list[tuple]:
         return [(fold, "first", strata[patient][0]), (fold, "all", strata[patient]), (fold,)]
 
-    for patient, fold in given.items():
-        counts.update(kinds(patient, fold))
-    for patient in sorted(strata.keys() - given.keys(), key=lambda patient: (strata[patient], rank(seed, patient))):
-        given[patient] = min(names, key=lambda fold: [counts[kind] for kind in kinds(patient, fold)])
-        counts.update(kinds(patient, given[patient]))
-    return given
+    for patient, fold in assigned.items():
+        counts.update(count_keys(patient, fold))
+    for patient in sorted(strata.keys() - assigned.keys(), key=lambda patient: (strata[patient], rank(seed, patient))):
+        assigned[patient] = min(names, key=lambda fold: [counts[count_key] for count_key in count_keys(patient, fold)])
+        counts.update(count_keys(patient, assigned[patient]))
+    return assigned

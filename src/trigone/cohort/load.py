@@ -1,4 +1,4 @@
-"""From a study's tables and settings to its `Cohort`."""
+"""Building a study's `Cohort` from its tables and settings."""
 
 from pathlib import Path
 
@@ -26,9 +26,9 @@ def load_cohort(
     seed: int,
     write_splits: bool,
 ) -> Cohort:
-    """The patients of the study in `folder`. One `InputError` lists every problem of its tables.
+    """Load the patients of the study in `folder`. One `InputError` lists all problems found in its tables.
 
-    With `write_splits`, patients who are new to the split are added to `splits.csv`. The result is the same without.
+    With `write_splits`, patients who are new to the split are added to `splits.csv`. This does not affect the result.
     """
     roles = Roles(clinical)
     findings = Findings(problems=check_roles(roles, endpoints))
@@ -51,10 +51,10 @@ def load_cohort(
 
     membership = table.by_patient(by_row).rename("cohort")
     frame = _frame(table, variables, by_row.index)
-    findings.problems += _empty(table.source, frame, outcomes)
+    findings.problems += _empty_column_problems(table.source, frame, outcomes)
     with findings.collect_problems():
         if features and values is not None:
-            known = {*table.patients, *table.left_out}
+            known = {*table.patients, *table.excluded}
             values = join_features(Path(features.table).name, values, membership.index, known, findings)
     findings.raise_if_problems()
     if clinical.split and recorded is not None:
@@ -80,7 +80,7 @@ def load_cohort(
 
 
 def _record_selection(table: PatientTable, clinical: ClinicalSettings) -> None:
-    for patient, reason in sorted(table.left_out.items()):
+    for patient, reason in sorted(table.excluded.items()):
         table.findings.exclude([patient], "all", reason)
     if clinical.where:
         conditions = " and ".join(
@@ -97,13 +97,15 @@ def _frame(table: PatientTable, variables: dict[str, pd.Series], rows: pd.Index)
     return pd.DataFrame(columns, table.by_patient(table.patients[rows]).index)
 
 
-def _empty(source: str, variables: pd.DataFrame, outcomes: dict[str, Outcome]) -> list[str]:
-    return [
+def _empty_column_problems(source: str, variables: pd.DataFrame, outcomes: dict[str, Outcome]) -> list[str]:
+    problems = [
         f'{source}: no patient has a value for "{name}". Fill it in, or remove it from [clinical].'
         for name, values in variables.items()
         if values.isna().all()
-    ] + [
+    ]
+    problems += [
         f"{source}: no patient has an outcome for {name}. Check the columns in [endpoints.{name}]."
         for name, outcome in outcomes.items()
         if outcome.event.empty
     ]
+    return problems

@@ -1,4 +1,4 @@
-"""How cells are compared with each other and with settings."""
+"""Comparison of table cells with each other and with settings, regardless of case and number format."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+|,0)?(e[-+]\d+)?")
 
 
 def key(text: str) -> str:
-    """What two spellings of one value share: "Dead" and "dead", or "1" and "1.0"."""
+    """Return a normalised form of `text`, which is the same for "Dead" and "dead", or for "1" and "1.0"."""
     folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     if len(folded) < 16 and _NUMBER.fullmatch(folded):
         return repr(float(folded.replace(",", "."))).removesuffix(".0")
@@ -24,7 +24,7 @@ def like(name: str, pattern: str) -> bool:
 
 
 def keys(cells: pd.Series) -> pd.Series:
-    """The `key` of every cell; NaN stays."""
+    """Return the `key` of every cell. NaN stays NaN."""
     return cells.map({text: key(text) for text in cells.dropna().unique()}).astype(object)
 
 

@@ -1,4 +1,4 @@
-"""Which cohort each patient is in: by a column, by a split, or both."""
+"""Assignment of patients to cohorts, by a column of the table, by a random split, or by both."""
 
 from pathlib import Path
 
@@ -33,14 +33,17 @@ def read_membership(table: PatientTable, settings: ClinicalSettings, column: pd.
     return column.dropna().astype(object), development
 
 
-def stratify(variables: pd.DataFrame, outcomes: dict[str, Outcome], share: float, seed: int) -> tuple[pd.Series, Draw]:
-    """Each patient's stratum: their status in the first endpoint and their categories of `variables`."""
+def stratify(
+    variables: pd.DataFrame, outcomes: dict[str, Outcome], proportion: float, seed: int
+) -> tuple[pd.Series, Draw]:
+    """Return each patient's stratum (the first endpoint's status and `variables`), and the split's settings."""
     parts = {f'"{name}"': column.astype(object) for name, column in variables.items()}
-    for name, outcome in list(outcomes.items())[:1]:
+    if outcomes:
+        name, outcome = next(iter(outcomes.items()))
         parts = {f"the event of {name}": outcome.event.astype(object).reindex(variables.index)} | parts
     labels = zip(*(part.tolist() for part in parts.values()), strict=True)
     strata = ["\t".join(map(str, row)) for row in labels] if parts else ""
-    return pd.Series(strata, variables.index, object), Draw(share, seed, tuple(parts))
+    return pd.Series(strata, variables.index, object), Draw(proportion, seed, tuple(parts))
 
 
 def split_development(
@@ -53,7 +56,7 @@ def split_development(
     *,
     save_to: Path | None,
 ) -> tuple[pd.Series, str]:
-    """`membership` with its development cohort split in two, and the name of the part that is still for development."""
+    """Split the development cohort in two. Return the new membership and the development cohort's name."""
     inside = membership.index[membership == development]
     splits = extend_splits(recorded, strata[inside], draw)
     whole = development == DEVELOPMENT and len(inside) == len(membership)
@@ -61,6 +64,9 @@ def split_development(
     findings.raise_if_problems()
     if save_to:
         write_splits(save_to, splits)
-    name = str if whole else lambda part: f"{development} ({part})"
+
+    def name(part: str) -> str:
+        return part if whole else f"{development} ({part})"
+
     parts = splits.loc[inside, "cohort"].map(name).reindex(membership.index)
     return membership.mask(membership == development, parts), name(DEVELOPMENT)

@@ -1,4 +1,4 @@
-"""A first draft of the `[clinical]` and `[endpoints.*]` sections, from a table that nobody has described yet."""
+"""Drafting the `[clinical]` and `[endpoints.*]` sections of `study.toml` from a clinical table."""
 
 import os
 from dataclasses import dataclass
@@ -35,15 +35,19 @@ _OPTIONS = """\
 
 @dataclass(frozen=True)
 class Proposal:
-    """What is not certain is a commented line of `toml` marked "TO DO", and checking refuses its lack."""
+    """The drafted settings.
+
+    An uncertain setting is a commented line of `toml` that is marked "TO DO". Checking the study fails until it is
+    filled in.
+    """
 
     toml: str
-    patients: tuple[str, ...]  # none if the column of patients is left open
+    patients: tuple[str, ...]  # empty if the column of patient identifiers is uncertain
     notes: tuple[str, ...]
 
 
 def propose(table: Path, folder: Path) -> Proposal:
-    """Settings for the clinical `table` of a study in `folder`."""
+    """Draft the settings for the clinical `table` of a study in `folder`."""
     sheets = read_sheets(table)
     sheet = max(sheets, key=lambda name: (_fitness(sheets[name]), sheets[name].size))
     cells = sheets[sheet]
@@ -51,15 +55,16 @@ def propose(table: Path, folder: Path) -> Proposal:
     if len(sheets) > 1:
         clinical.settings["sheet"] = sheet
         clinical.remarks["sheet"] = f"the workbook also has {quoted(name for name in sheets if name != sheet)}"
-    for name, value in (where := known_filter(cells)).items():
+    where = known_filter(cells)
+    for name, value in where.items():
         cells = cells[among(cells[name], [value])]
     patient = clinical.choose("patient", patient_columns(cells), "the column that identifies the patient")
     clinical.settings["adjust"] = adjust = covariates(cells)
     clinical.remarks["adjust"] = "covariates of the adjusted analyses"
     _cohort(clinical, cells)
-    endpoints = draft_endpoints(cells, tcga=patient is not None and is_tcga(cells[patient])) or {
-        "os": _blank_endpoint()
-    }
+    endpoints = draft_endpoints(cells, tcga=patient is not None and is_tcga(cells[patient]))
+    if not endpoints:
+        endpoints = {"os": _blank_endpoint()}
     drafts = {"clinical": clinical} | {f"endpoints.{name}": draft for name, draft in endpoints.items()}
     sections = [_section(title, draft) for title, draft in drafts.items()]
     sections[0] += _site_hint(cells, clinical) + _OPTIONS + _where(where) + _references(cells[adjust])
@@ -68,7 +73,10 @@ def propose(table: Path, folder: Path) -> Proposal:
 
 
 def choose_table(paths: list[Path]) -> Path | None:
-    """The clinical table among `paths`: that with outcomes, then that called "clinical". None if no one stands out."""
+    """Return the clinical table among `paths`, or None if there is no single best candidate.
+
+    A table with patients and outcomes is preferred, and then a table with "clinic" in its name.
+    """
     scores = {}
     for path in paths:
         if path.name.lower() in _OWN_FILES or path.name.startswith(("~$", ".")):
@@ -76,15 +84,15 @@ def choose_table(paths: list[Path]) -> Path | None:
         try:
             patient, outcome = max(map(_fitness, read_sheets(path).values()))
         except InputError:
-            patient = outcome = (
-                False  # still the best if it is called "clinical", and `propose` then says what is wrong
-            )
+            # An unreadable table can still be chosen by its name. `propose` then reports what is wrong with it.
+            patient = outcome = False
         scores[path] = (patient and outcome, "clinic" in path.name.lower(), outcome, patient)
     best = [path for path, score in scores.items() if any(score) and score == max(scores.values())]
     return best[0] if len(best) == 1 else None
 
 
 def _fitness(cells: pd.DataFrame) -> tuple[bool, bool]:
+    """Return whether the table seems to have patient identifiers, and whether it seems to have an endpoint."""
     return bool(patient_columns(cells)), bool(draft_endpoints(cells, tcga=False))
 
 
@@ -96,12 +104,13 @@ def _relative(table: Path, folder: Path) -> str:
 
 
 def _cohort(clinical: Draft, cells: pd.DataFrame) -> None:
-    """Pooling a validation cohort with the rest unasked would spend it, so a column of cohorts must be settled."""
-    if len(columns := cohort_columns(cells, {"cohort", "set", "split", "dataset"})) == 1:
+    """Draft the cohort settings, so that a validation cohort is not pooled with the development cohort unnoticed."""
+    columns = cohort_columns(cells, {"cohort", "set", "split", "dataset"})
+    if len(columns) == 1:
         clinical.settings["cohort"] = columns[0]
         values = distinct(cells[columns[0]])
         training = [value for value in values if _TRAINING & set(name_words(value))]
-        clinical.choose("development", training or values, "the cohort in which anything is fitted")
+        clinical.choose("development", training or values, "the cohort in which models and cut-offs are fitted")
 
 
 def _site_hint(cells: pd.DataFrame, clinical: Draft) -> str:
@@ -116,18 +125,22 @@ def _blank_endpoint() -> Draft:
     hints = {
         "time": "the time to the event or the last follow-up",
         "unit": '"days", "months" or "years"',
-        "event": "the column that says whether the event happened; for a yes or no outcome give only label",
+        "event": "the column that says whether the event happened; for a binary (yes/no) endpoint, give only label",
     }
     return Draft(open=hints)
 
 
 def _references(covariates: pd.DataFrame) -> str:
-    """Stage and sex are categories even as numbers, and a reference of a few patients gives no useful hazard ratio."""
+    """Draft the settings of categorical covariates.
+
+    Stage and sex are categorical even if they are coded as numbers. A rare first level is not used as the reference,
+    because it would give imprecise hazard ratios.
+    """
     text = ""
     for name, cells in covariates.items():
-        shares = cells.dropna().map(key).value_counts(normalize=True)
+        proportions = cells.dropna().map(key).value_counts(normalize=True)
         levels = sorted(distinct(cells), key=natural)
-        common = [level for level in levels if shares[key(level)] >= 0.05]
+        common = [level for level in levels if proportions[key(level)] >= 0.05]
         title = f"\n[clinical.columns.{tomlkit.key(name).as_string()}]\n"
         if is_numeric(cells) and "age" in name_words(name):
             continue
@@ -140,16 +153,16 @@ def _references(covariates: pd.DataFrame) -> str:
 
 def _where(where: dict[str, str]) -> str:
     lines = "".join(f"{tomlkit.key(name).as_string()} = {_toml(value)}\n" for name, value in where.items())
-    return lines and f"\n[clinical.where]  # only these rows are read\n{lines}"
+    return f"\n[clinical.where]  # only these rows are read\n{lines}" if lines else ""
 
 
 def _section(title: str, draft: Draft) -> str:
     lines = [f"[{title}]"]
     for setting, value in draft.settings.items():
-        lines.append(
-            f"{setting} = {_toml(value)}"
-            + (f"  # {_one_line(draft.remarks[setting])}" if setting in draft.remarks else "")
-        )
+        line = f"{setting} = {_toml(value)}"
+        if setting in draft.remarks:
+            line += f"  # {_one_line(draft.remarks[setting])}"
+        lines.append(line)
     for setting, hint in draft.open.items():
         blank = "[]" if setting.endswith("_values") else '""'
         lines.append(f"# {setting} = {blank}  # TO DO: {_one_line(hint)}")

@@ -1,4 +1,4 @@
-"""Which columns of an unknown table hold the patient, the usual covariates and the cohort."""
+"""Recognising the columns of a clinical table that hold the patient, the usual covariates and the cohort."""
 
 import re
 
@@ -32,7 +32,7 @@ def is_tcga(cells: pd.Series) -> bool:
 
 
 def patient_columns(cells: pd.DataFrame) -> list[str]:
-    """The likeliest columns of patient identifiers: one if the table makes it plain."""
+    """Return the columns most likely to hold patient identifiers. There are several if the table is ambiguous."""
     varied = {
         name: set(name_words(name)) for name, column in cells.items() if column.nunique() > min(1, len(cells) - 1)
     }
@@ -41,9 +41,11 @@ def patient_columns(cells: pd.DataFrame) -> list[str]:
         lambda name, words: words & _PERSON and words <= _PERSON | _NUMBERING,
         lambda name, words: words & {"id", "identifier", "sample"} and words <= _NUMBERING,
     )
-    return next(
-        (found for fits in tiers if (found := [name for name, words in varied.items() if fits(name, words)])), []
-    )
+    for fits in tiers:
+        found = [name for name, words in varied.items() if fits(name, words)]
+        if found:
+            return found
+    return []
 
 
 def covariates(cells: pd.DataFrame) -> list[str]:
@@ -58,7 +60,7 @@ def covariates(cells: pd.DataFrame) -> list[str]:
 
 
 def cohort_columns(cells: pd.DataFrame, words: set[str]) -> list[str]:
-    """The columns with a few values that are named by `words` alone."""
+    """Return the columns that have 2 to 10 distinct values and a name made up only of `words`."""
     return [
         name
         for name in cells

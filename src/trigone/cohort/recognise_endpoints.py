@@ -1,4 +1,4 @@
-"""Which columns of an unknown table make an endpoint, and what of it only the user can say."""
+"""Recognising the columns of a clinical table that define endpoints, and the settings that the user must fill in."""
 
 import re
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ _YES = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": 
 
 @dataclass
 class Draft:
-    """An `[endpoints.*]` section. `open` has a hint for each key that the user must fill in."""
+    """A drafted section of `study.toml`. `open` has a hint for each setting that the user must fill in."""
 
     settings: dict[str, str | list[str]] = field(default_factory=dict)
     open: dict[str, str] = field(default_factory=dict)
@@ -50,36 +50,41 @@ class Draft:
 
 
 def draft_endpoints(cells: pd.DataFrame, *, tcga: bool) -> dict[str, Draft]:
-    """An endpoint for each kind of event that has a status and a time; failing those, one for a yes or no response."""
-    said = {name: " ".join(name_words(name)) for name in cells.columns if cells[name].notna().any()}
-    statuses = [name for name in said if _is_status(said[name], cells[name])]
-    times = [name for name in said if name not in statuses and _is_time(said[name], cells[name])]
-    dates = [name for name in said if name not in statuses and name not in times and _is_date(cells[name])]
+    """Draft an endpoint for each type of event that has a status and a time, or else for a binary response."""
+    words_of = {name: " ".join(name_words(name)) for name in cells.columns if cells[name].notna().any()}
+    statuses = [name for name in words_of if _is_status(words_of[name], cells[name])]
+    times = [name for name in words_of if name not in statuses and _is_time(words_of[name], cells[name])]
+    dates = [name for name in words_of if name not in statuses and name not in times and _is_date(cells[name])]
     drafts = {}
-    for topic in [topic for topic in reversed(_TOPICS) if topic != "specific"]:
-        events, ends, dated = (
-            [name for name in names if _topic(said[name]) == topic] for names in (statuses, times, dates)
-        )
+    for topic in reversed(_TOPICS):
+        if topic == "specific":
+            continue
+        events = [name for name in statuses if _topic(words_of[name]) == topic]
+        ends = [name for name in times if _topic(words_of[name]) == topic]
+        dated = [name for name in dates if _topic(words_of[name]) == topic]
         plain = topic == "os"  # a bare "status" or "time" is most often of overall survival
         if plain:
-            events = events or [name for name in statuses if not _topic(said[name])]
-        # "OS" with "OS.time" is ready made, where "vital_status" with "days_to_death" has to be put together.
-        events, ends = ([name for name in names if topic in said[name].split()] or names for names in (events, ends))
+            events = events or [name for name in statuses if not _topic(words_of[name])]
+        # Prefer ready-made columns, such as "OS" and "OS.time", to "vital_status" and "days_to_death".
+        events = [name for name in events if topic in words_of[name].split()] or events
+        ends = [name for name in ends if topic in words_of[name].split()] or ends
         if plain and not dated:
-            ends = ends or [name for name in times if not _topic(said[name])]
+            ends = ends or [name for name in times if not _topic(words_of[name])]
         if events and ends:
-            drafts[topic] = _timed(cells, events, ends, _saying(said, times, _FOLLOW_UP), tcga)
-        elif dated or (plain and events and _saying(said, dates, _FOLLOW_UP)):
-            drafts[topic] = _dated(cells, events, dated, _saying(said, dates, _START), _saying(said, dates, _FOLLOW_UP))
-    responses = [name for name in _saying(said, list(said), "respon") if 1 < cells[name].nunique() <= 4]
+            drafts[topic] = _draft_from_times(cells, events, ends, _matching(words_of, times, _FOLLOW_UP), tcga)
+        elif dated or (plain and events and _matching(words_of, dates, _FOLLOW_UP)):
+            drafts[topic] = _draft_from_dates(
+                cells, events, dated, _matching(words_of, dates, _START), _matching(words_of, dates, _FOLLOW_UP)
+            )
+    responses = [name for name in _matching(words_of, list(words_of), "respon") if 1 < cells[name].nunique() <= 4]
     if responses and not drafts:
         drafts["response"] = Draft()
         _status(drafts["response"], "label", cells, responses)
     return drafts
 
 
-def _saying(said: dict[str, str], names: list[str], pattern: str) -> list[str]:
-    return [name for name in names if re.search(pattern, said[name])]
+def _matching(words_of: dict[str, str], names: list[str], pattern: str) -> list[str]:
+    return [name for name in names if re.search(pattern, words_of[name])]
 
 
 def _topic(words: str) -> str | None:
@@ -107,14 +112,19 @@ def _is_date(cells: pd.Series) -> bool:
     return all(re.match(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}", text) for text in cells.dropna().head(5))
 
 
-def _timed(cells: pd.DataFrame, events: list[str], times: list[str], follow_ups: list[str], tcga: bool) -> Draft:
+def _draft_from_times(
+    cells: pd.DataFrame, events: list[str], times: list[str], follow_ups: list[str], tcga: bool
+) -> Draft:
     draft = Draft()
+    unit = None
     if time := draft.choose("time", times, "the time to the event or the last follow-up"):
         lacking = cells[time].isna() & cells[events].notna().all(axis=1)
         if others := [name for name in follow_ups if (lacking & cells[name].notna()).mean() > 0.1]:
             draft.choose("censor_time", others, "the follow-up of patients without the event")
-    # TCGA's curated endpoints, such as "OS.time", are in days.
-    if unit := time and (named_unit(time) or ("days" if tcga and re.fullmatch(r"[A-Z]+\.time", time) else None)):
+        unit = named_unit(time)
+        if not unit and tcga and re.fullmatch(r"[A-Z]+\.time", time):
+            unit = "days"  # TCGA's curated endpoints, such as "OS.time", are in days
+    if unit:
         draft.settings["unit"] = unit
     else:
         draft.open["unit"] = '"days", "months" or "years"'
@@ -124,16 +134,18 @@ def _timed(cells: pd.DataFrame, events: list[str], times: list[str], follow_ups:
 
 
 def _negative_times(draft: Draft, cells: pd.DataFrame) -> None:
-    """A stray negative time costs its patient; many mean a wrong column, which `check` should refuse."""
+    """Exclude patients with negative times if they are rare. Many suggest a wrong column, which `check` refuses."""
     columns = [draft.settings[setting] for setting in ("time", "censor_time") if setting in draft.settings]
     rows = sorted({row for name in columns for row, time in try_numbers(cells[name])[0].items() if time < 0})
     if 0 < len(rows) <= 0.01 * len(cells):
         draft.settings["negative_times"] = "exclude"
         where = f"{'row' if len(rows) == 1 else 'rows'} {listed(rows)}"
-        draft.remarks["negative_times"] = f"the time is negative in {where}: left out unless you correct it"
+        draft.remarks["negative_times"] = f"the time is negative in {where}: excluded unless you correct it"
 
 
-def _dated(cells: pd.DataFrame, events: list[str], ends: list[str], starts: list[str], follow_ups: list[str]) -> Draft:
+def _draft_from_dates(
+    cells: pd.DataFrame, events: list[str], ends: list[str], starts: list[str], follow_ups: list[str]
+) -> Draft:
     draft = Draft()
     draft.choose("start", starts, "the date on which follow-up starts")
     end = draft.choose("end", ends or follow_ups, "the date of the event")
@@ -146,7 +158,8 @@ def _dated(cells: pd.DataFrame, events: list[str], ends: list[str], starts: list
 
 
 def _status(draft: Draft, setting: str, cells: pd.DataFrame, columns: list[str]) -> None:
-    if not (name := draft.choose(setting, columns, "the column that says whether the event happened")):
+    name = draft.choose(setting, columns, "the column that says whether the event happened")
+    if not name:
         return
     values = distinct(cells[name])
     if {key(value) for value in values} <= {"0", "1"} and not may_be_reversed(name):
@@ -161,7 +174,7 @@ def _status(draft: Draft, setting: str, cells: pd.DataFrame, columns: list[str])
 
 
 def _meaning(name: str, value: str) -> bool | None:
-    """Whether `value` is the event, where the words leave no doubt."""
+    """Return whether `value` means the event, or None if the words are ambiguous."""
     words = " ".join(name_words(name))
     if re.match(r"[01]:\D", value):  # cBioPortal's "1:DECEASED"
         return value[0] == "1"

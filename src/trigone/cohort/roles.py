@@ -1,4 +1,4 @@
-"""The variables that `[clinical]` names, and what each is for."""
+"""The variables that `[clinical]` names, and their roles in the analysis."""
 
 from collections.abc import Iterable
 
@@ -10,11 +10,11 @@ from trigone.cohort.table import PatientTable
 from trigone.cohort.variables import read_variable
 from trigone.io.header import column_key, find_column
 
-_RESERVED = ("all", "features")  # other analyses that an exclusion can name, as it can a modality
+_RESERVED = ("all", "features")  # names that exclusions already use for other analyses
 
 
 class Roles:
-    """A variable that the settings spell in two ways, such as "Age" and "age", is one, under its first spelling."""
+    """The clinical variables by role. Spellings such as "Age" and "age" are one variable, under the first spelling."""
 
     def __init__(self, settings: ClinicalSettings) -> None:
         self.settings = settings
@@ -22,14 +22,14 @@ class Roles:
         derived = [settings.tnm.name] if settings.tnm else []
         cohort = [settings.cohort] if settings.cohort else []
         self._names = {column_key(name): name for name in reversed([*analysed, *derived, *cohort, *settings.columns])}
-        self.cohort = "".join(self.spelled(cohort))
-        self.stage = "".join(self.spelled(derived))
+        self.cohort = self.spelled(cohort)[0] if cohort else ""
+        self.stage = self.spelled(derived)[0] if derived else ""
         others = [name for name in self.spelled(settings.columns) if name != self.cohort]
         self.described = self.spelled([*analysed, *derived, *others])
         self.variables = self.spelled([*self.described, *cohort])
 
     def spelled(self, names: Iterable[str]) -> list[str]:
-        """The variables that `names` mean, once each."""
+        """Return the standard spelling of each of `names`, without duplicates."""
         return list(dict.fromkeys(self._names[column_key(name)] for name in names))
 
     def column(self, name: str) -> ColumnSettings:
@@ -50,7 +50,7 @@ class Roles:
 
 
 def check_roles(roles: Roles, endpoints: dict[str, EndpointSettings]) -> list[str]:
-    """Problems that the settings have whatever the table holds."""
+    """Return the problems of the settings that do not depend on the table's contents."""
     problems = [
         f'[endpoints.{name}]: "{name}" already names another analysis. Give the endpoint another name.'
         for name in endpoints
@@ -66,7 +66,7 @@ def check_roles(roles: Roles, endpoints: dict[str, EndpointSettings]) -> list[st
 
 
 def read_variables(table: PatientTable, roles: Roles) -> dict[str, pd.Series]:
-    """Every variable, by row."""
+    """Read every variable, indexed by row number."""
     settings = roles.settings
     stage = read_stage(table, settings.tnm) if settings.tnm else None
     categorical = {roles.cohort, *roles.spelled([*settings.groupings, *settings.stratify])}

@@ -1,4 +1,4 @@
-"""From the rows of a file to one row per patient: the row filter, identifiers and repeated rows."""
+"""Reducing the rows of a file to one row per patient: the row filter, identifiers and repeated rows."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "media
 
 
 def identifiers(cells: pd.Series) -> pd.Series:
-    """A column of patients. Whole numbers that a program wrote as "12.0" lose the decimal."""
+    """Clean a column of patient identifiers. If all are written like "12.0", the ".0" is removed."""
     known = cells.dropna().tolist()
     if known and all(text.endswith(".0") and text[:-2].isdecimal() for text in known):
         return cells.map(lambda text: text[:-2], na_action="ignore")
@@ -37,21 +37,23 @@ def filter_rows(source: str, cells: pd.DataFrame, where: dict[str, tuple[str, ..
 
 
 def check_footnotes(source: str, patients: pd.Series, raw: pd.DataFrame, findings: Findings) -> None:
-    """A row with nothing but an identifier, and that unlike any other, is a remark that would count as a patient."""
+    """Report rows that look like footnotes: they hold only an identifier, in a format that no patient has."""
     alone = patients.notna() & (raw.notna().sum(axis=1) == 1)
     if not alone.any() or alone.all():
         return
     shapes = patients.dropna().map(lambda text: re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", text)))
+    patient_like = shapes.isin(set(shapes[~alone])).reindex(alone.index, fill_value=True)
     findings.problems += [
         f'{source}, row {row}: "{text}" stands alone in "{patients.name}". Delete the row if it is not a patient.'
-        for row, text in patients[
-            alone & ~shapes.isin(set(shapes[~alone])).reindex(alone.index, fill_value=True)
-        ].items()
+        for row, text in patients[alone & ~patient_like].items()
     ]
 
 
 def check_patients(source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings) -> pd.Series:
-    """`patients` without the rows that have none. `cells` are the columns in use, where such a row must be empty."""
+    """Check the identifiers, and return them without empty and summary rows.
+
+    `cells` holds the columns in use. A row without an identifier must be empty in all of them.
+    """
     orphans = cells[patients.isna()].notna().any(axis=1)
     findings.problems += [
         f'{source}, row {row}: "{patients.name}" is empty. Fill it in, or delete the row if it is not a patient.'
@@ -61,7 +63,7 @@ def check_patients(source: str, patients: pd.Series, cells: pd.DataFrame, findin
     folded = patients.map(str.casefold)
     summary = folded.isin(_SUMMARIES)
     findings.problems += [
-        f'{source}, row {row}: "{patients.name}" is "{text}". Delete the row if it sums up the others.'
+        f'{source}, row {row}: "{patients.name}" is "{text}". Delete the row if it is a summary row.'
         for row, text in patients[summary].items()
     ]
     spellings = patients.drop_duplicates()
@@ -70,15 +72,16 @@ def check_patients(source: str, patients: pd.Series, cells: pd.DataFrame, findin
         f"{source}, rows {listed(group.index)}: {quoted(group)} differ only in case. Spell a patient one way."
         for _, group in clashes.groupby(folded)
     ]
-    if (patients := patients[~summary]).empty:
+    patients = patients[~summary]
+    if patients.empty:
         raise InputError(f"{source} has no row with a patient to analyse. Check the table and the where setting.")
     return patients
 
 
 def one_row_each(source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings) -> pd.Series:
-    """`patients` with each one's fullest row. Their other rows may repeat its values or lack them, but not differ.
+    """Keep each patient's most complete row. Other rows may repeat or omit its values, but must not differ.
 
-    Values are never joined from several rows, since those may describe different tumours.
+    Values are never combined from several rows, because the rows may describe different tumours.
     """
     repeated = patients[patients.duplicated(keep=False)]
     if repeated.empty:

@@ -100,9 +100,9 @@ class ClinicalSettings(TableSettings):
 
     @field_validator("split")
     @classmethod
-    def _a_fraction(cls, split: float | None) -> float | None:
+    def _is_proportion(cls, split: float | None) -> float | None:
         if split is not None and not 0 < split < 1:
-            raise ValueError("give the development cohort's share, between 0 and 1: 0.7 for 7:3")
+            raise ValueError("give the proportion for development, between 0 and 1: 0.7 for 7:3")
         return split
 
     @model_validator(mode="after")
@@ -117,7 +117,7 @@ class ClinicalSettings(TableSettings):
 
 
 class EndpointSettings(Section):
-    """`[endpoints.NAME]`: a time and a status, a pair of dates, or a yes or no label."""
+    """`[endpoints.NAME]`: a time and a status, a pair of dates, or a binary label."""
 
     time: Text | None = None
     censor_time: Text | None = None
@@ -149,15 +149,17 @@ class EndpointSettings(Section):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if self.label:
-            self._without("label", "time censor_time unit start end censor_date date_order event competing_values")
+            self._refuse_others(
+                "label", "time censor_time unit start end censor_date date_order event competing_values"
+            )
         elif self.time:
-            self._without("time", "start end censor_date date_order")
+            self._refuse_others("time", "start end censor_date date_order")
             if not self.unit:
                 raise ValueError(f'unit is missing; say whether "{self.time}" is in "days", "months" or "years"')
             if not self.event:
                 raise ValueError("event is missing; name the column that says whether the event happened")
         elif self.start and self.end:
-            self._without("start and end", "censor_time unit")
+            self._refuse_others("start and end", "censor_time unit")
             if not self.event and not self.censor_date:
                 raise ValueError("event is missing; name the column that says whether the event happened")
         elif self.start or self.end or self.censor_date:
@@ -176,7 +178,7 @@ class EndpointSettings(Section):
             raise ValueError(f'event_values is missing; list the values of "{self.status}" that mean the event')
         return self
 
-    def _without(self, kind: str, names: str) -> None:
+    def _refuse_others(self, kind: str, names: str) -> None:
         if given := [name for name in names.split() if getattr(self, name)]:
             raise ValueError(f"{listed(given)} cannot be used with {kind}; remove one or the other")
 

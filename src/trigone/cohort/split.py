@@ -1,4 +1,4 @@
-"""The seeded, stratified split into development and validation patients, which `splits.csv` keeps."""
+"""The seeded, stratified split into development and validation patients, which is stored in `splits.csv`."""
 
 import hashlib
 import re
@@ -21,17 +21,18 @@ _FOLD = re.compile(r"fold[ _]?(\d{1,3})?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Draw:
-    """How patients who have no assignment yet get one."""
+    """The settings of the random split, which apply to patients who have no assignment yet."""
 
-    share: float  # of the development cohort
+    proportion: float  # the proportion of patients assigned to the development cohort
     seed: int
-    strata: tuple[str, ...]  # in words
+    strata: tuple[str, ...]  # descriptions of the stratifying variables
 
     def __str__(self) -> str:
-        ratio = f"{100 * self.share:.3g}:{100 - 100 * self.share:.3g}"
-        return f"at random, {ratio}, with seed {self.seed}" + (
-            f", stratified by {listed(self.strata)}" * bool(self.strata)
-        )
+        ratio = f"{100 * self.proportion:.3g}:{100 - 100 * self.proportion:.3g}"
+        text = f"at random, {ratio}, with seed {self.seed}"
+        if self.strata:
+            text += f", stratified by {listed(self.strata)}"
+        return text
 
 
 def fold_column(repeat: int) -> str:
@@ -39,19 +40,23 @@ def fold_column(repeat: int) -> str:
 
 
 def read_splits(path: Path) -> pd.DataFrame:
-    """Each recorded patient's `cohort`, how it was `drawn`, and their folds; no rows if there is no file."""
+    """Read each recorded patient's `cohort`, how it was `drawn`, and their folds. No file gives no rows."""
     if not path.exists():
         return pd.DataFrame(columns=_COLUMNS, dtype=object).set_index("patient")
     cells = read_text_table(path, expect=[*_COLUMNS, fold_column(1)], missing=False)
     names = {find_column(cells.columns, name): name for name in _COLUMNS}
-    names |= {name: fold_column(int(found[1] or 1)) for name in cells if (found := _FOLD.fullmatch(name))}
+    for name in cells:
+        if found := _FOLD.fullmatch(name):
+            names[name] = fold_column(int(found[1] or 1))
     cells = cells.rename(columns=names)
     if "patient" not in cells or not {"cohort", fold_column(1)} & set(cells) or cells.columns.has_duplicates:
         raise InputError(
             f'{path.name} needs the column "patient", and one "cohort" or "fold". Restore it, or delete it to draw '
             "again."
         )
-    allowed = [DEVELOPMENT, VALIDATION, *[np.nan] * (fold_column(1) in cells)]
+    allowed: list[str | float] = [DEVELOPMENT, VALIDATION]
+    if fold_column(1) in cells:  # a patient may then have folds but no cohort
+        allowed.append(np.nan)
     cells = cells.reindex(columns=list(dict.fromkeys([*_COLUMNS, *cells]))).astype(object)
     cells["cohort"] = cells["cohort"].map(str.lower, na_action="ignore").astype(object)
     wrong = cells["patient"].isna() | cells["patient"].duplicated() | ~cells["cohort"].isin(allowed)
@@ -64,11 +69,10 @@ def read_splits(path: Path) -> pd.DataFrame:
 
 
 def write_splits(path: Path, splits: pd.DataFrame) -> None:
-    """Add the assignments that the file lacks. None that it has is changed."""
+    """Add the assignments that the file lacks. Existing assignments are never changed."""
     recorded = read_splits(path)
-    patients, columns = (
-        own.append(new.difference(own, sort=False)) for own, new in zip(recorded.axes, splits.axes, strict=True)
-    )
+    patients = recorded.index.append(splits.index.difference(recorded.index, sort=False))
+    columns = recorded.columns.append(splits.columns.difference(recorded.columns, sort=False))
     before, after = (table.reindex(index=patients, columns=columns).astype(object) for table in (recorded, splits))
     if (before.isna() & after.notna()).any(axis=None):
         merged = before.where(before.notna(), after).dropna(axis="columns", how="all")
@@ -76,10 +80,10 @@ def write_splits(path: Path, splits: pd.DataFrame) -> None:
 
 
 def extend_splits(recorded: pd.DataFrame, strata: pd.Series, draw: Draw) -> pd.DataFrame:
-    """`recorded`, then a row for each new patient of `strata`, so that every stratum comes near the share.
+    """Add a row to `recorded` for each new patient, bringing every stratum close to the target proportion.
 
-    Patients are ranked by a hash of the seed and their identifier, so neither the order of rows nor a library's
-    version changes the result. Rounding is carried from one stratum to the next, which keeps the total exact.
+    Patients are ranked by a hash of the seed and their identifier, so the result depends neither on the order of rows
+    nor on a library's version. Rounding is carried from one stratum to the next, which keeps the total exact.
     """
     recorded = recorded.loc[recorded["cohort"].notna(), _COLUMNS[1:]]
     before = recorded["cohort"].to_dict()
@@ -87,7 +91,7 @@ def extend_splits(recorded: pd.DataFrame, strata: pd.Series, draw: Draw) -> pd.D
     seen = 0
     for _, members in strata.groupby(strata, sort=True):
         patients = members.index.tolist()
-        quota = _rounded(draw.share * (seen + len(patients))) - _rounded(draw.share * seen)
+        quota = _rounded(draw.proportion * (seen + len(patients))) - _rounded(draw.proportion * seen)
         seen += len(patients)
         places = quota - sum(before.get(patient) == DEVELOPMENT for patient in patients)
         waiting = sorted((patient for patient in patients if patient not in before), key=partial(rank, draw.seed))
@@ -97,8 +101,10 @@ def extend_splits(recorded: pd.DataFrame, strata: pd.Series, draw: Draw) -> pd.D
 
 
 def describe_splits(splits: pd.DataFrame, draw: Draw, who: str, findings: Findings) -> None:
-    """Say how the patients in `splits` were really assigned, which may not be what the settings ask for now."""
-    ways = splits["drawn"].dropna().unique().tolist() + ["by the investigators"] * bool(splits["drawn"].hasnans)
+    """Record how the patients were actually assigned, which may differ from the current settings."""
+    ways = splits["drawn"].dropna().unique().tolist()
+    if splits["drawn"].hasnans:
+        ways.append("by the investigators")
     sizes = splits["cohort"].value_counts()
     if len(sizes) < 2:
         findings.problems.append(
@@ -119,5 +125,5 @@ def _rounded(number: float) -> int:
 
 
 def rank(seed: int | str, patient: str) -> bytes:
-    """A place in a random order that does not depend on the other patients."""
+    """Return a patient's sort key for a random order. It does not depend on the other patients."""
     return hashlib.sha256(f"{seed} {patient}".encode()).digest()

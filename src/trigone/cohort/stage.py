@@ -26,7 +26,7 @@ Options = tuple[str, ...]
 
 
 def stage_of(t: str, n: str, m: str) -> str | None:
-    """The stage of full categories without their letter, such as ("3a", "1", "0"). None where AJCC gives none."""
+    """Return the stage for T, N and M given without letters, such as ("3a", "1", "0"), or None if AJCC has none."""
     if m != "0":
         return "IVA" if m == "1a" else "IVB"
     if t == "4b":
@@ -39,7 +39,7 @@ def stage_of(t: str, n: str, m: str) -> str | None:
 
 
 def read_stage(table: PatientTable, settings: StageSettings) -> pd.Series:
-    """Each row's stage, where everything that its T, N and M could stand for gives the same one."""
+    """Derive each row's stage. It is missing unless all possible readings of T, N and M give the same stage."""
     named = {"T": settings.t, "N": settings.n, "M": settings.m}
     columns = [_read_options(table, letter, name, f"{letter}0" in settings.assume) for letter, name in named.items()]
     rows = list(zip(*columns, strict=True))
@@ -60,7 +60,7 @@ def read_stage(table: PatientTable, settings: StageSettings) -> pd.Series:
 def _certain_stage(options: tuple[Options, ...], substages: bool) -> str | None:
     stages = {stage_of(*categories) for categories in product(*options)}
     if not substages:
-        stages = {stage and stage.rstrip("ABais") for stage in stages}
+        stages = {stage.rstrip("ABais") if stage else None for stage in stages}
     return stages.pop() if len(stages) == 1 else None
 
 
@@ -73,7 +73,7 @@ def _read_options(table: PatientTable, letter: str, name: str | None, assume_zer
     options = {text: _options(letter, text, unknown) for text in cells.dropna().unique()}
     examples = listed((letter + category for category in _CATEGORIES[letter]), last="or", most=10)
     wrong = cells.isin([text for text, found in options.items() if not found])
-    table.complain_by_value(cells[wrong], f"Bladder cancer has {examples}; correct it or leave the cell empty.")
+    table.record_by_value(cells[wrong], f"Bladder cancer has {examples}; correct it or leave the cell empty.")
     return [options.get(text) or unknown for text in cells]
 
 

@@ -1,4 +1,4 @@
-"""Whether each patient had the event. Only 0 and 1 are understood without being told."""
+"""Reading whether each patient had the event. Any coding other than 0 and 1 must be given in the settings."""
 
 import re
 
@@ -44,19 +44,22 @@ def _refuse_unlisted(table: PatientTable, name: str, cells: pd.Series, unlisted:
     else:
         found = quoted(sorted(cells.dropna()[~keys(cells.dropna()).duplicated()]))
         advice = (
-            f"The column holds {found}, and only 0 and 1 are understood unaided. "
+            f"The column holds {found}, and only 0 and 1 are recognised automatically. "
             f"Give event_values and no_event_values in [endpoints.{name}]."
         )
-    table.complain_by_value(unlisted, advice)
+    table.record_by_value(unlisted, advice)
 
 
 def describe_status(settings: EndpointSettings) -> str:
-    """The coding, as a clause for the methods."""
+    """Describe the coding of the status, as a clause for the report's methods."""
     if not settings.status:
         return f'the event was a date in "{settings.end}"'
     events = quoted(settings.event_values or ["1"], last="or", most=50)
     clause = f'the event was {events} in "{settings.status}"'
-    if others := settings.no_event_values or (() if settings.event_values else ("0",)):
+    others = settings.no_event_values
+    if not others and not settings.event_values:
+        others = ("0",)
+    if others:
         clause += f", {quoted(others, last='or', most=50)} meant {'no event' if settings.label else 'censoring'}"
     if settings.competing_values:
         clause += f", and {quoted(settings.competing_values, last='or', most=50)} was a competing event"

@@ -1,4 +1,4 @@
-"""A table with one row per patient, whose columns are read on demand and complain with their row."""
+"""A table with one row per patient. Columns are parsed on demand, and problems are recorded with their row numbers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,22 +20,24 @@ from trigone.io.values import AMBIGUOUS, Decimal, cell_problems, has_decimal_com
 
 @dataclass(frozen=True)
 class PatientTable:
-    """`cells` and `patients` are indexed by the row number in the file, and so is every series that comes of them."""
+    """The table's cells, as text. `cells`, `patients` and all derived series are indexed by row number."""
 
     source: str
     cells: pd.DataFrame
     patients: pd.Series
-    left_out: dict[str, str]  # the reason, by patient
+    excluded: dict[str, str]  # the reason for each excluded patient
     decimal: Decimal | None
-    doubt_point: bool
+    doubt_point: bool  # whether the table has decimal commas, which makes "1.234" ambiguous
     findings: Findings
 
     def text(self, name: str, *, keep: Iterable[str] = (), missing: Iterable[str] = ()) -> pd.Series:
-        """A column with NaN for `missing` and the usual spellings of it, except those in `keep`.
+        """Return a column, with NaN for the values in `missing` and for the usual spellings of a missing value.
 
-        A column that the table lacks is all NaN, so that the other columns can still be checked.
+        The values in `keep` are exempt from the usual spellings. A column that the table lacks is all NaN, so that the
+        other columns can still be checked.
         """
-        if (column := find_column(self.cells.columns, name)) is None:
+        column = find_column(self.cells.columns, name)
+        if column is None:
             return pd.Series(index=self.cells.index, dtype=object, name=name)
         cells = self.cells[column]
         marked = mark_missing(cells)
@@ -44,9 +46,13 @@ class PatientTable:
         return marked.mask(among(cells, missing)) if missing else marked
 
     def try_numbers(self, cells: pd.Series, *, whole: bool = False) -> tuple[pd.Series, pd.Series]:
-        """Finite numbers and the faults of the other cells. Among `whole` numbers, "1.234" may well be 1234."""
+        """Return the finite numbers, and the fault of every other cell.
+
+        If the numbers are expected to be `whole`, "1.234" is ambiguous, because it may mean 1234.
+        """
         numbers, faults = try_numbers(cells, decimal=self.decimal, doubt_point=self.doubt_point or whole)
-        if (infinite := np.isinf(numbers)).any():
+        infinite = np.isinf(numbers)
+        if infinite.any():
             reasons = pd.Series(
                 "That is not finite; correct it or leave the cell empty.", cells.index[infinite], object
             )
@@ -54,20 +60,20 @@ class PatientTable:
         return numbers, faults
 
     def numbers(self, cells: pd.Series, *, whole: bool = False) -> pd.Series:
-        """`cells` as floats. Every cell that is no number is a problem."""
+        """Return `cells` as floats, and record a problem for each cell that is not a number."""
         numbers, faults = self.try_numbers(cells, whole=whole)
-        self.complain_each(cells, faults, once=AMBIGUOUS)
+        self.record_faults(cells, faults, once=AMBIGUOUS)
         return numbers
 
-    def complain(self, cells: pd.Series, wrong: pd.Series, advice: str) -> None:
+    def record_problems(self, cells: pd.Series, wrong: pd.Series, advice: str) -> None:
         """Record a problem for each of `cells` that is `wrong`."""
-        self.complain_each(cells, pd.Series(advice, cells.index[wrong], object))
+        self.record_faults(cells, pd.Series(advice, cells.index[wrong], object))
 
-    def complain_each(self, cells: pd.Series, faults: pd.Series, *, once: str = "") -> None:
-        """Record a problem for each of `faults`. The fault `once` is that of the column, and is told one time."""
+    def record_faults(self, cells: pd.Series, faults: pd.Series, *, once: str = "") -> None:
+        """Record a problem for each of `faults`. The fault `once` concerns the whole column, so is recorded once."""
         self.findings.problems += cell_problems(self.source, cells, faults[(faults != once) | ~faults.duplicated()])
 
-    def complain_by_value(self, cells: pd.Series, advice: str) -> None:
+    def record_by_value(self, cells: pd.Series, advice: str) -> None:
         """Record one problem, with its rows, for each different value of `cells`."""
         self.findings.problems += [
             f"{self.source}, {'row' if len(group) == 1 else 'rows'} {listed(group.index)}: "
@@ -102,23 +108,26 @@ def read_patient_table(
     findings.problems += absent
     if not all(found[name] for name in (patient, *settings.where)):
         raise_if_problems(absent)
-    used = [column for name in names if (column := found[name])]
+    used = [column for column in map(found.get, names) if column]
     used += more(raw.drop(columns=found[patient]))
     cells = raw[list(dict.fromkeys(used))]
 
     everyone = identifiers(raw[found[patient]])
     check_footnotes(source, everyone, raw, findings)
     reasons = filter_rows(source, raw, {str(found[name]): values for name, values in settings.where.items()}, findings)
-    reasons = _by_request(source, everyone, exclude or {}, findings).where(lambda asked: asked.notna(), reasons)
+    requested = _requested_exclusions(source, everyone, exclude or {}, findings)
+    reasons = requested.where(requested.notna(), reasons)
     patients = check_patients(source, everyone[reasons.isna()], cells[reasons.isna()], findings)
     patients = one_row_each(source, patients, cells, findings)
-    gone = everyone[everyone.notna() & reasons.notna() & ~everyone.isin(set(patients))].drop_duplicates()
-    left_out = dict(zip(gone, reasons[gone.index], strict=True))
-    doubt = has_decimal_commas(raw)
-    return PatientTable(source, cells.loc[patients.index], patients, left_out, settings.decimal, doubt, findings)
+    excluded_patients = everyone[everyone.notna() & reasons.notna() & ~everyone.isin(set(patients))].drop_duplicates()
+    excluded = dict(zip(excluded_patients, reasons[excluded_patients.index], strict=True))
+    doubt_point = has_decimal_commas(raw)
+    return PatientTable(source, cells.loc[patients.index], patients, excluded, settings.decimal, doubt_point, findings)
 
 
-def _by_request(source: str, patients: pd.Series, exclude: Mapping[str, str], findings: Findings) -> pd.Series:
+def _requested_exclusions(
+    source: str, patients: pd.Series, exclude: Mapping[str, str], findings: Findings
+) -> pd.Series:
     if unknown := sorted(set(exclude) - set(patients)):
         findings.problems.append(f"{source} has no patient {quoted(unknown, last='or')}. Correct [clinical.exclude].")
     return patients.map(dict(exclude)).astype(object)

@@ -1,4 +1,4 @@
-"""A clinical column as numbers, or as categories with the reference level first."""
+"""Reading a clinical column as numbers, or as categories with the reference level first."""
 
 import unicodedata
 from itertools import pairwise
@@ -12,14 +12,17 @@ from trigone.cohort.table import PatientTable
 from trigone.core.text import name_words, natural, quoted
 from trigone.io.values import AMBIGUOUS, NO_NUMBER
 
-_MOST_LEVELS = 20
+_MAX_LEVELS = 20
 _AGE_YEARS = (0.0, 120.0)
 
 
 def read_variable(
     table: PatientTable, name: str, settings: ColumnSettings, *, categorical: bool, derived: pd.Series | None = None
 ) -> pd.Series:
-    """The variable `name` by row, from the table or from the `derived` text. Mostly numbers make it numeric."""
+    """Read the variable `name` by row, from the table or from the `derived` text.
+
+    It is numeric if at least half of its values are numbers, unless the settings make it categorical.
+    """
     members = [value for values in settings.levels.values() for value in values]
     keep = [*members, settings.reference] if settings.reference else members
     cells = (
@@ -31,7 +34,7 @@ def read_variable(
     if not stated and _mostly_numbers(table, cells):
         return _numbers(table, name, cells, settings)
     levels = _levels(table, name, cells, settings)
-    if len(levels.cat.categories) > _MOST_LEVELS and not settings.categorical:
+    if len(levels.cat.categories) > _MAX_LEVELS and not settings.categorical:
         table.findings.problems.append(
             f'{table.source}: "{cells.name}" would have {len(levels.cat.categories)} categories, such as '
             f"{quoted(levels.cat.categories[:3])}. Make them plain numbers, or give levels, cuts or "
@@ -52,11 +55,14 @@ def _section(name: str) -> str:
 def _numbers(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSettings) -> pd.Series:
     numbers, faults = table.try_numbers(cells)
     hint = f"{NO_NUMBER} If the column holds categories, set categorical = true in {_section(name)}."
-    table.complain_each(cells, faults.mask(faults == NO_NUMBER, hint), once=AMBIGUOUS)
+    table.record_faults(cells, faults.mask(faults == NO_NUMBER, hint), once=AMBIGUOUS)
     words = set(name_words(name))
-    if limits := settings.range or (_AGE_YEARS if "age" in words and not words & {"days", "months"} else None):
+    limits = settings.range
+    if not limits and "age" in words and not words & {"days", "months"}:
+        limits = _AGE_YEARS
+    if limits:
         advice = f"That is outside {limits[0]:g} to {limits[1]:g}; correct it, or give missing_values or range in"
-        table.complain(cells, (numbers < limits[0]) | (numbers > limits[1]), f"{advice} {_section(name)}.")
+        table.record_problems(cells, (numbers < limits[0]) | (numbers > limits[1]), f"{advice} {_section(name)}.")
     return numbers
 
 
@@ -66,7 +72,7 @@ def _cut(numbers: pd.Series, cuts: tuple[float, ...]) -> pd.Series:
 
 
 def _levels(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSettings) -> pd.Series:
-    """Categories in the order of `levels`, then of the alphabet. Each has its commonest spelling."""
+    """Return categories, ordered as in `levels` and then alphabetically. Each has its most common spelling."""
     counts = cells.value_counts()
     spellings: dict[str, list[str]] = {}
     for text in sorted(counts.index, key=lambda text: (-counts[text], text)):
@@ -75,9 +81,8 @@ def _levels(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSe
         if len(alike) > 1:
             table.findings.notes.append(f'{table.source}: {quoted(alike)} in "{cells.name}" count as one category.')
     merged = {key(value): level for level, values in settings.levels.items() for value in values}
-    if spellings and (
-        absent := [value for values in settings.levels.values() for value in values if key(value) not in spellings]
-    ):
+    absent = [value for values in settings.levels.values() for value in values if key(value) not in spellings]
+    if spellings and absent:
         table.findings.notes.append(f'{table.source}: no patient has {quoted(absent, last="or")} in "{cells.name}".')
     if merged:
         groups = "; ".join(
