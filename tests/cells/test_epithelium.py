@@ -91,7 +91,7 @@ def test_images_that_do_not_fit_are_refused(trained):
         (None, False, ["--channel", "PanCK"], "no classified area"),
     ],
 )
-def test_what_cannot_teach_is_refused(tmp_path, label, region, channels, words):
+def test_unusable_training_data_are_refused(tmp_path, label, region, channels, words):
     write(tmp_path, 0, label, region=region)
     with pytest.raises(InputError, match=words):
         train(tmp_path, *channels)

@@ -46,7 +46,7 @@ def crowd():
 
 @pytest.mark.parametrize("diameter", [6, 11, 24, 50])
 @pytest.mark.parametrize("spacing", [1.05, 1.8])
-def test_nuclei_of_any_size_are_found_untold(diameter, spacing):
+def test_nuclei_of_any_size_are_found_without_a_pixel_size(diameter, spacing):
     image, truth = discs(diameter, spacing=spacing)
     labels = segment(image)
     assert labels.dtype == np.int32 and (np.unique(labels) == np.arange(labels.max() + 1)).all()

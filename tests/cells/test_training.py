@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from trigone.cells import find_cell_model, segment
 from trigone.cells.levels import OFFSET_UNIT_PX
 from trigone.cells.train.evaluation import Matches, match_nuclei
-from trigone.cells.train.fit_nuclei import wanted_maps
+from trigone.cells.train.fit_nuclei import target_maps
 from trigone.cells.train.read_nuclei import read_nuclei
 from trigone.cells.train.sources import find_pairs, read_each
 from trigone.cli import app
@@ -110,13 +110,13 @@ def test_every_faulty_image_is_named_at_once(tmp_path):
     for name, words in ({name: case[2] for name, case in cases.items()} | {"cut": "damaged"}).items():
         assert any(line.startswith((name, f"The nuclei of {name}")) and words in line for line in caught.value.problems)
     (tmp_path / "alone").mkdir()
-    with pytest.raises(InputError, match="nothing to learn from"):
+    with pytest.raises(InputError, match="no image with outlines"):
         read(tmp_path / "alone")
 
 
-def test_wanted_offsets_lead_to_each_centre():
+def test_target_offsets_lead_to_each_centre():
     labels = squares()[1].astype(np.int32)
-    maps = wanted_maps(labels)
+    maps = target_maps(labels)
     for number in (1, 20):
         pixels = np.argwhere(labels == number)
         assert np.allclose(pixels + OFFSET_UNIT_PX * maps[1:3, labels == number].T, pixels.mean(0))

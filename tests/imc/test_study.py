@@ -115,7 +115,7 @@ def test_an_edit_is_not_applied_to_other_clusters(study):
     assert "IMC II B cells" in measured(study)[0].biomarkers
 
 
-def test_results_owe_nothing_to_labels_rows_workers_or_validation_patients(first, study):
+def test_results_do_not_depend_on_labels_rows_workers_or_validation_patients(first, study):
     shutil.rmtree(study / "results")
     edit(study / "images.csv", lambda table: table.iloc[-2::-1])
     for path in study.glob("imc/*_mask.tiff"):

@@ -36,7 +36,7 @@ def test_noise_has_no_threshold(seed, cells, scale):
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0.01, 0.1, 0.5, 0.85]), st.floats(1e-3, 1e3))
-def test_a_planted_population_is_found_whatever_its_share(seed, share, scale):
+def test_a_planted_population_is_found_whatever_its_proportion(seed, share, scale):
     random = np.random.default_rng(seed)
     positive = random.random(3000) < share
     values = np.where(positive, 12, 1) * random.lognormal(0, 0.25, 3000) * scale
@@ -86,7 +86,7 @@ def test_roles_come_from_names():
     ]
 
 
-def test_an_image_that_lacks_a_marker_is_no_section_of_its_own():
+def test_an_image_that_lacks_a_marker_does_not_form_its_own_section():
     offers = {"a": T_CELLS, "b": T_CELLS[::-1], "c": MACROPHAGES, "d": T_CELLS[:3] + T_CELLS[4:]}
     found = propose_sections({name: AvailableChannels(channels) for name, channels in offers.items()})
     assert [found[name][0] for name in "abcd"] == ["CD3CD8", "CD3CD8", "CD68CD163", "CD3CD8"]

@@ -213,7 +213,7 @@ def test_blank_values_do_not_pass_for_negative_cells(imaged, tmp_path):
     assert {each.image: flag in each.flags for each in measured.images} == {"whole": False, "half": True}
 
 
-def test_validation_images_have_no_say_in_a_proposed_panel(imaged, tmp_path):
+def test_validation_images_do_not_affect_a_proposed_panel(imaged, tmp_path):
     cells = pd.read_csv(imaged[0] / "table.csv")
     cells.assign(CD20=cells["CD8"]).to_csv(tmp_path / "wider.csv", index=False)
     write_study(tmp_path, [{"path": imaged[0] / "table.csv"}, {"path": "wider.csv"}])
@@ -239,7 +239,7 @@ def test_nothing_is_fitted_to_validation_or_new_patients(imaged, tmp_path):
     pd.testing.assert_series_equal(again.biomarkers.loc["P0"], first.biomarkers.loc["P2"], check_names=False)
     assert "Nearly every cell is positive for CD8" in again.images[1].flags
     (tmp_path / "other.csv").write_text("marker\nPanCK\nCD3\nPD-L1\n")
-    for mif, words in [("front_um = 300", "front_um is not as it was"), ('panel = "other.csv"', "fits none of")]:
+    for mif, words in [("front_um = 300", "front_um differs from the model"), ('panel = "other.csv"', "fits none of")]:
         write_study(tmp_path, [{"path": "bright.csv"}], mif)
         with pytest.raises(InputError, match=words):
             measure(tmp_path, **frozen)
@@ -263,9 +263,7 @@ def test_a_cohort_goes_from_init_to_its_report(tmp_path):
     assert values["mif_CD3CD8_front_out_CD3_density"].is_monotonic_decreasing
     assert values.loc["P2"].filter(like="CD68CD163").isna().all()
     page = (tmp_path / "results/report.html").read_text(encoding="utf-8")
-    assert all(
-        words in page for words in ("Each threshold on the histogram", "Regions and buds", "126 image, 60 spatial")
-    )
+    assert all(words in page for words in ("threshold on the histogram", "Regions and buds", "126 image, 60 spatial"))
     assert set(study.status()["state"]) == {"done"}
 
 

@@ -46,7 +46,7 @@ def test_a_round_tumour_has_rings_of_known_area():
     np.testing.assert_allclose([area.area for area in regions.values()], expected, rtol=2e-3)
 
 
-def test_there_is_no_front_at_glass_or_across_it():
+def test_there_is_no_invasive_margin_at_glass_or_across_it():
     tissue = shapely.box(0, 0, 3000, 1000).union(shapely.box(0, 1100, 3000, 2000))
     tumour = shapely.box(20, 20, 1500, 980)  # drawn just inside the edge
     regions = front_regions(tissue, tumour, NOTHING, 500)
@@ -56,13 +56,13 @@ def test_there_is_no_front_at_glass_or_across_it():
     assert front_regions(tissue, shapely.box(-9, -9, 4000, 1050), NOTHING, 500)["front_in"].is_empty
 
 
-def test_an_excluded_area_is_in_no_region_and_makes_no_front():
+def test_an_excluded_area_is_in_no_region_and_makes_no_invasive_margin():
     necrosis = disc(0, 0, 300)
     regions = front_regions(disc(0, 0, 3000), disc(0, 0, 1500).difference(necrosis), necrosis, 500)
     assert regions["core"].area == pytest.approx(np.pi * (1000**2 - 300**2), rel=2e-3)
 
 
-def test_the_mass_joins_nests_and_leaves_out_satellites():
+def test_the_mass_joins_nests_and_excludes_satellites():
     nests = disc(0, 0, 800).difference(disc(0, 0, 250)).difference(shapely.box(400, -900, 500, 900))
     mass = tumour_mass(scattered(nests.union(disc(1500, 0, 100)), 6000), 200, 500)
     assert mass.symmetric_difference(disc(0, 0, 800)).area < 0.03 * mass.area

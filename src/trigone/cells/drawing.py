@@ -10,14 +10,14 @@ from trigone.core.arrays import Floats, Integers
 from trigone.core.cell_table import CellTable
 
 Outlines = Callable[[Integers], list[Floats]]
-"""From rows of a cell table to each cell's corners in µm."""
+"""A function that takes row numbers of a cell table and returns each cell's vertices in µm."""
 
 _CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16).view(float).reshape(-1, 2)
 _USUAL_CELL_UM2 = 50.0
 
 
 def circles_of(table: CellTable) -> tuple[Floats, Floats]:
-    """Each cell's centre and area. Where a table gives no area, a usual one stands in for drawing."""
+    """Each cell's centre and area. A cell without an area is drawn at a typical size."""
     cells = table.cells.reindex(columns=["x_um", "y_um", "area_um2"]).astype(float).to_numpy()
     return cells[:, :2], np.where(cells[:, 2] > 0, cells[:, 2], _USUAL_CELL_UM2)
 
@@ -27,7 +27,7 @@ def circles(xy_um: Floats, area_um2: Floats) -> Floats:
 
 
 def mask_outlines(mask: Integers, labels: Integers, mpp: float) -> Outlines:
-    """Along the outer edges of the pixels of each of `labels`, which rise. A cell in pieces gives its largest."""
+    """Outlines along the pixel edges of each of `labels` (ascending). A cell in pieces is drawn by its largest."""
     places = np.where(np.isin(mask, labels), np.searchsorted(labels, mask) + 1, 0).astype(np.int32)
     boxes = ndimage.find_objects(places, len(labels))
 

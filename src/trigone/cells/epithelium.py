@@ -1,4 +1,4 @@
-"""Epithelium from a trained model: a network's coarse map, refined by a random forest, and the two averaged.
+"""Finding epithelium with a trained model: the mean of a network's coarse map and a random forest's refinement.
 
 Nothing here strides or resamples, so a pixel's probability does not depend on where a block starts.
 """
@@ -21,11 +21,11 @@ from trigone.core.errors import ImageError
 from trigone.core.text import quoted
 from trigone.stats.trees import Trees
 
-EPITHELIUM_MARGIN_UM = 60.0  # a block with this much around it gives what the whole image does
-STEP_UM = 2.0  # between the pixels that the network reads
+EPITHELIUM_MARGIN_UM = 60.0  # with this margin, a block gives the same result as the whole image
+STEP_UM = 2.0  # the spacing of the pixels that the network reads
 COARSEST_MPP = 3.0
-_SMOOTHING_UM = 1.0, 3.0  # of the network's input, and of the forest's further view
-_SURE = 0.01  # within this of 0 or 1 the network needs no refining
+_SMOOTHING_UM = 1.0, 3.0  # for the network's input, and for the forest's coarser features
+_CONFIDENT = 0.01  # a probability within this of 0 or 1 is not refined by the forest
 _PART_PX = 1024
 
 
@@ -35,16 +35,17 @@ def epithelium_probability(channels: ArrayLike, mpp: float, model: CellModel, de
     if raw.ndim != 3 or len(raw) != len(model.channels):
         raise ImageError(f"The model {model.name} reads {quoted(model.channels)}, not an array of shape {raw.shape}.")
     check_resolution(mpp, "The image")
-    run, forest = runner_of(model, device), _forest(model, model.weights.stat().st_mtime_ns)
+    run = runner_of(model, device)
+    forest = _forest(model, model.weights.stat().st_mtime_ns)
     _, height, width = raw.shape
     probability = np.empty((height, width), np.float32)
 
     def fill(part: Block) -> None:
-        views = forest_views(brightness(raw[:, *part.outer], model.config), mpp, run)[:, *part.inner_of_outer]
-        unsure = np.abs(views[0] - 0.5) < 0.5 - _SURE
-        refined = views[0].copy()
-        refined[unsure] = forest.probability(views[:, unsure].T)
-        probability[part.inner] = (views[0] + refined) / 2
+        features = forest_features(brightness(raw[:, *part.outer], model.config), mpp, run)[:, *part.inner_of_outer]
+        unsure = np.abs(features[0] - 0.5) < 0.5 - _CONFIDENT
+        refined = features[0].copy()
+        refined[unsure] = forest.probability(features[:, unsure].T)
+        probability[part.inner] = (features[0] + refined) / 2
 
     on_each_core(fill, blocks((height, width), _PART_PX, int(EPITHELIUM_MARGIN_UM / mpp)))
     return probability
@@ -56,7 +57,7 @@ def check_resolution(mpp: float, name: str) -> None:
 
 
 def brightness(raw: Floats, config: CellConfig) -> Floats:
-    """Each channel as a share of what the model counts as bright. That is fixed, so a negative slide stays dark."""
+    """Each channel divided by the model's fixed value for a bright pixel, so that a negative slide stays dark."""
     bright = np.array(config.bright, np.float32)[:, None, None]
     return np.nan_to_num(np.asarray(raw, np.float32) / bright, posinf=0, neginf=0)
 
@@ -69,10 +70,11 @@ def network_input(smooth: Floats) -> Floats:
     return np.arcsinh(8 * np.clip(smooth, 0, 4)) / 2
 
 
-def forest_views(planes: Floats, mpp: float, run: Runner) -> Floats:
-    """What the forest reads (view, y, x): the network's probability, then the channels at two scales."""
+def forest_features(planes: Floats, mpp: float, run: Runner) -> Floats:
+    """The forest's features (feature, y, x): the network's probability, then the channels smoothed at two scales."""
     fine, broad = (smoothed(planes, mpp, sigma_um) for sigma_um in _SMOOTHING_UM)
-    logits, step = np.empty(planes.shape[1:], np.float32), max(round(STEP_UM / mpp), 1)
+    logits = np.empty(planes.shape[1:], np.float32)
+    step = max(round(STEP_UM / mpp), 1)
     for row, column in product(*(range(min(step, side)) for side in planes.shape[1:])):
         logits[row::step, column::step] = run(network_input(fine[:, row::step, column::step]))[0]
     return np.concatenate([expit(logits)[None], fine, broad])

@@ -11,10 +11,11 @@ Statistic = Literal["mean", "sum", "min", "max", "median", "std", "var"]
 
 
 def shapes(labels: Integers) -> pd.DataFrame:
-    """Each cell's `area`, `centroid-0` (y), `centroid-1` (x), `axis_major_length`, `axis_minor_length` and
-    `eccentricity`, in pixels, indexed by ascending label. 0 is background, and labels need not be consecutive.
+    """Each cell's shape in pixels, indexed by ascending label. 0 is background, and labels need not be consecutive.
 
-    A centroid is the mean of 0-based indices. The axes are those of the ellipse with the same second moments.
+    The columns are `area`, `centroid-0` (y), `centroid-1` (x), `axis_major_length`, `axis_minor_length` and
+    `eccentricity`. A centroid is the mean of 0-based indices. The axes are those of the ellipse with the same second
+    moments.
     """
     places, cell, found = _pixels(labels)
     area = np.bincount(cell, minlength=len(found))

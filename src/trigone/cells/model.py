@@ -1,4 +1,4 @@
-"""Models of nuclei and of epithelium: finding one, and what its configuration must say. Nothing here imports torch."""
+"""Finding a cell model (of nuclei or of epithelium) and checking its configuration. Nothing here imports torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ _Width = Annotated[int, Field(ge=1, le=512)]
 
 
 class CellConfig(Section):
-    """`config.json`. An epithelium model names its channels, with the raw value that counts as bright in each."""
+    """A model's `config.json`. An epithelium model lists its channels, and the raw value that is bright in each."""
 
     format: Literal[1] = 1
     kind: Kind
@@ -62,11 +62,11 @@ class CellModel:
         return self.config.channels
 
     def files_under(self, folder: str) -> dict[str, Path]:
-        """What a copy needs, by each file's name under `folder`."""
+        """The files that a frozen model copies, keyed by their names under its subfolder `folder`."""
         return {f"{folder}/{name}": self.folder.path / name for name in (CONFIG, WEIGHTS)}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker on another machine has the shipped model in its own installation, not at this one's path."""
+        """Pickle the shipped model without its path, which may differ for a worker on another machine."""
         return (find_cell_model, ()) if self.folder is SHIPPED else (CellModel, (self.folder, self.config))
 
     def __str__(self) -> str:
@@ -74,8 +74,31 @@ class CellModel:
 
 
 def find_cell_model(reference: str | Path | None = None, *, base: Path = Path(), kind: Kind = "nuclei") -> CellModel:
-    """The model in a folder (relative to `base`) or at `hf:owner/name`. None is the nuclei model that Trigone ships."""
-    maker = f"`trigone train cells{' --target epithelium' if kind == 'epithelium' else ''}` makes one."
+    """Find a cell model and check its configuration, without loading its network.
+
+    Parameters
+    ----------
+    reference : str or Path, optional
+        A model folder, such as one from `trigone train cells`, or "hf:owner/name" on the Hugging Face hub, which is
+        downloaded if necessary. The default is the nuclei model that Trigone ships.
+    base : Path, default=Path(".")
+        The folder from which a relative `reference` starts.
+    kind : {"nuclei", "epithelium"}, default="nuclei"
+        The kind of model that is expected. Trigone ships no epithelium model.
+
+    Returns
+    -------
+    CellModel
+        The model, with its `name`, what it was `trained_on`, the path of its `weights`, and for an epithelium model the
+        `channels` that it reads.
+
+    Raises
+    ------
+    ModelError
+        If the model is missing, damaged or of another kind.
+    """
+    target = " --target epithelium" if kind == "epithelium" else ""
+    advice = f"`trigone train cells{target}` makes one."
     if reference is None:
         folder = SHIPPED
     elif (path := base / Path(reference).expanduser()).is_dir():
@@ -83,10 +106,10 @@ def find_cell_model(reference: str | Path | None = None, *, base: Path = Path(),
     elif str(reference).startswith(HUB_PREFIX):
         folder = from_hub(str(reference))
     else:
-        raise ModelError(f'The {kind} model "{reference}" is not a folder or an hf:owner/name. {maker}')
+        raise ModelError(f'The {kind} model "{reference}" is not a folder or an hf:owner/name. {advice}')
     config = folder.read_config()
     if config.get("kind") != kind:
-        raise ModelError(f"The model {folder.name} is not a model of {kind}. {maker}")
+        raise ModelError(f"The model {folder.name} is not a model of {kind}. {advice}")
     try:
         return CellModel(folder, CellConfig.model_validate(config))
     except ValidationError as error:

@@ -13,7 +13,7 @@ from trigone.core.errors import ModelError, cause
 from trigone.io.atomic import write_text
 from trigone.nn.folder import CONFIG, WEIGHTS
 
-FOREST_PREFIX = "forest."  # of the arrays in an epithelium model's weights that are not the network's
+FOREST_PREFIX = "forest."  # marks the random forest's arrays in an epithelium model's weights file
 _MAPS = 5
 FOREGROUND, DOWN, RIGHT, PROXIMITY, LOG_SIZE = range(_MAPS)  # the maps of a nuclei network
 
@@ -41,7 +41,7 @@ def _residuals(width: int, count: int) -> list[nn.Module]:
 
 
 class _UNet(nn.Module):
-    """Maps of the same size as the input, whose sides are multiples of 8.
+    """A U-Net whose output maps have the size of its input. The input's sides must be multiples of 8.
 
     No layer works at full resolution, where a convolution costs most: the last one writes 2 × 2 pixels at a time.
     """
@@ -66,7 +66,11 @@ def _doubling(before: int, after: int) -> list[nn.Module]:
 
 
 def build_cell_network(config: CellConfig) -> nn.Module:
-    """With random weights. Epithelium's sees 16 pixels each way and has no strides, so it is the same at any offset."""
+    """A network with random weights.
+
+    The epithelium network sees 16 pixels in each direction and has no strides, so its output does not depend on where a
+    block starts.
+    """
     if config.kind == "nuclei":
         return _UNet(config)
     widening = [_Residual(16, dilation) for dilation in (2, 4, 8, 1)]

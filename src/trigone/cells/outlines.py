@@ -1,8 +1,8 @@
-"""From the network's maps to labelled nuclei.
+"""Turning the network's maps into labelled nuclei.
 
-Each foreground pixel follows the offsets to its nucleus's centre, which is a maximum of proximity. The arithmetic is
-in integers and looks no farther than `CONTEXT_PX`, so a window gives exactly the nuclei that the whole image does.
-A watershed would not: its floods have no limit.
+Each foreground pixel follows the offsets to its nucleus's centre, which is a local maximum of proximity. The arithmetic
+is in integers and looks no farther than `CONTEXT_PX`, so a window gives exactly the same nuclei as the whole image. A
+watershed would not, because its flooding has no distance limit.
 """
 
 import numba
@@ -13,9 +13,9 @@ from trigone.core.arrays import Integers
 
 Plane = NDArray[np.int8]
 
-LOGIT_STEPS, OFFSET_STEPS = 16, 4  # of the maps, to one logit and to one working pixel
+LOGIT_STEPS, OFFSET_STEPS = 16, 4  # the maps' quantisation: steps per logit, and per working pixel
 REACH_PX = 28  # the farthest that a nucleus extends from its centre along either axis, in working pixels
-_APART_PX = 2  # a centre is the highest proximity this far around
+_APART_PX = 2  # a centre has the highest proximity within this distance
 CONTEXT_PX = 3 * REACH_PX + _APART_PX + 2
 _FOLLOWS = 2
 _SMALLEST_PX = 16
@@ -64,7 +64,7 @@ def _follow(foreground: Plane, down: Plane, right: Plane, start_y: int, start_x:
 
 @numba.njit(cache=True, nogil=True)
 def _climb(foreground: Plane, proximity: Plane, y: int, x: int, start_y: int, start_x: int) -> int:
-    """The flat index of the centre uphill of (y, x); -1 if it is out of reach. Of equals, the first is the higher."""
+    """The flat index of the centre uphill of (y, x), or -1 if it is out of reach. A tie goes to the first pixel."""
     height, width = proximity.shape
     while max(abs(y - start_y), abs(x - start_x)) <= REACH_PX:
         best, best_y, best_x = -128, y, x
@@ -80,7 +80,7 @@ def _climb(foreground: Plane, proximity: Plane, y: int, x: int, start_y: int, st
 
 @numba.njit(cache=True, nogil=True)
 def _gather(goals: NDArray[np.int32], centre_y: int, centre_x: int, queue: Integers) -> int:
-    """Put into `queue` the pixels that lead to a centre and are joined to it, strike them off, and count them."""
+    """Flood-fill the pixels that lead to a centre: put them in `queue`, clear their `goals`, and return their count."""
     height, width = goals.shape
     goal = goals[centre_y, centre_x]
     queue[0, 0], queue[0, 1], goals[centre_y, centre_x] = centre_y, centre_x, -1
@@ -96,12 +96,13 @@ def _gather(goals: NDArray[np.int32], centre_y: int, centre_x: int, queue: Integ
 
 
 @numba.njit(cache=True, nogil=True)
-def lifted(
+def to_image_pixels(
     labels: NDArray[np.int32], foreground: Plane, rows: Integers, columns: Integers, working_px: int, own_px: int
 ) -> NDArray[np.int32]:
-    """Working labels on the `rows` and `columns` of the image, where `own_px` of its pixels make `working_px`.
+    """Resample labels from the working resolution to the image's `rows` and `columns`.
 
-    Outlines come from the interpolated foreground, so they are smooth however much finer the image is.
+    `own_px` image pixels span `working_px` working pixels. Outlines come from the interpolated foreground, so they are
+    smooth however much finer the image is.
     """
     height, width = labels.shape
     result = np.zeros((len(rows), len(columns)), np.int32)

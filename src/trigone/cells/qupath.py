@@ -27,7 +27,7 @@ def write_qupath_cells(
     """Write `cells.geojson`, zipped if there are many. `types` and `measurements` have a row for each cell."""
 
     def batches() -> Iterator[Detections]:
-        """The cells of one batch must have equally many corners."""
+        """Group the cells by their number of vertices, which must be equal within a batch."""
         for start in range(0, len(types), _BATCH_CELLS):
             rows = np.arange(start, min(start + _BATCH_CELLS, len(types)))
             rings = outlines(rows)

@@ -1,4 +1,4 @@
-"""Running a cell model's network over images of any size, one to a core."""
+"""Running a cell model's network on images of any size, with one image on each CPU core."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 
 class Runner:
-    """A network made ready for a device. It stays in float32, since a GPU is rarely what limits one so small."""
+    """A network prepared for inference on a device. It stays in float32, since a GPU rarely limits one so small."""
 
     def __init__(self, network: nn.Module, device: torch.device) -> None:
         channels = next(network.parameters()).shape[1]
@@ -39,13 +39,13 @@ class Runner:
 
 
 def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work`, which may call a `Runner`, of each item."""
+    """Apply `work`, which may call a `Runner`, to the items in parallel."""
     with for_inference():
         return list(map_ahead(work, items, cores(), 2 * cores()))
 
 
 def runner_of(model: CellModel, device: str) -> Runner:
-    """Loading takes longer than segmenting a small image, so the last few models are kept."""
+    """The model's `Runner`. The last few are cached, since loading takes longer than segmenting a small image."""
     return _loaded(model, model.weights.stat().st_mtime_ns, choose_device(device))
 
 
@@ -55,5 +55,5 @@ def _loaded(model: CellModel, modified: int, device: torch.device) -> Runner:
 
 
 def check_cell_model(*, progress: Progress, model: CellModel) -> None:
-    """Raise what loading the model would."""
+    """Load the model, to raise any error that loading gives."""
     runner_of(model, "cpu")

@@ -1,4 +1,4 @@
-"""From what was counted in each image to each patient's biomarkers (Tables 5 to 9 of the IMC paper)."""
+"""Each patient's biomarkers, from the counts in their images (Tables 5 to 9 of the IMC paper)."""
 
 import math
 from collections import Counter
@@ -22,13 +22,13 @@ class Biomarker(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    """One patient's cells, over all their images."""
+    """One patient's cell counts and interaction results, over all their images."""
 
     types: Counter[str]
     neighbourhoods: Counter[str]
     contexts: Counter[str]
-    calls: Sequence[Mapping[str, Mapping[str, int]]]  # for each image, from one of its types to another
-    doubtful: Collection[str] = ()  # types that a dead marker defines
+    calls: Sequence[Mapping[str, Mapping[str, int]]]  # by image and two types: 1 attraction, -1 avoidance, 0 neither
+    doubtful: Collection[str] = ()  # types that are defined by a marker without signal
 
     @classmethod
     def pooled(cls, summaries: Sequence[Mapping[str, Any]], doubtful: Collection[str] = ()) -> Self:
@@ -39,10 +39,16 @@ class Counts:
         return cls(types, neighbourhoods, contexts, [summary["calls"] for summary in summaries], doubtful)
 
     def contact(self, pair: Pair, directions: str) -> float:
-        """1 if at least half of the images with both types call them attracted, else 0; NaN if no image has both."""
-        (a, b), enough = pair, any if directions == "either" else all
-        found = [enough((each[a][b] == 1, each[b][a] == 1)) for each in self.calls if a in each and b in each]
-        return float(2 * sum(found) >= len(found)) if found and not {a, b} & {*self.doubtful} else math.nan
+        """1 if at least half of the images with both types show attraction, else 0.
+
+        It is NaN if no image has both types, or if either type is doubtful.
+        """
+        a, b = pair
+        combine = any if directions == "either" else all
+        attracted = [combine((each[a][b] == 1, each[b][a] == 1)) for each in self.calls if a in each and b in each]
+        if not attracted or a in self.doubtful or b in self.doubtful:
+            return math.nan
+        return float(2 * sum(attracted) >= len(attracted))
 
 
 @dataclass(frozen=True)
@@ -60,18 +66,17 @@ class Selection:
         having = Counter(context for patient in patients for context in patient.contexts)
         near, tests = settings.neighbourhoods, settings.interactions
         contexts = [c for c in cells if having[c] >= near.context_patients and cells[c] >= near.context_cells]
-        contacts = [
-            pair
-            for pair in combinations_with_replacement(annotation.of("tumour", "immune", "stromal"), 2)
-            if (seen := sum(patient.contact(pair, tests.directions) == 1 for patient in patients))
-            and seen / len(patients) >= tests.prevalence
-        ]
+        contacts = []
+        for pair in combinations_with_replacement(annotation.of("tumour", "immune", "stromal"), 2):
+            in_contact = sum(patient.contact(pair, tests.directions) == 1 for patient in patients)
+            if in_contact and in_contact / len(patients) >= tests.prevalence:
+                contacts.append(pair)
         types = sorted({name for patient in patients for name in patient.types})
         return cls(neighbourhoods, sorted(contexts, key=natural), contacts, types)
 
 
 def biomarkers(counts: Counts, annotation: Annotation, selection: Selection, settings: ImcSettings) -> list[Biomarker]:
-    """One patient's. Every patient has the same names, in the same order."""
+    """One patient's biomarkers. Every patient gets the same names, in the same order."""
     least = settings.neighbourhoods.present_cells
     found = list(indices(counts, annotation.with_within_tumour(), selection.types))
     for kind, meaning, names, cells in (
@@ -91,14 +96,14 @@ def biomarkers(counts: Counts, annotation: Annotation, selection: Selection, set
 
 
 def indices(counts: Counts, annotation: Annotation, types: Collection[str]) -> Iterator[Biomarker]:
-    """The logits of the II, TT and IT indices of `types`. A compartment's only type has no share of it to give."""
+    """The logits of the II, TT and IT indices of `types`. A compartment with only one type has no II or TT index."""
     immune, tumour = annotation.of("immune"), annotation.of("tumour")
 
     def chosen(names: Sequence[str]) -> list[str]:
         return [name for name in names if name in types]
 
     def cells(names: Sequence[str]) -> float:
-        """NaN where a dead marker hides them."""
+        """The number of cells of these types, or NaN if all of the types are doubtful."""
         lineages = {*names} - {WITHIN_TUMOUR}
         return math.nan if lineages and lineages <= {*counts.doubtful} else sum(counts.types[name] for name in names)
 
@@ -106,14 +111,16 @@ def indices(counts: Counts, annotation: Annotation, types: Collection[str]) -> I
         own, total = cells([name]), cells(whole)
         if not total > 0 or (name == WITHIN_TUMOUR and math.isnan(cells(tumour))):
             return math.nan
-        return math.log((own + 0.5) / (total - own * (name in whole) + 0.5))
+        rest = total - own if name in whole else total
+        return math.log((own + 0.5) / (rest + 0.5))
 
     for index, whole, words in (("II", immune, "immune"), ("TT", tumour, "tumour")):
-        for name in chosen(whole) if len(chosen(whole)) > 1 else ():
-            yield Biomarker(
-                f"IMC {index} {name}", logit(name, whole), f"Logit of ({name} + 0.5) / (all {words} cells + 1)."
-            )
-    for name in chosen(annotation.of("immune", "stromal")) if chosen(tumour) else ():
-        yield Biomarker(
-            f"IMC IT {name}", logit(name, tumour), f"Logit of ({name} + 0.5) / ({name} + all tumour cells + 1)."
-        )
+        if len(chosen(whole)) < 2:
+            continue
+        for name in chosen(whole):
+            definition = f"Logit of ({name} + 0.5) / (all {words} cells + 1)."
+            yield Biomarker(f"IMC {index} {name}", logit(name, whole), definition)
+    if chosen(tumour):
+        for name in chosen(annotation.of("immune", "stromal")):
+            definition = f"Logit of ({name} + 0.5) / ({name} + all tumour cells + 1)."
+            yield Biomarker(f"IMC IT {name}", logit(name, tumour), definition)

@@ -1,4 +1,4 @@
-"""Which plane of an acquisition is which marker of the panel."""
+"""Matching the planes of an acquisition to the markers of the panel."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,8 @@ def plane_channels(acquisition: Acquisition, panel: Panel) -> tuple[str, ...]:
 
 def marker_planes(acquisition: Acquisition, panel: Panel, markers: Sequence[str]) -> list[int]:
     """The plane of each of the study's `markers`, by the image's own `panel`."""
-    channels, rows = plane_channels(acquisition, panel), {marker_key(row.name): row for row in panel.kept}
+    channels = plane_channels(acquisition, panel)
+    rows = {marker_key(row.name): row for row in panel.kept}
     if absent := [marker for marker in markers if marker_key(marker) not in rows]:
         raise ImageError(
             f"The panel of {acquisition.file} lacks {listed(absent)}. Name markers alike in every panel, or set their "
@@ -48,10 +49,11 @@ def marker_planes(acquisition: Acquisition, panel: Panel, markers: Sequence[str]
 
 
 def _refuse_moved(acquisition: Acquisition, wanted: Sequence[Channel], planes: Sequence[int]) -> None:
-    """A marker that the file's own labels put on another metal would be measured under the wrong name."""
+    """Raise if the file's own labels put a marker on another metal, since it would be measured under the wrong name."""
     labels = [marker_key(marker_in(label)) for label in acquisition.labels]
     for row, plane in zip(wanted, planes, strict=True):
-        if (name := marker_key(row.name)) in labels and labels[plane] != name:
+        name = marker_key(row.name)
+        if name in labels and labels[plane] != name:
             raise ImageError(
                 f"{acquisition.file} has {row.name} on {acquisition.channels[labels.index(name)]}, but the panel has "
                 f"it on {row.channel}. {_ADVICE}, or correct the panel."

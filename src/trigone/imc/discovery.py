@@ -33,7 +33,7 @@ class _Found:
     name: str
     panel: Path | Panel | None = None  # the user's file, or what the acquisition states
     region: str = ""
-    cores: Sequence[str] = ()  # what a microarray's map may call it
+    cores: Sequence[str] = ()  # the names that a TMA map may use for it
     source: str = ""  # the instrument's file
     sized: bool = True
     more: dict[str, str] = field(default_factory=dict)  # further columns of its row
@@ -41,14 +41,17 @@ class _Found:
 
 def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
     claimed: set[Path] = set()
-    panels = {path: panel for path in files if (panel := _panel_at(path))}
+    candidates = {path: _panel_at(path) for path in files}
+    panels = {path: panel for path, panel in candidates.items() if panel}
     found = _one_copy_each([*_stacks(folder, files, panels, claimed), *_acquisitions(files, panels, claimed)])
     if not found:
         return Draft()
     if any(steinbock.folder_of(each.path) == folder for each in found) and steinbock.read_about(folder):
         raise InputError(f"{folder.name} is a steinbock folder, whose {IMAGES} is its own. Put it inside the study's.")
     main, tables = _name_panels(folder, found)
-    notes = [f"Check {listed(tables)}: the names, which to keep, and deepcell (1 nuclear, 2 membrane)."] * bool(tables)
+    notes = []
+    if tables:
+        notes.append(f"Check {listed(tables)}: the names, which to keep, and deepcell (1 nuclear, 2 membrane).")
     notes += _link_cores(found, [path for path in files if path not in claimed], claimed)
     toml = f"[imc]\npanel = {tomlkit.string(main).as_string()}"
     if not all(each.sized for each in found):
@@ -58,10 +61,14 @@ def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
 
 
 def _name_panels(folder: Path, found: Sequence[_Found]) -> tuple[str, dict[str, pd.DataFrame]]:
-    """The commonest panel, which is the study's, and the tables to write. Images with another get it in their row."""
+    """The name of the study's panel, which is the commonest, and the panels to write.
+
+    An image with another panel gets that panel's name in its row.
+    """
     names: dict[Path | Panel, str] = {}
-    tables, stem = {}, "imc_panel" if (folder / steinbock.PANEL).exists() else "panel"
-    for panel, _ in Counter(filter(None, (each.panel for each in found))).most_common():
+    tables = {}
+    stem = "imc_panel" if (folder / steinbock.PANEL).exists() else "panel"
+    for panel, _ in Counter(each.panel for each in found if each.panel).most_common():
         if isinstance(panel, Path):
             names[panel] = panel.relative_to(folder).as_posix()
         else:
@@ -93,19 +100,24 @@ def _nearest_panel(path: Path, panels: dict[Path, Panel]) -> Path | None:
 def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[_Found]:
     """TIFFs that lie in a steinbock folder, name their metals, or have the planes of a panel of metals."""
     abouts: dict[Path, dict[str, dict[str, str]]] = {}
-    for path in (path for path in files if path.suffix.lower() in TIFF_SUFFIXES):
-        home, panel, stack = steinbock.folder_of(path), _nearest_panel(path, panels), None
+    for path in files:
+        if path.suffix.lower() not in TIFF_SUFFIXES:
+            continue
+        export = steinbock.folder_of(path)
+        panel = _nearest_panel(path, panels)
+        stack = None
         with suppress(ImageError):
             stack = list_regions(path)[0].first
         named = stack and all(stack.channels) and not all(map(metal_in, stack.channels))  # as fluorescence images are
-        if home and (panel or not named) and (home / steinbock.PANEL in panels or (home / "masks").is_dir()):
-            if home not in abouts:
-                abouts[home] = steinbock.read_about(home)
-                parts = [home / part for part in (*_STEINBOCK_PARTS, steinbock.IMAGES)]
+        if export and (panel or not named) and (export / steinbock.PANEL in panels or (export / "masks").is_dir()):
+            if export not in abouts:
+                abouts[export] = steinbock.read_about(export)
+                parts = [export / part for part in (*_STEINBOCK_PARTS, steinbock.IMAGES)]
                 claimed.update(each for each in files if each in parts or each.parent in parts)
-            about, mask = abouts[home].get(path.name, {}), home / "masks" / path.name
+            about = abouts[export].get(path.name, {})
+            mask = export / "masks" / path.name
             cores = [path.stem, about.get("acquisition_description", "")]
-            found = _Found(path, path.stem, home / steinbock.PANEL, "", cores, about.get("source_file", path.name))
+            found = _Found(path, path.stem, export / steinbock.PANEL, "", cores, about.get("source_file", path.name))
             found.sized = bool(steinbock.pixel_size(about) or (stack and stack.mpp))
         elif stack and len(stack.channels) > 1 and _is_imc(stack.channels, panels[panel] if panel else None):
             own = panel or drafted_panel(stack.channels, stack.labels)
@@ -128,7 +140,10 @@ def _is_imc(channels: Sequence[str], panel: Panel | None) -> bool:
 def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[_Found]:
     stems = [path.stem for path in files if path.suffix.lower() == ".mcd"]
     for path in filter(_is_raw, files):
-        claimed.update(filter(None, (path, panel := _nearest_panel(path, panels))))
+        claimed.add(path)
+        panel = _nearest_panel(path, panels)
+        if panel:
+            claimed.add(panel)
         if path.suffix.lower() == ".txt" and owner(path.stem, stems):
             continue
         try:
@@ -143,7 +158,8 @@ def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set
                 path, first.name, panel or drafted_panel(first.channels, first.labels), region, cores, first.file
             )
             if first.acquired == 0 and len(each.places) == 1:
-                found.panel, found.more["exclude"] = None, "Planned but never acquired"
+                found.panel = None
+                found.more["exclude"] = "Planned but never acquired"
             yield found
 
 
@@ -157,7 +173,7 @@ def _is_raw(path: Path) -> bool:
 
 
 def _one_copy_each(found: Sequence[_Found]) -> list[_Found]:
-    """Without acquisitions that are there in a better form too, such as a zip file's beside its unpacked copy."""
+    """Keep only the preferred copy of each acquisition, such as an unpacked file and not its zip file."""
     ranks = [_PREFERENCE.index(each.path.suffix.lower()) for each in found]
     best: dict[str, int] = {}
     for each, rank in zip(found, ranks, strict=True):
@@ -166,26 +182,29 @@ def _one_copy_each(found: Sequence[_Found]) -> list[_Found]:
 
 
 def _link_cores(found: Sequence[_Found], files: Sequence[Path], claimed: set[Path]) -> Iterator[str]:
-    """Give acquisitions their patients from any microarray map. A core that could be two acquisitions gets neither."""
+    """Assign acquisitions to patients from any TMA map. A core that fits several acquisitions is assigned to none."""
     cores: list[Core] = []
-    for path in (path for path in files if path.suffix.lower() in _TABLES and path.stat().st_size < 1 << 21):
-        own, only_a_map = read_map(path)
-        cores += own
-        claimed.update([path] * only_a_map)
+    for path in files:
+        if path.suffix.lower() in _TABLES and path.stat().st_size < 1 << 21:
+            own, only_a_map = read_map(path)
+            cores += own
+            if only_a_map:
+                claimed.add(path)
     patients: list[set[str]] = [set() for _ in found]
-    doubtful: set[int] = set()
+    ambiguous: set[int] = set()
     for core in cores:
         fitting = [
             i
             for i, each in enumerate(found)
             if core.is_called(each.cores) and core.is_in([each.source, each.path.name])
         ]
-        doubtful.update(fitting if len(fitting) > 1 else ())
+        if len(fitting) > 1:
+            ambiguous.update(fitting)
         for place in fitting:
             patients[place].add(core.patient)
-    doubtful.update(place for place, whose in enumerate(patients) if len(whose) > 1)
+    ambiguous.update(place for place, whose in enumerate(patients) if len(whose) > 1)
     for place, (each, whose) in enumerate(zip(found, patients, strict=True)):
-        if place in doubtful:
+        if place in ambiguous:
             each.more["exclude"] = "The microarray map does not tell whose core this is"
         elif whose:
             each.more["patient"] = min(whose)
@@ -193,13 +212,16 @@ def _link_cores(found: Sequence[_Found], files: Sequence[Path], claimed: set[Pat
             each.more.setdefault("exclude", "Not in the microarray map")
     if linked := sum("patient" in each.more for each in found):
         yield f"The microarray map gave the patients of {counted(linked, 'acquisition')}."
-    if doubtful:
-        names = listed(found[place].name for place in sorted(doubtful))
+    if ambiguous:
+        names = listed(found[place].name for place in sorted(ambiguous))
         yield f'The microarray map is ambiguous for {names}. Name each core once, with its "file" if there are several.'
 
 
 def _rows(folder: Path, found: Sequence[_Found]) -> Iterator[dict[str, str]]:
     names = Counter(each.name.casefold() for each in found)
     for each in found:
-        region = {"region": each.region, "image": each.name if names[each.name.casefold()] == 1 else ""}
-        yield {"path": each.path.relative_to(folder).as_posix(), **(region if each.region else {}), **each.more}
+        row = {"path": each.path.relative_to(folder).as_posix()}
+        if each.region:
+            row["region"] = each.region
+            row["image"] = each.name if names[each.name.casefold()] == 1 else ""
+        yield row | each.more

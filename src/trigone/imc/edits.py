@@ -15,7 +15,7 @@ from trigone.modality.edits import editing, read_rows
 
 
 def write_draft(*, out: Path, progress: Progress, table: pd.DataFrame, path: Path, wanted: str) -> dict[str, Any]:
-    """The step that writes `table` at `path`. `wanted` is new for each call, so that it runs whenever it is asked."""
+    """The step that writes `table` to `path`. `wanted` differs in every call, so the step is never up to date."""
     with editing(path) as draft:
         write_table(table, draft)
     return {}
@@ -23,13 +23,16 @@ def write_draft(*, out: Path, progress: Progress, table: pd.DataFrame, path: Pat
 
 def read_clusters(study: Path) -> list[dict[str, str]]:
     """Each cluster's name and compartment as a run would read them, with its markers and number of cells."""
-    if not (path := annotation_path(study)).exists():
+    path = annotation_path(study)
+    if not path.exists():
         return []
-    named, rows = read_annotation(path).annotation, read_rows(path, ("cluster",), ("markers", "cells"))
-    return [
-        row | {"name": (name := named.names[row["cluster"]]), "compartment": named.compartments[name]}
-        for row in rows[["cluster", "markers", "cells"]].to_dict("records")
-    ]
+    annotation = read_annotation(path).annotation
+    rows = read_rows(path, ("cluster",), ("markers", "cells"))
+    clusters = []
+    for row in rows[["cluster", "markers", "cells"]].to_dict("records"):
+        name = annotation.names[row["cluster"]]
+        clusters.append(row | {"name": name, "compartment": annotation.compartments[name]})
+    return clusters
 
 
 def save_clusters(study: Path, named: Mapping[str, tuple[str, str]], seen: str) -> None:

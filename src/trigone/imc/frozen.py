@@ -27,7 +27,7 @@ from trigone.modality.requests import PIXELS
 FORMAT = 1
 CLEANING = {"hot_pixels", "denoised"}  # the settings that change pixels
 _SPILLOVER, _CELL_MODEL = "imc_spillover.csv", "imc_cell_model"
-_LOCAL = {"panel", "mpp", "spillover", "cell_model", "cells", "umap"}  # paths, and what changes no biomarker
+_LOCAL = {"panel", "mpp", "spillover", "cell_model", "cells", "umap"}  # the new study's own; not in a frozen record
 
 
 class CellSource(StoredChoice):
@@ -45,7 +45,7 @@ class Method:
     cells: bool  # whether cells are found and typed, or images only extracted
     origins: dict[str, CellSource]  # of each image's cells
     panel: Panel  # the markers that every image must have; empty for cell tables without one
-    local_panel: Panel  # where those are in an image that names no panel of its own
+    local_panel: Panel  # the panel of the images that name none of their own
     spillover_file: Path | None
     spillover: pd.DataFrame | None
     model: CellModel | None
@@ -67,7 +67,7 @@ class Method:
 
 
 def find_method(context: ModalityContext[ImcSettings]) -> Method:
-    """Raises an `InputError` or a `ModelError` where nothing could be measured."""
+    """The study's or its frozen model's method. Raises an `InputError` or a `ModelError` if it cannot be applied."""
     settings = context.settings
     origins = {name: _origin(row) for name, row in context.images.items()}
     local = _local_panel(context, has_pixels=any(origin != CellSource.TABLE for origin in origins.values()))
@@ -75,11 +75,9 @@ def find_method(context: ModalityContext[ImcSettings]) -> Method:
         return _frozen_method(context, context.frozen, origins, local)
     only_pixels = {request.form for request in context.all_requests} == {PIXELS}
     cells = not only_pixels if settings.cells is None else settings.cells
-    spillover, panel, model = (
-        context.folder / settings.spillover if settings.spillover else None,
-        with_roles(local),
-        None,
-    )
+    spillover = context.folder / settings.spillover if settings.spillover else None
+    panel = with_roles(local)
+    model = None
     if cells and CellSource.NETWORK in origins.values():
         if not with_role(panel, "nuclear"):
             raise InputError(
@@ -89,7 +87,9 @@ def find_method(context: ModalityContext[ImcSettings]) -> Method:
         model = find_cell_model(settings.cell_model, base=context.folder)
     matrix = read_spillover(spillover) if spillover else None
     if matrix is not None and panel.rows and not {row.channel for row in panel.rows} & {*matrix.index}:
-        raise InputError(f"{settings.spillover} has none of the metals of {settings.panel}. Name channels as Ir191.")
+        raise InputError(
+            f"{settings.spillover} has none of the metals of {settings.panel}. Name channels in the form Ir191."
+        )
     return Method(settings, context.seed, cells, origins, panel, local, spillover, matrix, model)
 
 
@@ -99,12 +99,15 @@ def _origin(row: ImageRow) -> CellSource:
         is_table = is_cell_table(path) and not is_imc_txt(on_disk(path))
     else:
         is_table = has_table_suffix(path)
-    return CellSource.TABLE if is_table else CellSource.MASK if row.mask else CellSource.NETWORK
+    if is_table:
+        return CellSource.TABLE
+    return CellSource.MASK if row.mask else CellSource.NETWORK
 
 
 def _local_panel(context: ModalityContext[ImcSettings], *, has_pixels: bool) -> Panel:
     settings, rows = context.settings, context.images.values()
-    path, named = context.folder / settings.panel, "panel" in settings.model_fields_set
+    path = context.folder / settings.panel
+    named = "panel" in settings.model_fields_set
     if not (has_pixels or named):
         return Panel(())
     if not named and all(row.panel for row in rows):
@@ -125,11 +128,9 @@ def _frozen_method(
     panel = Panel(tuple(Channel(**row) for row in record["panel"]))
     spillover = frozen.folder / _SPILLOVER if record["spillover"] else None
     matrix = read_spillover(spillover) if spillover else None
-    model = (
-        find_cell_model(frozen.folder / _CELL_MODEL)
-        if record["cells"] and CellSource.NETWORK in record["origins"]
-        else None
-    )
+    model = None
+    if record["cells"] and CellSource.NETWORK in record["origins"]:
+        model = find_cell_model(frozen.folder / _CELL_MODEL)
     method = Method(settings, record["seed"], record["cells"], origins, panel, local, spillover, matrix, model)
     raise_if_problems(_differences(context, record, method))
     return method
@@ -143,10 +144,14 @@ def _differences(context: ModalityContext[ImcSettings], record: dict[str, Any], 
         yield f"{SETTINGS}: [imc] spillover differs from the model's. Remove it."
     ours, theirs = ({marker_key(name): name for name in each.markers} for each in (method.local_panel, method.panel))
     if ours and theirs and ours.keys() != theirs.keys():
-        lacks, adds = (listed(a[key] for key in a if key not in b) for a, b in ((theirs, ours), (ours, theirs)))
-        faults = [f"lacks {lacks}"] * bool(lacks) + [f"also keeps {adds}"] * bool(adds)
+        faults = []
+        if lacks := listed(name for key, name in theirs.items() if key not in ours):
+            faults.append(f"lacks {lacks}")
+        if adds := listed(name for key, name in ours.items() if key not in theirs):
+            faults.append(f"also keeps {adds}")
         yield f"{own.panel} is not the model's panel: it {' and '.join(faults)}. The model needs the same markers."
-    if method.cells and (others := sorted({*method.origins.values()} - {*record["origins"]})):
+    others = sorted({*method.origins.values()} - {*record["origins"]})
+    if method.cells and others:
         yield (
             f"The model's IMC cells came from {_labels(record['origins'])}, and these would come from "
             f"{_labels(others)}. Give new images in the same form."

@@ -14,11 +14,13 @@ from trigone.spatial.graphs import without_self
 def shared_neighbour_graph(
     points: Floats, k: int = 20, weights: Literal["rank", "number", "jaccard"] = "rank"
 ) -> sparse.csr_array:
-    """A symmetric graph of the cells whose lists, of themselves and their `k` nearest, share a member.
+    """The shared-nearest-neighbour graph: two cells are joined if their lists of neighbours share a member.
 
-    By rank, an edge weighs k − r/2, where r is the least sum of a shared member's places in the two lists.
+    A cell's list is itself and its `k` nearest. With "rank" weights, an edge weighs k − r/2, where r is the least sum
+    of a shared member's ranks in the two lists.
     """
-    cells, k = len(points), min(k, len(points) - 1)
+    cells = len(points)
+    k = min(k, len(points) - 1)
     lists = np.column_stack([np.arange(cells, dtype=np.int32), without_self(nearest(points, points, k + 1))])
     hosts, places = np.divmod(np.argsort(lists.ravel(), kind="stable").astype(np.int32), np.int32(k + 1))
     bounds = np.concatenate([[0], np.bincount(lists.ravel(), minlength=cells).cumsum()])
@@ -31,8 +33,9 @@ def shared_neighbour_graph(
 
 
 def louvain(graph: sparse.csr_array, *, resolution: float = 1.0, seed: int = 0) -> Integers:
-    """Each node's community (Blondel et al. 2008), numbered from 0 by falling size."""
-    random, membership = np.random.default_rng(seed), np.arange(graph.shape[0])
+    """Each node's community (Blondel et al. 2008), numbered from 0 by decreasing size."""
+    random = np.random.default_rng(seed)
+    membership = np.arange(graph.shape[0])
     while True:
         nodes = graph.shape[0]
         moved = _move_nodes(graph.indptr, graph.indices, graph.data, random.permutation(nodes), resolution)
@@ -53,7 +56,10 @@ def modularity(graph: sparse.csr_array, membership: Integers) -> float:
 
 @njit(cache=True, nogil=True)
 def _shared(lists: Integers, bounds: Integers, hosts: Integers, places: Integers) -> tuple[Integers, ...]:
-    """Rows of the graph: once to count its edges, and again to fill them in. `hosts` list a member, at `places`."""
+    """The graph's rows, in two passes: one counts the edges, and one fills them in.
+
+    `hosts` are the cells whose lists hold each member, and `places` are the member's ranks in those lists.
+    """
     cells, width = lists.shape
     starts = np.zeros(cells + 1, np.int32)
     for filling in (False, True):
@@ -80,18 +86,25 @@ def _shared(lists: Integers, bounds: Integers, hosts: Integers, places: Integers
 
 @njit(cache=True, nogil=True)
 def _move_nodes(starts: Integers, others: Integers, weights: Floats, queue: Integers, resolution: float) -> Integers:
-    """Move each node to the community that gains most, until none gains. A move wakes only the node's neighbours."""
+    """Move each node to the community that gains most modularity, until none gains. A move requeues its neighbours."""
     nodes = len(queue)
     strength = np.zeros(nodes)
     for node in range(nodes):
         for edge in range(starts[node], starts[node + 1]):
             strength[node] += weights[edge]
-    scale, community, total = resolution / max(strength.sum(), 1e-300), np.arange(nodes), strength.copy()
-    pull, touched, queued = np.zeros(nodes), np.empty(nodes, np.int64), np.ones(nodes, np.bool_)
+    scale = resolution / max(strength.sum(), 1e-300)
+    community = np.arange(nodes)
+    total = strength.copy()  # of each community
+    pull = np.zeros(nodes)  # the weight of the current node's edges to each community
+    touched = np.empty(nodes, np.int64)
+    queued = np.ones(nodes, np.bool_)
     head, waiting = 0, nodes
     while waiting:
-        node, count = queue[head], 0
-        head, waiting, queued[node] = (head + 1) % nodes, waiting - 1, False
+        node = queue[head]
+        head = (head + 1) % nodes
+        waiting -= 1
+        queued[node] = False
+        count = 0
         for edge in range(starts[node], starts[node + 1]):
             if others[edge] != node:
                 target = community[others[edge]]

@@ -1,4 +1,4 @@
-"""Recognising markers, however a lab spells them, and their parts in segmentation and clustering."""
+"""Recognising markers however a laboratory spells them, and their roles in segmentation and clustering."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ def marker_key(name: str) -> str:
 
 
 def kind_of(name: str) -> str:
-    """One spelling for markers that tell the same, such as "keratin" for PanCK and E-cadherin."""
+    """One name for markers that show the same thing, such as "keratin" for PanCK and E-cadherin."""
     text = marker_key(marker_in(name) or name)
     return next((kind for kind, pattern in _SPELLINGS.items() if re.fullmatch(pattern, text)), text)
 
@@ -48,7 +48,8 @@ def drafted_panel(channels: Sequence[str], labels: Sequence[str]) -> Panel:
         marker_in(label) or ("DNA" if kind_of(channel) == "nuclear" else "")
         for channel, label in zip(channels, labels, strict=True)
     ]
-    keys, rows = [marker_key(name) for name in names], []
+    keys = [marker_key(name) for name in names]
+    rows = []
     for place, (channel, name, key) in enumerate(zip(channels, names, keys, strict=True)):
         number = f" {keys[: place + 1].count(key)}" if name and keys.count(key) > 1 else ""
         rows.append(Channel(channel, f"{name}{number}" or channel, bool(name) or not any(names)))
@@ -59,9 +60,14 @@ def with_roles(panel: Panel) -> Panel:
     """The panel, with nuclear and membrane channels recognised by name if it marks none."""
     if any(row.role for row in panel.rows):
         return panel
-    kinds = (kind_of(row.name) if row.keep else "" for row in panel.rows)
-    roles = ("nuclear" if kind == "nuclear" else "membrane" if kind in _ON_MEMBRANES else "" for kind in kinds)
-    return Panel(tuple(replace(row, role=role) for row, role in zip(panel.rows, roles, strict=True)))
+    return Panel(tuple(replace(row, role=_usual_role(row)) for row in panel.rows))
+
+
+def _usual_role(row: Channel) -> str:
+    kind = kind_of(row.name) if row.keep else ""
+    if kind == "nuclear":
+        return "nuclear"
+    return "membrane" if kind in _ON_MEMBRANES else ""
 
 
 def with_role(panel: Panel, role: str) -> tuple[str, ...]:
@@ -75,7 +81,10 @@ def clustered(panel: Panel) -> tuple[str, ...]:
 
 
 def mostly_live(markers: Sequence[str], images: Sequence[Collection[str]]) -> list[str]:
-    """`markers`, less those most often dead, until four in five `images` (each its live markers) have all the rest."""
+    """Drop the markers that most often lack signal, until 80% of the images have signal in all of the rest.
+
+    `images` lists the markers that have signal in each image.
+    """
     kept = list(markers)
     while 5 * sum({*kept} <= {*live} for live in images) < 4 * len(images):
         kept.remove(min(kept, key=lambda marker: sum(marker in live for live in images)))

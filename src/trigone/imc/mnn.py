@@ -10,7 +10,9 @@ from trigone.core.arrays import Floats, Integers
 from trigone.core.progress import Progress, silent
 from trigone.imc.nearest import nearest
 
-NEIGHBOURS, MOST_DIMENSIONS, _BANDWIDTH = 20, 50, 3
+NEIGHBOURS = 20
+MOST_DIMENSIONS = 50
+_BANDWIDTH = 3
 _CHUNK = 4096
 
 
@@ -29,21 +31,21 @@ class Merge:
     right: tuple[int, ...]
     pairs: int
     batch_size: float  # how much of the pairs' differences is one shared shift, from 0 to 1
-    lost_variance: Floats  # the share of each batch's
+    lost_variance: Floats  # the proportion of each batch's variance that the merge removed
 
 
 @dataclass(frozen=True)
 class Corrected:
-    """Scores are for clustering and maps only. They are no measure of expression."""
+    """Batch-corrected scores. They serve only for clustering and UMAP, and do not measure expression."""
 
     scores: list[Floats]  # by batch
     projection: Projection
-    vectors: Floats  # the directions of the batch effects, which were flattened in this order
+    vectors: Floats  # the directions of the batch effects, in the order in which they were removed
     merges: list[Merge]
 
     @property
     def lost_variance(self) -> Floats:
-        """The share of each batch's variance that all merges together removed."""
+        """The proportion of each batch's variance that all merges together removed."""
         return 1 - np.prod([np.ones(len(self.scores)), *(1 - merge.lost_variance for merge in self.merges)], axis=0)
 
 
@@ -55,7 +57,7 @@ class _Group:
 
 
 def fast_mnn(batches: Sequence[Floats], *, auto_merge: bool = False, progress: Progress = silent) -> Corrected:
-    """Merge batches of (cell, marker) in their order; or with `auto_merge`, those with most mutual pairs first."""
+    """Merge batches (cell, marker) in their order, or with `auto_merge` those with the most mutual pairs first."""
     projection = _principal_axes(batches)
     groups = [_Group((place,), projection(batch)) for place, batch in enumerate(batches)]
     sizes = np.array([len(batch) for batch in batches])
@@ -63,7 +65,8 @@ def fast_mnn(batches: Sequence[Floats], *, auto_merge: bool = False, progress: P
     counted: dict[tuple[tuple[int, ...], ...], int] = {}
 
     def count_pairs(couple: tuple[_Group, _Group]) -> int:
-        if (key := tuple(group.batches for group in couple)) not in counted:
+        key = tuple(group.batches for group in couple)
+        if key not in counted:
             counted[key] = len(_mutual_pairs(*_aligned(*couple))[0])
             progress("Correcting batches", len(merges) + 0.5, len(batches))
         return counted[key]
@@ -76,13 +79,14 @@ def fast_mnn(batches: Sequence[Floats], *, auto_merge: bool = False, progress: P
         groups = [*rest, merged] if auto_merge else [merged, *rest]
         merges.append(merge)
         progress("Correcting batches", len(merges), len(batches) - 1)
-    parts = _by_batch(whole := groups[0], whole.scores, sizes)
+    whole = groups[0]
+    parts = _by_batch(whole, whole.scores, sizes)
     vectors = np.reshape(whole.vectors, (-1, whole.scores.shape[1]))
     return Corrected([parts[place] for place in range(len(batches))], projection, vectors, merges)
 
 
 def correct_onto(reference: Floats, vectors: Floats, scores: Floats, paired: Integers) -> Floats:
-    """Move one more batch's `scores` onto corrected ones, which stay as they are. Only its `paired` rows seek pairs."""
+    """Correct a new batch's `scores` onto a fixed `reference`. Mutual pairs are sought only among the rows `paired`."""
     scores = _flattened(scores, vectors)
     anchors, shifts = _shifts(reference, scores[paired], _mutual_pairs(reference, scores[paired]))
     return scores + _smoothed(scores[paired][anchors], shifts, scores)
@@ -93,7 +97,7 @@ def unit_length(values: Floats) -> Floats:
 
 
 def _principal_axes(batches: Sequence[Floats]) -> Projection:
-    """Every batch weighs the same, whatever its size."""
+    """Principal components in which every batch has the same weight, whatever its size."""
     scaled = [unit_length(batch) for batch in batches]
     centre = np.mean([batch.mean(axis=0, dtype=float) for batch in scaled], axis=0)
     spread = np.sum([(batch - centre).T @ (batch - centre) / len(batch) for batch in scaled], axis=0)
@@ -122,7 +126,7 @@ def _by_batch(group: _Group, scores: Floats, sizes: Integers) -> dict[int, Float
 
 
 def _variances(group: _Group, scores: Floats, sizes: Integers) -> Floats:
-    """Each batch's, summed over the axes; 0 for those outside the group."""
+    """Each batch's variance, summed over the axes. It is 0 for batches outside the group."""
     parts = _by_batch(group, scores, sizes)
     return np.array([parts[batch].var(axis=0).sum() if batch in parts else 0 for batch in range(len(sizes))], float)
 
@@ -132,7 +136,7 @@ def _aligned(left: _Group, right: _Group) -> tuple[Floats, Floats]:
 
 
 def _flattened(scores: Floats, vectors: Sequence[Floats] | Floats) -> Floats:
-    """`scores` with no spread left along each vector in turn."""
+    """`scores` with their variation along each of `vectors` removed in turn."""
     if not len(vectors):
         return scores
     squash = np.eye(scores.shape[1], dtype=scores.dtype)
@@ -143,7 +147,7 @@ def _flattened(scores: Floats, vectors: Sequence[Floats] | Floats) -> Floats:
 
 
 def _mutual_pairs(left: Floats, right: Floats) -> tuple[Integers, Integers]:
-    """Rows of `left` and of `right` that are among each other's nearest, in the order of the latter."""
+    """The rows of `left` and of `right` that are mutual nearest neighbours, sorted by the row of `right`."""
     partners = nearest(left, right, NEIGHBOURS)
     sought, place = np.unique(partners, return_inverse=True)
     theirs = nearest(right, left[sought], NEIGHBOURS)[place.reshape(partners.shape)]
@@ -152,7 +156,7 @@ def _mutual_pairs(left: Floats, right: Floats) -> tuple[Integers, Integers]:
 
 
 def _shifts(left: Floats, right: Floats, pairs: tuple[Integers, Integers]) -> tuple[Integers, Floats]:
-    """The rows of `right` that have a pair, and the way from each to the mean of its partners."""
+    """The rows of `right` that have a pair, and the vector from each to the mean of its partners."""
     anchors, starts, counts = np.unique(pairs[1], return_index=True, return_counts=True)
     return anchors, np.add.reduceat(left[pairs[0]], starts) / counts[:, None].astype(left.dtype) - right[anchors]
 

@@ -19,7 +19,7 @@ from trigone.imc.frozen import CellSource, find_method
 from trigone.imc.markers import marker_key, with_role
 from trigone.imc.plan.cohort import SingleCells, analyse_cells
 from trigone.imc.plan.image_set import ImcImages
-from trigone.imc.plan.phenotyping import maps_cells
+from trigone.imc.plan.phenotyping import draws_umap
 from trigone.imc.report.methods import methods_text
 from trigone.imc.settings import ImcSettings
 from trigone.imc.steps.job import CHANNELS, IMAGE, MASK, NUCLEI, ImcJob
@@ -49,13 +49,15 @@ class Imc(Modality[ImcSettings]):
         if not method.cells:
             self.biomarker_names = ()
             return
-        if not context.frozen and (path := annotation_path(context.folder)).exists():
+        path = annotation_path(context.folder)
+        if not context.frozen and path.exists():
             with collect_problems(self.problems):
                 read_annotation(path)
         origins = {*method.origins.values()}
-        if CellSource.TABLE in origins and (tests := method.settings.interactions).needs_masks:
+        tests = method.settings.interactions
+        if CellSource.TABLE in origins and tests.needs_masks:
             self.problems.append(f'{SETTINGS}: the graph "{tests.graph}" needs masks, and cell tables have none.')
-        if method.settings.umap and not maps_cells(method.settings) and origins != {CellSource.TABLE}:
+        if method.settings.umap and not draws_umap(method.settings) and origins != {CellSource.TABLE}:
             self.notes.append("The UMAP is left out, as it needs umap-learn: pip install 'trigone[imc]'.")
 
     @classmethod
@@ -73,7 +75,8 @@ class Imc(Modality[ImcSettings]):
             raise ImageError(" ".join(error.problems)) from error
         own = Panel(tuple(Channel(each.channel, each.name, each.keep) for each in own.rows))  # all that extraction uses
         export = steinbock.folder_of(row.path)
-        fallback = (export and steinbock.pixel_size(self._about(export).get(row.path.name, {}))) or method.settings.mpp
+        exported_mpp = steinbock.pixel_size(self._about(export).get(row.path.name, {})) if export else None
+        fallback = exported_mpp or method.settings.mpp
         nuclear, membrane = (with_role(method.panel, role) for role in ("nuclear", "membrane"))
         return ImcJob(row.path, row.region, row.mpp, fallback, own, method.panel.markers, nuclear, membrane)
 
@@ -85,8 +88,11 @@ class Imc(Modality[ImcSettings]):
             if not self.method.cells:
                 raise ImageError(f"{row.path.name} is a cell table, and the imc-mil model needs the image's pixels.")
             return [row.path]
-        self._job(row)
-        return [row.path, *txt_files_of(row.path, row.region), *([row.mask] if row.mask and self.method.cells else [])]
+        self._job(row)  # raises if the image's own panel is faulty
+        paths = [row.path, *txt_files_of(row.path, row.region)]
+        if row.mask and self.method.cells:
+            paths.append(row.mask)
+        return paths
 
     def image_check(self, row: ImageRow) -> Call:
         if self._is_table(row):
@@ -96,8 +102,9 @@ class Imc(Modality[ImcSettings]):
     def model_checks(self) -> Iterable[Call]:
         return [(_CHECK_MODEL, {"model": self.method.model})] if self.method.model else []
 
-    def _chain(self, row: ImageRow, device: str) -> Iterator[Step]:
-        method, folder = self.method, image_folder(self.context.results, row.name)
+    def _image_steps(self, row: ImageRow, device: str) -> Iterator[Step]:
+        method = self.method
+        folder = image_folder(self.context.results, row.name)
         # Only an image that has artefacts is keyed by them.
         marked = {"artefacts": row.artefacts} if row.artefacts else {}
         marks = {role: [path] for role, path in marked.items()}
@@ -110,7 +117,9 @@ class Imc(Modality[ImcSettings]):
             }
             yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked)
             return
-        job, image, files = self._job(row), folder / IMAGE, {SLIDE: [row.path, *txt_files_of(row.path, row.region)]}
+        job = self._job(row)
+        image = folder / IMAGE
+        files = {SLIDE: [row.path, *txt_files_of(row.path, row.region)]}
         cleaning = {
             "job": job,
             "hot_pixels": method.settings.hot_pixels,
@@ -120,9 +129,11 @@ class Imc(Modality[ImcSettings]):
         yield Step("image", 2, f"{_EXTRACT}:extract_image", folder, files | marks, cleaning | marked)
         if not method.cells:
             return
-        mask, common = row.mask or folder / NUCLEI, {"name": row.name, "image": image}
+        mask = row.mask or folder / NUCLEI
+        common = {"name": row.name, "image": image}
         if method.model and not row.mask:
-            files, function = {"pixels": [image], "weights": [method.model.weights]}, f"{_CELLS}:find_nuclei"
+            files = {"pixels": [image], "weights": [method.model.weights]}
+            function = f"{_CELLS}:find_nuclei"
             finding = common | {"nuclear": job.nuclear, "model": method.model}
             yield Step("nuclei", 1, function, folder, files, finding, {"device": device}, runs_network=True)
         growing = {"mask": mask, "membrane": job.membrane, "grow_um": 0 if row.mask else method.settings.grow_um}
@@ -130,11 +141,13 @@ class Imc(Modality[ImcSettings]):
         yield Step("cells", 1, f"{_CELLS}:measure_cells", folder, files, common | growing)
 
     def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
-        method, chains = self.method, {name: list(self._chain(row, device)) for name, row in images.items()}
+        method = self.method
+        chains = {name: list(self._image_steps(row, device)) for name, row in images.items()}
         image_set = ImcImages(runner, self.context, chains)
-        raise_if_problems(self._repeats(image_set))
+        raise_if_problems(self._duplicate_problems(image_set))
         cells = analyse_cells(image_set, method) if method.cells else SingleCells()
-        used, patients = image_set.usable, sorted(image_set.by_patient())
+        used = image_set.usable
+        patients = sorted(image_set.by_patient())
         extracted = {name: image_set.states[name][0] for name in used if not self._is_table(images[name])}
         rows = [cells.biomarkers.get(patient, {}) for patient in patients]
         return Measurements(
@@ -148,17 +161,18 @@ class Imc(Modality[ImcSettings]):
             assets=FrozenAssets(
                 method.record(used) | cells.record, method.references() | cells.references, (_HOLDS_CELLS,)
             ),
-            notes=[*self._relabelled(extracted), *cells.notes],
+            notes=[*self._label_notes(extracted), *cells.notes],
         )
 
-    def _repeats(self, image_set: ImcImages) -> Iterator[str]:
-        """One acquisition under two rows, as by its number and its description, or in a zip file and out of it."""
+    def _duplicate_problems(self, image_set: ImcImages) -> Iterator[str]:
+        """A problem for each acquisition that is listed twice, such as by number and by description, or also zipped."""
         first_with: dict[str, ImageRow] = {}
         for row in (self.context.images[name] for name in image_set.usable):
             if self._is_table(row) or row.mask:
                 continue
             pixels = image_set.runner.digests.of(image_folder(self.context.results, row.name) / IMAGE)
-            if (other := first_with.setdefault(pixels, row)) is not row:
+            other = first_with.setdefault(pixels, row)
+            if other is not row:
                 yield f"{IMAGES}, rows {other.row} and {row.row}: these are one acquisition. Remove or exclude one."
 
     def _network_inputs(self, used: Sequence[str], extracted: Sequence[str]) -> dict[str, dict[str, Path]]:
@@ -170,7 +184,7 @@ class Imc(Modality[ImcSettings]):
         return inputs
 
     def frozen_assets(self, measured: Measurements, requests: Sequence[Request], digests: Digests) -> FrozenAssets:
-        """A model that reads only pixels takes nothing of the cells, so renaming a cluster does not fit it anew."""
+        """A model that reads only pixels keeps nothing about cells, so renaming a cluster does not refit it."""
         if Request(self.context.name, TABLE) in requests:
             return measured.assets
         method = replace(self.method, cells=False, model=None)
@@ -199,11 +213,10 @@ class Imc(Modality[ImcSettings]):
             return image_set.record(row, picture)
         return image_set.record(row, picture, model_kind="cell model", model=model.name, trained_on=model.trained_on)
 
-    def _relabelled(self, extracted: Mapping[str, State]) -> Iterator[str]:
-        """A note on each marker whose channel the instrument's files do not all call the same."""
+    def _label_notes(self, extracted: Mapping[str, State]) -> Iterator[str]:
+        """A note for each marker whose channel is labelled differently in different files."""
         for place, marker in enumerate(self.method.panel.markers):
-            labels = {
-                marker_key(label): label for each in extracted.values() if (label := each.summary["labels"][place])
-            }
+            written = [each.summary["labels"][place] for each in extracted.values()]
+            labels = {marker_key(label): label for label in written if label}
             if len(labels) > 1:
                 yield f"The channel of {marker} is labelled {listed(labels.values())} in different images. Check it."

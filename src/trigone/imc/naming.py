@@ -1,4 +1,4 @@
-"""A first name and compartment for each cluster, from its markers or from the name that a cell table gave it."""
+"""Proposing a name and a compartment for each cluster, from its markers or from its name in a cell table."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ class _Lineage(NamedTuple):
     name: str
     compartment: str
     markers: tuple[str, ...]  # the panel must have the first
-    weight: float = 1.0  # a broad lineage gives way to a narrow one
+    weight: float = 1.0  # lower for a broad lineage, so that a specific one is preferred
 
 
 _LINEAGES = (
@@ -50,16 +50,17 @@ _IN_NAMES = {
 
 
 def marker_levels(means: pd.DataFrame, spread: pd.Series) -> pd.DataFrame:
-    """Each cluster's mean from 0, the lowest cluster's, to 1, the highest's.
+    """Each cluster's mean of each marker, scaled from 0 for the lowest cluster to 1 for the highest.
 
-    A marker whose clusters differ by less than twice its `spread` within them stays lower, so noise names nothing.
+    A marker whose clusters differ by less than twice its `spread` within clusters stays below 1, so that noise does not
+    name a cluster.
     """
     low = means.min()
     return (means - low) / np.maximum(np.maximum(means.max() - low, 2 * spread), 1e-12)
 
 
 def defining_markers(levels: pd.Series, excess: pd.Series) -> list[str]:
-    """The markers that a cluster expresses, starting with the one of most `excess` over the lowest cluster."""
+    """The markers that a cluster expresses, sorted by decreasing `excess` over the lowest cluster."""
     return list(excess[levels >= _EXPRESSED].sort_values(ascending=False, kind="stable").index)
 
 
@@ -71,7 +72,8 @@ def proposal(levels: pd.Series) -> tuple[str, str]:
         found = by_kind.reindex(lineage.markers)
         return lineage.weight * found.mean() if found.iloc[0] >= _ENOUGH else 0.0
 
-    if not fit(best := max(_LINEAGES, key=fit)):
+    best = max(_LINEAGES, key=fit)
+    if not fit(best):
         return "Undefined", "undefined"
     states: Sequence[str] = {"Tumour cells": _STATES, "Immune cells": _STATES[:1]}.get(best.name, ())
     state = next((marker for marker in defining_markers(levels, levels) if kind_of(marker) in states), None)

@@ -1,4 +1,4 @@
-"""Exact nearest neighbours among cells' markers, where there are too many dimensions for a tree."""
+"""Exact nearest neighbours in marker space, which has too many dimensions for a k-d tree."""
 
 import numpy as np
 from numba import njit
@@ -10,15 +10,16 @@ _QUERIES, _POINTS, _RUN = 256, 1024, 32  # a block of distances stays in the pro
 
 
 def nearest(points: Floats, queries: Floats, k: int) -> Integers:
-    """The rows of each query's `k` nearest points, or of all if there are fewer, nearest first and earlier on a tie.
+    """The rows of each query's `k` nearest points (all if there are fewer), nearest first. Ties go to the earlier row.
 
-    Blocks are the same on any number of threads, and so is the result.
+    The blocks, and so the result, do not depend on the number of threads.
     """
-    k, centre = min(k, len(points)), points.mean(axis=0)
+    k = min(k, len(points))
+    centre = points.mean(axis=0)
     points, queries = points - centre, (queries - centre).astype(points.dtype)
     # |p|² − 2 p·q ranks the points as their distance from q does, and is one product of matrices.
-    lifted = np.column_stack([-2 * points, np.einsum("ij,ij->i", points, points)])
-    parts = [np.ascontiguousarray(lifted[start : start + _POINTS].T) for start in range(0, len(points), _POINTS)]
+    augmented = np.column_stack([-2 * points, np.einsum("ij,ij->i", points, points)])
+    parts = [np.ascontiguousarray(augmented[start : start + _POINTS].T) for start in range(0, len(points), _POINTS)]
 
     def search(start: int) -> Integers:
         block = np.pad(queries[start : start + _QUERIES], ((0, 0), (0, 1)), constant_values=1)

@@ -1,4 +1,4 @@
-"""What one image's typed cells are among: tumour, neighbourhoods, contexts and each other."""
+"""The spatial analysis of one image's typed cells: cells within tumour, neighbourhoods, contexts and interactions."""
 
 import numpy as np
 import pandas as pd
@@ -22,13 +22,13 @@ def positions(table: CellTable) -> Floats:
 
 
 def by_position(table: CellTable) -> CellTable:
-    """The cells in an order that owes nothing to their labels or rows, so that no sample or sum does."""
-    order = np.lexsort((table.intensities.sum(axis="columns"), *positions(table).T))
+    """Sort the cells by position, so that no sample or sum depends on their labels or their order in the file."""
+    order = np.lexsort((table.intensities.sum(axis="columns"), *table.xy_um.T))
     return CellTable(table.cells.iloc[order], table.intensities.iloc[order], table.about)
 
 
 def with_cells_within_tumour(xy: Floats, types: pd.Categorical, annotation: Annotation) -> pd.Categorical:
-    """`types`, in which immune cells with over half of their nearest cells tumour have become a type of their own."""
+    """`types`, with a separate type for immune cells of which over half the nearest cells are tumour."""
     graph = graphs.nearest_graph(xy, TUMOUR_NEIGHBOURS)
     among = 2 * (graph @ types.isin(annotation.of("tumour")).astype(int)) > np.diff(graph.indptr)
     names = np.where(among & types.isin(annotation.of("immune")), WITHIN_TUMOUR, np.asarray(types, object))
@@ -38,8 +38,8 @@ def with_cells_within_tumour(xy: Floats, types: pd.Categorical, annotation: Anno
 def neighbour_profiles(
     table: CellTable, types: pd.Categorical | None, markers: list[str], cofactor: float, neighbours: int
 ) -> Floats:
-    """Each cell's neighbours: their shares of `types`, or without those their mean transformed `markers`."""
-    graph = graphs.nearest_graph(positions(table), neighbours)
+    """The proportions of `types` among each cell's neighbours, or without `types` their mean transformed `markers`."""
+    graph = graphs.nearest_graph(table.xy_um, neighbours)
     if types is not None:
         return neighbour_shares(graph, types.codes, len(types.categories))
     return neighbour_means(graph, transformed(table.intensities, markers, cofactor))
@@ -58,7 +58,7 @@ def fit_centres(profiles: Floats, count: int, seed: int) -> Floats:
 def assign_neighbourhoods(
     xy: Floats, profiles: Floats, centres: Floats, settings: NeighbourhoodSettings
 ) -> tuple[Integers, np.ndarray]:
-    """Each cell's nearest centre, by the markers that are not dead, and its spatial context."""
+    """Each cell's neighbourhood (its nearest centre, by the markers that have signal) and its spatial context."""
     live = ~np.isnan(profiles).any(axis=0)
     found = cdist(profiles[:, live], centres[:, live], "sqeuclidean").argmin(axis=1)
     counts = neighbour_counts(graphs.nearest_graph(xy, settings.context_neighbours), found, len(centres))
@@ -67,14 +67,16 @@ def assign_neighbourhoods(
 
 def contact_graph(table: CellTable, mask: Integers | None, settings: InteractionSettings) -> graphs.Graph:
     """The graph of the interaction test. The kinds "expansion" and "borders" need the mask."""
-    xy, reach_um = positions(table), settings.reach_um or np.inf
+    xy = table.xy_um
+    reach_um = settings.reach_um or np.inf
     if settings.graph == "nearest":
         return graphs.nearest_graph(xy, settings.neighbours, reach=reach_um)
     if settings.graph == "delaunay":
         return graphs.delaunay_graph(xy, reach=reach_um)
     if not settings.needs_masks or mask is None:
         return graphs.radius_graph(xy, reach_um)
-    reach_px, rows = reach_um / table.about["mpp"], np.argsort(np.argsort(table.cells.index))
+    reach_px = reach_um / table.about["mpp"]
+    rows = np.argsort(np.argsort(table.cells.index))
     touching = graphs.expansion_graph if settings.graph == "expansion" else graphs.border_distances
     return touching(mask, reach_px)[rows][:, rows]
 
@@ -82,7 +84,7 @@ def contact_graph(table: CellTable, mask: Integers | None, settings: Interaction
 def tested_pairs(
     xy: Floats, types: pd.Categorical, graph: graphs.Graph, settings: InteractionSettings, seed: int
 ) -> pd.DataFrame:
-    """`spatial.interactions` of every two types, with each one's `call`."""
+    """`spatial.interactions` of every pair of types, with a column `call`: 1 attraction, −1 avoidance, 0 neither."""
     options = settings.model_dump(include={"method", "patch_size", "permutations"})
     table = interactions(xy, types, graph=graph, seed=seed, **options)
     return table.assign(call=calls(table, settings.level))

@@ -1,4 +1,4 @@
-"""Cleaning an acquisition's pixels, and judging its staining."""
+"""Cleaning an acquisition's pixels, and assessing its staining."""
 
 from collections.abc import Collection, Sequence
 
@@ -28,8 +28,9 @@ def compensate(planes: Floats, channels: Sequence[str], spillover: pd.DataFrame)
     if not len(linked):
         return
     matrix = matrix[np.ix_(linked, linked)]
-    low, high = np.linalg.eigvalsh(gram := matrix @ matrix.T)[[0, -1]]
-    # Projected gradient descent at its best step. The matrix is near the identity, so a dozen rounds are enough.
+    gram = matrix @ matrix.T
+    low, high = np.linalg.eigvalsh(gram)[[0, -1]]
+    # Projected gradient descent with the optimal step. The matrix is near the identity, so a dozen rounds are enough.
     step, rate = 2 / (low + high), max((high - low) / (high + low), _PRECISION)
     keep, push = (np.eye(len(gram)) - step * gram).astype(np.float32), (step * matrix).astype(np.float32)
     flat = planes.reshape(len(planes), -1)
@@ -42,11 +43,13 @@ def compensate(planes: Floats, channels: Sequence[str], spillover: pd.DataFrame)
 
 
 def picked_in_place(planes: Floats, wanted: Sequence[int]) -> Floats:
-    """`planes[wanted]` without a second copy of the image: they are swapped to its front. None may be wanted twice."""
-    lying = list(range(len(planes)))
+    """`planes[wanted]` without copying the image: the planes are swapped to its front. `wanted` has no repeats."""
+    order = list(range(len(planes)))
     for place, plane in enumerate(wanted):
-        if (at := lying.index(plane)) != place:
-            planes[[place, at]], lying[place], lying[at] = planes[[at, place]], plane, lying[place]
+        at = order.index(plane)
+        if at != place:
+            planes[[place, at]] = planes[[at, place]]
+            order[place], order[at] = order[at], order[place]
     return planes[: len(wanted)]
 
 
@@ -62,33 +65,36 @@ def _live_planes(image: ImcImage, markers: Collection[str]) -> list[Floats]:
 
 
 def summed(image: ImcImage, markers: Collection[str]) -> Floats:
-    """The counts of those `markers` that are not dead."""
+    """The summed counts of those `markers` that are not dead."""
     return sum(_live_planes(image, markers), np.zeros(image.pixels.shape[1:], np.float32))
 
 
 def is_dead(plane: Floats) -> bool:
-    """Whether a channel has one value wherever it was acquired. A live detector always counts some noise."""
+    """Whether a channel is dead: constant wherever it was acquired. A live detector always counts some noise."""
     return not np.fmax.reduce(plane, axis=None) > np.fmin.reduce(plane, axis=None)
 
 
 def smoothed(plane: Floats, mpp: float, sigma_um: float) -> Floats:
-    """With its shot noise evened out. NaN becomes 0."""
+    """The plane blurred to reduce its shot noise. NaN becomes 0."""
     return blurred(np.fmax(plane, np.float32(0)), sigma_um / mpp)
 
 
 def blend(image: ImcImage, markers: Collection[str], *, smooth_um: float) -> Floats:
-    """The mean of the live `markers`, each scaled by its own bright pixels so that none drowns the rest. NaN is 0."""
-    planes, total = _live_planes(image, markers), np.zeros(image.pixels.shape[1:], np.float32)
+    """The mean of the live `markers`, each scaled by its own bright pixels so that none dominates. NaN becomes 0."""
+    planes = _live_planes(image, markers)
+    total = np.zeros(image.pixels.shape[1:], np.float32)
     for plane in planes:
         known = smoothed(plane, image.mpp, smooth_um)
-        if len(lit := known[known > 0]):
+        lit = known[known > 0]
+        if len(lit):
             total += np.minimum(known / np.quantile(lit[:: len(lit) // 50_000 + 1], 0.995), 1)
     return total / max(len(planes), 1)
 
 
 def nuclear_clarity(nuclear: Floats, mpp: float) -> float:
     """The correlation of a nuclear stain with itself 1 µm away: near 0 for noise, and near 1 for clear nuclei."""
-    if (factor := round(1 / mpp)) > 1:  # finer pixels count fewer ions each
+    factor = round(1 / mpp)
+    if factor > 1:  # finer pixels count fewer ions each
         height, width = (side // factor for side in nuclear.shape)
         nuclear = nuclear[: height * factor, : width * factor].reshape(height, factor, width, factor).sum(axis=(1, 3))
     known = ~np.isnan(nuclear[:, :-1] + nuclear[:, 1:])

@@ -1,4 +1,4 @@
-"""The typed sample of development cells by which every patient is typed, one at a time."""
+"""The reference: a clustered sample of development cells, against which each patient's cells are typed separately."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,14 +16,17 @@ from trigone.imc.nearest import nearest
 from trigone.imc.settings import ClusterSettings
 from trigone.io.imc.arrays import read_arrays, write_arrays
 
-VOTERS, _PROPORTION_STEPS, _FAINT = 15, 50, 0.05
+VOTERS = 15  # the nearest reference cells that decide a cell's cluster
+_PROPORTION_STEPS = 50
+_FAINT = 0.05
 _PAIRED_CELLS = 2000  # of a patient, which is plenty to find its batch effect
 
 
 def transformed(intensities: pd.DataFrame, markers: Sequence[str], cofactor: float) -> Floats:
     """asinh(intensity / cofactor), with NaN for a marker that was not measured.
 
-    A cell that is faint in every marker gets zeros, or scaling to unit length would make a type of its noise.
+    A cell that is faint in every marker gets zeros. Otherwise scaling to unit length would amplify its noise into a
+    cell type.
     """
     values = np.arcsinh(intensities.reindex(columns=list(markers)).to_numpy(np.float32) / np.float32(cofactor))
     return values * (np.abs(values) >= _FAINT).any(axis=1, keepdims=True)
@@ -34,15 +37,15 @@ def _blank(values: Floats) -> Mask:
 
 
 def sampled(count: int, most: int, seed: int) -> Integers:
-    """At most `most` of `count` rows, in order."""
+    """A seeded sample of at most `most` of `count` row numbers, in ascending order."""
     return np.sort(np.random.default_rng(seed).permutation(count)[:most])
 
 
 def distinct_sample(values: Floats, most: int, seed: int) -> Integers:
-    """`sampled` rows, among which cells with the same proportions of markers count once.
+    """A sample of rows in which cells with the same proportions of markers count only once.
 
     In sparse or denoised images thousands of cells have only one marker. They would be each other's only neighbours,
-    and so a cluster for each patient.
+    and so would form a separate cluster for each patient.
     """
     rows = np.sort(np.unique((unit_length(values) * _PROPORTION_STEPS).round(), axis=0, return_index=True)[1])
     return rows[sampled(len(rows), most, seed)]
@@ -50,7 +53,7 @@ def distinct_sample(values: Floats, most: int, seed: int) -> Integers:
 
 @dataclass(frozen=True)
 class Reference:
-    """It holds cells' values, and nothing that says whose they are or where they lay."""
+    """The clustered sample. It holds the cells' marker values, but no patient, image or position."""
 
     markers: tuple[str, ...]
     cofactor: float
@@ -63,17 +66,20 @@ class Reference:
 
     def type_cells(self, intensities: pd.DataFrame, seed: int) -> Integers:
         """The cluster of each of one patient's cells: the commonest among its nearest reference cells."""
-        blank = _blank(values := transformed(intensities, self.markers, self.cofactor))
-        scores = self.projection(values := self._completed(values))
+        values = transformed(intensities, self.markers, self.cofactor)
+        blank = _blank(values)
+        values = self._imputed(values)
+        scores = self.projection(values)
         if self.corrects:
             scores = correct_onto(self.scores, self.vectors, scores, distinct_sample(values, _PAIRED_CELLS, seed))
         votes = self.clusters[nearest(self.scores, scores, VOTERS)]
-        if len(unstained := self.clusters[_blank(self.values)]):
+        unstained = self.clusters[_blank(self.values)]
+        if len(unstained):
             votes[blank] = unstained[0]
         return np.stack([(votes == cluster).sum(axis=1) for cluster in range(self.clusters.max() + 1)]).argmax(axis=0)
 
-    def _completed(self, values: Floats) -> Floats:
-        """For typing only, a dead marker takes its mean over the reference cells that are nearest in the others."""
+    def _imputed(self, values: Floats) -> Floats:
+        """For typing only, impute a dead marker by its mean over the reference cells nearest in the other markers."""
         gaps = np.isnan(values)
         for dead in np.unique(gaps[gaps.any(axis=1)], axis=0):
             rows = (gaps == dead).all(axis=1)
@@ -102,14 +108,18 @@ def fit_reference(
     progress: Progress = silent,
 ) -> tuple[Reference, Floats, float]:
     """Correct and cluster patients' transformed cells. Also returns each one's lost variance, and the modularity."""
-    corrects, values = settings.batch == "patient", np.vstack(patients)
+    corrects = settings.batch == "patient"
+    values = np.vstack(patients)
     corrected = fast_mnn(patients if corrects else [values], auto_merge=settings.auto_merge, progress=progress)
     progress("Clustering", 0, 2)
-    graph = shared_neighbour_graph(scores := np.vstack(corrected.scores), settings.neighbours)
+    scores = np.vstack(corrected.scores)
+    graph = shared_neighbour_graph(scores, settings.neighbours)
     progress("Clustering", 1, 2)
     clusters = louvain(graph, resolution=settings.resolution, seed=seed)
     clusters = np.unique(np.where(_blank(values), len(values), clusters), return_inverse=True)[1]  # blank ones go last
     progress("Clustering", 2, 2)
-    fitted = corrected.projection, corrected.vectors, values, scores, clusters
+    reference = Reference(
+        tuple(markers), settings.cofactor, corrects, corrected.projection, corrected.vectors, values, scores, clusters
+    )
     lost = corrected.lost_variance if corrects else np.zeros(len(patients))
-    return Reference(tuple(markers), settings.cofactor, corrects, *fitted), lost, modularity(graph, clusters)
+    return reference, lost, modularity(graph, clusters)

@@ -25,14 +25,15 @@ class ImcResults(ImageResults):
 
     @property
     def extracted_image(self) -> Path | None:
-        return path if (path := self.folder / IMAGE).exists() else None
+        path = self.folder / IMAGE
+        return path if path.exists() else None
 
     @property
     def cell_mask(self) -> Path | None:
         return self.folder / MASK if self.extracted_image else None
 
     def cell_outlines(self, table: CellTable) -> Outlines:
-        """The mask's. Midway through a run it may be newer than the table, whose cells are then circles."""
+        """The outlines in the mask. Midway through a run it may be newer than the table; cells are then circles."""
         if path := self.cell_mask:
             mask, mpp = read_mask(path), table.about["mpp"]
             labels, pixels = np.unique(mask[mask > 0], return_counts=True)

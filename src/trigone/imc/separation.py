@@ -1,4 +1,4 @@
-"""How well clusters stand apart, as bluster measures it. `clusters` are numbered from 0, and none is empty."""
+"""How well clusters are separated, as bluster measures it. `clusters` are numbered from 0, and none is empty."""
 
 from collections.abc import Iterator
 
@@ -20,16 +20,18 @@ def silhouette(points: Floats, clusters: Integers) -> tuple[Floats, Integers]:
         return np.full(len(points), np.nan), clusters
     spread = [each.var(axis=0).sum() for each in members]
     distance = np.sqrt(cdist(points, [each.mean(axis=0) for each in members], "sqeuclidean") + spread)
-    own = distance[rows := np.arange(len(points)), clusters]
+    rows = np.arange(len(points))
+    own = distance[rows, clusters]
     distance[rows, clusters] = np.inf
     other = distance.min(axis=1)
     return (other - own) / np.maximum(np.maximum(own, other), 1e-300), distance.argmin(axis=1)
 
 
 def purity(points: Floats, clusters: Integers, k: int = 50, *, weighted: bool = True) -> tuple[Floats, Integers]:
-    """The share of each cell's surroundings that is its own cluster, and the cluster that has most of them.
+    """The proportion of each cell's neighbours that are in its own cluster, and the commonest cluster among them.
 
-    The surroundings reach as far as the median cell's `k`-th nearest. If `weighted`, every cluster weighs the same.
+    The neighbours are the cells within the median distance to the `k`-th nearest cell. If `weighted`, every cluster has
+    the same total weight.
     """
 
     def distances() -> Iterator[Floats]:
@@ -39,5 +41,6 @@ def purity(points: Floats, clusters: Integers, k: int = 50, *, weighted: bool = 
     radius = np.median(np.concatenate([np.partition(block, k, axis=1)[:, k].copy() for block in distances()]))
     members = np.eye(clusters.max() + 1)[clusters]
     weights = np.vstack([(block <= radius) @ members for block in distances()])
-    weights /= np.bincount(clusters) if weighted else 1
+    if weighted:
+        weights /= np.bincount(clusters)
     return weights[np.arange(len(points)), clusters] / weights.sum(axis=1), weights.argmax(axis=1)

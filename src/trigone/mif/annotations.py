@@ -1,4 +1,4 @@
-"""What the user's outlines mean, by their QuPath classes."""
+"""Sorting the user's outlines into tissue, tumour and excluded areas, by their QuPath classes."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _CLASSES = {
 
 @dataclass(frozen=True)
 class Drawn:
-    """Each area is empty where the user drew none. `unused` names the classes that mean nothing here."""
+    """The areas that the user outlined, each empty if there is none. `unused` lists the unrecognised classes."""
 
     tissue: shapely.Geometry = field(default_factory=shapely.Polygon)
     tumour: shapely.Geometry = field(default_factory=shapely.Polygon)
@@ -27,7 +27,7 @@ class Drawn:
 
 
 def sort_shapes(outline: Sequence[Shape], annotations: Sequence[Shape]) -> Drawn:
-    """In `outline`, whatever is not excluded is tissue. In `annotations`, the class decides, or else the name."""
+    """Sort shapes by class. All of `outline` is tissue unless excluded. An unclassified annotation uses its name."""
     areas: dict[str, list[shapely.Geometry]] = {kind: [] for kind in _CLASSES}
     unused = set()
     for shape in outline:

@@ -14,7 +14,7 @@ from trigone.mif.thresholds import Edit, Threshold, ThresholdSource, edited, fit
 
 @dataclass(frozen=True)
 class MarkerIntensities:
-    """An image whose cells have been found, with its markers' channels."""
+    """A summary of one image's cell intensities, with the channel of each marker."""
 
     name: str
     available: AvailableChannels
@@ -30,14 +30,14 @@ class MarkerIntensities:
         levels = {channel: Levels(**own) for channel, own in summary["levels"].items()}
         return cls(name, available, channels, summary["dtype"], levels, summary["histograms"])
 
-    def brings_calls(self, marker: Marker) -> bool:
-        return (
-            bool(marker.types and self.available.has_types) or self.channels.get(marker.name) in self.available.called
-        )
+    def is_preclassified(self, marker: Marker) -> bool:
+        """Whether the cell table already says which cells are positive for the marker."""
+        by_type = bool(marker.types and self.available.has_types)
+        return by_type or self.channels.get(marker.name) in self.available.called
 
     def levels_of(self, marker: Marker) -> Levels | None:
-        """None unless the marker is to be called from its intensities."""
-        return None if self.brings_calls(marker) else self.levels.get(self.channels.get(marker.name, ""))
+        """The marker's intensity levels, or None unless its cells are to be classified by intensity."""
+        return None if self.is_preclassified(marker) else self.levels.get(self.channels.get(marker.name, ""))
 
 
 @dataclass(frozen=True)
@@ -57,30 +57,33 @@ class Batch:
         edits: Sequence[Edit],
         normalised: float,
     ) -> Self:
-        """`own` are the batch's development images. If it has none, `others` of its section stand in."""
-        dtypes = Counter(image.dtype for image in own or others if image.dtype)
+        """Fit the thresholds to `own`, the batch's development images, or if it has none to `others` of its section."""
+        images = own or others
+        dtypes = Counter(image.dtype for image in images if image.dtype)
         dtype = max(sorted(dtypes), key=dtypes.__getitem__, default="")
-        alike = [image for image in own or others if image.dtype in ("", dtype)]
+        alike = [image for image in images if image.dtype in ("", dtype)]
         thresholds = {}
         for marker in panel.called:
-            fitted = fit_threshold(marker, [*filter(None, (image.levels_of(marker) for image in alike))], normalised)
+            levels = [image.levels_of(marker) for image in alike]
+            fitted = fit_threshold(marker, [each for each in levels if each], normalised)
             if threshold := edited(fitted, edits, marker.name, section, panel.name, ""):
                 thresholds[marker.name] = threshold
-        borrowed_only = not own and all(each.is_users for each in thresholds.values())
+        borrowed_only = not own and all(each.is_user_set for each in thresholds.values())
         return cls(section, panel, thresholds, "" if borrowed_only else dtype)
 
     def thresholds_for(self, image: MarkerIntensities, edits: Sequence[Edit]) -> dict[str, Threshold]:
-        """The batch's thresholds under the edits that name the image. A table's own calls need no automatic one."""
+        """The batch's thresholds after this image's edits. A marker that a table classifies gets no automatic one."""
         if image.dtype and self.dtype not in ("", image.dtype):
             raise ImageError(
                 f"{image.name} has {image.dtype} pixels, but its thresholds are for {self.dtype}. "
                 "Export it as the others were, or give it a panel file of its own."
             )
-        own, thresholds = [edit for edit in edits if edit.image], {}
+        image_edits = [edit for edit in edits if edit.image]
+        thresholds = {}
         for marker in self.panel.called:
             where = marker.name, self.section, self.panel.name, image.name
-            threshold = edited(self.thresholds.get(marker.name), own, *where)
-            if threshold and (threshold.is_users or image.levels_of(marker)):
+            threshold = edited(self.thresholds.get(marker.name), image_edits, *where)
+            if threshold and (threshold.is_user_set or image.levels_of(marker)):
                 thresholds[marker.name] = threshold
         return thresholds
 

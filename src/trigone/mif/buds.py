@@ -24,7 +24,11 @@ HOTSPOT_RADIUS_UM = 1000 * (HOTSPOT_MM2 / np.pi) ** 0.5
 
 @dataclass(frozen=True)
 class Objects:
-    """`table` has `x_um`, `y_um`, `nuclei` and `cut` (by the image's edge). `of_cell` is a row of it, or -1."""
+    """Connected epithelial objects.
+
+    `table` has each object's `x_um`, `y_um`, `nuclei` and `cut` (whether the image's edge cuts it). `of_cell` is each
+    cell's row in that table, or -1.
+    """
 
     table: pd.DataFrame
     of_cell: Integers
@@ -39,10 +43,36 @@ class Objects:
 
 
 def find_buds(epithelium: ArrayLike, nuclei_xy_um: ArrayLike, mpp: float) -> pd.DataFrame:
-    """The connected objects of a mask with one to four nuclei: their centroid `x_um` and `y_um`, `nuclei`, `area_um2`.
+    """Find tumour buds: the connected objects of an epithelium mask that hold one to four nuclei.
 
-    Pixels that touch at a corner are connected. Pixel (i, j) spans `mpp` µm from (j, i) × `mpp`. An object at the
-    mask's edge counts, and has `cut` set, since it may be part of a larger one.
+    Pixels that touch at a corner are connected. Pixel (i, j) spans `mpp` µm from x = j × `mpp` and y = i × `mpp`.
+
+    Parameters
+    ----------
+    epithelium : array-like of shape (height, width)
+        The mask, in which values above 0 are epithelium. An array of floats may hold only 0 and 1, so threshold
+        probabilities first.
+    nuclei_xy_um : array-like of shape (n_nuclei, 2)
+        The x and y of each nucleus's centre, in µm. Nuclei outside the epithelium are ignored.
+    mpp : float
+        The mask's pixel size, in µm.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each bud, sorted by y and then by x, with its centroid (`x_um` and `y_um`), its number of `nuclei`,
+        its `area_um2`, and `cut`. `cut` is True for an object at the mask's edge, which may be part of a larger one. A
+        study does not count those objects as buds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trigone import mif
+    >>> epithelium = np.zeros((100, 100), bool)
+    >>> epithelium[20:40, 20:60] = True
+    >>> mif.find_buds(epithelium, [(15, 15), (25, 15)], mpp=0.5)
+       x_um  y_um  nuclei  area_um2    cut
+    0  20.0  15.0       2     200.0  False
     """
     mask, nuclei = np.asarray(epithelium), np.asarray(nuclei_xy_um, float)
     if mask.ndim != 2 or not 0 < mpp < np.inf or (nuclei.size and nuclei.shape[1:] != (2,)):
@@ -60,7 +90,8 @@ def objects_in_mask(
 ) -> Objects:
     """Label a mask block by block, and join the parts that touch across seams."""
     x, y = np.floor(xy_um / mpp).T
-    part_of_cell, sums = np.zeros(len(xy_um), np.int64), [np.zeros((1, 3))]  # part 0 is the background
+    part_of_cell = np.zeros(len(xy_um), np.int64)  # part 0 is the background
+    sums = [np.zeros((1, 3))]  # each part's area, and its sums of x and of y
     rows: dict[int, Integers] = defaultdict(lambda: np.zeros(shape[1], np.int64))  # the parts along each block's sides
     columns: dict[int, Integers] = defaultdict(lambda: np.zeros(shape[0], np.int64))
     parts = 0
@@ -79,7 +110,8 @@ def objects_in_mask(
     pairs = np.vstack([np.empty((0, 2), np.int64), *(each[each.all(axis=1)] for each in touching)])
     of_part = np.r_[-1, _groups(pairs - 1, parts)]
     area, sum_x, sum_y = (np.bincount(of_part[1:], column[1:]) for column in np.vstack(sums).T)
-    of_cell, rim = of_part[part_of_cell], np.r_[rows[0], rows[shape[0] - 1], columns[0], columns[shape[1] - 1]]
+    of_cell = of_part[part_of_cell]
+    rim = np.r_[rows[0], rows[shape[0] - 1], columns[0], columns[shape[1] - 1]]
     table = {
         "x_um": sum_x / area * mpp,
         "y_um": sum_y / area * mpp,
@@ -94,8 +126,9 @@ _NEIGHBOURS = ((np.s_[:], np.s_[:]), (np.s_[1:], np.s_[:-1]), (np.s_[:-1], np.s_
 
 
 def objects_by_distance(xy_um: Floats, epithelial: Mask, link_um: float) -> Objects:
-    """For cells without an image: epithelial cells within `link_um` of each other are one object."""
-    own, of_cell = xy_um[epithelial], np.full(len(xy_um), -1)
+    """Objects of a cell table, which has no mask: epithelial cells within `link_um` of each other are connected."""
+    own = xy_um[epithelial]
+    of_cell = np.full(len(xy_um), -1)
     of_cell[epithelial] = groups = _groups(KDTree(own).query_pairs(link_um, output_type="ndarray"), len(own))
     nuclei = np.bincount(groups)
     x, y = (np.bincount(groups, axis) / nuclei for axis in own.T)
@@ -111,7 +144,17 @@ def _groups(pairs: Integers, count: int) -> Integers:
 
 @dataclass(frozen=True)
 class Hotspot:
-    """The most buds in any circle of 0.785 mm², and such a circle's centre."""
+    """The circle of 0.785 mm² that holds the most tumour buds.
+
+    Attributes
+    ----------
+    buds : int
+        The number of buds in the circle.
+    x_um, y_um : float
+        The circle's centre, in µm. It is NaN if there are no buds.
+    grade : {"Bd1", "Bd2", "Bd3"}
+        The ITBCC grade: Bd1 for 0 to 4 buds, Bd2 for 5 to 9, and Bd3 for 10 or more.
+    """
 
     buds: int
     x_um: float = np.nan
@@ -120,15 +163,35 @@ class Hotspot:
     @property
     def grade(self) -> str:
         """ITBCC's grade, which was defined on colorectal H&E."""
-        return "Bd1" if self.buds < 5 else "Bd2" if self.buds < 10 else "Bd3"
+        if self.buds < 5:
+            return "Bd1"
+        return "Bd2" if self.buds < 10 else "Bd3"
 
 
 def hotspot(buds_xy_um: ArrayLike) -> Hotspot:
-    """The exact best circle: one of the best has a bud on its rim, so a circle is swung round each bud in turn."""
-    buds, radius = np.asarray(buds_xy_um, float).reshape(-1, 2), HOTSPOT_RADIUS_UM
-    tree, best = KDTree(buds), Hotspot(0)
+    """Find the budding hotspot: the circle of 0.785 mm² that holds the most tumour buds.
+
+    The search is exact. Some best circle has a bud on its rim, so a circle is rotated about each bud in turn.
+
+    Parameters
+    ----------
+    buds_xy_um : array-like of shape (n_buds, 2)
+        Each bud's x and y, in µm.
+
+    Returns
+    -------
+    Hotspot
+        The number of `buds` in the circle, its centre (`x_um` and `y_um`, which are NaN if there are no buds), and the
+        `grade` of the International Tumor Budding Consensus Conference (ITBCC): "Bd1" for 0 to 4 buds, "Bd2" for 5 to
+        9, and "Bd3" for 10 or more. The grades were defined on colorectal H&E.
+    """
+    buds = np.asarray(buds_xy_um, float).reshape(-1, 2)
+    radius = HOTSPOT_RADIUS_UM
+    tree = KDTree(buds)
+    best = Hotspot(0)
     for bud in buds:
-        if len(near := tree.query_ball_point(bud, 2 * radius)) <= best.buds:
+        near = tree.query_ball_point(bud, 2 * radius)
+        if len(near) <= best.buds:
             continue
         offsets = buds[near] - bud
         offsets = offsets[offsets.any(axis=1)]
@@ -138,14 +201,17 @@ def hotspot(buds_xy_um: ArrayLike) -> Hotspot:
         angles = np.sort(np.r_[0, enter])
         held = np.searchsorted(angles, angles, "right") - 1 - np.searchsorted(np.sort(leave), angles)
         held += len(leave) - np.searchsorted(np.sort(leave), angles + 2 * np.pi)  # those that wrap past a full turn
-        if (count := int(held.max()) + len(near) - len(offsets)) > best.buds:
+        count = int(held.max()) + len(near) - len(offsets)
+        if count > best.buds:
             angle = angles[held.argmax()]
             best = Hotspot(count, *(bud + radius * np.array([np.cos(angle), np.sin(angle)])).tolist())
     return _centred(best, buds) if best.buds else best
 
 
 def _centred(found: Hotspot, buds: Floats) -> Hotspot:
-    """The same buds' circle, moved to have them as near its middle as can be."""
+    """The circle with the same buds, moved to the centre of their smallest enclosing circle."""
     held = buds[np.hypot(*(buds - (found.x_um, found.y_um)).T) <= HOTSPOT_RADIUS_UM + 1e-6]
     middle = shapely.minimum_bounding_circle(shapely.multipoints(held)).centroid
-    return Hotspot(found.buds, *((middle.x, middle.y) if not middle.is_empty else held[0].tolist()))
+    if middle.is_empty:
+        return Hotspot(found.buds, *held[0].tolist())
+    return Hotspot(found.buds, middle.x, middle.y)

@@ -1,4 +1,4 @@
-"""Calling each cell positive or negative for each marker."""
+"""Classifying each cell as positive or negative for each marker."""
 
 from collections.abc import Iterator, Mapping
 
@@ -12,19 +12,20 @@ from trigone.mif.markers import EPITHELIAL
 from trigone.mif.panel import Marker, Panel
 from trigone.mif.thresholds import Threshold
 
-_FEW_BLANK = 0.05  # of cells
+_MOST_BLANK = 0.05  # the proportion of cells that may lack a value without a flag
 
 
-def call_markers(
+def classify_cells(
     source: str, table: CellTable, panel: Panel, channels: Mapping[str, str], thresholds: Mapping[str, Threshold]
 ) -> pd.DataFrame:
-    """A column of booleans for each marker. `channels` names each marker's column in the table of the file `source`.
+    """A column for each marker that says which cells are positive. `channels` maps markers to the table's columns.
 
-    The user's threshold comes first, then a table's own types or calls, and an automatic threshold last.
+    The user's threshold comes first, then a table's own types or classifications, and an automatic threshold last.
+    `source` names the image in messages.
     """
     calls = {}
     for marker in panel.called:
-        found = _call(source, table, panel, marker, channels.get(marker.name, ""), thresholds.get(marker.name))
+        found = _classify(source, table, panel, marker, channels.get(marker.name, ""), thresholds.get(marker.name))
         if found is not None:
             calls[marker.name] = found
         elif marker.role:
@@ -33,10 +34,10 @@ def call_markers(
     return pd.DataFrame(calls, table.cells.index, dtype=bool)
 
 
-def _call(
+def _classify(
     source: str, table: CellTable, panel: Panel, marker: Marker, channel: str, threshold: Threshold | None
 ) -> pd.Series | None:
-    if not (threshold and threshold.is_users):
+    if not (threshold and threshold.is_user_set):
         if marker.types and "type" in table.cells:
             return of_type(table.cells["type"], marker.types, [each.name for each in panel.markers])
         if f"{channel}+" in table.cells:
@@ -45,7 +46,8 @@ def _call(
         raise ImageError(f"{source} has no intensities of {marker.name} for its threshold. Remove that threshold.")
     if threshold is None or channel not in table.intensities:
         return None
-    if len(values := table.intensities[channel]) and values.isna().all():  # as in a table that merges several panels
+    values = table.intensities[channel]
+    if len(values) and values.isna().all():  # as in a table that merges several panels
         if marker.role:
             raise ImageError(f"{source} has no value of {marker.name} in any cell. Give it a panel of its own.")
         return None
@@ -61,10 +63,10 @@ def cell_types(calls: pd.DataFrame) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, [": ".join(calls.columns[kind]) or "negative" for kind in kinds])
 
 
-def doubts(calls: pd.DataFrame, panel: Panel, compared: pd.DataFrame) -> Iterator[str]:
-    """Flags for calls that are unlikely to be right. `compared` has, by marker, the values that met a threshold."""
+def classification_flags(calls: pd.DataFrame, panel: Panel, compared: pd.DataFrame) -> Iterator[str]:
+    """Flags for classifications that are probably wrong. `compared` has the intensities of the thresholded markers."""
     for marker in panel.called:
         if marker.role not in ("", EPITHELIAL) and len(calls) and calls[marker.name].mean() > 0.9:
             yield f"Nearly every cell is positive for {marker.name}"
-        if marker.role and marker.name in compared and compared[marker.name].isna().mean() > _FEW_BLANK:
+        if marker.role and marker.name in compared and compared[marker.name].isna().mean() > _MOST_BLANK:
             yield f"Many cells have no value of {marker.name}, and count as negative"

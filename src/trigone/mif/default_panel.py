@@ -1,4 +1,4 @@
-"""Panels and sections proposed from what files call their channels and their cells."""
+"""Proposing panels and sections from the names of files' channels and cell types."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,14 +14,14 @@ MOST_TYPES = 40
 
 @dataclass(frozen=True)
 class AvailableChannels:
-    """What a file has, from which markers can be called."""
+    """The channels, classifications and cell types that a file has."""
 
-    channels: tuple[str, ...]  # of an image; of a table, its intensities and its columns of calls
+    channels: tuple[str, ...]  # of an image; of a table, its intensity and positivity columns
     is_table: bool = False
-    called: tuple[str, ...] = ()  # the channels that come with calls
+    called: tuple[str, ...] = ()  # the channels that come with a positivity column
     typed: tuple[str, ...] = ()  # markers that the cells' types name
     types: tuple[str, ...] = ()
-    has_types: bool = False  # whether it has the column, which is blank where QuPath classified no cell
+    has_types: bool = False  # whether it has a type column, which is blank where QuPath classified no cell
 
     @classmethod
     def of_table(
@@ -38,69 +38,73 @@ class AvailableChannels:
 
     @property
     def markers(self) -> frozenset[str]:
-        """What tells one panel from another. Cell types do not, since an image may lack some."""
+        """The markers that identify a panel. Cell types are not used, since an image may lack some."""
         return frozenset(header_key(name) for name in self.channels if role_of(marker_name(name)) != NUCLEAR)
 
 
-def propose_panel(offers: Sequence[AvailableChannels]) -> Panel:
-    """A panel for files of one kind. A table's own calls or types are preferred to its intensities."""
-    first = max(offers, key=lambda offer: (len(offer.markers), len(offer.channels), not offer.is_table))
-    typed = list({header_key(name): name for offer in offers for name in offer.typed}.values())
+def propose_panel(files: Sequence[AvailableChannels]) -> Panel:
+    """Propose a panel for files of one kind. A table's classifications or types are preferred to its intensities."""
+    first = max(files, key=lambda file: (len(file.markers), len(file.channels), not file.is_table))
+    typed = list({header_key(name): name for file in files for name in file.typed}.values())
     if typed:  # QuPath's classes may also say which cells are tumour, as in "Tumor: PD-L1"
-        parts = (part.strip() for offer in offers for name in offer.types for part in name.split(":"))
+        parts = (part.strip() for file in files for name in file.types for part in name.split(":"))
         typed += [part for part in dict.fromkeys(parts) if role_of(part) == EPITHELIAL and part[-1] not in "+-"]
-    types = typed or ([] if first.called else list(dict.fromkeys(name for offer in offers for name in offer.types)))
+    types = typed
+    if not typed and not first.called:
+        types = list(dict.fromkeys(name for file in files for name in file.types))
     by_type = {header_key(name): name for name in types if role_of(name)}
     markers = []
     for channel in first.channels:
         name = marker_name(channel)
-        role = role_of(name) or NUCLEAR * (len(first.channels) == 1 and not first.is_table)
+        role = role_of(name)
+        if not role and len(first.channels) == 1 and not first.is_table:
+            role = NUCLEAR
         if own := by_type.pop(header_key(name), None):
             markers.append(Marker(channel, name, role, types=(own,)))
         else:
-            uncalled = role != NUCLEAR and (types or first.called) and channel not in first.called
-            markers.append(Marker(channel, name if role_of(name) else channel, "" if uncalled else role))
+            is_unused = role != NUCLEAR and (types or first.called) and channel not in first.called
+            markers.append(Marker(channel, name if role_of(name) else channel, "" if is_unused else role))
     markers += [Marker("", name, role_of(name), types=(name,)) for name in by_type.values()]
-    return Panel(tuple(_without_rivals(markers)))
+    return Panel(tuple(_resolve_conflicts(markers)))
 
 
-def _without_rivals(markers: Sequence[Marker]) -> list[Marker]:
-    """One marker is the epithelial one, and one the checkpoint: PD-L1, if it is there. No name occurs twice."""
+def _resolve_conflicts(markers: Sequence[Marker]) -> list[Marker]:
+    """Keep one epithelial marker and one checkpoint (PD-L1 if present). A repeated name becomes the channel's."""
     keratins = sorted((m for m in markers if m.role == EPITHELIAL), key=lambda m: "k" not in m.name.casefold())
     checkpoints = sorted(
         (m for m in markers if m.role == CHECKPOINT), key=lambda m: header_key(m.name) not in ("pdl1", "cd274")
     )
     names = Counter(slug(marker.name).casefold() for marker in markers)
-    return [
-        replace(
-            marker,
-            role=LINEAGE if marker in (*keratins[1:], *checkpoints[1:]) else marker.role,
-            name=marker.channel or marker.name if names[slug(marker.name).casefold()] > 1 else marker.name,
-        )
-        for marker in markers
-    ]
+    demoted = (*keratins[1:], *checkpoints[1:])
+    resolved = []
+    for marker in markers:
+        role = LINEAGE if marker in demoted else marker.role
+        is_repeated = names[slug(marker.name).casefold()] > 1
+        name = marker.channel if is_repeated and marker.channel else marker.name
+        resolved.append(replace(marker, role=role, name=name))
+    return resolved
 
 
 def section_name(panel: Panel) -> str:
     return "".join(map(slug, panel.having(LINEAGE)[:2]))
 
 
-def propose_sections(offers: Mapping[str, AvailableChannels], named: str = "") -> dict[str, tuple[str, Panel]]:
-    """Each image's section and panel. One set of markers makes one section, and so do images all `named` alike.
+def propose_sections(files: Mapping[str, AvailableChannels], named: str = "") -> dict[str, tuple[str, Panel]]:
+    """Each image's section and panel. Images with one set of markers form a section, or all do if it is `named`.
 
-    An image with only some of a commoner set's markers joins that set, so that what it lacks is reported.
+    An image with only some of a commoner set's markers joins that set, so that its missing markers are reported.
     """
-    counts = Counter(offer.markers for offer in offers.values())
+    counts = Counter(file.markers for file in files.values())
     groups: dict[frozenset[str], list[str]] = {}
-    for name, offer in offers.items():
-        fuller = [each for each in counts if each >= offer.markers and counts[each] >= counts[offer.markers]]
+    for name, file in files.items():
+        fuller = [each for each in counts if each >= file.markers and counts[each] >= counts[file.markers]]
         groups.setdefault(max(fuller, key=lambda each: (counts[each], len(each))), []).append(name)
     if groups and (named or len(groups) == 1):
-        return dict.fromkeys(offers, (named, propose_panel([offers[name] for name in max(groups.values(), key=len)])))
+        return dict.fromkeys(files, (named, propose_panel([files[name] for name in max(groups.values(), key=len)])))
     proposed: dict[str, tuple[str, Panel]] = {}
     taken: list[str] = []
     for names in groups.values():
-        panel = propose_panel([offers[name] for name in names])
+        panel = propose_panel([files[name] for name in names])
         section = section_name(panel)
         taken.append(f"{section or 'section'}{len(taken) + 1}" if section in ("", *taken) else section)
         proposed |= dict.fromkeys(names, (taken[-1], panel))
@@ -108,13 +112,13 @@ def propose_sections(offers: Mapping[str, AvailableChannels], named: str = "") -
 
 
 def follow_sections(
-    offers: Mapping[str, AvailableChannels], leading: Mapping[str, AvailableChannels], named: str = ""
+    files: Mapping[str, AvailableChannels], leading: Mapping[str, AvailableChannels], named: str = ""
 ) -> dict[str, tuple[str, Panel]]:
-    """`propose_sections` for the `leading` images. Each other one has no say, and joins those most like it."""
+    """Propose sections from the `leading` images alone. Any other image joins the one with the closest markers."""
     proposed = propose_sections(leading, named)
-    by_markers = {offer.markers: proposed[name] for name, offer in leading.items()}
+    by_markers = {file.markers: proposed[name] for name, file in leading.items()}
 
     def nearest(markers: frozenset[str]) -> tuple[str, Panel]:
         return by_markers[max(by_markers, key=lambda each: (len(each & markers), -len(each)))]
 
-    return {name: proposed.get(name) or nearest(offer.markers) for name, offer in offers.items()}
+    return {name: proposed.get(name) or nearest(file.markers) for name, file in files.items()}

@@ -1,4 +1,4 @@
-"""The mIF part of `trigone init`: multiplex images and cell tables, their companions, and their panels."""
+"""The mIF part of `trigone init`: finding multiplex images and cell tables, with their masks, outlines and panels."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,18 +35,21 @@ def draft_mif(folder: Path, files: Sequence[Path]) -> Draft:
     _add_companions(folder, found, files, claimed)
     tables = _add_panels(folder, found, files, claimed, notes)
     toml = "[mif]"
-    if len(names := {each.more["panel"] for each in found}) == 1:
+    names = {each.more["panel"] for each in found}
+    if len(names) == 1:
         toml += f"\npanel = {tomlkit.string(names.pop()).as_string()}"
         for each in found:
             del each.more["panel"]
-    toml += '\n# Fields and cores of under 2 mm have no room for a front of 500 µm. For them:\n# regions = ["tissue"]'
+    toml += "\n# Fields and cores under 2 mm have no room for an invasive margin of 500 µm. For them, use:"
+    toml += '\n# regions = ["tissue"]'
     if unsized := [each.path.name for each in found if not (each.sized or "mpp" in each.more)]:
         notes.append(
             f"The units of {listed(dict.fromkeys(unsized), 3)} are unknown. Give the pixel size in µm in the mpp "
             f"column of {IMAGES}; for a table whose positions are in µm, write 1."
         )
-    for each in (each for each in found if each.path.suffix.lower() == ".gz"):  # its name would keep ".csv"
-        each.more["image"] = name_of(each)
+    for each in found:
+        if each.path.suffix.lower() == ".gz":  # its default name would keep ".csv"
+            each.more["image"] = name_of(each)
     rows = [{"path": each.path.relative_to(folder).as_posix(), "region": each.region, **each.more} for each in found]
     return Draft([{key: value for key, value in row.items() if value} for row in rows], claimed, toml, tables, notes)
 
@@ -75,10 +78,12 @@ def _with_markers(image: Multiplex) -> list[ListedImage]:
 
 
 def _is_fluorescence(image: Multiplex) -> bool:
-    """Neither a photograph, even in three planes, nor a tissue map, which has coarse, named planes of floats."""
+    """Whether an image is neither a photograph (even in three planes) nor a tissue map (coarse planes of floats)."""
     names = [marker_name(name) for name in image.channels]
-    if image.is_colour or NUCLEAR in map(role_of, names):
-        return not image.is_colour
+    if image.is_colour:
+        return False
+    if NUCLEAR in map(role_of, names):
+        return True
     named = [name for name in names if role_of(name) and name.casefold() not in _COLOURS]
     if image.dtype.kind == "f":
         return image.pixel_um[0] < _FINEST_MAP_UM if image.pixel_um else not named
@@ -86,7 +91,7 @@ def _is_fluorescence(image: Multiplex) -> bool:
 
 
 def _one_copy_each(found: list[ListedImage], notes: list[str]) -> list[ListedImage]:
-    """inForm exports a field as an image, as a table, and in a merged table. One table of it is listed."""
+    """Keep one table for each inForm field, which may be exported as an image, as a table and in a merged table."""
     images = {_INFORM.sub("", stem_of(each.path)): each for each in found if not each.available.is_table}
     kept: dict[object, ListedImage] = {}
     replaced = set()
@@ -97,7 +102,9 @@ def _one_copy_each(found: list[ListedImage], notes: list[str]) -> list[ListedIma
         if is_inform and (image := images.get(field_name)):
             replaced.add(id(image))
             with open_multiplex(image.path) as opened:
-                each.more |= {"mpp": f"{mpp:.6g}"} if (mpp := stated_mpp(opened)) and not each.sized else {}
+                mpp = stated_mpp(opened)
+            if mpp and not each.sized:
+                each.more["mpp"] = f"{mpp:.6g}"
     listed_ids = set(map(id, kept.values())) - replaced
     if copies := [name_of(each) for each in found if id(each) not in listed_ids]:
         notes.append(f"Not listed, as a listed table has the same field: {listed(copies, 3)}.")
@@ -105,18 +112,19 @@ def _one_copy_each(found: list[ListedImage], notes: list[str]) -> list[ListedIma
 
 
 def _add_companions(folder: Path, found: Sequence[ListedImage], files: Sequence[Path], claimed: set[Path]) -> None:
-    """Annotations and label masks named after an image are its own. inForm's other exports are nobody's."""
+    """Give each image the annotations and label mask named after it. inForm's other exports are claimed, but unused."""
     outlines = {(path.parent, stem_of(path)): path for path in files if path.suffix.lower() == ".geojson"}
     elsewhere = {stem: path for (parent, stem), path in outlines.items() if parent.name.casefold() == "annotations"}
-    masks = {(path.parent, _MASK.sub("", stem)): path for path in claimed if _MASK.search(stem := stem_of(path))}
+    masks = {(path.parent, _MASK.sub("", stem_of(path))): path for path in claimed if _MASK.search(stem_of(path))}
     for each in found:
-        stem, own, parent = stem_of(each.path), name_of(each), each.path.parent
+        stem, parent = stem_of(each.path), each.path.parent
+        name = name_of(each)
         mask = None if each.available.is_table or each.region else masks.get((parent, _INFORM.sub("", stem)))
-        for column, path in {"annotations": outlines.get((parent, own), elsewhere.get(own)), "mask": mask}.items():
-            each.more |= {column: path.relative_to(folder).as_posix()} if path else {}
-    fields = {
-        (each.path.parent, _INFORM.sub("_", stem)) for each in found if _INFORM.search(stem := stem_of(each.path))
-    }
+        for column, path in {"annotations": outlines.get((parent, name), elsewhere.get(name)), "mask": mask}.items():
+            if path:
+                each.more[column] = path.relative_to(folder).as_posix()
+    stems = [(each.path.parent, stem_of(each.path)) for each in found]
+    fields = {(parent, _INFORM.sub("_", stem)) for parent, stem in stems if _INFORM.search(stem)}
     for parent in {parent for parent, _ in fields}:
         starts = tuple(start for own, start in fields if own == parent)
         exports = (path for path in files if path.parent == parent and path.suffix.lower() in _INFORM_SUFFIXES)
@@ -127,36 +135,37 @@ def _add_panels(
     folder: Path, found: Sequence[ListedImage], files: Sequence[Path], claimed: set[Path], notes: list[str]
 ) -> dict:
     """Name each image's panel: one of the user's that fits it, or else a draft. Returns the drafts, by file name."""
-    theirs: dict[Path, Panel] = {}
-    for path in (path for path in files if re.search(r"(panel|markers).*\.(csv|tsv|xlsx)$", path.name.casefold())):
-        with suppress(InputError):
-            theirs[path] = read_panel(path)
+    user_panels: dict[Path, Panel] = {}
+    for path in files:
+        if re.search(r"(panel|markers).*\.(csv|tsv|xlsx)$", path.name.casefold()):
+            with suppress(InputError):
+                user_panels[path] = read_panel(path)
     rest = {}
     for place, each in enumerate(found):
-        if own := _fitting_panel(each, theirs):
+        if own := _fitting_panel(each, user_panels):
             claimed.add(own)
             each.more["panel"] = own.relative_to(folder).as_posix()
         else:
             rest[str(place)] = each.available
     drafts: dict[str, Panel] = {}
     for key, (section, panel) in propose_sections(rest).items():
-        drafts[name := "_".join(filter(None, ("mif_panel", section))) + ".csv"] = panel
+        name = f"mif_panel_{section}.csv" if section else "mif_panel.csv"
+        drafts[name] = panel
         found[int(key)].more |= {"panel": name, "section": section}
     wanted = [EPITHELIAL] if all(each.available.is_table for each in found) else [NUCLEAR, EPITHELIAL]
     for name, panel in drafts.items():
         lacks = listed((role for role in wanted if not panel.having(role)), last="or")
-        notes.append(f"Check the markers and their roles in {name}{f': none is {lacks}' * bool(lacks)}.")
+        warning = f": none is {lacks}" if lacks else ""
+        notes.append(f"Check the markers and their roles in {name}{warning}.")
     return {name: panel.table() for name, panel in drafts.items()}
 
 
 def _fitting_panel(each: ListedImage, panels: dict[Path, Panel]) -> Path | None:
-    """The nearest above the image whose markers it has."""
-    for path in sorted(
-        (path for path in panels if path.parent in each.path.parents), key=lambda path: -len(path.parts)
-    ):
+    """The panel in the nearest folder above the image whose markers the image has."""
+    above = [path for path in panels if path.parent in each.path.parents]
+    available = each.available
+    for path in sorted(above, key=lambda path: -len(path.parts)):
         with suppress(ImageError):
-            if panels[path].called and panels[path].locate(
-                "", each.available.channels, is_table=each.available.is_table
-            ):
+            if panels[path].called and panels[path].locate("", available.channels, is_table=available.is_table):
                 return path
     return None

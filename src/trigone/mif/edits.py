@@ -13,8 +13,9 @@ from trigone.modality.edits import change_rows, read_rows
 
 
 def save_threshold(study: Path, edit: Edit, image: str, *, remove: bool = False) -> None:
-    """Put `edit`, made while looking at `image`, in place of that scope's and that image's rows for its marker."""
-    path, scope = study / EDITS / EDITS_FILE, {key: getattr(edit, key) for key in SCOPES}
+    """Save `edit`, made while viewing `image`. It replaces the marker's rows for the same scope and for that image."""
+    path = study / EDITS / EDITS_FILE
+    scope = {key: getattr(edit, key) for key in SCOPES}
 
     def is_replaced(row: Mapping[str, str]) -> bool:
         same_scope = all(row[key].casefold() == scope[key].casefold() for key in SCOPES)
@@ -22,7 +23,7 @@ def save_threshold(study: Path, edit: Edit, image: str, *, remove: bool = False)
 
     def change() -> pd.DataFrame:
         rows = read_rows(path, ("marker", "threshold"), SCOPES)
-        # As numbers, so that the file's decimal commas do not stand beside the new point.
+        # Parse the numbers, so that the file does not end up with both decimal commas and decimal points.
         rows["threshold"] = parse_numbers(
             mark_missing(rows["threshold"].mask(rows["threshold"] == "")), source=path.name
         )

@@ -1,4 +1,4 @@
-"""The epithelium from a cytokeratin channel, with no training."""
+"""Finding the epithelium by thresholding a cytokeratin channel, without a trained model."""
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ COARSEST_MPP = 1.1
 
 
 def working_downsample(mpp: float) -> int:
-    """The power of two that brings pixels nearest to `COARSEST_MPP` without passing it."""
+    """The largest power of two by which pixels can be downsampled without becoming coarser than `COARSEST_MPP`."""
     return 2 ** max(int(np.log2(COARSEST_MPP / mpp)), 0)
 
 

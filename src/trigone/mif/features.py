@@ -15,13 +15,14 @@ from trigone.mif.panel import Panel
 from trigone.mif.settings import FRONT_REGIONS, MifSettings
 
 BUDS = "buds"
+# These words are written into the features' definitions in users' CSV files.
 REGION_NAMES = {"tissue": "the tissue", "core": "the tumour core", "front_in": "front-in", "front_out": "front-out"}
 Tally = Mapping[str, Any]
 """One image's `area_mm2` by region, `counts` by region and class, `k_um2` and `centres` by pair, and `hotspot`."""
 
 
 class CellClass(NamedTuple):
-    """The cells with one marker, and perhaps with or without another."""
+    """The cells that are positive for `marker`, and optionally positive or negative for `other`."""
 
     marker: str
     other: str = ""
@@ -29,17 +30,25 @@ class CellClass(NamedTuple):
 
     @property
     def name(self) -> str:
-        return slug(self.marker) + (
-            f"_{'with' if self.with_other else 'without'}_{slug(self.other)}" * bool(self.other)
-        )
+        if not self.other:
+            return slug(self.marker)
+        relation = "with" if self.with_other else "without"
+        return f"{slug(self.marker)}_{relation}_{slug(self.other)}"
 
     @property
     def meaning(self) -> str:
-        second = f" {self.other}{'+' if self.with_other else '−'}" * bool(self.other)
-        return "tumour buds" if self.marker == BUDS else f"{self.marker}+{second} cells"
+        if self.marker == BUDS:
+            return "tumour buds"
+        if not self.other:
+            return f"{self.marker}+ cells"
+        sign = "+" if self.with_other else "−"
+        return f"{self.marker}+ {self.other}{sign} cells"
 
     def members(self, calls: pd.DataFrame) -> np.ndarray:
-        return (calls[self.marker] & ((calls[self.other] == self.with_other) if self.other else True)).to_numpy()
+        chosen = calls[self.marker].to_numpy()
+        if self.other:
+            return chosen & (calls[self.other] == self.with_other).to_numpy()
+        return chosen
 
 
 class Feature(NamedTuple):
@@ -54,7 +63,7 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """What is measured on one section. `pairs` are centres, then the cells around them."""
+    """The features of one section. Each of `pairs` is the centres of Ripley's L, then the cells around them."""
 
     section: str
     regions: tuple[str, ...] = ()
@@ -67,9 +76,9 @@ class FeatureSet:
 
     @classmethod
     def of(cls, section: str, panel: Panel, settings: MifSettings, *, has_model: bool = False) -> Self:
-        """`has_model` says that a trained model finds the epithelium, so that no marker need."""
+        """The features for a panel. With `has_model`, a trained model finds the epithelium, so buds need no marker."""
         lineages, checkpoints, epithelial = map(panel.having, (LINEAGE, CHECKPOINT, EPITHELIAL))
-        buds = [BUDS] * bool(epithelial or has_model)
+        buds = [BUDS] if epithelial or has_model else []
         classes = [CellClass(marker) for marker in (*buds, *lineages, *checkpoints)]
         classes += [CellClass(*each) for each in product(lineages, checkpoints, (True, False))]
         if len(lineages) == 2:  # the second is then a subset of the first, as CD8 is of CD3
@@ -80,9 +89,10 @@ class FeatureSet:
         known |= {slug(name).casefold(): name for name in (*epithelial, *lineages, *checkpoints)}
         wanted = (tuple(known.get(slug(name).casefold(), "") for name in pair) for pair in settings.pairs or ())
         pairs = usual if settings.pairs is None else dict.fromkeys(pair for pair in wanted if all(pair))
+        default_regions = FRONT_REGIONS if buds else ("tissue",)
         return cls(
             section,
-            tuple(dict.fromkeys(settings.regions or (FRONT_REGIONS if buds else ("tissue",)))),
+            tuple(dict.fromkeys(settings.regions or default_regions)),
             tuple(classes),
             tuple((CellClass(centre), CellClass(other)) for centre, other in pairs),
             tuple(sorted(set(settings.radii_um))),
@@ -102,23 +112,26 @@ class FeatureSet:
         return {feature.name: feature.value for feature in self._features(tallies)}
 
     def _features(self, tallies: Sequence[Tally]) -> Iterator[Feature]:
-        prefix = "_".join(filter(None, ("mif", slug(self.section))))
-        on = f" (section {self.section})" * bool(self.section)
+        prefix = f"mif_{slug(self.section)}" if slug(self.section) else "mif"
+        suffix = f" (section {self.section})" if self.section else ""
 
         def feature(name: str, kind: str, region: str, unit: str, meaning: str, value: float) -> Feature:
-            return Feature(f"{prefix}_{name}", kind, self.section, region, unit, meaning + on, float(value))
+            return Feature(f"{prefix}_{name}", kind, self.section, region, unit, meaning + suffix, float(value))
 
         for region in self.regions:
-            area, where = sum(tally["area_mm2"][region] for tally in tallies), REGION_NAMES[region]
+            area = sum(tally["area_mm2"][region] for tally in tallies)
+            where = REGION_NAMES[region]
             yield feature(f"{region}_area", "image", region, "mm²", f"Area of {where}", area)
             for kind in self.classes:
-                count, name = sum(tally["counts"][region][kind.name] for tally in tallies), f"{region}_{kind.name}"
+                count = sum(tally["counts"][region][kind.name] for tally in tallies)
+                name = f"{region}_{kind.name}"
                 yield feature(f"{name}_count", "image", region, "count", f"Number of {kind.meaning} in {where}", count)
-                meaning, density = f"Density of {kind.meaning} in {where}", count / area if area else np.nan
+                density = count / area if area else np.nan
+                meaning = f"Density of {kind.meaning} in {where}"
                 yield feature(f"{name}_density", "image", region, "per mm²", meaning, density)
         for centre, other in self.pairs:
             name = pair_name(centre, other)
-            for radius, value in zip(self.radii_um, self._l(tallies, name), strict=True):
+            for radius, value in zip(self.radii_um, self._pooled_l(tallies, name), strict=True):
                 meaning = f"Ripley's L of {other.meaning} within {radius:g} µm of {centre.meaning}"
                 yield feature(f"{name}_L{radius:g}", "spatial", "tissue", "µm", meaning, value)
         if self.hotspot:
@@ -127,8 +140,8 @@ class FeatureSet:
                 "bud_hotspot", "hotspot", "tissue", "count", "Most tumour buds in a circle of 0.785 mm²", most
             )
 
-    def _l(self, tallies: Sequence[Tally], pair: str) -> np.ndarray:
-        """From K averaged by centres. An image with no K at a radius does not count there."""
+    def _pooled_l(self, tallies: Sequence[Tally], pair: str) -> np.ndarray:
+        """L from the images' mean K, weighted by their numbers of centres. A missing K is excluded at that radius."""
         k = np.array([tally["k_um2"][pair] for tally in tallies], float).reshape(len(tallies), len(self.radii_um))
         weights = ~np.isnan(k) * np.array([tally["centres"][pair] for tally in tallies])[:, None]
         with np.errstate(invalid="ignore"):

@@ -1,4 +1,4 @@
-"""How mIF images are to be measured: as a study's settings say, or as a frozen model's record does."""
+"""How mIF images are measured: by a study's own settings, or by those recorded in a frozen model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _KINDS: tuple[Kind, ...] = ("nuclei", "epithelium")
 
 
 class InputForm(StoredChoice):
-    """How a patient's mIF was given. Counts from the two forms are not comparable."""
+    """The form of a patient's mIF data. Counts from the two forms are not comparable."""
 
     TABLE = "cell tables", "cell tables"
     IMAGE = "mIF images", "mIF images"
@@ -31,10 +31,14 @@ class InputForm(StoredChoice):
 
 @dataclass(frozen=True)
 class Method:
-    """With `frozen` batches, nothing is fitted. `settings` name no files, so they can key a step."""
+    """The settings, cell models and thresholds with which mIF images are measured.
+
+    If there are `frozen` batches, no threshold is fitted. `settings` name no files, so they can be part of a step's
+    key.
+    """
 
     settings: MifSettings
-    models: dict[str, CellModel]  # by kind; there may be none of epithelium
+    models: dict[str, CellModel]  # by kind; the epithelium model is optional
     edits: Sequence[Edit] = ()
     frozen: Sequence[Batch] | None = None
 
@@ -49,7 +53,7 @@ class Method:
         return cls(MifSettings(**settings.model_dump(exclude=FILE_KEYS)), models, edits)
 
     def following(self, frozen: FrozenMethod, given: MifSettings) -> Self:
-        """The frozen model's method. Whatever the new study says in `given`, or in its edits, must agree with it."""
+        """The frozen model's method. Raises an `InputError` if the settings `given` or the edits contradict it."""
         record = frozen.record
         frozen.require_format(FORMAT, "mIF")
         models: dict[str, CellModel] = {
@@ -63,15 +67,16 @@ class Method:
         for kind in _KINDS:
             if getattr(given, f"{kind}_model") and not (kind in models and _is_same(self.models[kind], models[kind])):
                 problems.append(f"{SETTINGS}: [mif] {kind}_model differs from the model's. Remove it.")
-        raise_if_problems([*problems, *method._contrary_edits()])
+        raise_if_problems([*problems, *method._conflicting_edits()])
         return method
 
-    def _contrary_edits(self) -> Iterator[str]:
+    def _conflicting_edits(self) -> Iterator[str]:
         for batch in self.frozen or ():
             for marker in batch.panel.called:
                 own = batch.thresholds.get(marker.name)
                 now = edited(own, self.edits, marker.name, batch.section, batch.panel.name, "")
-                if now and now.value != (own and own.value):
+                frozen_value = own.value if own else None
+                if now and now.value != frozen_value:
                     yield (
                         f"edits/thresholds.csv gives {marker.name} another threshold than the model's patients had. "
                         "Remove the row, or name the image that it is for."
@@ -86,13 +91,13 @@ class Method:
         return fitting
 
     def frozen_panels(self) -> str:
-        """For a message."""
-        names = (
-            f"{batch.panel.name or 'drafted'}{f' for section {batch.section}' * bool(batch.section)}: "
-            + ", ".join(marker.name for marker in batch.panel.called if marker.role)
-            for batch in self.frozen or ()
-        )
-        return quoted(names)
+        """The model's panels and their markers, as text for a message."""
+        descriptions = []
+        for batch in self.frozen or ():
+            section = f" for section {batch.section}" if batch.section else ""
+            markers = ", ".join(marker.name for marker in batch.panel.called if marker.role)
+            descriptions.append(f"{batch.panel.name or 'drafted'}{section}: {markers}")
+        return quoted(descriptions)
 
     def features(self, section: str, panel: Panel) -> FeatureSet:
         return FeatureSet.of(section, panel, self.settings, has_model="epithelium" in self.models)
@@ -111,6 +116,7 @@ class Method:
 
 
 def _copied_model(folder: Path, kind: Kind, name: str) -> CellModel:
+    """The copy of a cell model in a frozen model's folder, under the name that it had in training."""
     found = find_cell_model(folder / kind, kind=kind)
     return replace(found, folder=replace(found.folder, name=name))
 
@@ -121,12 +127,16 @@ def _is_same(one: CellModel, other: CellModel) -> bool:
 
 def _agrees(panel: Panel, batch: Batch) -> bool:
     """Whether a panel has the batch's markers and types, and no other ranges or thresholds. Channels may differ."""
-    theirs = {marker.name: marker for marker in batch.panel.called if marker.role}
-    if {(each.name, each.role) for each in panel.called if each.role} != {(m.name, m.role) for m in theirs.values()}:
+    markers = [marker for marker in panel.called if marker.role]
+    frozen = {marker.name: marker for marker in batch.panel.called if marker.role}
+    if {(each.name, each.role) for each in markers} != {(each.name, each.role) for each in frozen.values()}:
         return False
-    for marker in (each for each in panel.called if each.role):
-        other, fixed = theirs[marker.name], batch.thresholds.get(marker.name)
-        allowed = {key: (None, getattr(other, key), fixed and getattr(fixed, name)) for key, name in _FIXED.items()}
-        if marker.types != other.types or any(getattr(marker, key) not in allowed[key] for key in _FIXED):
+    for marker in markers:
+        other, threshold = frozen[marker.name], batch.thresholds.get(marker.name)
+        if marker.types != other.types:
             return False
+        for column, attribute in _FIXED.items():
+            fitted = getattr(threshold, attribute) if threshold else None
+            if getattr(marker, column) not in (None, getattr(other, column), fitted):
+                return False
     return True

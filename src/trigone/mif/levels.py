@@ -1,4 +1,4 @@
-"""Where one image's cells of one marker part into negative and positive, if they do."""
+"""Finding the intensity that separates one image's negative and positive cells of a marker, if there is one."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,10 @@ from trigone.core.arrays import Floats
 
 BINS_PER_DOUBLING = 8
 _FEWEST_CELLS = 30
-_FOLD = 2.5  # by which positive cells must outshine negative ones
-_HIGHEST_VALLEY = 0.7  # beside the lower of its two peaks
-_FEWEST_NEGATIVE = 0.1  # a smaller share of dark cells is more often tissue that a cycle or a scan has lost
-_SPREADS = 6  # of the background, beyond which a cell is in its tail
+_FOLD = 2.5  # the least ratio of a tail's threshold to the median cell
+_HIGHEST_VALLEY = 0.7  # relative to the lower of its two peaks
+_FEWEST_NEGATIVE = 0.1  # a smaller proportion of dark cells is more often tissue lost in a cycle or a scan
+_SPREADS = 6  # robust standard deviations above the median at which the tail begins
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ def suggest_levels(means: Floats) -> Levels:
     Noise alone gives neither, so a negative image has no threshold, however its values are spread.
     """
     values = means[np.isfinite(means)].astype(float)
-    if len(values) < _FEWEST_CELLS or (bright := np.percentile(values, 99.9)) <= 0:
+    bright = np.percentile(values, 99.9) if len(values) >= _FEWEST_CELLS else 0.0
+    if bright <= 0:
         return Levels(0.0, float(values.max(initial=0)), None)
     threshold = _valley(values, bright, _FEWEST_NEGATIVE) or _tail(values, bright)
     if threshold is None:
@@ -48,7 +49,9 @@ def _valley(values: Floats, bright: float, fewest_negative: float) -> float | No
     counts, edges = np.histogram(scaled, 256, (0, np.arcsinh(101)))
     middles = (edges[:-1] + edges[1:]) / 2
     width = max(0.08, 0.7 * scaled.std() * len(values) ** -0.2)
-    near = np.exp(-0.5 * ((middles[:, None] - middles) / width) ** 2) @ counts  # about the cells near each level
+    near = (
+        np.exp(-0.5 * ((middles[:, None] - middles) / width) ** 2) @ counts
+    )  # the smoothed number of cells near each level
     best, found = 0.0, None
     for at in np.flatnonzero((near[1:-1] <= near[:-2]) & (near[1:-1] < near[2:])) + 1:
         left, right = near[:at].argmax(), at + near[at:].argmax()
@@ -56,11 +59,14 @@ def _valley(values: Floats, bright: float, fewest_negative: float) -> float | No
         is_real = near[at] < _HIGHEST_VALLEY * peak and peak - near[at] > 2 * np.sqrt(peak + near[at])
         # Tumour and stroma differ in autofluorescence too, so the shallower the valley, the wider it must be.
         is_wide = is_real and np.sinh(middles[right]) >= (2 + 3 * near[at] / peak) * np.sinh(middles[left])
-        if is_wide and (below := scaled < middles[at]).mean() >= fewest_negative:
-            apart = below.mean() * (1 - below.mean()) * (scaled[~below].mean() - scaled[below].mean()) ** 2
-            if apart > best:
+        if not is_wide:
+            continue
+        below = scaled < middles[at]
+        if below.mean() >= fewest_negative:
+            separation = below.mean() * (1 - below.mean()) * (scaled[~below].mean() - scaled[below].mean()) ** 2
+            if separation > best:
                 floor = left + np.flatnonzero(near[left:right] <= near[at] + 0.05 * peak)
-                best, found = apart, float(linear_below * np.sinh(np.median(middles[floor])))
+                best, found = separation, float(linear_below * np.sinh(np.median(middles[floor])))
     return found
 
 

@@ -22,7 +22,7 @@ class ListedImage:
     region: str
     available: AvailableChannels
     sized: bool  # whether its units are known
-    sample: str = ""  # what a table calls it
+    sample: str = ""  # its name in the cell table
     more: dict[str, str] = field(default_factory=dict)
 
 

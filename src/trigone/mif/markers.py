@@ -1,4 +1,4 @@
-"""What a channel's or a cell type's name says of it."""
+"""Recognising a marker and its role from the name of a channel or a cell type."""
 
 import re
 
@@ -27,11 +27,11 @@ def marker_name(channel: str) -> str:
 
 
 def role_of(marker: str) -> str:
-    """The likeliest role, or "" for a name that is no marker's."""
+    """The likeliest role of a marker, or "" if the name is not a marker's."""
     role = next((role for role, pattern in _PATTERNS.items() if re.fullmatch(pattern, header_key(marker))), LINEAGE)
     return NUCLEAR if role == LINEAGE and {"dapi", "hoechst"} & set(name_words(marker)) else role
 
 
 def slug(name: str) -> str:
-    """A name as part of a biomarker's. It never starts as a radius does, with L and a digit."""
+    """A name as it appears in a biomarker's name. It never starts with L and a digit, which denote a radius."""
     return re.sub(r"^L(?=\d)", "l", re.sub(r"[\W_]", "", name))

@@ -1,4 +1,4 @@
-"""The multiplex immunofluorescence of a study: images, and cell tables made elsewhere."""
+"""The multiplex immunofluorescence (mIF) modality of a study: images, and cell tables made elsewhere."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -40,20 +40,21 @@ class Mif(Modality[MifSettings]):
             self.method = Method.of(context.settings, context.folder, edits)
             if context.frozen:
                 self.method = self.method.following(context.frozen, context.settings)
-            self._give_panels()
+            self._assign_panels()
 
     @classmethod
     def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
         return draft_mif(folder, files)
 
     def _entry(self, row: ImageRow) -> MifImage:
-        context, drawn = self.context, self.context.folder / EDITS / "outlines" / f"{row.name}.geojson"
+        context = self.context
+        drawn = context.folder / EDITS / "outlines" / f"{row.name}.geojson"
         job = CellJob(row.path, row.mpp, row.region, annotations=drawn if drawn.exists() else row.annotations)
         job = replace(job, artefacts=row.artefacts)
         folders = (image_folder(parent, row.name) for parent in (context.results, context.derived))
         return MifImage(job.with_mask(row.mask), None, row.section, row.patient in context.development, *folders)
 
-    def _give_panels(self) -> None:
+    def _assign_panels(self) -> None:
         context = self.context
         default = context.folder / context.settings.panel if context.settings.panel else None
         paths = {name: row.panel or default for name, row in context.images.items()}
@@ -86,7 +87,10 @@ class Mif(Modality[MifSettings]):
             }
 
     def _match_frozen(self) -> Iterator[str]:
-        """Give each image its batch's section and panel. Where only its channels can tell, measuring does it."""
+        """Match each image to a batch of the frozen model, and yield any problems.
+
+        An image that can be matched only by its channels is matched later, when it is measured.
+        """
         inputs = [InputForm(value) for value in self.context.frozen.record["inputs"]] if self.context.frozen else []
         for name, entry in self.entries.items():
             if _form(entry.job) not in inputs:
@@ -104,7 +108,7 @@ class Mif(Modality[MifSettings]):
                 )
 
     def _feature_sets(self, panels: Sequence[tuple[str, Panel]]) -> dict[str, FeatureSet]:
-        """Each section's features. It refuses panels that disagree, and settings or edits that name nothing."""
+        """Each section's features. Raises for panels that disagree, and for settings or edits of unknown markers."""
         sets: dict[str, FeatureSet] = {}
         problems = []
         for section, panel in dict.fromkeys(panels):
@@ -126,7 +130,7 @@ class Mif(Modality[MifSettings]):
         return {each.section: each for each in sets.values()}
 
     def sources(self, row: ImageRow) -> list[Path]:
-        return [row.path, *filter(None, [self.entries[row.name].job.labels])]
+        return self.entries[row.name].job.sources
 
     def image_check(self, row: ImageRow) -> Call:
         entry = self.entries[row.name]
@@ -134,14 +138,16 @@ class Mif(Modality[MifSettings]):
 
     def _models_used(self) -> list[str]:
         images = [entry.job for entry in self.entries.values() if not entry.job.is_table]
-        return [kind for kind in self.method.models if kind != "nuclei" or not all(job.labels for job in images)]
+        segments = any(not job.labels for job in images)
+        return [kind for kind in self.method.models if kind != "nuclei" or segments]
 
     def model_checks(self) -> Iterable[Call]:
         function = "trigone.cells.running:check_cell_model"
         return [(function, {"model": self.method.models[kind]}) for kind in self._models_used()]
 
     def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
-        method, entries = self.method, {name: self.entries[name] for name in images}
+        method = self.method
+        entries = {name: self.entries[name] for name in images}
         run = MifRun(method, ImageSet(runner, images), device)
         run.measure(entries)
         done = {name: run.done[name] for name in images if name in run.done}
@@ -161,14 +167,15 @@ class Mif(Modality[MifSettings]):
             methods=methods_text(method, entries, done),
             definitions={row.name: f"{row.meaning}, {row.unit}." for row in dictionary.itertuples()},
             report_sections=[report_section(run, records, dictionary)] if done else [],
-            network_inputs={"cells": {name: entries[name].called / CELLS for name in done}},
+            network_inputs={"cells": {name: entries[name].derived / CELLS for name in done}},
             assets=method.assets(batches, self._models_used(), forms),
             notes=[*threshold_notes(run), *self._edit_notes(run)],
         )
 
     def _record(self, run: MifRun, row: ImageRow) -> ImageRecord:
-        entry, flags = self.entries[row.name], run.done[row.name].threshold_flags
-        picture = Path(os.path.relpath(entry.called / OVERVIEW, self.context.results))
+        entry = self.entries[row.name]
+        flags = run.done[row.name].threshold_flags
+        picture = Path(os.path.relpath(entry.derived / OVERVIEW, self.context.results))
         if entry.job.is_table or entry.job.labels:
             return run.images.record(row, picture, more_flags=flags)
         model = self.method.models["nuclei"]

@@ -1,4 +1,4 @@
-"""Each nucleus's position, outline and mean intensities, from a block of labels."""
+"""Measuring each nucleus's position, outline and mean intensities in a block of labels."""
 
 import numba
 import numpy as np
@@ -20,7 +20,8 @@ class Nuclei:
         reach = int(radius_um / mpp + 1e-9)
         offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
         offsets = np.ascontiguousarray(offsets[np.hypot(*offsets.T) <= radius_um / mpp + 1e-9])
-        self._moments, grown = np.zeros((int(labels.max()) + 1, 4)), self._labels.copy()
+        self._moments = np.zeros((int(labels.max()) + 1, 4))
+        grown = self._labels.copy()
         if len(self._moments) > 1:
             _measure_and_grow(self._labels, offsets, self._moments, grown, np.full(labels.shape, 2**31 - 1, np.int32))
         self._covered = np.flatnonzero(grown > 0)
@@ -28,7 +29,7 @@ class Nuclei:
         self._sizes = np.bincount(self._owners, minlength=len(self._moments)).clip(1)
 
     def means(self, plane: np.ndarray) -> Floats:
-        """The mean over each nucleus and what lies within `radius_um` of it, and nearer to it than to any other."""
+        """The mean over each nucleus and the pixels within `radius_um` that are nearer to it than to any other."""
         sums = np.bincount(self._owners, plane.ravel()[self._covered], len(self._sizes))
         return (sums / self._sizes).astype(np.float32)
 
@@ -38,7 +39,8 @@ class Nuclei:
         `scatter` is the second moment over the squared area: 0.16 for a disc, and far more where objects share a label.
         """
         pixels, squares = self._moments[:, 0], self._moments[:, 3]
-        centres, rays = self._moments[:, 1:3] / pixels.clip(1)[:, None], np.zeros((len(pixels), len(RAYS)), np.float32)
+        centres = self._moments[:, 1:3] / pixels.clip(1)[:, None]
+        rays = np.zeros((len(pixels), len(RAYS)), np.float32)
         _cast_rays(self._labels, centres, _DIRECTIONS, rays)
         shapes = {
             "x_um": (centres[:, 0] + left_px) * self._mpp,
@@ -50,7 +52,7 @@ class Nuclei:
 
 
 def outlines_um(cells: pd.DataFrame) -> Floats:
-    """Each nucleus's corners, with axes cell, corner, and x or y."""
+    """Each nucleus's outline, as an array (cell, vertex, x or y)."""
     return positions_um(cells)[:, None] + cells[RAYS].to_numpy()[..., None] * _DIRECTIONS
 
 
@@ -58,7 +60,10 @@ def outlines_um(cells: pd.DataFrame) -> Floats:
 def _measure_and_grow(
     labels: np.ndarray, offsets: np.ndarray, moments: np.ndarray, grown: np.ndarray, nearest: np.ndarray
 ) -> None:
-    """A tie goes to the nucleus that comes first in row order, which does not depend on the block."""
+    """Sum each nucleus's moments, and expand it into the background by `offsets`.
+
+    A tie goes to the nucleus that comes first in row order, which does not depend on the block.
+    """
     height, width = labels.shape
     for y in range(height):
         for x in range(width):

@@ -1,4 +1,4 @@
-"""A panel: which channel shows which marker, and what each is for. One panel file stands for one staining batch."""
+"""A panel: which channel shows which marker, and each marker's role. One panel file stands for one staining batch."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,15 +22,15 @@ _UNNAMED = re.compile(r"Channel \d+")
 
 @dataclass(frozen=True)
 class Marker:
-    """`low`, `high` and `threshold` are in the image's own units. A row with no name is a channel that is not used."""
+    """A row of a panel. `low`, `high` and `threshold` are in the image's units. A row with no name is unused."""
 
-    channel: str  # its name, or its number from 1; "" is the marker's name, or in unnamed channels the row's place
+    channel: str  # a name, or a number from 1; "" means the marker's name, or the row's number if channels have none
     name: str
     role: str = ""
     low: float | None = None
     high: float | None = None
     threshold: float | None = None
-    types: tuple[str, ...] = ()  # of a cell table, which count as positive
+    types: tuple[str, ...] = ()  # the cell types of a table that count as positive
 
     key_fields: ClassVar[KeyFields] = ("channel", "name", "role", "low", "high", "threshold", "types")
 
@@ -47,17 +47,17 @@ class Panel:
 
     @property
     def called(self) -> list[Marker]:
-        """The markers for which a cell is positive or negative."""
+        """The markers for which each cell is classified as positive or negative."""
         return [marker for marker in self.markers if marker.name and marker.role != NUCLEAR]
 
     @property
     def design(self) -> dict[str, list[str]]:
-        """What decides the features, whatever the channels and the thresholds are."""
+        """The markers of each role, which decide the features regardless of channels and thresholds."""
         return {role: self.having(role) for role in ROLES if role != NUCLEAR}
 
     @property
     def nuclear_key(self) -> str:
-        """Changes whenever another channel may be the nuclear one."""
+        """Text for a step's key that changes whenever a different channel may be the nuclear one."""
         rows = (
             marker.channel or f"{marker.name} {at}" for at, marker in enumerate(self.markers) if marker.role == NUCLEAR
         )
@@ -70,7 +70,7 @@ class Panel:
         )
 
     def locate(self, source: str, channels: Sequence[str], *, is_table: bool = False) -> dict[str, str]:
-        """Each marker's channel. An `ImageError` says where the panel does not fit the file called `source`."""
+        """Each marker's channel. Raises an `ImageError` if the panel does not fit the file named `source`."""
         title = f"the panel {self.name}".strip()
         unnamed = bool(channels) and all(map(_UNNAMED.fullmatch, channels))
         if (unnamed or any(each.channel.isdecimal() for each in self.markers)) and len(self.markers) != len(channels):
@@ -81,7 +81,8 @@ class Panel:
         found: dict[str, str] = {}
         for place, marker in enumerate(self.markers, 1):
             wanted = marker.channel or (str(place) if unnamed else marker.name)
-            if marker.name and (channel := find_channel(channels, wanted)):
+            channel = find_channel(channels, wanted) if marker.name else None
+            if channel:
                 found[marker.name] = channel
         optional = ("", NUCLEAR) if is_table else ("",)
         needed = [each for each in self.markers if each.role not in optional and not (is_table and each.types)]
@@ -92,7 +93,8 @@ class Panel:
             )
         names = {header_key(name): name for name in found}
         for name, channel in found.items():
-            if (other := names.get(header_key(marker_name(channel)), name)) != name:
+            other = names.get(header_key(marker_name(channel)), name)
+            if other != name:
                 raise ImageError(f'{source} calls a channel "{channel}", but {title} has {name} there, not {other}.')
         return found
 
@@ -115,13 +117,14 @@ def read_panel(path: Path) -> Panel:
     """A table with `marker`, and optionally `channel`, `role`, `low`, `high`, `threshold` and `types`."""
     cells = read_text_table(path, expect=("channel", "marker", "role"), missing=False)
     columns = {name: find_column(cells.columns, name) for name in ("channel", "role", "types", *_NUMBERS)}
-    if not (
-        names := next(filter(None, (find_column(cells.columns, n) for n in ("marker", "marker_name", "name"))), None)
-    ):
+    candidates = (find_column(cells.columns, name) for name in ("marker", "marker_name", "name"))
+    marker_column = next((column for column in candidates if column), None)
+    if not marker_column:
         raise InputError(f'{path.name} has no column "marker". A panel has the columns channel, marker and role.')
     text = pd.DataFrame({key: cells[name] for key, name in columns.items() if name}, cells.index, list(columns), object)
     numbers = pd.DataFrame({key: parse_numbers(mark_missing(text[key]), source=path.name) for key in _NUMBERS})
-    text = text.assign(marker=cells[names]).map(lambda value: value if isinstance(value, str) and value != "NA" else "")
+    text = text.assign(marker=cells[marker_column])
+    text = text.map(lambda value: value if isinstance(value, str) and value != "NA" else "")
     markers = {
         row: Marker(
             own["channel"],
@@ -133,7 +136,7 @@ def read_panel(path: Path) -> Panel:
         for row, own in text.iterrows()
     }
     if not any(marker.name for marker in markers.values()):
-        raise InputError(f"{path.name} names no marker. Give each channel's in the marker column.")
+        raise InputError(f"{path.name} names no marker. Write each channel's marker in the marker column.")
     raise_if_problems(f"{path.name}, row {row}: {problem}" for row, problem in _problems(markers))
     return Panel(tuple(markers.values()), path.stem)
 

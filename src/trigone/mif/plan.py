@@ -1,4 +1,4 @@
-"""Measuring a set of mIF images: find their cells, fix each batch's thresholds, then call and count."""
+"""Measuring a set of mIF images: find their cells, fix each batch's thresholds, then classify and count the cells."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -19,7 +19,7 @@ from trigone.mif.thresholds import Threshold
 from trigone.modality.image_set import ImageSet
 from trigone.pipeline.step import SLIDE, Step
 
-_FAR = 2.5  # the factor between an image's own split and its threshold at which it is flagged
+_FAR = 2.5  # an image is flagged if its own best threshold differs from the one used by this factor
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class MifImage:
     panel: Panel | None
     section: str
     development: bool
-    found: Path  # the folder of its cells
-    called: Path  # the folder of what depends on thresholds
+    found: Path  # the folder of its segmented cells
+    derived: Path  # the folder of the results that depend on thresholds
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,19 @@ class MeasuredImage:
 
     @property
     def threshold_flags(self) -> tuple[str, ...]:
-        far = []
-        for marker in (each for each in self.batch.panel.called if each.role and each.name in self.thresholds):
+        flags = []
+        for marker in self.batch.panel.called:
+            if not marker.role or marker.name not in self.thresholds:
+                continue
             own, used = self.intensities.levels_of(marker), self.thresholds[marker.name].value
             if own and own.threshold and not (used and 1 / _FAR < own.threshold / used < _FAR):
-                far.append(f"{marker.name} parts into negative and positive far from its threshold")
-        return tuple(far)
+                flags.append(f"{marker.name} parts into negative and positive far from its threshold")
+        return tuple(flags)
 
 
 @dataclass
 class MifRun:
-    """`measure` fills in `done` and `batches`."""
+    """One run over a set of mIF images. `measure` fills in `done` and `batches`."""
 
     method: Method
     images: ImageSet
@@ -64,8 +66,9 @@ class MifRun:
     batches: list[Batch] = field(default_factory=list)
 
     def measure(self, entries: Mapping[str, MifImage]) -> None:
-        found = self.images.run({name: [self._finding(entry)] for name, entry in entries.items()})
-        entries, intensities = self._with_panels(entries, found), {}
+        found = self.images.run({name: [self._nuclei_step(entry)] for name, entry in entries.items()})
+        entries = self._with_panels(entries, found)
+        intensities = {}
         for name, entry in entries.items():
             with self.images.excluding(name):
                 intensities[name] = MarkerIntensities.of(name, found[name], entry.panel or Panel(()))
@@ -75,18 +78,19 @@ class MifRun:
                 thresholds = batch.thresholds_for(intensities[name], self.method.edits)
                 features = self.method.features(batch.section, batch.panel)
                 planned[name] = MeasuredImage(batch, intensities[name], features, thresholds, summary={})
-                chains[name] = list(self._calling(name, entries[name], planned[name]))
+                chains[name] = list(self._biomarker_steps(name, entries[name], planned[name]))
         for name, summary in self.images.run(chains).items():
             self.done[name] = replace(planned[name], summary=summary)
 
-    def _finding(self, entry: MifImage) -> Step:
-        job, module = entry.job.for_finding(), "trigone.mif.steps.nuclei"
+    def _nuclei_step(self, entry: MifImage) -> Step:
+        job = entry.job.for_segmentation()
+        module = "trigone.mif.steps.nuclei"
         if job.is_table:
             arguments = {"job": replace(job, outline=None)}
             return Step("nuclei", 1, f"{module}:read_table_cells", entry.found, {SLIDE: [job.path]}, arguments)
         model = None if job.labels else self.method.models["nuclei"]
         files = {
-            SLIDE: _given(job.path, job.labels),
+            SLIDE: job.sources,
             "outline": _given(job.outline),
             "weights": [model.weights] if model else [],
         }
@@ -118,7 +122,9 @@ class MifRun:
                 development = {name: available for name, available in own.items() if entries[name].development}
                 chosen |= follow_sections(own, development or own, section)
         given = {name: entries[name] for name in summaries if name not in available_by_image}
-        return given | {name: replace(entries[name], section=its[0], panel=its[1]) for name, its in chosen.items()}
+        for name, (section, panel) in chosen.items():
+            given[name] = replace(entries[name], section=section, panel=panel)
+        return given
 
     def _fitting_batch(self, name: str, section: str, available: AvailableChannels) -> Batch:
         fitting = []
@@ -142,7 +148,8 @@ class MifRun:
         for name, entry in entries.items():
             if entry.panel:
                 groups.setdefault((entry.section, entry.panel.name, entry.panel), []).append(name)
-        fitted, assigned = [name for name in intensities if entries[name].development], dict[str, Batch]()
+        development = [name for name in intensities if entries[name].development]
+        assigned: dict[str, Batch] = {}
         for (section, _, panel), names in groups.items():
             if self.method.frozen is not None:
                 batch = self.method.frozen_batches(section, panel)[0]
@@ -150,7 +157,7 @@ class MifRun:
                     nuclear = [marker for marker in panel.markers if marker.role == NUCLEAR]
                     batch = replace(batch, panel=replace(batch.panel, markers=(*nuclear, *batch.panel.called)))
             else:
-                others = [intensities[name] for name in fitted if entries[name].section == section]
+                others = [intensities[name] for name in development if entries[name].section == section]
                 own = [intensities[name] for name in names if name in intensities and entries[name].development]
                 normalised = self.method.settings.normalised_threshold
                 batch = Batch.fit(section, panel, own, others, self.method.edits, normalised)
@@ -158,12 +165,13 @@ class MifRun:
             assigned |= {name: batch for name in names if name in intensities}
         return assigned
 
-    def _calling(self, name: str, entry: MifImage, planned: MeasuredImage) -> Iterator[Step]:
-        job, mask = entry.job, None
+    def _biomarker_steps(self, name: str, entry: MifImage, planned: MeasuredImage) -> Iterator[Step]:
+        job = entry.job
+        mask = None
         source = [] if job.is_table else [job.path]
         if planned.features.has_buds and not job.is_table:
-            yield self._epithelium(entry, planned)
-            mask = entry.called / EPITHELIUM
+            yield self._epithelium_step(entry, planned)
+            mask = entry.derived / EPITHELIUM
         files = {SLIDE: source, "cells": [entry.found / NUCLEI], "epithelium": _given(mask)}
         files |= {"outline": _given(job.outline), "annotations": _given(job.annotations)}
         if job.artefacts:
@@ -180,10 +188,12 @@ class MifRun:
             "settings": self.method.settings,
             "may_be_blank": self.may_be_blank,
         }
-        yield Step("biomarkers", 2, "trigone.mif.steps.biomarkers:measure_cells", entry.called, files, arguments)
+        yield Step("biomarkers", 2, "trigone.mif.steps.biomarkers:measure_cells", entry.derived, files, arguments)
 
-    def _epithelium(self, entry: MifImage, planned: MeasuredImage) -> Step:
-        job, intensities, threshold = entry.job.for_finding(), planned.intensities, None
+    def _epithelium_step(self, entry: MifImage, planned: MeasuredImage) -> Step:
+        job = entry.job.for_segmentation()
+        intensities = planned.intensities
+        threshold = None
         if model := self.method.models.get("epithelium"):
             found = {each: find_channel(list(intensities.channels), each) for each in model.channels}
             channels = [
@@ -198,8 +208,9 @@ class MifRun:
             threshold = planned.thresholds[marker].value if marker in planned.thresholds else None
         files = {SLIDE: [job.path], "outline": _given(job.outline), "weights": [model.weights] if model else []}
         arguments = {"job": replace(job, labels=None), "channels": channels, "threshold": threshold, "model": model}
-        function, context = "trigone.mif.steps.epithelium:find_epithelium", {"device": self.device}
-        return Step("epithelium", 1, function, entry.called, files, arguments, context, runs_network=bool(model))
+        function = "trigone.mif.steps.epithelium:find_epithelium"
+        context = {"device": self.device}
+        return Step("epithelium", 1, function, entry.derived, files, arguments, context, runs_network=bool(model))
 
 
 def _given(*paths: Path | None) -> list[Path]:

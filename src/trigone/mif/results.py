@@ -13,7 +13,7 @@ from trigone.io.multiplex.image import Multiplex
 from trigone.io.stored_table import read_stored
 from trigone.mif.markers import LINEAGE, role_of
 from trigone.mif.panel import Marker, Panel
-from trigone.mif.report.overview import called_colours, marker_colours
+from trigone.mif.report.overview import marker_colours, phenotype_colours
 from trigone.mif.steps.job import BUDS, NUCLEI, REGIONS, CellJob
 from trigone.modality.artefacts import MICROMETRES
 from trigone.modality.results import ImageResults, Kind
@@ -33,7 +33,7 @@ class MifResults(ImageResults):
         return self._job.opened()
 
     def cell_outlines(self, table: CellTable) -> Outlines:
-        """The nuclei. Midway through a run they may be newer than the table, whose cells are then circles."""
+        """The outlines of the nuclei. Midway through a run they may be newer than the table; cells are then circles."""
         if self.kind == "multiplex":
             from trigone.mif.nuclei import outlines_um  # imports numba
 
@@ -43,7 +43,7 @@ class MifResults(ImageResults):
         return super().cell_outlines(table)
 
     def cell_colours(self, table: CellTable) -> dict[str, Colour]:
-        return super().cell_colours(table) | called_colours(table.types, self.marker_colours(table))
+        return super().cell_colours(table) | phenotype_colours(table.types, self.marker_colours(table))
 
     def marker_colours(self, table: CellTable) -> dict[str, Colour]:
         markers = tuple(Marker("", name, role_of(name) or LINEAGE) for name in called_markers(table))
@@ -51,9 +51,11 @@ class MifResults(ImageResults):
 
     def regions(self, cells: CellTable) -> list[Shape]:
         """The tissue, the tumour centre, the invasive margin and the budding hotspot."""
-        if not (path := self.folder / REGIONS).exists():
+        path = self.folder / REGIONS
+        if not path.exists():
             return []
         return [shape for shape in read_shapes(path, frame_of(cells) or MICROMETRES) if shape.label != "bud"]
 
     def buds(self) -> pd.DataFrame | None:
-        return read_stored(path, "region") if (path := self.folder / BUDS).exists() else None
+        path = self.folder / BUDS
+        return read_stored(path, "region") if path.exists() else None

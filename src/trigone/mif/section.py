@@ -1,4 +1,4 @@
-"""One image's called cells as tissue, regions, buds, and the counts and sums that its patient's features pool."""
+"""One image's tissue, regions and buds, and the counts and sums that are pooled into its patient's features."""
 
 from dataclasses import dataclass
 
@@ -16,9 +16,9 @@ from trigone.spatial.fronts import front_regions, tumour_mass
 from trigone.spatial.ripley import CrossK
 from trigone.spatial.windows import areas_of, estimate_window, inside, pieces_of
 
-LEFT_OUT = "left out"
-_JOINED_SHARE = 0.85
-_SMALLEST_PIECE_UM2 = 2000  # a stray cell or two on the glass is no tissue
+EXCLUDED = "left out"  # the region of an excluded cell, as stored in users' cell tables
+_JOINED_PROPORTION = 0.85
+_SMALLEST_PIECE_UM2 = 2000  # a stray cell or two on the glass is not tissue
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Section:
 
 
 def lay_out(xy_um: Floats, objects: Objects, drawn: Drawn, field: shapely.Geometry, settings: MifSettings) -> Section:
-    """What the user has drawn is used as it is, within `field`. The rest is estimated from the cells."""
+    """Find the tissue, regions and buds. The user's outlines are used within `field`, and the rest is estimated."""
     tissue, sparse = _tissue_of(xy_um, settings.tissue_gap_um) if drawn.tissue.is_empty else (drawn.tissue, False)
     tissue = areas_of(tissue.intersection(field))
     usable = areas_of(tissue.difference(drawn.excluded))
@@ -41,38 +41,41 @@ def lay_out(xy_um: Floats, objects: Objects, drawn: Drawn, field: shapely.Geomet
     if tumour.is_empty:
         nests = xy_um[objects.cells_in(objects.table["nuclei"] > MOST_NUCLEI)]
         tumour = tumour_mass(nests[inside(usable, nests)], settings.tumour_gap_um, settings.front_um)
-    fronted = shapely.Polygon() if settings.regions == ("tissue",) else tumour
-    areas = {"tissue": usable} | front_regions(tissue, fronted, drawn.excluded, settings.front_um)
-    is_bud = objects.small & ~objects.table["cut"] & inside(usable, _positions(objects.table))
+    zoned_tumour = shapely.Polygon() if settings.regions == ("tissue",) else tumour
+    areas = {"tissue": usable} | front_regions(tissue, zoned_tumour, drawn.excluded, settings.front_um)
+    is_bud = objects.small & ~objects.table["cut"] & inside(usable, positions_um(objects.table))
     buds = objects.table[is_bud].drop(columns="cut").sort_values(["y_um", "x_um"], ignore_index=True)
-    buds["region"] = _regions(areas, _positions(buds))
-    found = _regions(areas, xy_um), objects.cells_in(is_bud), buds, hotspot(_positions(buds))
-    return Section(areas, areas_of(tumour.intersection(usable)), *found, sparse)
+    buds["region"] = _regions(areas, positions_um(buds))
+    return Section(
+        areas=areas,
+        tumour=areas_of(tumour.intersection(usable)),
+        regions=_regions(areas, xy_um),
+        in_bud=objects.cells_in(is_bud),
+        buds=buds,
+        hotspot=hotspot(positions_um(buds)),
+        sparse=sparse,
+    )
 
 
 def _tissue_of(xy_um: Floats, gap_um: float) -> tuple[shapely.Geometry, bool]:
-    """Where cells are too sparse for `gap_um` to join most of them, wider gaps are closed. It says if they were."""
+    """The tissue's area, and whether its cells were so sparse that gaps wider than `gap_um` had to be closed."""
     for widening in (1, 2, 4, 8):
         pieces = pieces_of(estimate_window(xy_um, gap_um * widening))
         tissue = shapely.MultiPolygon([piece for piece in pieces if piece.area >= _SMALLEST_PIECE_UM2])
-        if inside(tissue, xy_um).sum() >= _JOINED_SHARE * len(xy_um):
+        if inside(tissue, xy_um).sum() >= _JOINED_PROPORTION * len(xy_um):
             break
     return tissue, widening > 1
 
 
-def _positions(table: pd.DataFrame) -> Floats:
-    return positions_um(table)
-
-
 def _regions(areas: dict[str, shapely.Geometry], xy_um: Floats) -> pd.Categorical:
     codes = np.select([inside(areas[name], xy_um) for name in (*FRONT_REGIONS, "tissue")], range(4), 4)
-    return pd.Categorical.from_codes(codes, [*FRONT_REGIONS, "tissue", LEFT_OUT])
+    return pd.Categorical.from_codes(codes, [*FRONT_REGIONS, "tissue", EXCLUDED])
 
 
 def tally(section: Section, xy_um: Floats, calls: pd.DataFrame, features: FeatureSet, settings: MifSettings) -> Tally:
     def members(kind: CellClass) -> tuple[Floats, pd.Series]:
         if kind.marker == BUDS:
-            return _positions(section.buds), section.buds["region"].value_counts()
+            return positions_um(section.buds), section.buds["region"].value_counts()
         chosen = kind.members(calls)
         return xy_um[chosen], section.regions[chosen].value_counts()
 
@@ -80,9 +83,10 @@ def tally(section: Section, xy_um: Floats, calls: pd.DataFrame, features: Featur
     points, counts = {}, {}
     for kind in kinds:
         points[kind], by_region = members(kind)
-        counts[kind] = {**by_region, "tissue": by_region.drop(LEFT_OUT).sum()}
-    window, nothing = section.areas["tissue"], np.full(len(features.radii_um), np.nan)
-    cross_k = CrossK(window, features.radii_um, settings.correction) if window.area else lambda *_: nothing
+        counts[kind] = {**by_region, "tissue": by_region.drop(EXCLUDED).sum()}
+    window = section.areas["tissue"]
+    missing = np.full(len(features.radii_um), np.nan)
+    cross_k = CrossK(window, features.radii_um, settings.correction) if window.area else lambda *_: missing
     return {
         "area_mm2": {name: area.area / 1e6 for name, area in section.areas.items()},
         "counts": {name: {kind.name: int(counts[kind][name]) for kind in features.classes} for name in section.areas},

@@ -1,4 +1,4 @@
-"""Multiplex images and cell tables without a study."""
+"""Measuring multiplex images and cell tables without a study."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -31,10 +31,26 @@ from trigone.pipeline.runner import running_in
 
 @dataclass(frozen=True)
 class CellsResult:
-    images: pd.DataFrame  # a row for each image that was measured: its cells, areas, buds and flags
+    """The result of `measure_cells`.
+
+    Attributes
+    ----------
+    images : pandas.DataFrame
+        A row for each measured image, with its number of cells, its areas in mm², its buds and its flags.
+    biomarkers : pandas.DataFrame
+        A row for each measured image, with `image` and a column for each biomarker.
+    thresholds : pandas.DataFrame
+        A row for each marker of each batch, with its threshold and its number of positive cells.
+    failed : dict of str to str
+        The reason for each image that could not be measured, by name.
+    notes : list of str
+        Warnings, such as that no cell is positive for a marker.
+    """
+
+    images: pd.DataFrame
     biomarkers: pd.DataFrame
     thresholds: pd.DataFrame
-    failed: dict[str, str]  # the reason, by image
+    failed: dict[str, str]
     notes: list[str]
 
 
@@ -53,13 +69,56 @@ def measure_cells(
     timeout_s: float = TIMEOUT_S,
     progress: Progress = silent,
 ) -> CellsResult:
-    """Measure each image, scene or image of a table into `out/<name>/`. Images with the same channels share thresholds.
+    """Measure the cells of mIF images or cell tables without a study, as `trigone cells` does.
 
-    `mask` and `annotations` are files for one image, or folders with a file named after each.
+    Every image, scene or image within a table is measured into `out/<name>/`. Images with the same channels form one
+    batch, and share their thresholds. With `panel`, all images form one batch. Results in `out` that are up to date are
+    reused.
+
+    Parameters
+    ----------
+    images : sequence of str or Path
+        Multiplex images and cell tables.
+    out : str or Path
+        The folder for the results. It also gets `summary.csv`, `biomarkers.csv`, `thresholds.csv`, `features.csv` and
+        `exclusions.csv`.
+    mpp : float, optional
+        The pixel size in µm, which replaces what the files state.
+    panel : str or Path, optional
+        A panel file, which gives each channel's marker and role. By default a panel is proposed from the channels'
+        names.
+    nuclear : str, optional
+        The name of the nuclear channel, or its number from 1 as text. It is not used if `panel` is given.
+    thresholds : mapping of str to float, optional
+        Thresholds by marker, in the images' own units. A cell is positive at or above its marker's threshold. They
+        replace the panel's thresholds and the automatic ones.
+    mask : str or Path, optional
+        A label mask, which replaces segmentation, or a GeoJSON outline of the tissue. For several images, give a folder
+        with a file named after each.
+    annotations : str or Path, optional
+        QuPath GeoJSON that outlines the tumour, the tissue or areas to exclude. For several images, give a folder with
+        a file named after each.
+    settings : trigone.mif.settings.MifSettings, optional
+        The settings of `[mif]` in a study, apart from its `panel`. Unless they name `regions`, the whole tissue is
+        measured, and so are the tumour centre and the invasive margin if epithelium can be found.
+    device : str, default="auto"
+        Where the networks run, such as "cpu" or "cuda:0". "auto" uses CUDA if there is a GPU, and otherwise the CPU.
+    timeout_s : float, default=300
+        The seconds without progress after which an image counts as hung, and fails.
+    progress : callable, optional
+        Called with the task's name, the work done and its total.
+
+    Returns
+    -------
+    CellsResult
+        `images` is a DataFrame of each image's cells, areas, buds and flags. `biomarkers` has a row for each image, and
+        `thresholds` one for each marker of each batch. `failed` maps each image that could not be measured to the
+        reason, and `notes` lists warnings.
     """
-    out, failed = Path(out).absolute(), dict[str, str]()  # workers need not share this process's working folder
+    out = Path(out).absolute()  # workers need not share this process's working folder
+    failed: dict[str, str] = {}
     listed = _by_name(images, failed)
-    panels = dict.fromkeys(listed, read_panel(Path(panel))) if panel else _proposed(listed, nuclear, failed)
+    panels = dict.fromkeys(listed, read_panel(Path(panel))) if panel else _proposed_panels(listed, nuclear, failed)
     edits = [Edit(marker, value) for marker, value in (thresholds or {}).items()]
     markers = list(dict.fromkeys(marker.name for each in panels.values() for marker in each.called))
     raise_if_problems(
@@ -72,22 +131,21 @@ def measure_cells(
         settings = settings.model_copy(update={"regions": ("tissue", *FRONT_REGIONS)})
     entries = {}
     for name, own in panels.items():
-        outline, drawn = (
-            _companion(Path(path).absolute() if path else None, name, len(listed)) for path in (mask, annotations)
-        )
+        outline = _companion(mask, name, len(listed))
+        drawn = _companion(annotations, name, len(listed))
         job = CellJob(listed[name].path.absolute(), mpp, listed[name].region, annotations=drawn).with_mask(outline)
         entries[name] = MifImage(job, own, "", True, out / name, out / name)
     method = Method.of(settings, Path(), edits)
     with running_in(out, timeout_s, progress) as runner:
         image_set = ImageSet(runner, entries)
-        sources = {name: [*filter(None, (each.job.path, each.job.labels))] for name, each in entries.items()}
+        sources = {name: each.job.sources for name, each in entries.items()}
         image_set.failed |= failed | runner.hash_files(sources)
         run = MifRun(method, image_set, device, may_be_blank=True)
         run.measure(entries)
-        return _written(run, out)
+        return _write_tables(run, out)
 
 
-def _written(run: MifRun, out: Path) -> CellsResult:
+def _write_tables(run: MifRun, out: Path) -> CellsResult:
     done = run.done
     images = pd.DataFrame(
         [
@@ -120,7 +178,8 @@ def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, L
                 with open_multiplex(path, region=None) as image:
                     own = list_image(image)
         except ImageError as error:
-            failed[stem_of(path)], own = str(error), []
+            failed[stem_of(path)] = str(error)
+            continue
         for each in own:
             name = name_of(each)
             if name.casefold() in first_with:
@@ -128,24 +187,29 @@ def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, L
                 raise InputError(
                     f"{other} and {path} would share one results folder. Rename one, or give each its own --out."
                 )
-            named[name], first_with[name.casefold()] = each, path
+            named[name] = each
+            first_with[name.casefold()] = path
     return named
 
 
-def _proposed(listed: Mapping[str, ListedImage], nuclear: str | None, failed: dict[str, str]) -> dict[str, Panel]:
+def _proposed_panels(
+    listed: Mapping[str, ListedImage], nuclear: str | None, failed: dict[str, str]
+) -> dict[str, Panel]:
     groups: dict[frozenset[str], list[str]] = {}
     for name, each in listed.items():
         groups.setdefault(frozenset(each.available.channels), []).append(name)
     panels: dict[str, Panel] = {}
     for names in groups.values():
-        panel, available = propose_panel([listed[name].available for name in names]), listed[names[0]].available
+        panel = propose_panel([listed[name].available for name in names])
+        available = listed[names[0]].available
         if nuclear and not available.is_table:
             if not (channel := find_channel(available.channels, nuclear)):
                 advice = f'has no channel "{nuclear}". Give --nuclear {quoted(available.channels, 12, last="or")}.'
                 failed |= {name: f"{listed[name].path.name} {advice}" for name in names}
                 continue
             panel = Panel(tuple(_with_nuclear(marker, channel) for marker in panel.markers))
-        panels |= dict.fromkeys(names, replace(panel, name=f"channels of {names[0]}" * (len(groups) > 1)))
+        batch_name = f"channels of {names[0]}" if len(groups) > 1 else ""
+        panels |= dict.fromkeys(names, replace(panel, name=batch_name))
     return {name: panels[name] for name in listed if name in panels}
 
 
@@ -155,9 +219,13 @@ def _with_nuclear(marker: Marker, channel: str) -> Marker:
     return replace(marker, role="") if marker.role == NUCLEAR else marker
 
 
-def _companion(given: Path | None, name: str, images: int) -> Path | None:
-    if given is None or not given.is_dir():
-        if given and images > 1:
+def _companion(file_or_folder: str | Path | None, name: str, images: int) -> Path | None:
+    """The mask or annotation file of the image `name`."""
+    if not file_or_folder:
+        return None
+    given = Path(file_or_folder).absolute()
+    if not given.is_dir():
+        if images > 1:
             raise InputError(f"{given} can serve only one image. Give a folder with a file named after each.")
         return given
     own = sorted(path for path in given.iterdir() if stem_of(path) in (name, f"{name}_mask"))

@@ -19,7 +19,7 @@ SCOPES = ("section", "batch", "image")  # from the widest
 
 
 class ThresholdSource(StoredChoice):
-    """Where a marker's calls come from."""
+    """How a marker's cells were classified as positive or negative."""
 
     EDITED = "edits", "edited"
     PANEL = "panel", "the panel's threshold"
@@ -27,7 +27,7 @@ class ThresholdSource(StoredChoice):
     AUTOMATIC = "automatic", "automatic"
     MOSTLY_TUMOUR = "taken to be mostly tumour", "automatic, assuming mostly tumour"
     NO_POSITIVES = "no positive cells", "no positive cells found"
-    CELL_TABLE = "the tables' own calls", "calls in the cell tables"
+    CELL_TABLE = "the tables' own calls", "as classified in the cell tables"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Threshold:
     key_fields: ClassVar[KeyFields] = ("value", "source", "low", "high")
 
     @property
-    def is_users(self) -> bool:
+    def is_user_set(self) -> bool:
         return self.source in (ThresholdSource.EDITED, ThresholdSource.PANEL, ThresholdSource.RANGE)
 
     @property
@@ -51,23 +51,26 @@ class Threshold:
 
 
 def fit_threshold(marker: Marker, seen: Sequence[Levels], normalised: float) -> Threshold | None:
-    """What the panel says, or else the median over the images that have positive cells. None with nothing to go by.
+    """The panel's threshold, or else the median over the images that have positive cells. None without any data.
 
-    Negative images have no say, and are held to the same threshold, so their noise does not become positive.
+    Negative images do not affect the threshold, but it is applied to them too, so their noise does not become positive.
+    If all images are negative, the threshold has no value.
     """
     positive = [levels for levels in seen if levels.threshold is not None]
     low = _typical([levels.low for levels in positive or seen]) if marker.low is None else marker.low
     if marker.high is not None:
         low, high = marker.low or 0.0, marker.high
     else:  # with no positive cells, the range is wide enough for the background to look dark
-        high = max(_typical([each.high for each in positive or seen]) * (1 if positive else 4), 2 * low) or 1.0
+        headroom = 1 if positive else 4
+        high = max(_typical([each.high for each in positive or seen]) * headroom, 2 * low) or 1.0
     if marker.threshold is not None:
         return Threshold(marker.threshold, ThresholdSource.PANEL, low, high)
     if marker.high is not None:
         return Threshold(low + normalised * (high - low), ThresholdSource.RANGE, low, high)
     if positive:
         return Threshold(_typical([levels.threshold or 0 for levels in positive]), ThresholdSource.AUTOMATIC, low, high)
-    if marker.role == EPITHELIAL and (solid := [levels for levels in seen if levels.if_most]):
+    solid = [levels for levels in seen if levels.if_most]
+    if marker.role == EPITHELIAL and solid:
         value = _typical([levels.if_most or 0 for levels in solid])
         return Threshold(value, ThresholdSource.MOSTLY_TUMOUR, 0.0, _typical([levels.high for levels in solid]))
     return Threshold(None, ThresholdSource.NO_POSITIVES, low, high) if seen else None
@@ -80,7 +83,7 @@ def _typical(values: Sequence[float]) -> float:
 
 @dataclass(frozen=True)
 class Edit:
-    """The user's threshold, for every image or for those of a section, a batch or a name."""
+    """A threshold that the user set, for every image or for one section, batch or image."""
 
     marker: str
     threshold: float
@@ -98,13 +101,13 @@ class Edit:
 
 
 def narrowest(edits: Sequence[Edit], *where: str) -> Edit | None:
-    """The edit that holds for `where`: a marker, section, batch and image."""
+    """The most specific edit that applies to `where`, which is a marker, section, batch and image."""
     fitting = (edit for edit in edits if edit.applies(*where))
     return max(fitting, key=lambda edit: (bool(edit.image), bool(edit.batch), bool(edit.section)), default=None)
 
 
 def edited(threshold: Threshold | None, edits: Sequence[Edit], *where: str) -> Threshold | None:
-    """The threshold under the `narrowest` edit."""
+    """The threshold after the `narrowest` edit has been applied."""
     if not (edit := narrowest(edits, *where)):
         return threshold
     if threshold is None:
@@ -116,15 +119,18 @@ def read_edits(path: Path) -> list[Edit]:
     """A table of `marker` and `threshold`, and optionally `section`, `batch` and `image`. Other columns are notes."""
     if not path.exists():
         return []
-    cells, name = read_text_table(path, expect=("marker", "threshold")), f"{path.parent.name}/{path.name}"
-    columns = {key: column for key in ("marker", "threshold", *SCOPES) if (column := find_column(cells.columns, key))}
+    cells = read_text_table(path, expect=("marker", "threshold"))
+    name = f"{path.parent.name}/{path.name}"
+    found = {key: find_column(cells.columns, key) for key in ("marker", "threshold", *SCOPES)}
+    columns = {key: column for key, column in found.items() if column}
     if not {"marker", "threshold"} <= set(columns):
         raise InputError(f"{name} needs the columns marker and threshold.")
     values = parse_numbers(cells[columns.pop("threshold")], source=name).dropna()
     edits: dict[tuple[str, ...], Edit] = {}
     problems = []
     for row, value in values.items():
-        own = {key: text if isinstance(text := cells.loc[row, column], str) else "" for key, column in columns.items()}
+        written = {key: cells.loc[row, column] for key, column in columns.items()}
+        own = {key: text if isinstance(text, str) else "" for key, text in written.items()}
         edit = Edit(threshold=float(value), origin=f"{name}, row {row}", **own)
         scope = (header_key(edit.marker), *(own.get(key, "").casefold() for key in SCOPES))
         if edits.setdefault(scope, edit).threshold != edit.threshold:

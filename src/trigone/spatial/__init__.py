@@ -1,4 +1,4 @@
-"""Points and grids: graphs, Ripley's functions, neighbourhoods and interactions."""
+"""Spatial statistics of cells: neighbour graphs, Ripley's functions, neighbourhoods and interaction tests."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""The tumour core and the invasive front, as areas."""
+"""The tumour centre and the invasive margin, as polygons."""
 
 import numpy as np
 import shapely
@@ -7,20 +7,21 @@ from trigone.core.arrays import Floats
 from trigone.spatial.windows import areas_of, estimate_window, pieces_of
 
 SMALLEST_TUMOUR_UM2 = 10_000
-_SATELLITE_SHARE = 0.1  # of the largest mass; a smaller one lies beyond the main tumour's border
-_THINNEST_RIM_UM = 100  # of other tissue beside the tumour, for there to be a front
+_SATELLITE_PROPORTION = 0.1  # a mass below this proportion of the largest is not part of the main tumour
+_THINNEST_RIM_UM = 100  # the least width of other tissue beside the tumour that makes an invasive margin
 
 
 def tumour_mass(nest_xy_um: Floats, gap_um: float, front_um: float) -> shapely.Geometry:
-    """The main tumour, from the cells of its nests: those within `gap_um` of each other make one mass.
+    """The main tumour, estimated from the cells of its nests. It is empty if there is no tumour.
 
-    Enclosed stroma belongs to it, unless there is more than a circle of radius `front_um`. It is empty without tumour.
+    Cells within `gap_um` of each other form one mass. Enclosed stroma belongs to the mass, unless its area exceeds that
+    of a circle of radius `front_um`.
     """
     masses = [
         shapely.Polygon(piece.exterior, [hole for hole in piece.interiors if _area(hole) > np.pi * front_um**2])
         for piece in pieces_of(estimate_window(nest_xy_um, gap_um))
     ]
-    least = max(SMALLEST_TUMOUR_UM2, _SATELLITE_SHARE * max((mass.area for mass in masses), default=0))
+    least = max(SMALLEST_TUMOUR_UM2, _SATELLITE_PROPORTION * max((mass.area for mass in masses), default=0))
     return shapely.union_all([mass for mass in masses if mass.area >= least])
 
 
@@ -28,17 +29,18 @@ def _area(ring: shapely.LinearRing) -> float:
     return shapely.Polygon(ring).area
 
 
-@np.errstate(all="ignore")  # GEOS divides by zero where edges are parallel, and copes
+@np.errstate(all="ignore")  # GEOS divides by zero where edges are parallel, which is harmless
 def front_regions(
     tissue: shapely.Geometry, tumour: shapely.Geometry, excluded: shapely.Geometry, front_um: float
 ) -> dict[str, shapely.Geometry]:
-    """`core`, `front_in` and `front_out`, which do not overlap, lie in `tissue` and avoid what is `excluded`.
+    """The tumour centre (`core`) and the inner and outer invasive margin (`front_in` and `front_out`).
 
-    The front is within `front_um` of where the tumour borders other tissue, and never leaves that piece of tissue.
-    There is none where the tumour meets glass or an excluded area.
+    The three regions do not overlap, lie in `tissue` and avoid the `excluded` area. The margin extends `front_um` to
+    each side of the tumour's border with other tissue, within the same piece of tissue. There is no margin where the
+    tumour meets glass or an excluded area.
     """
     usable = tissue.difference(excluded)
-    bands = [_band(piece, tumour, excluded, front_um) for piece in pieces_of(tissue) if piece.intersects(tumour)]
+    bands = [_margin_band(piece, tumour, excluded, front_um) for piece in pieces_of(tissue) if piece.intersects(tumour)]
     front = areas_of(shapely.union_all(bands).difference(excluded))
     return {
         "core": areas_of(areas_of(usable.intersection(tumour)).difference(front)),
@@ -47,7 +49,7 @@ def front_regions(
     }
 
 
-def _band(
+def _margin_band(
     piece: shapely.Polygon, tumour: shapely.Geometry, excluded: shapely.Geometry, front_um: float
 ) -> shapely.Geometry:
     beside = piece.difference(tumour).difference(excluded)

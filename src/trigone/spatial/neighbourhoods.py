@@ -1,4 +1,4 @@
-"""What surrounds each cell: its neighbours' markers and types, spatial contexts, and patches, as in imcRtools."""
+"""Summaries of each cell's neighbours, as in imcRtools: their markers and types, spatial contexts, and patches."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -13,27 +13,92 @@ from trigone.spatial.graphs import Graph
 
 
 def neighbour_counts(graph: Graph, codes: Integers, kinds: int) -> Integers:
-    """How many of each cell's neighbours have each code, as an array (cell, kind). The cell itself does not count."""
+    """Count each cell's neighbours of each type. The cell itself is not counted.
+
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array of shape (n_cells, n_cells)
+        A neighbour graph from `trigone.spatial.graphs`.
+    codes : ndarray of int, of shape (n_cells,)
+        Each cell's type, from 0 to `kinds` - 1.
+    kinds : int
+        The number of types.
+
+    Returns
+    -------
+    ndarray of int, of shape (n_cells, kinds)
+        The counts.
+    """
     sources = np.repeat(np.arange(len(codes)), np.diff(graph.indptr))
     return np.bincount(sources * kinds + codes[graph.indices], minlength=len(codes) * kinds).reshape(-1, kinds)
 
 
 def neighbour_shares(graph: Graph, codes: Integers, kinds: int) -> Floats:
-    """`neighbour_counts` as shares. A cell with no neighbour has zeros."""
+    """Compute the proportion of each type among each cell's neighbours.
+
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array of shape (n_cells, n_cells)
+        A neighbour graph from `trigone.spatial.graphs`.
+    codes : ndarray of int, of shape (n_cells,)
+        Each cell's type, from 0 to `kinds` - 1.
+    kinds : int
+        The number of types.
+
+    Returns
+    -------
+    ndarray of shape (n_cells, kinds)
+        The proportions. A cell with no neighbour has zeros.
+    """
     return neighbour_counts(graph, codes, kinds) / np.maximum(np.diff(graph.indptr), 1)[:, None]
 
 
 def neighbour_means(graph: Graph, values: Floats) -> Floats:
-    """The mean of `values` (cell, marker) over each cell's neighbours. A cell with no neighbour has NaN."""
+    """Average values, such as marker intensities, over each cell's neighbours.
+
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array of shape (n_cells, n_cells)
+        A neighbour graph from `trigone.spatial.graphs`, with a weight of 1 on every edge.
+    values : ndarray of shape (n_cells, n_markers)
+        Each cell's own values.
+
+    Returns
+    -------
+    ndarray of shape (n_cells, n_markers)
+        The means. A cell with no neighbour has NaN.
+    """
     degree = np.diff(graph.indptr)
     return graph @ values / np.where(degree, degree, np.nan)[:, None]
 
 
 def spatial_contexts(counts: Integers, names: Sequence[str], share: float = 0.9) -> NDArray[np.object_]:
-    """Each cell's fewest neighbourhoods that hold `share` of its neighbours, as in "1_10_8"; "" if it has none.
+    """Find each cell's spatial context: the fewest neighbourhoods that hold a given proportion of its neighbours.
 
-    `counts` is (cell, neighbourhood), and ties go to the earlier column. Counts are compared as whole numbers, so 36 of
-    40 reaches 0.9, which a sum of floats may miss.
+    Ties go to the earlier column. Counts are compared as integers, so 36 of 40 reaches 0.9, which a sum of floats may
+    miss.
+
+    Parameters
+    ----------
+    counts : ndarray of int, of shape (n_cells, n_neighbourhoods)
+        How many of each cell's neighbours lie in each neighbourhood, as from `neighbour_counts`.
+    names : sequence of str
+        The name of each neighbourhood.
+    share : float, default=0.9
+        The proportion of a cell's neighbours that its context must hold.
+
+    Returns
+    -------
+    ndarray of str, of shape (n_cells,)
+        The names in each cell's context, sorted as text and joined by "_", as in "1_10_8". A cell with no neighbour has
+        "".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trigone.spatial.neighbourhoods import spatial_contexts
+    >>> spatial_contexts(np.array([[36, 4, 0], [20, 2, 18]]), ["1", "2", "3"]).tolist()
+    ['1', '1_3']
     """
     order = np.argsort(-counts, axis=1, kind="stable")
     ranked = np.take_along_axis(counts, order, axis=1)
@@ -47,9 +112,21 @@ def spatial_contexts(counts: Integers, names: Sequence[str], share: float = 0.9)
 
 
 def patches(graph: Graph, chosen: Mask, least_cells: int = 1) -> Integers:
-    """Connected groups of the chosen cells, numbered from 1 in the order of their first cell; 0 for every other cell.
+    """Find connected groups (patches) of the chosen cells.
 
-    A patch under `least_cells` becomes 0, and leaves its number unused.
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array of shape (n_cells, n_cells)
+        A neighbour graph from `trigone.spatial.graphs`. The direction of its edges is ignored.
+    chosen : ndarray of bool, of shape (n_cells,)
+        The cells that may belong to a patch, such as the tumour cells.
+    least_cells : int, default=1
+        Patches with fewer cells are dropped, and their numbers stay unused.
+
+    Returns
+    -------
+    ndarray of int, of shape (n_cells,)
+        Each cell's patch, or 0 for none. Patches are numbered from 1 in the order of their first cell.
     """
     component = connected_components(graph[chosen][:, chosen], directed=False)[1]
     numbers = np.zeros(len(chosen), int)

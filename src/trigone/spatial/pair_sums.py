@@ -1,6 +1,7 @@
-"""The loops behind Ripley's K. Points are sorted into a grid, so each row near a centre is one run of memory.
+"""Compiled loops that sum the pairs of points for Ripley's K.
 
-They use few of NumPy's functions, each of which would add seconds to compiling them on first use.
+Points are sorted into a grid, so each row of squares near a centre is contiguous in memory. The loops call few NumPy
+functions, because each one would add seconds to compilation on first use.
 """
 
 import math
@@ -11,16 +12,16 @@ import numpy as np
 
 SHIFTS = 128  # steps across the table of a window's overlaps with itself
 _RINGS = 64
-_HEAVIEST = 100.0  # spatstat's cap on a pair's weight
+_MAX_WEIGHT = 100.0  # spatstat's cap on a pair's weight
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Grid(NamedTuple):
-    """Points in row order of squares. Those of square i are at `starts[i]` up to `starts[i + 1]`."""
+    """Points sorted by grid square, row by row. The points of square i are at `starts[i] : starts[i + 1]`."""
 
     x: np.ndarray
     y: np.ndarray
-    order: np.ndarray  # where each was before
+    order: np.ndarray  # each point's index before sorting
     starts: np.ndarray
     left: float
     top: float
@@ -30,7 +31,7 @@ class Grid(NamedTuple):
 
 
 def sort_into_grid(xy: np.ndarray, reach: float) -> Grid:
-    """A grid for finding what lies within `reach`, with about as many squares as points at most."""
+    """Build a grid for finding the points within `reach`. It has at most about as many squares as points."""
     x, y = xy[:, 0], xy[:, 1]
     left, top = x.min(), y.min()
     width, height = x.max() - left, y.max() - top
@@ -44,7 +45,7 @@ def sort_into_grid(xy: np.ndarray, reach: float) -> Grid:
 
 @_compiled
 def _sort_by_key(keys: np.ndarray, order: np.ndarray, starts: np.ndarray) -> None:
-    """Fill `order` so that the places of key k are `order[starts[k] : starts[k + 1]]`."""
+    """Counting sort: fill `order` so that the indices with key k are `order[starts[k] : starts[k + 1]]`."""
     for key in range(len(starts)):
         starts[key] = 0
     for i in range(len(keys)):
@@ -59,7 +60,9 @@ def _sort_by_key(keys: np.ndarray, order: np.ndarray, starts: np.ndarray) -> Non
 @_compiled
 def _runs(grid: Grid, x: float, y: float, reach: float, runs: np.ndarray) -> int:
     """Fill `runs` with the start and stop of each row's points that may be within `reach`. Returns how many."""
-    x, y, reach, count = (x - grid.left) / grid.side, (y - grid.top) / grid.side, reach / grid.side + 1e-9, 0
+    x, y = (x - grid.left) / grid.side, (y - grid.top) / grid.side
+    reach = reach / grid.side + 1e-9
+    count = 0
     for row in range(max(math.floor(y - reach), 0), min(math.floor(y + reach) + 1, grid.rows)):
         half = math.sqrt(max(reach**2 - max(row - y, y - row - 1, 0.0) ** 2, 0.0))
         first, stop = max(math.floor(x - half), 0), min(math.floor(x + half) + 1, grid.columns)
@@ -72,7 +75,7 @@ def _runs(grid: Grid, x: float, y: float, reach: float, runs: np.ndarray) -> int
 
 @_compiled
 def _squared_distances(grid: Grid, x: float, y: float, reach: float, runs: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """To the points within `reach` and some beyond, written into `out`."""
+    """The squared distances from (x, y) to the points within `reach` and to some beyond, written into `out`."""
     count = 0
     for run in range(_runs(grid, x, y, reach, runs)):
         xs, ys, to = grid.x[runs[run, 0] : runs[run, 1]], grid.y[runs[run, 0] : runs[run, 1]], out[count:]
@@ -83,7 +86,7 @@ def _squared_distances(grid: Grid, x: float, y: float, reach: float, runs: np.nd
 
 
 @_compiled
-def _fewer_than(values: np.ndarray, limit: float) -> int:
+def _count_below(values: np.ndarray, limit: float) -> int:
     count = 0
     for j in range(len(values)):
         count += values[j] < limit
@@ -94,7 +97,11 @@ def _fewer_than(values: np.ndarray, limit: float) -> int:
 def _near_edges(
     edges: np.ndarray, middles: Grid, x: float, y: float, reach: float, runs: np.ndarray, out: np.ndarray
 ) -> np.ndarray:
-    """Rows of: the signed distance to an edge's line, its ends' places along that line, and the distance to it."""
+    """A row for each of the window's edges near (x, y).
+
+    It holds the signed distance to the edge's line, the positions of its two ends along that line, and the distance to
+    the edge itself.
+    """
     count = 0
     for run in range(_runs(middles, x, y, reach, runs)):
         for edge in range(runs[run, 0], runs[run, 1]):
@@ -111,12 +118,14 @@ def _near_edges(
 
 @_compiled
 def _add_isotropic(squares: np.ndarray, near: np.ndarray, to_edge: float, radii: np.ndarray, sums: np.ndarray) -> None:
-    """Add to `sums` what each pair weighs beyond 1: it weighs 1 over the share of its circle that is in the window.
+    """Add Ripley's isotropic edge correction to `sums`, which already count each pair with a weight of 1.
 
-    Seen from inside, the window's edges add up to a full turn, and their parts within the circle to what it loses.
-    Pairs are sorted into rings, so that an edge is looked at only by those whose circles it may cross.
+    A pair's weight is 1 over the proportion of its circle that lies in the window. Seen from the centre, the window's
+    edges subtend a full turn, and their parts within the circle subtend the angle that lies outside the window. Pairs
+    are sorted into rings by distance, so each edge is tested only against the circles that it may cross.
     """
-    reach, count = _largest(radii), 0
+    reach = _largest(radii)
+    count = 0
     distances, rings = np.empty(len(squares)), np.empty(len(squares), np.int64)
     for j in range(len(squares)):
         if to_edge**2 < squares[j] < reach**2:
@@ -138,7 +147,7 @@ def _add_isotropic(squares: np.ndarray, near: np.ndarray, to_edge: float, radii:
     for ring in range(1, _RINGS):
         enclosed[ring] += enclosed[ring - 1]
     for j in range(count):
-        extra = 1 / max(1 - (lost[j] + enclosed[rings[j]]) / (2 * math.pi), 1 / _HEAVIEST) - 1
+        extra = 1 / max(1 - (lost[j] + enclosed[rings[j]]) / (2 * math.pi), 1 / _MAX_WEIGHT) - 1
         for k in range(len(radii)):
             sums[k] += extra * (distances[j] < radii[k])
 
@@ -152,7 +161,7 @@ def _largest(values: np.ndarray) -> float:
 
 
 @_compiled
-def counted(
+def pair_counts(
     centres: np.ndarray,
     others: Grid,
     radii: np.ndarray,
@@ -162,28 +171,31 @@ def counted(
     border: bool,
     isotropic: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """At each radius, the weighted sum of closer pairs, and the centres that it is over."""
-    sums, used, reach = np.zeros(len(radii)), np.zeros(len(radii)), _largest(radii)
+    """For each radius, the weighted number of pairs that are closer than it, and the number of centres used."""
+    sums, used = np.zeros(len(radii)), np.zeros(len(radii))
+    reach = _largest(radii)
     runs = np.empty((max(others.rows, middles.rows), 2), np.int64)
-    squares_room, near_room = np.empty(len(others.x)), np.empty((len(edges), 4))
+    squares_buffer, near_buffer = np.empty(len(others.x)), np.empty((len(edges), 4))
     for i in range(len(centres)):
         x, y = centres[i, 0], centres[i, 1]
-        squares = _squared_distances(others, x, y, reach, runs, squares_room)
-        near = _near_edges(edges, middles, x, y, edge_reach, runs, near_room) if border or isotropic else near_room[:0]
+        squares = _squared_distances(others, x, y, reach, runs, squares_buffer)
+        near = (
+            _near_edges(edges, middles, x, y, edge_reach, runs, near_buffer) if border or isotropic else near_buffer[:0]
+        )
         to_edge = math.inf
         for edge in range(len(near)):
             to_edge = min(to_edge, near[edge, 3])
-        itself = min(_fewer_than(squares, 1e-18), 1)
+        itself = min(_count_below(squares, 1e-18), 1)
         for k in range(len(radii)):
             if not border or to_edge >= radii[k]:
-                sums[k] += max(_fewer_than(squares, radii[k] ** 2) - itself, 0)
+                sums[k] += max(_count_below(squares, radii[k] ** 2) - itself, 0)
                 used[k] += 1
         if isotropic and to_edge < reach:
             _add_isotropic(squares, near, to_edge, radii, sums)
     return sums, used
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})  # so that the sum is taken in vectors
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})  # so that the sum is vectorised
 def _weight_within(squares: np.ndarray, weights: np.ndarray, limit: float) -> float:
     total = 0.0
     for j in range(len(squares)):
@@ -192,25 +204,32 @@ def _weight_within(squares: np.ndarray, weights: np.ndarray, limit: float) -> fl
 
 
 @_compiled
-def translated(centres: np.ndarray, others: Grid, radii: np.ndarray, reach: float, overlaps: np.ndarray) -> np.ndarray:
-    """At each radius, the sum over closer pairs of 1 over the share of the window that their shift leaves.
+def translation_sums(
+    centres: np.ndarray, others: Grid, radii: np.ndarray, reach: float, overlaps: np.ndarray
+) -> np.ndarray:
+    """For each radius, the number of pairs that are closer than it, weighted by the translation correction.
 
-    `overlaps` has that share for shifts from -`reach` to `reach`, each way, in `SHIFTS` steps and one more. It is
-    interpolated bilinearly, which is exact for a rectangle.
+    A pair's weight is 1 over the proportion of the window that overlaps its copy shifted by the pair's offset.
+    `overlaps` tabulates that proportion for shifts from -`reach` to `reach` along each axis, in `SHIFTS` steps and one
+    more. It is interpolated bilinearly, which is exact for a rectangle.
     """
-    sums, runs, table = np.zeros(len(radii)), np.empty((others.rows, 2), np.int64), overlaps.ravel()
-    squares_room, weights, per_um = np.empty(len(others.x)), np.empty(len(others.x)), SHIFTS / 2 / reach
+    sums = np.zeros(len(radii))
+    runs = np.empty((others.rows, 2), np.int64)
+    table = overlaps.ravel()
+    squares_buffer, weights = np.empty(len(others.x)), np.empty(len(others.x))
+    per_um = SHIFTS / 2 / reach
     for i in range(len(centres)):
-        x, y, count = centres[i, 0], centres[i, 1], 0
-        squares = _squared_distances(others, x, y, reach, runs, squares_room)
+        x, y = centres[i, 0], centres[i, 1]
+        count = 0
+        squares = _squared_distances(others, x, y, reach, runs, squares_buffer)
         for run in range(_runs(others, x, y, reach, runs)):
             xs, ys, to = others.x[runs[run, 0] : runs[run, 1]], others.y[runs[run, 0] : runs[run, 1]], weights[count:]
             for j in range(len(xs)):
                 to[j] = _overlap(table, (xs[j] - x + reach) * per_um, (ys[j] - y + reach) * per_um)
             count += len(xs)
         for j in range(count):
-            weights[j] = 1 / max(weights[j], 1 / _HEAVIEST)
-        itself = min(_fewer_than(squares, 1e-18), 1)
+            weights[j] = 1 / max(weights[j], 1 / _MAX_WEIGHT)
+        itself = min(_count_below(squares, 1e-18), 1)
         for k in range(len(radii)):
             sums[k] += max(_weight_within(squares, weights, radii[k] ** 2) - itself, 0.0)
     return sums

@@ -1,4 +1,4 @@
-"""Windows: the area that a set of cells occupies, and which points lie in an area."""
+"""Observation windows: the area that a set of cells occupies, and which points lie in an area."""
 
 import cv2
 import numba
@@ -10,13 +10,14 @@ from trigone.core.arrays import Floats, Mask
 
 CELL_RADIUS_UM = 5.0
 _FINEST_STEP_UM, _MOST_STEPS = 2.0, 2500
-_HAIR_UM = 1e-6
+_TOLERANCE_UM = 1e-6
 
 
 def estimate_window(xy_um: Floats, gap_um: float = 200.0) -> shapely.Geometry:
-    """The area of cells at these positions, with every gap narrower than `gap_um` closed.
+    """The area that cells at these positions occupy, with every gap narrower than `gap_um` closed.
 
-    It is what a disc of that diameter cannot reach without touching a cell's centre, widened by `CELL_RADIUS_UM`.
+    It is the area that a disc of that diameter cannot reach without touching a cell's centre, widened by
+    `CELL_RADIUS_UM`.
     """
     if not len(xy_um):
         return shapely.Polygon()
@@ -44,14 +45,17 @@ def pieces_of(area: shapely.Geometry) -> list[shapely.Polygon]:
 
 
 def areas_of(geometry: shapely.Geometry) -> shapely.MultiPolygon:
-    """The geometry without the lines and points that cutting leaves."""
+    """The polygons of a geometry, without the lines and points that an intersection or a difference may leave."""
     return shapely.MultiPolygon(pieces_of(geometry))
 
 
 def edges_of(area: shapely.Geometry, longest_um: float = np.inf) -> Floats:
-    """Rows of x0, y0, x1, y1, with the area on their left. It is widened by a hair, so that its border is inside."""
-    with np.errstate(all="ignore"):  # GEOS divides by zero at a straight corner, and copes
-        widened = shapely.orient_polygons(area.buffer(_HAIR_UM, join_style="mitre"))
+    """The area's edges as rows of x0, y0, x1, y1, with the area on their left.
+
+    The area is first widened very slightly, so that a point on its border counts as inside.
+    """
+    with np.errstate(all="ignore"):  # GEOS divides by zero at a straight corner, which is harmless
+        widened = shapely.orient_polygons(area.buffer(_TOLERANCE_UM, join_style="mitre"))
     rings = shapely.get_rings(shapely.get_parts(shapely.segmentize(widened, min(longest_um, 1e12))))
     points, ring = shapely.get_coordinates(rings, return_index=True)
     return np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]]
@@ -61,20 +65,26 @@ def inside(area: shapely.Geometry, xy_um: Floats) -> Mask:
     """Whether each point lies in `area` or on its border."""
     if area.is_empty:
         return np.zeros(len(xy_um), bool)
-    edges, (_, top, _, bottom) = edges_of(area), area.bounds
+    edges = edges_of(area)
+    _, top, _, bottom = area.bounds
     bands = np.linspace(top - 1, bottom + 1, min(len(edges), 4096) + 1)
     first, last = (np.searchsorted(bands, y) - 1 for y in np.sort(edges[:, 1::2], axis=1).T)
     edge = np.repeat(np.arange(len(edges)), last - first + 1)
     band = first[edge] + np.arange(len(edge)) - np.searchsorted(edge, edge)
-    order, found = np.argsort(band), np.zeros(len(xy_um), bool)
+    order = np.argsort(band)
+    found = np.zeros(len(xy_um), bool)
     starts = np.searchsorted(band[order], np.arange(len(bands)))
-    _cross(edges[edge[order]], starts, bands[0], bands[1] - bands[0], np.array(xy_um, float, order="C"), found)
+    _count_crossings(
+        edges[edge[order]], starts, bands[0], bands[1] - bands[0], np.array(xy_um, float, order="C"), found
+    )
     return found
 
 
 @numba.njit(cache=True, nogil=True)
-def _cross(edges: np.ndarray, starts: np.ndarray, top: float, height: float, xy: np.ndarray, odd: np.ndarray) -> None:
-    """Flip `odd` for each edge that a ray from the point crosses. The edges that reach its band are at `starts`."""
+def _count_crossings(
+    edges: np.ndarray, starts: np.ndarray, top: float, height: float, xy: np.ndarray, odd: np.ndarray
+) -> None:
+    """Flip a point's `odd` for each edge that a ray from it crosses. `starts` indexes the edges of each band."""
     for point in range(len(xy)):
         x, y = xy[point, 0], xy[point, 1]
         band = (y - top) / height

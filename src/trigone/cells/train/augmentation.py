@@ -1,4 +1,4 @@
-"""Training crops of nuclei: turned, scaled, relit, and degraded as other instruments would see them."""
+"""Augmented training crops of nuclei: rotated, scaled, and degraded to mimic other stains and instruments."""
 
 import math
 
@@ -26,9 +26,9 @@ def smooth_noise(random: Generator, shape: tuple[int, ...], grain_px: float) -> 
 
 
 def crop(example: Outlined, diameter_px: float, random: Generator) -> tuple[Floats, Integers]:
-    """Light and labels around a random nucleus, at any angle and a little stretched, with nuclei of `diameter_px`."""
+    """The intensities and labels around a random nucleus, rotated, slightly stretched, and scaled to `diameter_px`."""
     angle, stretch = random.uniform(0, 2 * math.pi), math.exp(random.normal(0, 0.14))
-    if random.random() < 0.3:  # square to the image's edges, which then cut nuclei as they do in use
+    if random.random() < 0.3:  # parallel to the image's edges, which then cut nuclei as they do in real use
         angle = random.integers(4) * math.pi / 2
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     step = example.diameter_px / diameter_px
@@ -44,8 +44,8 @@ def crop(example: Outlined, diameter_px: float, random: Generator) -> tuple[Floa
     return light, warped(example.labels, 1, cv2.INTER_NEAREST).astype(np.int32)
 
 
-def nothing(random: Generator) -> tuple[Floats, Integers]:
-    """Bare stroma; or glass, once its own noise and shading have been stretched to the brightness of nuclei."""
+def empty_crop(random: Generator) -> tuple[Floats, Integers]:
+    """A crop without nuclei: bare stroma, or glass whose noise and shading are made as bright as nuclei."""
     labels = np.zeros(_SHAPE, np.int32)
     if random.random() < 0.4:
         return _autofluorescence(random), labels
@@ -55,7 +55,7 @@ def nothing(random: Generator) -> tuple[Floats, Integers]:
 
 
 def _autofluorescence(random: Generator) -> Floats:
-    """Stroma's dim glow: mottled at several scales, often drawn out into fibres, and torn by clefts."""
+    """Simulate the autofluorescence of stroma: mottled at several scales, often with fibres and clefts."""
     grains = np.array([2.5, 6, 14, 35]) * log_uniform(random, 0.7, 1.5)
     fields = np.stack([smooth_noise(random, _SHAPE, grain) for grain in grains])
     if random.random() < 0.5:
@@ -69,7 +69,7 @@ def _autofluorescence(random: Generator) -> Floats:
 
 
 def as_counts(light: Floats, counts: float, random: Generator) -> Floats:
-    """What an ion detector makes of `light`, with `counts` for a pixel of light 1, and now and then a hot pixel."""
+    """Simulate an ion detector, with a mean of `counts` for a pixel of intensity 1, and occasional hot pixels."""
     seen = random.poisson(np.maximum(light, 0) * counts + random.uniform(0, 0.02) * counts) / counts
     seen *= np.exp(random.normal(0, random.uniform(0, 0.2), light.shape))
     hot = random.random(light.shape) < random.choice([0, 0.001])
@@ -77,8 +77,8 @@ def as_counts(light: Floats, counts: float, random: Generator) -> Floats:
 
 
 def degraded(light: Floats, labels: Integers, diameter_px: float, random: Generator) -> tuple[Floats, Integers]:
-    """The crop under another stain, exposure and instrument."""
-    light = _recorded(_relit(light, labels, random), diameter_px, random)
+    """The crop as it might look with another stain, exposure and instrument."""
+    light = _vary_instrument(_vary_staining(light, labels, random), diameter_px, random)
     if random.random() < 0.08:  # the scan stopped here
         part = np.s_[random.integers(CROP_PX // 2, CROP_PX) :]
         where = (part, np.s_[:]) if random.random() < 0.5 else (np.s_[:], part)
@@ -87,7 +87,7 @@ def degraded(light: Floats, labels: Integers, diameter_px: float, random: Genera
     return light * np.float32(gain), labels
 
 
-def _relit(light: Floats, labels: Integers, random: Generator) -> Floats:
+def _vary_staining(light: Floats, labels: Integers, random: Generator) -> Floats:
     light = np.maximum(light, 0) ** np.float32(math.exp(random.normal(0, 0.18)))
     if random.random() < 0.3:
         light *= np.exp(smooth_noise(random, _SHAPE, random.uniform(25, 70)) * random.uniform(0, 0.4))
@@ -101,7 +101,7 @@ def _relit(light: Floats, labels: Integers, random: Generator) -> Floats:
     return light.astype(np.float32)
 
 
-def _recorded(light: Floats, diameter_px: float, random: Generator) -> Floats:
+def _vary_instrument(light: Floats, diameter_px: float, random: Generator) -> Floats:
     if random.random() < 0.2:
         light = blurred(light, random.uniform(0.4, 1.2) * diameter_px / WORKING_DIAMETER_PX)
     if (kind := random.random()) > 0.42:

@@ -1,4 +1,4 @@
-"""How well found nuclei agree with outlined ones."""
+"""Scoring segmented nuclei against outlined ones."""
 
 from dataclasses import astuple, dataclass
 
@@ -20,14 +20,14 @@ class Matches:
 
     @property
     def f1(self) -> float:
-        """Missing where there is nothing to find and nothing was found."""
+        """The F1 score. It is NaN if no nucleus was outlined and none was found."""
         return 2 * self.matched / (self.outlined + self.found) if self.outlined + self.found else float("nan")
 
 
 def match_nuclei(outlined: Integers, found: Integers) -> Matches:
-    """Two nuclei match if their intersection is over half of their union, so none can match twice.
+    """Count matches. Two nuclei match if their intersection over union exceeds 0.5, so none can match twice.
 
-    Found nuclei that lie mostly where `outlined` is negative, and nobody looked, do not count.
+    Found nuclei that lie mostly in an unannotated area, where `outlined` is negative, are not counted.
     """
     either = (outlined > 0) | (found > 0)
     (true_ids, true_index, true_areas), (found_ids, found_index, found_areas) = (

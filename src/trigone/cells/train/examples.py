@@ -1,19 +1,19 @@
-"""Outlined nuclei to learn from, and the brightness and size at which the network sees nuclei."""
+"""A training example: a nuclear image with its outlined nuclei."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from trigone.cells.levels import Levels, evened
+from trigone.cells.levels import Levels, mean_filtered
 from trigone.core.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
 class Outlined:
-    """A nuclear image and its labels: 0 for background, and -1 where nobody looked for nuclei.
+    """A nuclear image and its labels, which are 0 for background and -1 for unannotated areas.
 
-    `delimited` is False where nothing but the outlines themselves says where their author looked.
+    `delimited` is False if the annotated area was not given, and had to be inferred from the outlines.
     """
 
     image: Floats
@@ -22,15 +22,15 @@ class Outlined:
 
     @cached_property
     def diameter_px(self) -> float:
-        """That of the nucleus under the median nuclear pixel, so that specks do not count."""
+        """The median nuclear diameter, weighted by area so that specks do not count."""
         inside = self.labels[self.labels > 0]
         return float(2 * np.sqrt(np.median(np.bincount(inside)[inside]) / np.pi))
 
     @cached_property
     def light(self) -> Floats:
         """The image with background at 0 and a typical nucleus at 1."""
-        smooth = evened(np.nan_to_num(self.image))
-        return Levels.of(smooth[np.isfinite(self.image)], smooth[self.labels > 0]).light(self.image)
+        smooth = mean_filtered(np.nan_to_num(self.image))
+        return Levels.of(smooth[np.isfinite(self.image)], smooth[self.labels > 0]).normalise(self.image)
 
     @cached_property
     def nuclear_pixels(self) -> Integers:

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from trigone.cells.epithelium import check_resolution
 from trigone.cells.levels import resampled
 from trigone.cells.train.fit_epithelium import FIELD_MPP, Annotated
-from trigone.cells.train.sources import CellSources, Pair, channel_places, is_region, open_mask, paint
+from trigone.cells.train.sources import CellSources, Pair, channel_indices, is_region, open_mask, paint
 from trigone.core.arrays import Integers
 from trigone.core.blocks import Window, blocks
 from trigone.core.errors import ImageError
@@ -26,13 +26,15 @@ _EPITHELIUM = re.compile(r"(epi|uro)theli(um|al)|(tumou?r ?)?buds?", re.IGNORECA
 def read_epithelium(
     pair: Pair, image: Multiplex, sources: CellSources, most: int, random: Generator
 ) -> list[Annotated]:
-    """Up to `most` annotated fields, of which half hold epithelium where that many do."""
-    places = channel_places(image, sources.channels)
+    """Read up to `most` annotated fields. If enough fields contain epithelium, at least half of those read do."""
+    places = channel_indices(image, sources.channels)
     check_resolution(image.mpp, pair.image.name)
     windows = [each.inner for each in blocks(image.shape, round(_FIELD_UM / image.mpp), 0)]
     windows = [windows[index] for index in random.permutation(len(windows))]
     labelled = (
-        _drawn(pair, image, windows, sources.roles, most) if pair.is_drawn else _masked(pair, image, windows, most)
+        _from_geojson(pair, image, windows, sources.roles, most)
+        if pair.is_drawn
+        else _from_mask(pair, image, windows, most)
     )
     fields = [
         Annotated(
@@ -49,7 +51,7 @@ def read_epithelium(
     return fields
 
 
-def _meaning(shape: Shape, roles: Mapping[str, str]) -> int:
+def _label_of(shape: Shape, roles: Mapping[str, str]) -> int:
     name = class_name(roles.get(shape.label, shape.label))
     return -1 if name == NON_ROI else int(name == TUMOUR or bool(_EPITHELIUM.fullmatch(name)))
 
@@ -59,35 +61,35 @@ def _field_shape(window: Window, mpp: float) -> tuple[int, int]:
     return height, width
 
 
-def _chosen(with_epithelium: Sequence[int], annotated: Sequence[int], most: int) -> list[int]:
+def _choose_fields(with_epithelium: Sequence[int], annotated: Sequence[int], most: int) -> list[int]:
     return list(dict.fromkeys([*with_epithelium[: most // 2], *annotated]))[:most]
 
 
-def _drawn(
+def _from_geojson(
     pair: Pair, image: Multiplex, windows: Sequence[Window], roles: Mapping[str, str], most: int
 ) -> Iterator[tuple[Window, Integers]]:
-    """Where shapes overlap the smaller wins, but a region is only ever the background of the others."""
+    """Each chosen field's window and labels. Where shapes overlap the smaller wins, and a region is only background."""
     shapes = [each for each in read_shapes(pair.outlines, image.frame) if each.label]
     shapes.sort(key=lambda each: (not is_region(each), -each.area.area))
-    meanings = np.array([_meaning(each, roles) for each in shapes], int)
+    shape_labels = np.array([_label_of(each, roles) for each in shapes], int)
     boxes = [shapely.box(*np.multiply([x.start, y.start, x.stop, y.stop], image.mpp)) for y, x in windows]
     box_of, shape_of = shapely.STRtree([each.area for each in shapes]).query(boxes, "intersects")
-    with_epithelium, annotated = (np.unique(box_of[meanings[shape_of] >= least]).tolist() for least in (1, 0))
-    for index in _chosen(with_epithelium, annotated, most):
+    with_epithelium, annotated = (np.unique(box_of[shape_labels[shape_of] >= least]).tolist() for least in (1, 0))
+    for index in _choose_fields(with_epithelium, annotated, most):
         labels = np.full(_field_shape(windows[index], image.mpp), -1, np.int8)
         centres = [
             (span.start + (np.arange(side) + 0.5) * (span.stop - span.start) / side) * image.mpp
             for span, side in zip(windows[index], labels.shape, strict=True)
         ]
         for which in np.sort(shape_of[box_of == index]):
-            paint(labels, shapes[which].area, meanings[which], *centres)
+            paint(labels, shapes[which].area, shape_labels[which], *centres)
         yield windows[index], labels
 
 
-def _masked(pair: Pair, image: Multiplex, windows: Sequence[Window], most: int) -> Iterator[tuple[Window, Integers]]:
+def _from_mask(pair: Pair, image: Multiplex, windows: Sequence[Window], most: int) -> Iterator[tuple[Window, Integers]]:
     with open_mask(pair, image) as mask:
         with_epithelium = [index for index, window in enumerate(windows) if mask.read(window, [0]).max() > 0]
-        for index in _chosen(with_epithelium, range(len(windows)), most):
+        for index in _choose_fields(with_epithelium, range(len(windows)), most):
             values = np.sign(mask.read(windows[index], [0])[0].astype(np.float32))
             size = _field_shape(windows[index], image.mpp)[::-1]
             yield windows[index], cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT).astype(np.int8)

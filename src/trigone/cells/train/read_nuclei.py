@@ -8,7 +8,7 @@ import shapely
 from skimage.measure import label
 
 from trigone.cells.train.examples import Outlined
-from trigone.cells.train.sources import Pair, channel_places, is_region, open_mask, paint
+from trigone.cells.train.sources import Pair, channel_indices, is_region, open_mask, paint
 from trigone.core.blocks import Window
 from trigone.core.errors import ImageError
 from trigone.core.tissue import NON_ROI, class_name
@@ -17,14 +17,14 @@ from trigone.io.geojson import read_shapes
 from trigone.io.multiplex.image import Multiplex
 
 LARGEST_FIELD_PX = 8192
-_CONTEXT_PX = 32  # read around a region, though nothing is learnt there
+_CONTEXT_PX = 32  # read around a region as context, but not used in the loss
 _DIAMETERS_PX = 4, 200
 
 
 def read_nuclei(pair: Pair, image: Multiplex, channels: Sequence[str] = ()) -> list[Outlined]:
-    """The mean of `channels` with its labels, for each outlined field."""
-    places = channel_places(image, channels)
-    labelled = _drawn(pair, image) if pair.is_drawn else _masked(pair, image)
+    """Read each outlined field: the mean of its `channels`, and its labels."""
+    places = channel_indices(image, channels)
+    labelled = _from_geojson(pair, image) if pair.is_drawn else _from_mask(pair, image)
     fields = [
         Outlined(image.read(window, places).mean(0, dtype=np.float32), labels, delimited)
         for window, labels, delimited in labelled
@@ -52,16 +52,20 @@ def _check(field: Outlined, pair: Pair) -> None:
         )
 
 
-def _masked(pair: Pair, image: Multiplex) -> list[tuple[Window, np.ndarray, bool]]:
-    """Each connected piece of one value is a nucleus, so a black and white mask will do too."""
-    window = _limited((slice(0, image.shape[0]), slice(0, image.shape[1])), pair)
+def _from_mask(pair: Pair, image: Multiplex) -> list[tuple[Window, np.ndarray, bool]]:
+    """Labels from a mask. Each connected piece of one value is a nucleus, so a binary mask works too."""
+    window = _check_size((slice(0, image.shape[0]), slice(0, image.shape[1])), pair)
     with open_mask(pair, image) as mask:
         values = mask.read(window, [0])[0].astype(np.int64)
     return [(window, np.where(values < 0, -1, label(np.maximum(values, 0))).astype(np.int32), True)]
 
 
-def _drawn(pair: Pair, image: Multiplex) -> list[tuple[Window, np.ndarray, bool]]:
-    """A region is a shape of that class or one drawn around nuclei. With none, the box around all nuclei is one."""
+def _from_geojson(pair: Pair, image: Multiplex) -> list[tuple[Window, np.ndarray, bool]]:
+    """Each annotated region's window and labels, and whether regions were drawn.
+
+    A region is a shape of the class Region, or a shape drawn around several nuclei. If there is none, the bounding box
+    of all nuclei is used.
+    """
     shapes = read_shapes(pair.outlines, PixelFrame(1.0, image.shape[::-1]))
     ignored = [each.area for each in shapes if class_name(each.label) == NON_ROI]
     shapes = [each for each in shapes if class_name(each.label) != NON_ROI]
@@ -74,7 +78,7 @@ def _drawn(pair: Pair, image: Multiplex) -> list[tuple[Window, np.ndarray, bool]
     for region in shapely.get_parts(shapely.union_all(regions) & shapely.box(0, 0, *image.shape[::-1])):
         if not region.area:
             continue
-        window = _limited(_window(region, image.shape), pair)
+        window = _check_size(_window(region, image.shape), pair)
         centres = [np.arange(span.start, span.stop) + 0.5 for span in window]
         labels = np.full([len(each) for each in centres], -1, np.int32)
         paint(labels, region, 0, *centres)
@@ -95,7 +99,7 @@ def _window(region: shapely.Geometry, shape: tuple[int, int]) -> Window:
     return rows, columns
 
 
-def _limited(window: Window, pair: Pair) -> Window:
+def _check_size(window: Window, pair: Pair) -> Window:
     if (side := max(span.stop - span.start for span in window)) > LARGEST_FIELD_PX:
         advice = "Draw a box of the class Region* around each outlined field." if pair.is_drawn else "Crop it."
         raise ImageError(f"{pair.outlines.name} spans {side:,} px, and the limit is {LARGEST_FIELD_PX:,}. {advice}")

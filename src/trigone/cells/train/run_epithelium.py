@@ -21,16 +21,17 @@ from trigone.io.atomic import new_folder, write_text
 from trigone.nn.devices import choose_device
 from trigone.nn.folder import CARD
 
-_FIELDS = 240  # in all, shared between the images
+_FIELDS = 240  # in total, divided between the images
 
 
 def train_epithelium(
     sources: CellSources, out: Path, schedule: Schedule, *, trained_on: str | None = None, progress: Progress = silent
 ) -> str:
-    """Train on `sources.channels`, into a new folder at `out`. Returns what the card says of its scores."""
+    """Train on `sources.channels`, and save the model in a new folder `out`. Returns the card's text on its scores."""
     if not sources.channels:
         raise InputError("An epithelium model needs its markers. Name each with --channel, such as --channel PanCK.")
-    device, random = choose_device(schedule.device), np.random.default_rng(schedule.seed)
+    device = choose_device(schedule.device)
+    random = np.random.default_rng(schedule.seed)
     with new_folder(out) as draft:
         pairs = find_pairs(sources.paths)
         most = max(_FIELDS // len(pairs), 2)
@@ -57,7 +58,7 @@ def train_epithelium(
 
 
 def _areas(fields: Sequence[Annotated]) -> str:
-    """The annotated areas in words, once both kinds are known to be there."""
+    """Describe the annotated areas in words. Raises an `InputError` unless both classes are annotated."""
     other, epithelium = (sum((each.labels == label).sum() for each in fields) * FIELD_MPP**2 / 1e6 for label in (0, 1))
     if not epithelium:
         raise InputError(
@@ -83,5 +84,5 @@ def _scores(images: Sequence[list[Annotated]], model: CellModel, device: str) ->
     dice = f"Dice is {2 * shared / (2 * shared + extra + missed):.3f}" if shared + missed else "there is no epithelium"
     return (
         f"In the annotated parts of {counted(len(images), 'image')} kept out of training, {dice}, and "
-        f"{1 - (extra + missed) / counts.sum():.1%} of pixels are right."
+        f"{1 - (extra + missed) / counts.sum():.1%} of pixels are classified correctly."
     )

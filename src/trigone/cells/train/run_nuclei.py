@@ -29,7 +29,7 @@ _MOST_PX = 250_000_000  # of all fields together, which are held in memory
 
 @dataclass(frozen=True)
 class Schedule:
-    """How a cell model is trained and scored. `hold_out` is the share of the images that is kept for scoring."""
+    """How a cell model is trained and scored. `hold_out` is the proportion of the images held out for scoring."""
 
     steps: int = 1000
     hold_out: float = 0.2
@@ -46,7 +46,7 @@ def train_nuclei(
     trained_on: str | None = None,
     progress: Progress = silent,
 ) -> str:
-    """Fine-tune `start` into a new folder at `out`. Returns what the card says of its scores."""
+    """Fine-tune `start`, and save the model in a new folder `out`. Returns the card's text on its scores."""
     device = choose_device(schedule.device)
     with new_folder(out) as draft:
         images = _read(sources, start, schedule.device, progress)
@@ -74,21 +74,22 @@ def train_nuclei(
 
 
 def score_nuclei(fields: Iterable[Outlined], model: CellModel, device: str = "auto") -> Matches:
-    """The model's matches over all `fields`, whose nuclei's size it is not told."""
+    """The model's matches over all `fields`. It is not given the pixel size."""
     return sum(
         (match_nuclei(each.labels, segment(each.image, model=model, device=device)) for each in fields), Matches()
     )
 
 
 def _read(sources: CellSources, start: CellModel, device: str, progress: Progress) -> list[list[Outlined]]:
-    held_px = 0
+    total_px = 0
 
     def read(pair: Pair, image: Multiplex) -> list[Outlined]:
-        nonlocal held_px
+        nonlocal total_px
         fields = read_nuclei(pair, image, sources.channels)
-        if (held_px := held_px + sum(each.image.size for each in fields)) > _MOST_PX:
+        total_px += sum(each.image.size for each in fields)
+        if total_px > _MOST_PX:
             raise InputError(f"The outlined fields hold over {_MOST_PX:,} pixels. Train on fewer images.")
-        if any(not each.delimited and _mostly_left_out(each, start, device) for each in fields):
+        if any(not each.delimited and _misses_most_nuclei(each, start, device) for each in fields):
             raise ImageError(
                 f"{pair.outlines.name} seems to leave out most of the nuclei between those that it outlines, and they "
                 "would be learnt as background. Draw a box of the class Region* around each field that is complete."
@@ -98,7 +99,7 @@ def _read(sources: CellSources, start: CellModel, device: str, progress: Progres
     return read_each(find_pairs(sources.paths), read, sources.mpp, progress)
 
 
-def _mostly_left_out(field: Outlined, start: CellModel, device: str) -> bool:
+def _misses_most_nuclei(field: Outlined, start: CellModel, device: str) -> bool:
     found = segment(field.image, model=start, device=device) > 0
     return bool((found & (field.labels == 0)).sum() > (field.labels > 0).sum())
 
@@ -107,7 +108,9 @@ def _scores(images: Sequence[list[Outlined]], start: CellModel, trained: CellMod
     if not images:
         return NO_SCORES
     before, after = (score_nuclei(chain.from_iterable(images), model, device) for model in (start, trained))
-    verdict = " Training did not help: keep to that model, or outline more nuclei." * (after.f1 <= before.f1)
+    verdict = ""
+    if after.f1 <= before.f1:
+        verdict = " Training did not help: keep using that model, or outline more nuclei."
     return (
         f"F1 at IoU 0.5 is {after.f1:.3f} on the {after.outlined:,} nuclei of {counted(len(images), 'image')} kept out "
         f'of training. The model "{start.name}" scores {before.f1:.3f} there.{verdict}'

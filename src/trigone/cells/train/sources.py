@@ -1,4 +1,4 @@
-"""What the sources named for training a cell model hold: images, each with a label mask or QuPath's outlines."""
+"""Finding and opening the training images of a cell model, each with its label mask or QuPath outlines."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ _MASK_FOLDERS = ("labels", "masks")
 
 @dataclass(frozen=True)
 class CellSources:
-    """The paths that the user named, and how to read them. `roles` says which class a label of an annotation means."""
+    """The user's paths, and how to read them. `roles` maps an annotation's label to its class."""
 
     paths: Sequence[Path]
     channels: Sequence[str] = ()
@@ -47,11 +47,11 @@ class Pair:
 
 
 def find_pairs(paths: Sequence[Path]) -> list[Pair]:
-    """A source is an image or a folder of them. A folder's images that have no outlines are passed over."""
+    """Pair each image with its outlines, and skip those that have none. A path is an image or a folder."""
     raise_if_problems(f"{path} does not exist. Correct its path." for path in paths if not path.exists())
     found = {path: list(_pairs_in(path)) for path in paths}
     raise_if_problems(
-        f"{path} is nothing to learn from. Beside each image put NAME.geojson from QuPath or a label mask "
+        f"{path} has no image with outlines. Beside each image put NAME.geojson from QuPath or a label mask "
         "NAME_mask.tif; or name a folder that holds images/ and labels/."
         for path, pairs in found.items()
         if not pairs
@@ -64,16 +64,24 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _pairs_in(source: Path) -> Iterator[Pair]:
-    folder = source.parent if source.is_file() else source / "images" if (source / "images").is_dir() else source
+    if source.is_file():
+        folder = source.parent
+    elif (source / "images").is_dir():
+        folder = source / "images"
+    else:
+        folder = source
     files = _files(folder)
-    apart = [path for name in _MASK_FOLDERS for path in _files(folder.parent / name)] if folder.name == "images" else []
-    outlines = {slide_stem(path): path for path in apart}
-    for path in files + apart:
+    separate_masks = []
+    if folder.name == "images":
+        separate_masks = [path for name in _MASK_FOLDERS for path in _files(folder.parent / name)]
+    outlines = {slide_stem(path): path for path in separate_masks}
+    for path in files + separate_masks:
         outlines |= {
             slide_stem(path).removesuffix(end): path for end in _MASK_ENDINGS if slide_stem(path).endswith(end)
         }
     outlines |= {path.stem: path for path in files if path.suffix.lower() in _DRAWN}
-    for image in [source] if source.is_file() else files:
+    images = [source] if source.is_file() else files
+    for image in images:
         names = [name for name in (image.name, image.stem, slide_stem(image)) if name in outlines]
         if names and image.suffix.lower() in SUFFIXES:
             yield Pair(image, outlines[names[0]])
@@ -82,7 +90,7 @@ def _pairs_in(source: Path) -> Iterator[Pair]:
 def read_each(
     pairs: Sequence[Pair], read: Callable[[Pair, Multiplex], Read], mpp: float | None, progress: Progress
 ) -> list[Read]:
-    """`read` of each pair and its open image. Every image's problem is reported at once, before any training."""
+    """Call `read` on each pair and its open image. The problems of all images are raised together, before training."""
     results, problems = [], []
     for done, pair in enumerate(pairs):
         progress("Reading", done, len(pairs))
@@ -97,8 +105,8 @@ def read_each(
     return results
 
 
-def channel_places(image: Multiplex, names: Sequence[str]) -> list[int]:
-    """Where the named channels lie, whatever their case. An image of one channel needs no name."""
+def channel_indices(image: Multiplex, names: Sequence[str]) -> list[int]:
+    """The indices of the named channels, ignoring case. An image with one channel needs no name."""
     here = [name.casefold() for name in image.channels]
     missing = [name for name in names if name.casefold() not in here]
     if missing or (not names and len(here) > 1):
@@ -108,7 +116,7 @@ def channel_places(image: Multiplex, names: Sequence[str]) -> list[int]:
 
 
 def open_mask(pair: Pair, image: Multiplex) -> Multiplex:
-    """The pair's label mask, once it is known to fit the image."""
+    """Open the pair's label mask, and check that it fits the image."""
     mask = open_planes(pair.outlines)
     if len(mask.channels) > 1 or mask.shape != image.shape:
         mask.close()
@@ -120,7 +128,7 @@ def open_mask(pair: Pair, image: Multiplex) -> Multiplex:
 
 
 def is_region(shape: Shape) -> bool:
-    """QuPath's class for a part of the image in which everything has been outlined."""
+    """Whether a shape has QuPath's class Region, which marks an area in which everything has been outlined."""
     return shape.label.rstrip("*").casefold() == "region"
 
 
@@ -133,7 +141,7 @@ def paint(canvas: Integers, area: shapely.Geometry, value: int, ys: Floats, xs: 
     canvas[window][inside] = value
 
 
-def held_out(count: int, share: float, seed: int) -> Mask:
-    """Which images are kept out of training, to score on. Fewer than three are all needed for training."""
-    wanted = min(max(round(share * count), 1), count - 1) if share and count > 2 else 0
+def held_out(count: int, proportion: float, seed: int) -> Mask:
+    """Which images are held out for scoring. With fewer than three images, none is."""
+    wanted = min(max(round(proportion * count), 1), count - 1) if proportion and count > 2 else 0
     return np.random.default_rng(seed).permutation(count) < wanted

@@ -1,4 +1,4 @@
-"""Drafting the annotation file, and deciding whether the one that is there fits today's clusters."""
+"""Drafting the file that names the clusters, and checking that an existing one fits the current clusters."""
 
 from pathlib import Path
 
@@ -14,10 +14,10 @@ from trigone.modality.base import ModalityContext
 from trigone.modality.edits import time_mark
 from trigone.pipeline.step import Step, StepRunner
 
-GIVEN = "given"  # the clustering of types that came with cell tables
+GIVEN = "given"  # the clustering's identifier when the types come from cell tables
 
 
-def settle_annotation(
+def resolve_annotation(
     runner: StepRunner, context: ModalityContext[ImcSettings], clusters: pd.DataFrame, clustering: str
 ) -> Annotation:
     """The user's names for `clusters`, which has the proposed `name` and `compartment` of each `cluster`.
@@ -35,7 +35,8 @@ def settle_annotation(
     if same and lacking and (found.edited or clustering != GIVEN):
         raise InputError(f"{EDITS}/{path.name} has no row for the cluster {quoted(lacking)}. Add one with a name.")
     if not same and found.edited:
-        if not (new := path.with_stem(f"{path.stem}_{clustering}")).exists():
+        new = path.with_stem(f"{path.stem}_{clustering}")
+        if not new.exists():
             _write(runner, context, draft, new)
         raise InputError(
             f"{EDITS}/{path.name} was edited for other clusters: the images, patients or settings behind them have "

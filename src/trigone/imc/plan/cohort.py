@@ -1,4 +1,4 @@
-"""From measured IMC cells to patients' biomarkers. What is fitted sees development patients only, and no outcome."""
+"""From measured IMC cells to patients' biomarkers. Fitting uses only development patients, and no outcome."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,7 +11,7 @@ from trigone.core.text import listed
 from trigone.imc.biomarkers import Counts, Selection, biomarkers
 from trigone.imc.frozen import CellSource, Method
 from trigone.imc.plan.image_set import ImcImages
-from trigone.imc.plan.marker_selection import ClusteringInputs, choose_basis
+from trigone.imc.plan.marker_selection import ClusteringInputs, choose_clustering_inputs
 from trigone.imc.plan.phenotyping import Phenotypes, type_cells
 from trigone.imc.report.tables import neighbourhoods_section
 from trigone.imc.steps.job import CENTRES, CHANNELS, MASK, REFERENCE, CellFiles
@@ -34,21 +34,23 @@ class SingleCells:
 
 
 def analyse_cells(image_set: ImcImages, method: Method) -> SingleCells:
-    """Images that cannot be used join `image_set.failed`."""
+    """Type the cells and compute the biomarkers. Images that cannot be used are added to `image_set.failed`."""
     frozen = image_set.context.frozen.record if image_set.context.frozen else None
-    inputs, notes = (ClusteringInputs(**frozen["basis"]), []) if frozen else choose_basis(image_set, method)
+    inputs, notes = (ClusteringInputs(**frozen["basis"]), []) if frozen else choose_clustering_inputs(image_set, method)
     known = frozen["annotation"]["names"] if frozen else None
-    image_set.failed |= {image: why for image in image_set.usable if (why := inputs.fault(image_set, image, known))}
+    faults = {image: inputs.fault(image_set, image, known) for image in image_set.usable}
+    image_set.failed |= {image: fault for image, fault in faults.items() if fault}
     if not (frozen or inputs.fitted_to(image_set)):
         image_set.failed |= dict.fromkeys(image_set.usable, _NO_DEVELOPMENT)
     if not image_set.usable:
         return SingleCells()
     if partly := [image for image in image_set.usable if inputs.dead(image_set, image)]:
         notes.append(f"Some markers are dead or absent in {listed(partly)}, whose cells are compared by the others.")
-    phenotypes, settings = type_cells(image_set, method, inputs), method.settings
+    phenotypes = type_cells(image_set, method, inputs)
+    settings = method.settings
     neighbourhoods = 0 if frozen else _fit_neighbourhoods(image_set, method, inputs, phenotypes)
     described = image_set.run(
-        {image: [_describing(image_set, method, phenotypes, image)] for image in image_set.usable}
+        {image: [_features_step(image_set, method, phenotypes, image)] for image in image_set.usable}
     )
     counts = {
         patient: _pooled(image_set, inputs, phenotypes, own, described)
@@ -74,7 +76,8 @@ def analyse_cells(image_set: ImcImages, method: Method) -> SingleCells:
 
 
 def _fit_neighbourhoods(image_set: ImcImages, method: Method, inputs: ClusteringInputs, phenotypes: Phenotypes) -> int:
-    by_types, settings = inputs.by == "types", method.settings
+    settings = method.settings
+    by_types = inputs.by == "types"
     names = [image for images in inputs.fitted_to(image_set).values() for image in images]
     images = [
         CellFiles(image_set.measured(name), phenotypes.clusters.get(name) if by_types else None) for name in names
@@ -92,13 +95,12 @@ def _fit_neighbourhoods(image_set: ImcImages, method: Method, inputs: Clustering
     return image_set.fit("imc_neighbourhoods", f"{_FEATURES}:fit_neighbourhoods", files, arguments).summary["count"]
 
 
-def _describing(image_set: ImcImages, method: Method, phenotypes: Phenotypes, image: str) -> Step:
-    settings, cells = method.settings, CellFiles(image_set.measured(image), phenotypes.clusters.get(image))
-    pictures = (
-        []
-        if method.origins[image] == CellSource.TABLE
-        else [cells.measured.with_name(name) for name in (MASK, CHANNELS)]
-    )
+def _features_step(image_set: ImcImages, method: Method, phenotypes: Phenotypes, image: str) -> Step:
+    settings = method.settings
+    cells = CellFiles(image_set.measured(image), phenotypes.clusters.get(image))
+    pictures = []
+    if method.origins[image] != CellSource.TABLE:
+        pictures = [cells.measured.with_name(name) for name in (MASK, CHANNELS)]
     files = {"cells": cells.paths, "pictures": pictures, "neighbourhood centres": [image_set.fitted(CENTRES)]}
     arguments = {
         "name": image,
@@ -124,7 +126,7 @@ def _pooled(
     images: Sequence[str],
     described: Mapping[str, dict[str, Any]],
 ) -> Counts:
-    """A type is doubtful if one of its two clearest markers is dead in any of the patient's images."""
+    """One patient's counts. A type is doubtful if one of its two clearest markers is dead in any of their images."""
     dead = {marker for image in images for marker in inputs.dead(image_set, image)}
     doubtful = {
         phenotypes.annotation.names[cluster] for cluster, own in phenotypes.defined_by.items() if dead & {*own[:2]}

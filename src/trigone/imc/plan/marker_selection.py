@@ -1,4 +1,4 @@
-"""What a study's IMC cells are compared by, and which images that leaves out."""
+"""Choosing the markers by which a study's IMC cells are compared, and finding the images that must be excluded."""
 
 from dataclasses import dataclass
 
@@ -19,33 +19,32 @@ class ClusteringInputs:
 
     def fitted_to(self, image_set: ImcImages) -> dict[str, list[str]]:
         """Development patients' images that have every marker, starting with the patient who has most cells."""
-        whole = {
-            patient: live
-            for patient, images in image_set.by_patient(development=True).items()
-            if (live := [image for image in images if not self.dead(image_set, image)])
-        }
-        cells = {
-            patient: sum(image_set.summaries[image]["quality"]["cells"] for image in whole[patient])
-            for patient in whole
-        }
-        return {patient: whole[patient] for patient in sorted(whole, key=lambda patient: -cells[patient])}
+        complete, cells = {}, {}
+        for patient, images in image_set.by_patient(development=True).items():
+            if live := [image for image in images if not self.dead(image_set, image)]:
+                complete[patient] = live
+                cells[patient] = sum(image_set.summaries[image]["quality"]["cells"] for image in live)
+        return {patient: complete[patient] for patient in sorted(complete, key=lambda patient: -cells[patient])}
 
     def fault(self, image_set: ImcImages, image: str, known: dict[str, str] | None) -> str:
         """Why an image cannot be used, or "". `known` has the clusters of a frozen model."""
-        types, dead = image_set.summaries[image]["given"], self.dead(image_set, image)
+        types = image_set.summaries[image]["given"]
+        dead = self.dead(image_set, image)
         if self.given and types is None:
             return f"{image} has no cell types, which the other images have. Give it a table with them."
         if len(self.markers) < 2 and not (self.given and self.by == "types"):
             return f"The cells of {image} cannot be compared, as fewer than two markers have any signal."
         if 2 * len(dead) > len(self.markers):
             return f"{image} has no signal in most markers ({listed(dead)}). Exclude it."
-        if self.given and known is not None and (new := [name for name in types if name not in known]):
-            return f"{image} has cells of type {quoted(new)}, which the model does not know. Rename them."
+        if self.given and known is not None:
+            new = [name for name in types if name not in known]
+            if new:
+                return f"{image} has cells of type {quoted(new)}, which the model does not know. Rename them."
         return ""
 
 
-def choose_basis(image_set: ImcImages, method: Method) -> tuple[ClusteringInputs, list[str]]:
-    """The basis that suits most development images, and notes on it."""
+def choose_clustering_inputs(image_set: ImcImages, method: Method) -> tuple[ClusteringInputs, list[str]]:
+    """The inputs that suit most development images, and notes on that choice."""
     found = [
         image_set.summaries[image] for images in image_set.by_patient(development=True).values() for image in images
     ]
@@ -53,8 +52,11 @@ def choose_basis(image_set: ImcImages, method: Method) -> tuple[ClusteringInputs
     by = method.settings.neighbourhoods.by or ("types" if given else "expression")
     live = [each["markers"] for each in found]
     in_tables = sorted({marker for each in live for marker in each if kind_of(marker) != "nuclear"})
-    wanted = [] if given and by == "types" else list(clustered(method.panel) if method.panel.rows else in_tables)
-    markers, notes = mostly_live(wanted, live), []
+    wanted: list[str] = []
+    if not (given and by == "types"):
+        wanted = list(clustered(method.panel)) if method.panel.rows else in_tables
+    markers = mostly_live(wanted, live)
+    notes = []
     if dropped := [marker for marker in wanted if marker not in markers]:
         notes.append(f"Cells are compared without {listed(dropped)}, which many development images lack.")
     if not given and any(each["given"] is not None for each in found):

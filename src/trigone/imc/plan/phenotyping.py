@@ -14,7 +14,7 @@ from trigone.core.records import ReportSection
 from trigone.core.text import natural
 from trigone.imc.frozen import Method
 from trigone.imc.naming import compartment_named
-from trigone.imc.plan.cluster_names import GIVEN, settle_annotation
+from trigone.imc.plan.cluster_names import GIVEN, resolve_annotation
 from trigone.imc.plan.image_set import ImcImages
 from trigone.imc.plan.marker_selection import ClusteringInputs
 from trigone.imc.report.tables import clusters_section
@@ -25,7 +25,7 @@ from trigone.pipeline.step import State, Step
 
 _TYPES = "trigone.imc.steps.clusters"
 _COLUMNS = ["cluster", "name", "compartment", "cells", "markers", "tumour_neighbours", "silhouette", "purity"]
-_LEAST_MAPPED = 100
+_LEAST_UMAP_CELLS = 100
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Phenotypes:
     report_sections: list[ReportSection] = field(default_factory=list)
 
 
-def maps_cells(settings: ImcSettings) -> bool:
+def draws_umap(settings: ImcSettings) -> bool:
     return settings.umap and find_spec("umap") is not None
 
 
@@ -50,53 +50,59 @@ def type_cells(image_set: ImcImages, method: Method, inputs: ClusteringInputs) -
 def _name_given(image_set: ImcImages) -> Annotation:
     cells = sum((Counter(image_set.summaries[image]["given"]) for image in image_set.usable), Counter[str]())
     rows = [(name, name, compartment_named(name), cells[name]) for name in sorted(cells, key=natural)]
-    return settle_annotation(image_set.runner, image_set.context, pd.DataFrame(rows, columns=_COLUMNS[:4]), GIVEN)
+    return resolve_annotation(image_set.runner, image_set.context, pd.DataFrame(rows, columns=_COLUMNS[:4]), GIVEN)
 
 
 def _cluster(image_set: ImcImages, method: Method, inputs: ClusteringInputs) -> Phenotypes:
-    patients, settings = inputs.fitted_to(image_set), method.settings
+    settings = method.settings
+    patients = inputs.fitted_to(image_set)
     paths = [[image_set.measured(image) for image in images] for images in patients.values()]
     files = {f"patient {place}'s cells": own for place, own in enumerate(paths, 1)}
     arguments = {"patients": paths, "markers": inputs.markers, "settings": settings.clusters, "seed": method.seed}
     fitted = image_set.fit("imc_clusters", f"{_TYPES}:cluster_cells", files, arguments)
     clusters, counted = _type_patients(image_set, method.seed)
     proposed = _proposals(fitted.summary["clusters"], counted)
-    annotation = settle_annotation(image_set.runner, image_set.context, proposed.round(2), fitted.summary["clustering"])
-    exhibit = clusters_section(proposed, annotation, settings, fitted, list(patients), _map(image_set, method, fitted))
-    return Phenotypes(
-        annotation, clusters, {row["cluster"]: row["markers"] for row in fitted.summary["clusters"]}, [exhibit]
+    annotation = resolve_annotation(
+        image_set.runner, image_set.context, proposed.round(2), fitted.summary["clustering"]
     )
+    umap = _fit_umap(image_set, method, fitted)
+    section = clusters_section(proposed, annotation, settings, fitted, list(patients), umap)
+    defined_by = {row["cluster"]: row["markers"] for row in fitted.summary["clusters"]}
+    return Phenotypes(annotation, clusters, defined_by, [section])
 
 
 def _type_patients(image_set: ImcImages, seed: int) -> tuple[dict[str, Path], list[dict[str, Any]]]:
-    """A patient is one batch, so one step types all their images. It lies in the folder of the first."""
+    """Type each patient's cells in one step, since a patient is one batch. It writes to the first image's folder."""
     clusters: dict[str, Path] = {}
-    steps, reference, patients = {}, image_set.fitted(REFERENCE), image_set.by_patient().values()
+    steps = {}
+    reference = image_set.fitted(REFERENCE)
+    patients = image_set.by_patient().values()
     for images in patients:
-        folder, cells = (
-            image_folder(image_set.context.derived, images[0]),
-            {name: image_set.measured(name) for name in images},
-        )
+        folder = image_folder(image_set.context.derived, images[0])
+        cells = {name: image_set.measured(name) for name in images}
         files = {"clusters": [reference]} | {f"cells of {name}": [path] for name, path in cells.items()}
         arguments = {"images": cells, "reference": reference, "seed": seed}
         steps[images[0]] = [Step("typing", 1, f"{_TYPES}:assign_phenotypes", folder, files, arguments)]
         clusters |= {name: folder / clusters_file(name) for name in images}
     counted = image_set.run(steps)
-    for images in (images for images in patients if images[0] in image_set.failed):
-        image_set.failed |= dict.fromkeys(images, image_set.failed[images[0]])
+    for images in patients:
+        if images[0] in image_set.failed:
+            image_set.failed |= dict.fromkeys(images, image_set.failed[images[0]])
     return clusters, list(counted.values())
 
 
 def _proposals(described: list[dict[str, Any]], patients: list[dict[str, Any]]) -> pd.DataFrame:
-    table, size = pd.DataFrame(described), len(described)
+    table = pd.DataFrame(described)
+    size = len(described)
     cells = sum((np.array(each["cells"]) for each in patients), np.zeros(size, int))
     beside = sum((np.reshape(each["beside"], (size, size)) for each in patients), np.zeros((size, size), int))
     tumour = beside[:, table["compartment"] == "tumour"].sum(axis=1) / np.maximum(beside.sum(axis=1), 1)
     return table.assign(cells=cells, markers=table["markers"].map(", ".join), tumour_neighbours=tumour)[_COLUMNS]
 
 
-def _map(image_set: ImcImages, method: Method, fitted: State) -> State | None:
-    if not maps_cells(method.settings) or sum(fitted.summary["sampled"]) < _LEAST_MAPPED:
+def _fit_umap(image_set: ImcImages, method: Method, fitted: State) -> State | None:
+    if not draws_umap(method.settings) or sum(fitted.summary["sampled"]) < _LEAST_UMAP_CELLS:
         return None
-    arguments = {"reference": (reference := image_set.fitted(REFERENCE)), "seed": method.seed}
+    reference = image_set.fitted(REFERENCE)
+    arguments = {"reference": reference, "seed": method.seed}
     return image_set.fit("imc_umap", f"{_TYPES}:map_cells", {"clusters": [reference]}, arguments)

@@ -1,4 +1,4 @@
-"""Figures of IMC cell types: their markers, their map, their shares, and what they lie among."""
+"""Figures of IMC cell types: heatmaps, the UMAP, each patient's composition, and bar charts."""
 
 from collections.abc import Mapping, Sequence
 
@@ -48,11 +48,14 @@ def umap_figure(points: pd.DataFrame, colours: Mapping[str, str]) -> Figure:
 
 
 def composition_figure(cells: pd.DataFrame, colours: Mapping[str, str]) -> Figure:
-    """A bar of shares for each row of `cells` (patient, type), in its order."""
+    """A stacked bar of proportions for each row of `cells` (patient, type), in its order."""
     named = len(cells) <= 90
-    below = _legend_room(colours) + 0.3 + named * 0.045 * max(len(short(name, 16)) for name in cells.index)
+    below = _legend_room(colours) + 0.3
+    if named:
+        below += 0.045 * max(len(short(name, 16)) for name in cells.index)
     figure = blank(below + 2.2)
-    axes, edges = place(figure, 0.55, below, WIDTH - 0.65, 2.1), np.arange(len(cells) + 1)
+    axes = place(figure, 0.55, below, WIDTH - 0.65, 2.1)
+    edges = np.arange(len(cells) + 1)
     tops = 100 * cells.cumsum(axis="columns").div(cells.sum(axis="columns"), axis="index")
     for name in reversed(cells.columns):
         axes.stairs(tops[name], edges, fill=True, color=colours[name], linewidth=0)
@@ -65,16 +68,19 @@ def composition_figure(cells: pd.DataFrame, colours: Mapping[str, str]) -> Figur
 
 
 def bars_figure(values: Sequence[pd.Series], x_label: str) -> Figure:
-    """A panel of bars for each series, whose name is the axis's. All have the same index."""
+    """A panel of bars for each series, whose name labels the y axis. All have the same index."""
     names = [short(name, 18) for name in values[0].index]
     upright = len(names) * max(map(len, names)) * len(values) > 100 and max(map(len, names)) > 2
-    below = 0.45 + upright * 0.05 * max(map(len, names))
-    figure, across = blank(below + 1.6), WIDTH / len(values)
+    below = 0.45
+    if upright:
+        below += 0.05 * max(map(len, names))
+    figure = blank(below + 1.6)
+    across = WIDTH / len(values)
     for column, series in enumerate(values):
         axes: Axes = place(figure, column * across + 0.6, below, across - 0.7, 1.5)
         axes.bar(range(len(names)), series, color=COLOURS[0])
         size = min(7, 420 / len(names) / (1 if upright else 1.5 * len(values)))
-        axes.set_xticks(range(len(names)), names, rotation=90 * upright, fontsize=size)
+        axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0, fontsize=size)
         axes.set(xlabel=x_label, ylabel=series.name, xlim=(-0.7, len(names) - 0.3))
     return figure
 

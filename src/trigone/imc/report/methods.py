@@ -11,11 +11,12 @@ from trigone.imc.settings import ImcSettings, InteractionSettings
 
 
 def methods_text(method: Method, origins: Sequence[CellSource], record: Mapping[str, Any]) -> list[str]:
-    """`origins` has an entry for each image that was used, and `record` says what was fitted, if anything."""
+    """The paragraphs of the report's methods. `origins` has an entry for each image, and `record` what was fitted."""
     paragraphs = [_images(method, Counter(origins))]
     if record:
-        paragraphs += [_types(method.settings, record), _surroundings(method.settings, record)]
-    return [text for sentences in paragraphs if (text := " ".join(sentences))]
+        paragraphs += [_types(method.settings, record), _spatial(method.settings, record)]
+    texts = [" ".join(sentences) for sentences in paragraphs]
+    return [text for text in texts if text]
 
 
 def _images(method: Method, origins: Counter[CellSource]) -> Iterator[str]:
@@ -26,13 +27,17 @@ def _images(method: Method, origins: Counter[CellSource]) -> Iterator[str]:
             yield f"A pixel more than {settings.hot_pixels:g} counts above all its neighbours took their largest value."
         if method.spillover is not None:
             yield "Spillover was compensated in each pixel by non-negative least squares."
-        yield f"Pixels that were not acquired{' and channels without signal' * (not settings.denoised)} were missing."
+        dead = "" if settings.denoised else " and channels without signal"
+        yield f"Pixels that were not acquired{dead} were treated as missing."
     if method.model and origins[CellSource.NETWORK]:
         nuclear, membrane = (listed(with_role(method.panel, role), 30) for role in ("nuclear", "membrane"))
-        grown = (
-            f", and grown by up to {settings.grow_um:g} µm along {membrane}" if membrane else ", and given a thin rim"
-        )
-        yield f"Nuclei were found in {nuclear} by the model {method.model}{grown * bool(settings.grow_um)}."
+        if not settings.grow_um:
+            grown = ""
+        elif membrane:
+            grown = f", and grown by up to {settings.grow_um:g} µm along {membrane}"
+        else:
+            grown = ", and given a thin rim"
+        yield f"Nuclei were found in {nuclear} by the model {method.model}{grown}."
     if method.cells and origins[CellSource.MASK]:
         yield f"For {counted(origins[CellSource.MASK], 'image')}, cell masks made elsewhere were used as given."
     if origins[CellSource.TABLE]:
@@ -42,24 +47,28 @@ def _images(method: Method, origins: Counter[CellSource]) -> Iterator[str]:
 def _types(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
     own = settings.clusters
     if not record["basis"]["given"]:
-        corrected = ", corrected between patients by fastMNN," * (own.batch == "patient")
+        is_corrected = own.batch == "patient"
         yield (
             f"Cells' mean intensities of {listed(record['basis']['markers'], 100)} were transformed by asinh (cofactor "
-            f"{own.cofactor:g}) and scaled to unit length. Up to {own.sample_cells:,} distinct cells, sampled equally "
-            "from the "
-            f"development patients{corrected or ','} were clustered by Louvain's method "
-            f"(resolution {own.resolution:g}) on a rank-weighted graph of {own.neighbours} shared neighbours. "
-            "Each patient's cells were then "
-            f"{'corrected onto that sample, apart from other patients, and ' * bool(corrected)}given the commonest "
-            "cluster of their nearest cells in it."
+            f"{own.cofactor:g}) and scaled to unit length. Up to {own.sample_cells:,} distinct cells were sampled "
+            "equally from the development patients."
         )
+        if is_corrected:
+            yield "The sample was corrected for batch effects between patients by fastMNN."
+        yield (
+            f"The sample was clustered by Louvain's method (resolution {own.resolution:g}) on a rank-weighted "
+            f"shared-nearest-neighbour graph (k = {own.neighbours})."
+        )
+        if is_corrected:
+            yield "Each patient's cells were then corrected onto that sample, independently of other patients."
+        yield "Each cell was assigned the commonest cluster among its nearest cells in the sample."
     yield "Cell types and their compartments were those of the study's annotation file."
     if settings.within_tumour:
-        yield "Immune cells with over half of their 20 nearest cells tumour formed a type of their own."
+        yield "Immune cells formed a separate type if over half of their 20 nearest cells were tumour cells."
     yield "The II, TT and IT indices were computed from counts pooled over each patient's images, and used as logits."
 
 
-def _surroundings(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
+def _spatial(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[str]:
     own = settings.neighbourhoods
     what = "mean transformed markers" if record["basis"]["by"] == "expression" else "types"
     yield (
@@ -71,7 +80,7 @@ def _surroundings(settings: ImcSettings, record: Mapping[str, Any]) -> Iterator[
     )
     tests = settings.interactions
     yield (
-        f"Interactions were tested in each image by {tests.permutations:,} shuffles of the types ({tests.method} "
+        f"Interactions were tested in each image by {tests.permutations:,} permutations of the types ({tests.method} "
         f"count, one-sided p < {tests.level:g}), with {_graph(tests)} as neighbours. Two types were in contact if "
         f"attraction held in {'either direction' if tests.directions == 'either' else 'both directions'}; pairs in "
         f"contact in at least {tests.prevalence:.0%} of development patients were tested."
@@ -84,6 +93,6 @@ def _graph(tests: InteractionSettings) -> str:
         "nearest": f"the {tests.neighbours} nearest cells{within}",
         "radius": f"all cells{within}",
         "delaunay": f"the Delaunay triangulation's edges{within}",
-        "expansion": f"cells that touch after taking the background{within}",
+        "expansion": f"cells that touch after expansion into the background{within}",
         "borders": f"cells whose borders lie{within}",
     }[tests.graph]

@@ -13,12 +13,16 @@ from trigone.render.colours import COMPARTMENT_PALETTES, GROUP_COLOURS
 from trigone.render.slide_overview import draw_scale_bar, font
 
 _PANEL_PX, _GAP_PX, _LINE_PX, _MOST_ENTRIES = 560, 16, 22, 40
-_INK, _CELL_RADIUS_UM = (30, 30, 30), 4.0
-# From the schemes of Okabe and Ito and of Paul Tol. Tumour and stroma are quiet, so that immune cells stand out.
+_INK = (30, 30, 30)
+_CELL_RADIUS_UM = 4.0
 
 
 def type_colours(compartments: Mapping[str, str], types: Sequence[str]) -> dict[str, str]:
-    """One colour for each type in every picture and figure, given the study's types in their order."""
+    """One colour for each type in every picture and figure, given the study's types in their order.
+
+    The colours are from the schemes of Okabe and Ito and of Paul Tol. Those of tumour and stroma are muted, so that
+    immune cells stand out.
+    """
     palettes = {compartment: cycle(colours) for compartment, colours in COMPARTMENT_PALETTES.items()}
     return {name: next(palettes[compartments[name]]) for name in types}
 
@@ -38,16 +42,23 @@ def channels_picture(nuclear: Floats, membrane: Floats, acquired: Mask, mpp: flo
 def cells_overview(
     title: str, table: CellTable, mask: Integers | None, channels: Image.Image | None, compartments: Mapping[str, str]
 ) -> Image.Image:
-    """`table` is in the order of its labels. Without a mask, each cell is a dot."""
+    """Draw an image's overview. `table` is sorted by label. Without a mask, each cell is a dot."""
     rows, um_per_px = _rows_of_dots(table.cells) if mask is None else _rows_of_mask(table, mask)
-    types, places = table.cells["type"], table.cells["neighbourhood"]
+    types, neighbourhoods = table.cells["type"], table.cells["neighbourhood"]
     maps = [
         ("Cell types", types, list(type_colours(compartments, list(types.cat.categories)).values()), ""),
-        ("Neighbourhoods", places, list(islice(cycle(GROUP_COLOURS), len(places.cat.categories))), "CN"),
+        (
+            "Neighbourhoods",
+            neighbourhoods,
+            list(islice(cycle(GROUP_COLOURS), len(neighbourhoods.cat.categories))),
+            "CN",
+        ),
     ]
     shown = min(max(len(column.cat.categories) for _, column, _, _ in maps), _MOST_ENTRIES)
-    top, step = 2 * _GAP_PX + 46, max(rows.shape[1], 280) + _GAP_PX
-    below, first = top + len(rows) + 44, int(channels is not None)
+    top = 2 * _GAP_PX + 46
+    step = max(rows.shape[1], 280) + _GAP_PX
+    below = top + len(rows) + 44
+    first = 0 if channels is None else 1
     page = Image.new("RGB", (_GAP_PX + (first + 2) * step, below + -(-shown // 2) * _LINE_PX + _GAP_PX), "white")
     draw = ImageDraw.Draw(page)
     draw.text((_GAP_PX, _GAP_PX), title, _INK, font(22))
@@ -56,7 +67,8 @@ def cells_overview(
         page.paste(channels, (_GAP_PX, top))
     for place, (heading, column, colours, prefix) in enumerate(maps, first):
         palette = np.array([*map(ImageColor.getrgb, colours), (255, 255, 255)], np.uint8)
-        page.paste(Image.fromarray(palette[np.append(column.cat.codes, -1)[rows]]), (x := _GAP_PX + place * step, top))
+        x = _GAP_PX + place * step
+        page.paste(Image.fromarray(palette[np.append(column.cat.codes, -1)[rows]]), (x, top))
         draw.text((x, top - 26), heading, _INK, font(16))
         draw_scale_bar(draw, x, top + len(rows) + 14, um_per_px)
         _draw_legend(draw, [f"{prefix}{name}" for name in column.cat.categories], colours, (x, below), step // 2)
@@ -80,7 +92,8 @@ def _rows_of_dots(cells: pd.DataFrame) -> tuple[Integers, float]:
     xy = positions_um(cells)
     xy = xy - xy.min(axis=0) + _CELL_RADIUS_UM
     size, um_per_px = _fitted(*(xy.max(axis=0) + _CELL_RADIUS_UM))
-    draw = ImageDraw.Draw(rows := Image.new("I", size, -1))
+    rows = Image.new("I", size, -1)
+    draw = ImageDraw.Draw(rows)
     for row, centre in enumerate((xy / um_per_px).tolist()):
         draw.circle(centre, max(_CELL_RADIUS_UM / um_per_px, 1), row)
     return np.asarray(rows), um_per_px

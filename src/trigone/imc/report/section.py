@@ -1,4 +1,4 @@
-"""IMC: the clusters and their names, then what patients' cells are and what they lie among."""
+"""The report's IMC sections: the clusters and their names, then cell types, neighbourhoods and interactions."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +12,8 @@ from trigone.imc.report.overview import type_colours
 from trigone.render.document import Document
 from trigone.render.formatting import fixed
 
-MUCH_VARIANCE, _MOST_PATIENTS, _MOST_CONTEXTS = 0.5, 90, 40
+MUCH_VARIANCE = 0.5
+_MOST_PATIENTS, _MOST_CONTEXTS = 90, 40
 
 
 def add_clusters(
@@ -32,15 +33,16 @@ def add_clusters(
         f"{counted(len(clusters), 'cluster')} (modularity {fixed(modularity, 2)}), which were named as",
         f"{counted(clusters['name'].nunique(), 'cell type')}.",
     )
-    if unread := int((clusters["name"] == clusters["proposed_name"]).sum()):
+    if unchanged := int((clusters["name"] == clusters["proposed_name"]).sum()):
         page.text(
-            f"Of {len(clusters)} clusters, {unread} have the name that Trigone proposed from their markers.",
+            f"Of {len(clusters)} clusters, {unchanged} have the name that Trigone proposed from their markers.",
             "Check each against the heatmap and the overviews. Rename or merge them in edits/imc_clusters.csv.",
             style="caution",
         )
     order = clusters["name"].map(list(compartments).index).argsort(kind="stable")
-    _cluster_table(page, clusters := clusters.iloc[order])
-    page.csv("imc_cluster_means", (means := means.iloc[order]).reset_index())
+    clusters, means = clusters.iloc[order], means.iloc[order]
+    _cluster_table(page, clusters)
+    page.csv("imc_cluster_means", means.reset_index())
     scaled = ((means - means.mean()) / means.std().replace(0, np.nan)).set_axis(
         clusters["cluster"] + " " + clusters["name"]
     )
@@ -69,15 +71,18 @@ def _cluster_table(page: Document, clusters: pd.DataFrame) -> None:
         for row in clusters.to_dict("records")
     )
     note = (
-        "Cells are those of all patients. Beside tumour, the share of their 20 nearest cells in clusters proposed as "
-        "tumour. Silhouette runs from −1 to 1 and purity from 0 to 1; higher is more distinct."
+        "Cells are counted over all patients. Beside tumour is the proportion of their 20 nearest cells that are in "
+        "clusters proposed as tumour. Silhouette runs from −1 to 1, and purity from 0 to 1; higher values mean a more "
+        "distinct cluster."
     )
-    labels, columns = ["Cluster", "Name", "Compartment", "Markers"], ["Cells", "Beside tumour", "Silhouette", "Purity"]
+    labels = ["Cluster", "Name", "Compartment", "Markers"]
+    columns = ["Cells", "Beside tumour", "Silhouette", "Purity"]
     page.table("The IMC clusters.", labels, columns, rows, csv="imc_clusters", note=note, open_rows=30)
 
 
 def _lost_variance(page: Document, batches: pd.DataFrame) -> None:
-    if not (lost := batches.set_index("patient")["lost_variance"]).any():
+    lost = batches.set_index("patient")["lost_variance"]
+    if not lost.any():
         return
     page.csv("imc_batches", batches)
     shown = 100 * lost.nlargest(_MOST_PATIENTS).rename("Lost variance (%)")
@@ -106,11 +111,13 @@ def add_surroundings(
 ) -> None:
     page.section("IMC cell types and neighbourhoods")
     by_compartment = cells.T.groupby(dict(compartments), sort=False).sum().T
-    shares = (f"{share:.0%} {name}" for name, share in (by_compartment.sum() / cells.sum().sum()).items())
-    page.text(f"{counted(len(cells), 'patient')} had {cells.sum().sum():,} cells: {listed(shares)}.")
+    proportions = (
+        f"{proportion:.0%} {name}" for name, proportion in (by_compartment.sum() / cells.sum().sum()).items()
+    )
+    page.text(f"{counted(len(cells), 'patient')} had {cells.sum().sum():,} cells: {listed(proportions)}.")
     if lacking := [name for name in ("tumour", "immune") if name not in by_compartment]:
         page.text(
-            f"No type is {listed(lacking, last='or')}, so the indices that need one are left out.", style="caution"
+            f"No type is {listed(lacking, last='or')}, so the indices that need one are not computed.", style="caution"
         )
     long = cells.rename_axis(index="patient", columns="type").stack().rename("cells").reset_index()
     page.csv("imc_cell_counts", long.assign(compartment=long["type"].map(compartments)))
@@ -122,7 +129,8 @@ def add_surroundings(
         page.csv("imc_contexts", contexts.rename_axis("context").reset_index())
         shown = 100 * contexts["patients"].nlargest(_MOST_CONTEXTS).rename("Patients (%)") / len(cells)
         title = f"The {len(shown)} commonest of {counted(len(contexts), 'spatial context')} that were tested."
-        page.figure(bars_figure([shown], "Spatial context"), "imc contexts", title, "1_4 is where CN1 and CN4 meet.")
+        note = "For example, context 1_4 is where the neighbourhoods CN1 and CN4 meet."
+        page.figure(bars_figure([shown], "Spatial context"), "imc contexts", title, note)
     _interactions(page, interactions, [name for name in compartments if name in {*interactions["from_type"]}])
 
 
@@ -140,6 +148,7 @@ def _interactions(page: Document, tallies: pd.DataFrame, types: list[str]) -> No
     balance = ((tallies["attraction"] - tallies["avoidance"]) / tallies["images"]).unstack().loc[types, types]
     figure = heatmap_figure(balance, "Avoidance to attraction", limit=1, x_label="Neighbour", y_label="Cell")
     note = (
-        "Of the images with both types, the share with attraction less the share with avoidance. Grey: no such image."
+        "Among the images with both types, the proportion with attraction minus the proportion with avoidance. "
+        "Grey means that no image has both types."
     )
     page.figure(figure, "imc interactions", "Interactions between cell types.", note)

@@ -17,7 +17,7 @@ from trigone.pipeline.step import State
 _SECTIONS = "trigone.imc.report.section"
 
 
-def _shown(annotation: Annotation, settings: ImcSettings) -> dict[str, str]:
+def _compartments(annotation: Annotation, settings: ImcSettings) -> dict[str, str]:
     """Every type's compartment, in the order of the colours."""
     whole = annotation.with_within_tumour() if settings.within_tumour else annotation
     return {name: whole.compartments[name] for name in whole.types}
@@ -39,7 +39,7 @@ def clusters_section(
         "means": pd.DataFrame(fitted.summary["means"], table["cluster"]),
         "batches": pd.DataFrame(batches),
         "modularity": fitted.summary["modularity"],
-        "compartments": _shown(annotation, settings),
+        "compartments": _compartments(annotation, settings),
         "umap": f"{COHORT}/{UMAP}" if mapped else None,
     }
     return ReportSection(f"{_SECTIONS}:add_clusters", mapped.digest if mapped else "", arguments)
@@ -52,11 +52,12 @@ def neighbourhoods_section(
     selection: Selection,
     settings: ImcSettings,
 ) -> ReportSection:
-    compartments, least = _shown(annotation, settings), settings.neighbourhoods.present_cells
-    places = [str(place + 1) for place in range(selection.neighbourhoods)]
-    by_place = [
-        sum((Counter(image["types_by_neighbourhood"].get(place, {})) for image in images.values()), Counter[str]())
-        for place in places
+    compartments = _compartments(annotation, settings)
+    least = settings.neighbourhoods.present_cells
+    names = [str(place + 1) for place in range(selection.neighbourhoods)]
+    by_neighbourhood = [
+        sum((Counter(image["types_by_neighbourhood"].get(name, {})) for image in images.values()), Counter[str]())
+        for name in names
     ]
     contexts = _counts([each.contexts for each in patients.values()], list(patients), selection.contexts)
     calls = pd.DataFrame(
@@ -67,7 +68,7 @@ def neighbourhoods_section(
     arguments = {
         "compartments": compartments,
         "cells": _counts([each.types for each in patients.values()], list(patients), list(compartments)),
-        "neighbourhoods": _counts(by_place, places, list(compartments)),
+        "neighbourhoods": _counts(by_neighbourhood, names, list(compartments)),
         "contexts": pd.DataFrame({"cells": contexts.sum(), "patients": (contexts >= least).sum()}),
         "interactions": tallies.groupby(["from_type", "to_type"], as_index=False).sum(),
     }

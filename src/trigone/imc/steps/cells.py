@@ -24,7 +24,8 @@ from trigone.io.imc.stack import read_mask, write_mask
 from trigone.io.imc_image import ImcImage, read_imc_image
 from trigone.modality.artefacts import without_marked_cells
 
-NO_CLARITY, FEW_CELLS = 0.1, 100
+NO_CLARITY = 0.1
+FEW_CELLS = 100
 _NUCLEAR_SMOOTH_UM, _MEMBRANE_SMOOTH_UM = 0.8, 1.0  # with few ions to a pixel, the network would split nuclei at gaps
 
 
@@ -32,7 +33,9 @@ def find_nuclei(
     *, out: Path, progress: Progress, name: str, image: Path, nuclear: tuple[str, ...], model: CellModel, device: str
 ) -> dict[str, Any]:
     stains = read_imc_image(image, nuclear)
-    if (clarity := pixels.nuclear_clarity(plane := pixels.summed(stains, nuclear), stains.mpp)) < NO_CLARITY:
+    plane = pixels.summed(stains, nuclear)
+    clarity = pixels.nuclear_clarity(plane, stains.mpp)
+    if clarity < NO_CLARITY:
         raise ImageError(
             f"{name} shows no nuclei in {listed(nuclear)}: the stain's clarity is {clarity:.2f}, which is noise. "
             "Exclude it, or give a mask."
@@ -46,7 +49,7 @@ def find_nuclei(
 def measure_cells(
     *, out: Path, progress: Progress, name: str, image: Path, mask: Path, membrane: tuple[str, ...], grow_um: float
 ) -> dict[str, Any]:
-    """Write the mask and the cells. `mask` holds nuclei, to grow by up to `grow_um`, or with 0 whole cells."""
+    """Write the cell mask and the cells. `mask` holds nuclei to grow by `grow_um`, or whole cells if it is 0."""
     whole, labels = read_imc_image(image), read_mask(mask)
     if labels.shape != whole.pixels.shape[1:]:
         own, wanted = (f"{width} by {height}" for height, width in (labels.shape, whole.pixels.shape[1:]))
@@ -58,7 +61,7 @@ def measure_cells(
         labels = whole_cells(labels, borders, mpp=whole.mpp, grow_um=grow_um)
     labels = labels * pixels.acquired(whole.pixels)
     write_mask(labels, out / MASK)
-    return _written(name, _table(whole, labels), out)
+    return _write_measured(name, _table(whole, labels), out)
 
 
 def _table(image: ImcImage, labels: Integers) -> CellTable:
@@ -88,7 +91,8 @@ def import_cells(
     artefacts: Path | None = None,
 ) -> dict[str, Any]:
     """Write a table's cells, with their types as `cluster`. Its markers take the spelling of the study's, if any."""
-    table, spelled = read_cell_table(path, region=region, mpp=mpp), {marker_key(marker): marker for marker in markers}
+    table = read_cell_table(path, region=region, mpp=mpp)
+    spelled = {marker_key(marker): marker for marker in markers}
     table = without_marked_cells(artefacts, table) if artefacts else table
     found = table.cells.filter(["x_um", "y_um", "area_um2"])
     if "type" in table.cells:
@@ -98,16 +102,18 @@ def import_cells(
     if values.columns.has_duplicates:
         raise ImageError(f"{path.name} has several columns for {listed(values.columns[values.columns.duplicated()])}.")
     values = values.loc[:, np.isfinite(values).all() & (denoised | (values.nunique() > 1))]
-    return _written(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out)
+    return _write_measured(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out)
 
 
 def check_table(*, progress: Progress, path: Path, region: str, mpp: float | None) -> None:
     read_cell_table(path, region=region, mpp=mpp)
 
 
-def _written(name: str, table: CellTable, out: Path) -> dict[str, Any]:
-    if (count := len(table.cells)) < 2:
-        raise ImageError(f"{name} has {('no cell', 'only one cell')[count]}, so nothing has a neighbour. Exclude it.")
+def _write_measured(name: str, table: CellTable, out: Path) -> dict[str, Any]:
+    count = len(table.cells)
+    if count < 2:
+        amount = "only one cell" if count else "no cell"
+        raise ImageError(f"{name} has {amount}, so nothing has a neighbour. Exclude it.")
     write_cells(table, out / MEASURED)
     quality: dict[str, float] = {"cells": count}
     if "area_um2" in table.cells and table.cells["area_um2"].notna().any():
@@ -115,7 +121,7 @@ def _written(name: str, table: CellTable, out: Path) -> dict[str, Any]:
     given = table.cells["cluster"].value_counts().sort_index().to_dict() if "cluster" in table.cells else None
     return {
         "quality": quality,
-        "flags": [f"Fewer than {FEW_CELLS} cells"] * (count < FEW_CELLS),
+        "flags": [f"Fewer than {FEW_CELLS} cells"] if count < FEW_CELLS else [],
         "markers": list(table.intensities.columns[table.intensities.notna().all()]),
         "given": given,
     }

@@ -1,4 +1,4 @@
-"""From development patients' cells to clusters, and from those to every patient's."""
+"""Clustering the development patients' cells, and assigning every patient's cells to those clusters."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from trigone.core.arrays import Floats
 from trigone.core.progress import Progress
 from trigone.imc import naming, separation
 from trigone.imc.nearest import nearest
-from trigone.imc.neighbourhoods import TUMOUR_NEIGHBOURS, by_position, positions
+from trigone.imc.neighbourhoods import TUMOUR_NEIGHBOURS, by_position
 from trigone.imc.reference import Reference, distinct_sample, fit_reference, sampled, transformed
 from trigone.imc.settings import ClusterSettings
 from trigone.imc.steps.job import REFERENCE, UMAP, clusters_file
@@ -24,7 +24,9 @@ from trigone.io.imc.arrays import write_arrays
 from trigone.io.table import write_table
 from trigone.spatial.graphs import nearest_graph
 
-_JUDGED_CELLS, _MAPPED_CELLS, _MAP_NEIGHBOURS = 4000, 10_000, 15
+_PURITY_CELLS = 4000
+_UMAP_CELLS = 10_000
+_UMAP_NEIGHBOURS = 15
 
 
 def cluster_cells(
@@ -46,7 +48,7 @@ def cluster_cells(
     with threadpool_limits(1):  # so that sums round alike on any number of cores
         reference, lost, modularity = fit_reference(samples, markers, settings, seed=seed, progress=progress)
         reference.write(out / REFERENCE)
-        clusters, means = _described(reference, seed)
+        clusters, means = _describe_clusters(reference, seed)
     content = xxhash.xxh3_64_hexdigest(reference.clusters.astype("<i8").tobytes() + " ".join(markers).encode())
     return {
         "clustering": f"c{content[:10]}",  # the letter keeps a spreadsheet from reading a number
@@ -58,38 +60,50 @@ def cluster_cells(
     }
 
 
-def _described(reference: Reference, seed: int) -> tuple[list[dict[str, Any]], pd.DataFrame]:
+def _describe_clusters(reference: Reference, seed: int) -> tuple[list[dict[str, Any]], pd.DataFrame]:
     """Each cluster's proposed name, markers and separation; and its mean transformed values."""
     values = pd.DataFrame(reference.values, columns=list(reference.markers), dtype=float)
     means = values.groupby(reference.clusters).mean()
     levels = naming.marker_levels(means, (values - means.to_numpy()[reference.clusters]).std(ddof=0))
-    judged = sampled(len(values), _JUDGED_CELLS, seed)
-    found, codes = np.unique(reference.clusters[judged], return_inverse=True)
-    pure = pd.Series(separation.purity(reference.scores[judged], codes)[0]).groupby(found[codes]).mean()
+    sample = sampled(len(values), _PURITY_CELLS, seed)
+    found, codes = np.unique(reference.clusters[sample], return_inverse=True)
+    pure = pd.Series(separation.purity(reference.scores[sample], codes)[0]).groupby(found[codes]).mean()
     width = pd.Series(separation.silhouette(reference.scores, reference.clusters)[0]).groupby(reference.clusters).mean()
-    rows = [
-        dict(zip(("name", "compartment"), naming.proposal(own), strict=True))
-        | {"cluster": str(place + 1), "markers": naming.defining_markers(own, means.iloc[place] - means.min())}
-        | {"silhouette": float(width[place]), "purity": float(pure.get(place, np.nan))}
-        for place, (_, own) in enumerate(levels.iterrows())
-    ]
+    rows = []
+    for place, (_, own) in enumerate(levels.iterrows()):
+        name, compartment = naming.proposal(own)
+        rows.append(
+            {
+                "name": name,
+                "compartment": compartment,
+                "cluster": str(place + 1),
+                "markers": naming.defining_markers(own, means.iloc[place] - means.min()),
+                "silhouette": float(width[place]),
+                "purity": float(pure.get(place, np.nan)),
+            }
+        )
     return rows, means
 
 
 def assign_phenotypes(
     *, out: Path, progress: Progress, images: Mapping[str, Path], reference: Path, seed: int
 ) -> dict[str, Any]:
-    """Write the cluster of each cell of one patient's images. Returns how many have each, and their neighbours'."""
-    tables, known = {name: by_position(read_cells(path)) for name, path in images.items()}, Reference.read(reference)
+    """Write the cluster of each cell of one patient's images.
+
+    Returns the number of cells in each cluster, and the number of neighbouring cells for each pair of clusters.
+    """
+    tables = {name: by_position(read_cells(path)) for name, path in images.items()}
+    known = Reference.read(reference)
     with threadpool_limits(1):
         values = pd.concat([table.intensities.reindex(columns=list(known.markers)) for table in tables.values()])
         clusters = known.type_cells(values, seed)
-    size, ends = int(known.clusters.max()) + 1, np.cumsum([len(table.cells) for table in tables.values()])
+    size = int(known.clusters.max()) + 1
+    ends = np.cumsum([len(table.cells) for table in tables.values()])
     beside = np.zeros(size * size, int)
     (out / clusters_file("")).parent.mkdir()
     for (name, table), own in zip(tables.items(), np.split(clusters, ends[:-1]), strict=True):
         write_arrays(out / clusters_file(name), {"by_position": own.astype(np.int32)})
-        sources, targets = nearest_graph(positions(table), TUMOUR_NEIGHBOURS).nonzero()
+        sources, targets = nearest_graph(table.xy_um, TUMOUR_NEIGHBOURS).nonzero()
         beside += np.bincount(own[sources] * size + own[targets], minlength=size * size)
     return {"cells": np.bincount(clusters, minlength=size).tolist(), "beside": beside.tolist()}
 
@@ -97,7 +111,7 @@ def assign_phenotypes(
 def map_cells(*, out: Path, progress: Progress, reference: Path, seed: int) -> dict[str, Any]:
     """Write a UMAP of a sample of the reference's cells, each with its row there and its cluster."""
     known = Reference.read(reference)
-    rows = sampled(len(known.scores), _MAPPED_CELLS, seed)
+    rows = sampled(len(known.scores), _UMAP_CELLS, seed)
     with threadpool_limits(1), ThreadPoolExecutor(1) as thread:
         mapping = thread.submit(_umap, known.scores[rows], seed)
         while not wait([mapping], 5).done:  # the library compiles in silence, for minutes on a busy machine
@@ -109,13 +123,13 @@ def map_cells(*, out: Path, progress: Progress, reference: Path, seed: int) -> d
 
 
 def _umap(scores: Floats, seed: int) -> Floats:
-    near = nearest(scores, scores, _MAP_NEIGHBOURS)  # exact, and it spares compiling the library's own search
+    near = nearest(scores, scores, _UMAP_NEIGHBOURS)  # exact, and it spares compiling the library's own search
     distances = np.linalg.norm(scores[near] - scores[:, None], axis=2)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of its optional parts, and that a map from given neighbours is final
+        warnings.simplefilter("ignore")  # about its optional parts, and that such a map cannot take new points
         import umap
 
         options = {"precomputed_knn": (near, distances), "random_state": seed % 2**32, "n_epochs": 200, "init": "pca"}
-        return umap.UMAP(_MAP_NEIGHBOURS, min_dist=0.3, force_approximation_algorithm=True, **options).fit_transform(
+        return umap.UMAP(_UMAP_NEIGHBOURS, min_dist=0.3, force_approximation_algorithm=True, **options).fit_transform(
             scores
         )

@@ -1,4 +1,4 @@
-"""From named clusters to neighbourhoods, and to what each image adds to its patient's biomarkers."""
+"""Fitting the cellular neighbourhoods, and counting what each image adds to its patient's biomarkers."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,6 @@ from trigone.imc.neighbourhoods import (
     contact_graph,
     fit_centres,
     neighbour_profiles,
-    positions,
     tested_pairs,
     with_cells_within_tumour,
 )
@@ -63,7 +62,8 @@ def fit_neighbourhoods(
     samples = []
     for done, files in enumerate(images, 1):
         table = _clustered(files)
-        found = neighbour_profiles(table, annotation and _types(table, annotation), markers, cofactor, neighbours)
+        types = _types(table, annotation) if annotation else None
+        found = neighbour_profiles(table, types, markers, cofactor, neighbours)
         samples.append(found[sampled(len(found), max(_FITTED_CELLS // len(images), 2), seed)])
         progress("Neighbourhoods", done, len(images))
     centres = fit_centres(np.vstack(samples), count, seed)
@@ -87,14 +87,19 @@ def describe_image(
     seed: int,
 ) -> dict[str, Any]:
     """Write the typed cells, their interactions and the overview, and return the counts that pooling needs."""
-    table, labels = _clustered(files), read_mask(mask) if mask else None
-    xy, lineages = positions(table), _types(table, annotation)
-    # Types that position defines would meet their neighbours by definition, so the tests are of lineages.
+    table = _clustered(files)
+    labels = read_mask(mask) if mask else None
+    xy = table.xy_um
+    lineages = _types(table, annotation)
+    # A type that is defined by position would attract its neighbours by definition, so the tests use lineages.
     graph = contact_graph(table, labels, interactions)
-    write_table(tests := tested_pairs(xy, lineages, graph, interactions, seed), out / INTERACTIONS)
+    tests = tested_pairs(xy, lineages, graph, interactions, seed)
+    write_table(tests, out / INTERACTIONS)
     types = with_cells_within_tumour(xy, lineages, annotation) if within_tumour else lineages
     compartments = annotation.with_within_tumour().compartments
-    cells = table.cells.assign(lineage=lineages, type=types, **_places(table, lineages, centres, neighbourhoods))
+    cells = table.cells.assign(
+        lineage=lineages, type=types, **_neighbourhood_columns(table, lineages, centres, neighbourhoods)
+    )
     cells["compartment"] = cells["type"].astype(object).map(compartments)
     described = CellTable(cells.sort_index(), table.intensities.sort_index(), table.about)
     write_cells(described, out / CELLS)
@@ -103,11 +108,13 @@ def describe_image(
     return _counted(cells, tests.dropna())
 
 
-def _places(table: CellTable, types: pd.Categorical, path: Path, settings: NeighbourhoodSettings) -> dict[str, Any]:
+def _neighbourhood_columns(
+    table: CellTable, types: pd.Categorical, path: Path, settings: NeighbourhoodSettings
+) -> dict[str, Any]:
     arrays, about = read_arrays(path)
     by_types = types if about["markers"] is None else None
     profiles = neighbour_profiles(table, by_types, about["markers"], about["cofactor"], settings.neighbours)
-    found, contexts = assign_neighbourhoods(positions(table), profiles, arrays["centres"], settings)
+    found, contexts = assign_neighbourhoods(table.xy_um, profiles, arrays["centres"], settings)
     names = [str(place + 1) for place in range(len(arrays["centres"]))]
     return {"neighbourhood": pd.Categorical.from_codes(found, names), "context": contexts}
 
@@ -119,8 +126,11 @@ def _counted(cells: pd.DataFrame, tests: pd.DataFrame) -> dict[str, Any]:
     calls: dict[str, dict[str, int]] = {}
     for source, target, call in zip(tests["from_label"], tests["to_label"], tests["call"], strict=True):
         calls.setdefault(source, {})[target] = int(call)
-    by_place = cells.groupby("neighbourhood", observed=True)["type"]
-    return {f"{key}s": counts(cells[key]) for key in ("type", "neighbourhood", "context")} | {
+    by_neighbourhood = cells.groupby("neighbourhood", observed=True)["type"]
+    return {
+        "types": counts(cells["type"]),
+        "neighbourhoods": counts(cells["neighbourhood"]),
+        "contexts": counts(cells["context"]),
         "calls": calls,
-        "types_by_neighbourhood": {str(place): counts(types) for place, types in by_place},
+        "types_by_neighbourhood": {str(place): counts(types) for place, types in by_neighbourhood},
     }

@@ -35,20 +35,23 @@ def extract_image(
 ) -> dict[str, Any]:
     """Write the image and a picture of it. `hot_pixels` is the filter's threshold, or false."""
     raw = read_region(job.path, job.region)
-    planes, mpp = marker_planes(raw.acquisition, job.panel, job.markers), _pixel_size(raw.acquisition, job)
+    planes = marker_planes(raw.acquisition, job.panel, job.markers)
+    mpp = _pixel_size(raw.acquisition, job)
     dead = [marker for marker, plane in zip(job.markers, planes, strict=True) if pixels.is_dead(raw.planes[plane])]
     if len(dead) == len(planes):
         raise ImageError(f"{raw.acquisition.name} is empty: none of the panel's channels has any signal. Exclude it.")
     dead = [] if denoised else dead
     if hot_pixels:
-        for plane in planes if spillover is None else range(len(raw.planes)):
+        filtered = planes if spillover is None else range(len(raw.planes))  # compensation reads every plane
+        for plane in filtered:
             raw.planes[plane] = pixels.filter_hot_pixels(raw.planes[plane], hot_pixels)
     if spillover is not None:
         pixels.compensate(raw.planes, plane_channels(raw.acquisition, job.panel), spillover)
     image = ImcImage(pixels.picked_in_place(raw.planes, planes), job.markers, mpp)
     image.pixels[[marker in dead for marker in job.markers]] = np.nan
     if artefacts:  # they count as never acquired
-        if (marked := marked_pixels(artefacts, image.pixels.shape[1:], mpp)).all():
+        marked = marked_pixels(artefacts, image.pixels.shape[1:], mpp)
+        if marked.all():
             raise ImageError(f"All of {raw.acquisition.name} is marked as an artefact. Exclude it instead.")
         image.pixels[:, marked] = np.nan
     write_imc_image(image, out / IMAGE)
@@ -58,9 +61,12 @@ def extract_image(
     quality = {"acquired_mm2": raw.acquired * image.pixels[0].size * mpp**2 / 1e6, "acquired_share": raw.acquired}
     if job.nuclear:
         quality["nuclear_clarity"] = pixels.nuclear_clarity(pixels.summed(image, job.nuclear), mpp)
+    flags = _flags(raw, dead, quality.get("nuclear_clarity", 1))
+    if artefacts:
+        flags.append(FLAG)
     return {
         "quality": quality | {"dead_channels": len(dead)},
-        "flags": _flags(raw, dead, quality.get("nuclear_clarity", 1)) + [FLAG] * bool(artefacts),
+        "flags": flags,
         "labels": [marker_in(raw.acquisition.labels[plane]) for plane in planes],
     }
 
@@ -87,9 +93,10 @@ def _pixel_size(acquisition: Acquisition, job: ImcJob) -> float:
 
 
 def check_image(*, progress: Progress, job: ImcJob, mask: Path | None) -> list[str]:
-    """Notes on an acquisition; or raise what can be known to be wrong without reading its pixels."""
+    """Return notes on an acquisition, and raise for any fault that can be found without reading its pixels."""
     found = find_region(job.path, job.region)
-    marker_planes(first := found.first, job.panel, job.markers)
+    first = found.first
+    marker_planes(first, job.panel, job.markers)
     _pixel_size(first, job)
     if mask:
         read_mask(mask)
@@ -99,6 +106,6 @@ def check_image(*, progress: Progress, job: ImcJob, mask: Path | None) -> list[s
         )
     notes = {
         "will be read from TXT files, as their MCD file is damaged": bool(found.damage),
-        "were only partly acquired, by their MCD file": first.acquired is not None and first.acquired < 1,
+        "were only partly acquired, according to their MCD file": first.acquired is not None and first.acquired < 1,
     }
     return [note for note, holds in notes.items() if holds]

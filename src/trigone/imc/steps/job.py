@@ -1,4 +1,4 @@
-"""What the IMC workflows are told, and the names of their files. The planning process imports this."""
+"""The inputs of the IMC steps, and the names of their files. Nothing here is slow to import."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +48,7 @@ class CellFiles:
 
     @property
     def paths(self) -> list[Path]:
-        return [self.measured, *filter(None, [self.clusters])]
+        return [self.measured, self.clusters] if self.clusters else [self.measured]
 
 
 def clusters_file(image: str) -> str:

@@ -1,4 +1,4 @@
-"""Each marker's threshold on the histogram of its cells."""
+"""The figure of each marker's threshold on the histogram of its cells."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from trigone.render.formatting import Row, number
 
 
 def thresholds_figure(markers: Sequence[Row]) -> Figure:
-    """A panel for each row, which has a `marker`, its `histogram`, its `threshold`, and its cells."""
+    """Draw a panel for each row, from its `marker`, `histogram`, `threshold`, `positive` and `cells`."""
     figure, made = panels(
         [row["marker"] for row in markers], "Mean intensity", "Cells, square-root scale", height=1.3, left=0.66
     )

@@ -1,50 +1,75 @@
 """How the mIF biomarkers were measured, for the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from trigone.mif.frozen import Method
 from trigone.mif.plan import MeasuredImage, MifImage
+from trigone.mif.steps.job import CellJob
 
 
 def methods_text(method: Method, entries: Mapping[str, MifImage], done: Mapping[str, MeasuredImage]) -> list[str]:
-    """How the mIF biomarkers were measured."""
-    settings, jobs = method.settings, [entries[name].job for name in done]
-    images, has_buds = [job for job in jobs if not job.is_table], any(each.features.has_buds for each in done.values())
-    masked, tables = sum(bool(job.labels) for job in images), len(jobs) - len(images)
-    sources = {threshold.is_users for each in done.values() for threshold in each.thresholds.values()}
-    epithelium = method.models.get("epithelium")
-    origin = f"the model {epithelium}" if epithelium else "the smoothed epithelial marker, with nuclei filled in"
-    cells = {
-        f"Nuclei in mIF images were segmented by the model {method.models['nuclei']}.": len(images) > masked,
-        f"For {masked:,} image(s), label masks made elsewhere were used.": masked,
-        f"Each marker was averaged over the nucleus and {settings.radius_um:g} µm around it.": images,
-        f"For {tables:,} image(s), cells were read from tables made elsewhere, with any calls that they had.": tables,
-        "A cell was positive at or above a threshold fixed for each marker and staining batch.": sources,
-        "Thresholds that the authors did not set were the median, over development images with positive cells, of "
-        "the level that parted those from the background; outcomes played no part.": False in sources,
-        "Images were measured with the frozen model's settings and thresholds.": method.frozen is not None,
-    }
-    regions = {
-        f"Tissue was the area of the cells, with gaps under {settings.tissue_gap_um:g} µm closed.": True,
-        f"The epithelium was found from {origin}.": has_buds and images,
-        f"In tables, epithelial cells within {settings.bud_link_um:g} µm counted as connected.": has_buds and tables,
-        "A tumour bud was a connected epithelial object with one to four nuclei, not cut by the image's edge. The "
-        f"tumour was the main mass of larger nests less than {settings.tumour_gap_um:g} µm apart.": has_buds,
-        "Where the tissue, the tumour or areas to exclude had been outlined, the outlines were used instead.": any(
-            job.outline or job.annotations or job.artefacts for job in jobs
-        ),
-        f"Front-in and front-out lay {settings.front_um:g} µm to each side of the tumour's border with other tissue, "
-        "and the core was the rest of the tumour.": any(
-            set(each.features.regions) - {"tissue"} for each in done.values()
-        ),
-    }
-    correction = "no" if settings.correction == "none" else f"the {settings.correction}"
-    pooling = {
-        f"Cross-type Ripley's L was computed in each image's tissue with {correction} edge correction.": any(
-            each.features.pairs for each in done.values()
-        ),
-        "Over a patient's images of one section, counts and areas were summed, and K was averaged by centres.": True,
-    }
-    return (
-        [" ".join(text for text, holds in part.items() if holds) for part in (cells, regions, pooling)] if done else []
+    """The paragraphs of the report's methods: on cells, on regions, and on pooling."""
+    if not done:
+        return []
+    jobs = [entries[name].job for name in done]
+    measured = list(done.values())
+    paragraphs = _cells(method, jobs, measured), _regions(method, jobs, measured), _pooling(method, measured)
+    return [" ".join(sentences) for sentences in paragraphs]
+
+
+def _cells(method: Method, jobs: Sequence[CellJob], measured: Sequence[MeasuredImage]) -> Iterator[str]:
+    images = [job for job in jobs if not job.is_table]
+    masked = sum(bool(job.labels) for job in images)
+    tables = len(jobs) - len(images)
+    thresholds = [threshold for each in measured for threshold in each.thresholds.values()]
+    if len(images) > masked:
+        yield f"Nuclei in mIF images were segmented by the model {method.models['nuclei']}."
+    if masked:
+        yield f"For {masked:,} image(s), label masks made elsewhere were used."
+    if images:
+        yield f"Each marker was averaged over the nucleus and {method.settings.radius_um:g} µm around it."
+    if tables:
+        yield (
+            f"For {tables:,} image(s), cells were read from tables made elsewhere, with any classifications that they "
+            "held."
+        )
+    if thresholds:
+        yield "A cell was classified as positive at or above a threshold fixed for each marker and staining batch."
+    if not all(threshold.is_user_set for threshold in thresholds):
+        yield (
+            "Where the authors set no threshold, it was the median, over the development cohort's images with positive "
+            "cells, of the intensity that separated those cells from the background. Outcomes were not used."
+        )
+    if method.frozen is not None:
+        yield "Images were measured with the frozen model's settings and thresholds."
+
+
+def _regions(method: Method, jobs: Sequence[CellJob], measured: Sequence[MeasuredImage]) -> Iterator[str]:
+    settings = method.settings
+    yield f"Tissue was the area occupied by cells, with gaps under {settings.tissue_gap_um:g} µm closed."
+    if any(each.features.has_buds for each in measured):
+        if not all(job.is_table for job in jobs):
+            model = method.models.get("epithelium")
+            origin = f"the model {model}" if model else "the smoothed epithelial marker, with nuclei filled in"
+            yield f"The epithelium was found from {origin}."
+        if any(job.is_table for job in jobs):
+            yield f"In tables, epithelial cells within {settings.bud_link_um:g} µm counted as connected."
+        yield "A tumour bud was a connected epithelial object with one to four nuclei, not cut by the image's edge."
+        yield f"The tumour was the main mass of larger nests less than {settings.tumour_gap_um:g} µm apart."
+    if any(job.outline or job.annotations or job.artefacts for job in jobs):
+        yield "Where the tissue, the tumour or areas to exclude had been outlined, the outlines were used instead."
+    if any(region != "tissue" for each in measured for region in each.features.regions):
+        yield (
+            f"The invasive margin extended {settings.front_um:g} µm inside (front-in) and outside (front-out) the "
+            "tumour's border with other tissue. The tumour centre (core) was the rest of the tumour."
+        )
+
+
+def _pooling(method: Method, measured: Sequence[MeasuredImage]) -> Iterator[str]:
+    if any(each.features.pairs for each in measured):
+        correction = "no" if method.settings.correction == "none" else f"the {method.settings.correction}"
+        yield f"Cross-type Ripley's L was computed in each image's tissue with {correction} edge correction."
+    yield (
+        "Over a patient's images of one section, counts and areas were summed, and Ripley's K was averaged with each "
+        "image weighted by its number of centre points."
     )

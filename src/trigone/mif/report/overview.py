@@ -1,4 +1,4 @@
-"""An mIF image with its regions and buds, and one field with its outlines and each marker's calls."""
+"""The overview of an mIF image: its regions and buds, and one field with its outlines and positive cells."""
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,7 +28,8 @@ AREA_COLOURS: dict[str, Colour] = {
 }
 _LINEAGES = ((255, 140, 0), (0, 220, 255), (255, 240, 70), (255, 70, 70), (170, 150, 255), (190, 255, 190))
 _GAP_PX, _LINE_PX, _LEGEND_PX = 16, 24, 260
-_ABREAST, _MOST_PANELS, _MOST_MARKERS = 4, 8, 14
+_PER_ROW = 4
+_MOST_PANELS, _MOST_MARKERS = 8, 14
 _SUBPIXEL = 4  # bits of the coordinates that OpenCV draws at
 
 
@@ -46,7 +47,7 @@ class Stain:
 
 @dataclass(frozen=True)
 class View:
-    """A rectangle of the image. Without `stains`, its cells are drawn as dots. A field has outlines and their calls."""
+    """A rectangle of the image. Without `stains`, cells are drawn as dots. A field has outlines and classifications."""
 
     corner_um: tuple[float, ...]
     size_um: tuple[float, ...]
@@ -74,7 +75,7 @@ class View:
 
 
 def marker_colours(panel: Panel) -> dict[str, Colour]:
-    """The markers that have a role, with the one that should colour a cell of several first."""
+    """The colour of each marker with a role. A cell that is positive for several takes the colour listed first."""
     lineages = list(zip(panel.having(LINEAGE), cycle(_LINEAGES)))[::-1]
     others = ((CHECKPOINT, (255, 60, 255)), (EPITHELIAL, (0, 190, 110)))
     return dict([*lineages, *((marker, colour) for role, colour in others for marker in panel.having(role))])
@@ -100,19 +101,16 @@ def draw_overview(
         radius = max(18 / view.um_per_px(PANEL_PX), 2.5)
         for centre in view.points(buds_um, PANEL_PX).tolist():
             cv2.circle(panel, centre, round(radius * 2**_SUBPIXEL), _WHITE, 1, cv2.LINE_AA, _SUBPIXEL)
-    legend = [(f"{marker}+  {calls[marker].sum():,}", colours[marker]) for marker in list(colours)[::-1]][
-        :_MOST_MARKERS
-    ]
-    legend += [
-        (f"{name.replace('_', '-')}  {area.area / 1e6:.3g} mm²", AREA_COLOURS[name])
-        for name, area in areas.items()
-        if name != "hotspot"
-    ]
-    legend += [(f"buds (rings)  {len(buds_um):,}", _WHITE), (f"hotspot  {hotspot:,}", AREA_COLOURS["hotspot"])] * bool(
-        hotspot
-    )
+    shown = list(colours)[::-1][:_MOST_MARKERS]
+    legend = [(f"{marker}+  {calls[marker].sum():,}", colours[marker]) for marker in shown]
+    for name, area in areas.items():
+        if name != "hotspot":
+            legend.append((f"{name.replace('_', '-')}  {area.area / 1e6:.3g} mm²", AREA_COLOURS[name]))
+    if hotspot:
+        legend.append((f"buds (rings)  {len(buds_um):,}", _WHITE))
+        legend.append((f"hotspot  {hotspot:,}", AREA_COLOURS["hotspot"]))
     width = sum(panel.shape[1] + _GAP_PX for panel in panels) + _GAP_PX + _LEGEND_PX
-    side = (width - _GAP_PX) // _ABREAST - _GAP_PX
+    side = (width - _GAP_PX) // _PER_ROW - _GAP_PX
     markers = [
         (marker, _marker(field, marker, side))
         for field in fields
@@ -140,8 +138,9 @@ def _whole(
         for name, area in areas.items()
     }
     tinted = picture.copy()
-    for name in [name for name in rings if name != "hotspot"]:
-        if name != "tissue" or not view.stains:
+    untinted = ("hotspot", "tissue") if view.stains else ("hotspot",)
+    for name in rings:
+        if name not in untinted:
             cv2.fillPoly(tinted, rings[name], AREA_COLOURS[name], cv2.LINE_8, _SUBPIXEL)
     picture = np.asarray(cv2.addWeighted(picture, 0.8, tinted, 0.2, 0), np.uint8)
     if not view.stains:
@@ -196,12 +195,14 @@ def _page(
     notes: Sequence[str],
     width: int,
 ) -> Image.Image:
-    top, row_px = _GAP_PX + 36, max((picture.shape[0] for _, picture in markers), default=0) + 34
+    top = _GAP_PX + 36
+    row_px = max((picture.shape[0] for _, picture in markers), default=0) + 34
     middle = top + max(max(panel.shape[0] for panel in panels) + 44, len(legend) * _LINE_PX + _GAP_PX)
-    bottom = middle + -(-len(markers) // _ABREAST) * row_px
+    bottom = middle + -(-len(markers) // _PER_ROW) * row_px
     lines = [line for note in notes for line in textwrap.wrap(note, (width - 2 * _GAP_PX) // 8)]
     page = Image.new("RGB", (width, bottom + 20 * len(lines) + _GAP_PX), "white")
-    draw, x = ImageDraw.Draw(page), _GAP_PX
+    draw = ImageDraw.Draw(page)
+    x = _GAP_PX
     draw.text((x, _GAP_PX), title, INK, font(20))
     for view, panel in zip(views, panels, strict=True):
         page.paste(Image.fromarray(panel), (x, top))
@@ -211,7 +212,7 @@ def _page(
         draw.rectangle((x, top + row * _LINE_PX, x + 17, top + row * _LINE_PX + 17), colour, INK)
         draw.text((x + 26, top + row * _LINE_PX), text, INK, font(15))
     for place, (marker, picture) in enumerate(markers):
-        x, y = _GAP_PX + place % _ABREAST * ((width - _GAP_PX) // _ABREAST), middle + place // _ABREAST * row_px
+        x, y = _GAP_PX + place % _PER_ROW * ((width - _GAP_PX) // _PER_ROW), middle + place // _PER_ROW * row_px
         draw.text((x, y), f"{marker}, positive cells outlined", INK, font(14))
         page.paste(Image.fromarray(picture), (x, y + 22))
     for row, line in enumerate(lines):
@@ -219,7 +220,12 @@ def _page(
     return page
 
 
-def called_colours(types: Iterable[str], inks: Mapping[str, Colour]) -> dict[str, Colour]:
-    """For those of `types` that are negative or name a marker, as "CD3: CD8" does: the first such of `inks`."""
-    inks = {**inks, "negative": NEGATIVE}
-    return {name: own[0] for name in types if (own := [inks[each] for each in inks if each in name.split(": ")])}
+def phenotype_colours(types: Iterable[str], colours: Mapping[str, Colour]) -> dict[str, Colour]:
+    """The colour of each type that is "negative" or lists markers, as "CD3: CD8" does: the first match in `colours`."""
+    colours = {**colours, "negative": NEGATIVE}
+    found = {}
+    for name in types:
+        matches = [colour for marker, colour in colours.items() if marker in name.split(": ")]
+        if matches:
+            found[name] = matches[0]
+    return found

@@ -1,4 +1,4 @@
-"""What a pathologist must check of multiplex immunofluorescence: outlines, thresholds, regions and buds."""
+"""The report's mIF section, which shows what a pathologist must check: outlines, thresholds, regions and buds."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,12 @@ from trigone.render.formatting import DASH, Row, number, sentences, when
 from trigone.render.gallery import thumbnail_of
 
 _MOST_PANELS, _MOST_FIGURES, _EXAMPLE_PX = 12, 8, 1440
-_AREAS = {"tissue_mm2": "Tissue", "core_mm2": "Core", "front_in_mm2": "Front-in", "front_out_mm2": "Front-out"}
+_AREAS = {
+    "tissue_mm2": "Tissue",
+    "core_mm2": "Tumour centre",
+    "front_in_mm2": "Inner margin",
+    "front_out_mm2": "Outer margin",
+}
 
 
 def add_mif(
@@ -28,7 +33,7 @@ def add_mif(
 ) -> None:
     page.section("Multiplex immunofluorescence")
     page.text(
-        "Every mIF biomarker rests on the outlines, thresholds and regions below.",
+        "Every mIF biomarker depends on the outlines, thresholds and regions below.",
         "Have a pathologist check them, and each image's overview at the end of this report.",
         style="caution",
     )
@@ -46,9 +51,11 @@ def add_mif(
 def _examples(page: Document, results: Path, examples: Sequence[ImageRecord]) -> None:
     page.section("Outlines", level=3)
     page.text(
-        "On the left is the whole image with its tissue, its regions, its buds as rings and their hotspot.",
-        "A cell table has a dot for each cell. An image also has one field, marked by a square, with every nucleus",
-        "outlined and the epithelium tinted green, and below it each marker on its batch's fixed range.",
+        "The left panel shows the whole image with its tissue, its regions, its buds (rings) and their hotspot.",
+        "Core is the tumour centre, and front-in and front-out are the inner and outer invasive margin.",
+        "For a cell table, each cell is a dot. For an image, the field in the square is enlarged on the right, with",
+        "every nucleus outlined and the epithelium tinted green.",
+        "Below, each marker is shown on its batch's fixed range.",
         style="note",
     )
     cards: list[dict[str, Any]] = [
@@ -64,30 +71,46 @@ def _thresholds(page: Document, markers: Sequence[Row]) -> None:
     page.csv("mif_thresholds", pd.DataFrame(markers).drop(columns="histogram"))
     batches: dict[str, list[Row]] = {}
     for row in markers:
-        batches.setdefault(", ".join(filter(None, (row["section"], row["batch"]))) or "All", []).append(row)
-    groups = [[(name * (not place), *_marker(row)) for place, row in enumerate(rows)] for name, rows in batches.items()]
+        name = ", ".join(part for part in (row["section"], row["batch"]) if part)
+        batches.setdefault(name or "All", []).append(row)
+    groups = [
+        [(name if place == 0 else "", *_marker(row)) for place, row in enumerate(rows)]
+        for name, rows in batches.items()
+    ]
     note = sentences(
-        "Thresholds and ranges are in the images' own units; normalised is the threshold's place in the range.",
+        "Thresholds and ranges are in the images' own units.",
+        "Normalised is the threshold on a scale on which the range runs from 0 to 1.",
         *when(
             any(row["source"] == ThresholdSource.AUTOMATIC for row in markers),
             "An automatic threshold is a starting point.",
         ),
-        "A row in edits/thresholds.csv replaces any of them.",
+        "To replace a threshold, add a row to edits/thresholds.csv.",
     )
-    labels, columns = ["Batch", "Marker", "Source"], ["Threshold", "Range", "Normalised", "Positive cells (%)"]
+    labels = ["Batch", "Marker", "Source"]
+    columns = ["Threshold", "Range", "Normalised", "Positive cells (%)"]
     page.table("Marker positivity.", labels, columns, groups, csv="mif_thresholds", note=note)
     for name, rows in list(batches.items())[:_MOST_FIGURES]:
-        if shown := sorted((row for row in rows if row["histogram"]), key=lambda row: not row["role"])[:_MOST_PANELS]:
-            title = f"Each threshold on the histogram of its cells{f' ({name})' * (len(batches) > 1)}."
+        with_histogram = [row for row in rows if row["histogram"]]
+        shown = sorted(with_histogram, key=lambda row: not row["role"])[:_MOST_PANELS]
+        if shown:
+            batch = f" ({name})" if len(batches) > 1 else ""
+            title = f"Each marker's threshold on the histogram of its cells{batch}."
             page.figure(thresholds_figure(shown), f"mif thresholds {name}", title, "Positive cells are orange.")
 
 
 def _marker(row: Row) -> list[str]:
-    source = row["source"].label + f", edited in {row['edited_images']:,} image(s)" * bool(row["edited_images"])
+    source = row["source"].label
+    if row["edited_images"]:
+        source += f", edited in {row['edited_images']:,} image(s)"
     span = DASH if row["high"] is None else f"{number(row['low'])} to {number(row['high'])}"
     threshold, normalised = (DASH if row[key] is None else number(row[key]) for key in ("threshold", "normalised"))
-    share = f"{row['positive']:,} ({100 * row['positive'] / max(row['cells'], 1):.1f})"
-    return [row["marker"], source, threshold, span, normalised, share]
+    positive = f"{row['positive']:,} ({100 * row['positive'] / max(row['cells'], 1):.1f})"
+    return [row["marker"], source, threshold, span, normalised, positive]
+
+
+def _grade(row: Row) -> str:
+    grade = row.get("grade")
+    return grade if isinstance(grade, str) and grade else DASH
 
 
 def _regions(page: Document, images: pd.DataFrame) -> None:
@@ -102,17 +125,19 @@ def _regions(page: Document, images: pd.DataFrame) -> None:
                 row["patient"],
                 *(number(row[key]) for key in areas),
                 *(DASH if pd.isna(row[key]) else f"{row[key]:,.0f}" for key in counts),
-                *when("grade" in row, row.get("grade") if isinstance(row.get("grade"), str) and row["grade"] else DASH),
+                *when("grade" in row, _grade(row)),
             ]
         ]
         for row in images.to_dict("records")
     ]
     note = sentences(
         "Areas are in mm².",
+        *when("front_in_mm2" in areas, "The inner and outer invasive margin are front_in and front_out in the CSV."),
         *when(
             "grade" in images,
-            "The hotspot is the most buds in a circle of 0.785 mm², graded as the ITBCC does: Bd1 for 0 to 4, Bd2 for",
-            "5 to 9, and Bd3 for more. Those grades come from colorectal H&E. Less tissue than that has no grade.",
+            "The hotspot is the largest number of buds in a circle of 0.785 mm². Its grade follows the ITBCC: Bd1 for",
+            "0 to 4 buds, Bd2 for 5 to 9, and Bd3 for 10 or more. Those grades were defined on colorectal H&E.",
+            "An image with less than 0.785 mm² of tissue is not graded.",
         ),
     )
     columns = [*areas.values(), *counts.values(), *when("grade" in images, "Grade")]

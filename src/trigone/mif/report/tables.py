@@ -1,4 +1,4 @@
-"""What the report is told of a study's mIF images."""
+"""The tables from which the report draws its mIF section."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,27 +18,33 @@ _EXAMPLES = 4
 
 
 def marker_rows(run: MifRun) -> Iterator[dict[str, Any]]:
-    """For each batch's markers: the threshold, the range, the cells called, and as "histogram" all cells' means."""
+    """A row for each marker of each batch: its threshold, range, positive cells and histogram of mean intensities."""
     for batch in run.batches:
         images = [done for done in run.done.values() if done.batch is batch]
         for marker in batch.panel.called:
-            if not (called := [done for done in images if marker.name in done.summary["positive"]]):
+            classified = [done for done in images if marker.name in done.summary["positive"]]
+            if not classified:
                 continue
-            cut = [done for done in called if marker.name in done.thresholds]
-            fixed, histogram = batch.thresholds.get(marker.name) if cut else None, Counter[str]()
-            for done in cut:
+            thresholded = [done for done in classified if marker.name in done.thresholds]
+            threshold = batch.thresholds.get(marker.name) if thresholded else None
+            if threshold:
+                source = threshold.source
+            else:
+                source = ThresholdSource.EDITED if thresholded else ThresholdSource.CELL_TABLE
+            histogram = Counter[str]()
+            for done in thresholded:
                 histogram.update(done.intensities.histograms[done.intensities.channels[marker.name]])
             yield {
                 "section": batch.section,
                 "batch": batch.panel.name,
                 "marker": marker.name,
                 "role": marker.role,
-                "source": fixed.source if fixed else ThresholdSource.EDITED if cut else ThresholdSource.CELL_TABLE,
-                "threshold": fixed and fixed.value,
-                **{key: fixed and getattr(fixed, key) for key in ("low", "high", "normalised")},
-                "edited_images": sum(done.thresholds[marker.name] != fixed for done in cut),
-                "positive": sum(done.summary["positive"][marker.name] for done in called),
-                "cells": sum(done.summary["quality"]["cells"] for done in called),
+                "source": source,
+                "threshold": threshold.value if threshold else None,
+                **{key: getattr(threshold, key) if threshold else None for key in ("low", "high", "normalised")},
+                "edited_images": sum(done.thresholds[marker.name] != threshold for done in thresholded),
+                "positive": sum(done.summary["positive"][marker.name] for done in classified),
+                "cells": sum(done.summary["quality"]["cells"] for done in classified),
                 "histogram": dict(histogram),
             }
 
@@ -53,7 +59,7 @@ def region_row(name: str, done: MeasuredImage) -> dict[str, Any]:
 
 
 def report_section(run: MifRun, records: Sequence[ImageRecord], dictionary: pd.DataFrame) -> ReportSection:
-    """The examples are each section's image with the most cells, and its flagged one with the most."""
+    """The mIF section. Its examples are each section's unflagged and flagged image with the most cells."""
     done = run.done
     largest_first = sorted(records, key=lambda record: -record.quality["cells"])
     kinds = {(done[each.image].batch.section, bool(each.flags)): each for each in reversed(largest_first)}
@@ -72,10 +78,10 @@ def report_section(run: MifRun, records: Sequence[ImageRecord], dictionary: pd.D
 
 
 def threshold_notes(run: MifRun) -> Iterator[str]:
-    absent = (
-        row["marker"] + f" (section {row['section']})" * bool(row["section"])
-        for row in marker_rows(run)
-        if row["role"] and row["cells"] and not row["positive"]
-    )
+    absent = []
+    for row in marker_rows(run):
+        if row["role"] and row["cells"] and not row["positive"]:
+            section = f" (section {row['section']})" if row["section"] else ""
+            absent.append(row["marker"] + section)
     if names := listed(dict.fromkeys(absent), last="or"):
         yield f"No cell is positive for {names}. If that is wrong, give a threshold, or correct the panel's types."

@@ -1,4 +1,4 @@
-"""The cheap step of mIF: from found cells and thresholds to calls, regions, buds and counts."""
+"""The fast step of mIF: classifying segmented cells by their thresholds, and finding regions, buds and counts."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -20,15 +20,15 @@ from trigone.io.multiplex.formats import open_multiplex
 from trigone.io.table import write_table
 from trigone.mif.annotations import Drawn
 from trigone.mif.buds import HOTSPOT_MM2, Objects, objects_by_distance, objects_in_mask
-from trigone.mif.calling import call_markers, cell_types, doubts
+from trigone.mif.calling import cell_types, classification_flags, classify_cells
 from trigone.mif.features import FeatureSet
 from trigone.mif.markers import EPITHELIAL
 from trigone.mif.nuclei import RAYS
 from trigone.mif.panel import Panel
-from trigone.mif.section import LEFT_OUT, Section, lay_out, tally
+from trigone.mif.section import EXCLUDED, Section, lay_out, tally
 from trigone.mif.settings import MifSettings
 from trigone.mif.steps.job import BUDS, NUCLEI, CellJob
-from trigone.mif.steps.outputs import CalledImage, draw, write_for_qupath
+from trigone.mif.steps.outputs import ClassifiedImage, draw, write_for_qupath
 from trigone.mif.thresholds import Threshold, ThresholdSource
 from trigone.modality.artefacts import FLAG
 from trigone.spatial.windows import CELL_RADIUS_UM
@@ -54,11 +54,12 @@ def measure_cells(
 ) -> dict[str, Any]:
     """Write an image's cells, buds, regions, biomarkers and overview. Returns its tally, quality and flags.
 
-    `found` is the folder of the first step, and `channels` has each marker's channel there.
+    `found` is the folder of the segmented cells, and `channels` maps each marker to its channel there.
     """
     table = read_cells(found / NUCLEI)
     xy, frame = table.xy_um, frame_of(table)
-    calls, drawn = call_markers(name, table, panel, channels, thresholds), job.drawn(frame)
+    calls = classify_cells(name, table, panel, channels, thresholds)
+    drawn = job.drawn(frame)
     objects = _objects(xy, calls, panel, epithelium, settings)
     progress(_TASK, 1, 4)
     section = lay_out(xy, objects, drawn, _field(xy, frame, drawn), settings)
@@ -66,21 +67,23 @@ def measure_cells(
         _require_tissue(name, section, drawn, features, panel)
     progress(_TASK, 2, 4)
     counted = tally(section, xy, calls, features, settings)
-    cells = _called_cells(table, calls, objects, section, features)
+    cells = _classified_cells(table, calls, objects, section, features)
     markers = {channel: marker for marker, channel in channels.items()}
     about = {key: table.about.get(key) for key in ("mpp", "frame")} | {"section": features.section}
     about["thresholds"] = {marker: asdict(threshold) for marker, threshold in thresholds.items()}
     measured = CellTable(cells, table.intensities.rename(columns=markers), about)
-    flags = [*doubts(calls, panel, measured.intensities.filter(list(thresholds)))]
-    flags += [*_flags(section, drawn, features, thresholds), *[FLAG] * bool(job.artefacts)]
+    flags = [*classification_flags(calls, panel, measured.intensities.filter(list(thresholds)))]
+    flags += _flags(section, drawn, features, thresholds)
+    if job.artefacts:
+        flags.append(FLAG)
     write_cells(measured, out / CELLS)
     write_table(pd.DataFrame([{"image": name, **features.pooled([counted])}]), out / "biomarkers.csv")
     if features.has_buds:
         write_table(section.buds, out / BUDS)
     progress(_TASK, 3, 4)
-    called = CalledImage(table, measured, calls, section, panel, channels, thresholds)
-    write_for_qupath(out, called, frame, progress)
-    draw(name, called, job, found, epithelium, flags).save(out / OVERVIEW, compress_level=2)
+    classified = ClassifiedImage(table, measured, calls, section, panel, channels, thresholds)
+    write_for_qupath(out, classified, frame, progress)
+    draw(name, classified, job, found, epithelium, flags).save(out / OVERVIEW, compress_level=2)
     tissue_mm2 = counted["area_mm2"]["tissue"]
     return {
         "tally": counted,
@@ -92,7 +95,7 @@ def measure_cells(
 
 
 def _field(xy: Floats, frame: PixelFrame | None, drawn: Drawn) -> shapely.Geometry:
-    """What was imaged. A table does not say, so its cells' extent stands in unless the tissue is outlined."""
+    """The imaged area. For a table it is the extent of the outlined tissue, or else of the cells."""
     if frame and all(frame.size_px):
         return shapely.box(0, 0, *np.multiply(frame.size_px, frame.mpp))
     if not drawn.tissue.is_empty:
@@ -110,7 +113,7 @@ def _objects(xy: Floats, calls: pd.DataFrame, panel: Panel, epithelium: Path | N
 def _require_tissue(name: str, section: Section, drawn: Drawn, features: FeatureSet, panel: Panel) -> None:
     if not len(section.regions):
         raise ImageError(f"{name} has no cells. Check which channel the panel calls nuclear, or exclude the image.")
-    if (section.regions == LEFT_OUT).all():
+    if (section.regions == EXCLUDED).all():
         fix = "Check its pixel size" if drawn.tissue.is_empty and drawn.excluded.is_empty else "Check its outlines"
         raise ImageError(f"{name} has no tissue with cells in it. {fix}, or exclude the image.")
     if section.tumour.is_empty and "tissue" not in features.regions:
@@ -123,28 +126,29 @@ def _require_tissue(name: str, section: Section, drawn: Drawn, features: Feature
 
 
 def _flags(section: Section, drawn: Drawn, features: FeatureSet, thresholds: Mapping[str, Threshold]) -> Iterator[str]:
-    if not (tissue_mm2 := section.areas["tissue"].area / 1e6):
+    tissue_mm2 = section.areas["tissue"].area / 1e6
+    if not tissue_mm2:
         yield "No tissue"
         return
-    if not _USUAL_PER_MM2[0] <= (section.regions != LEFT_OUT).sum() / tissue_mm2 <= _USUAL_PER_MM2[1]:
+    if not _USUAL_PER_MM2[0] <= (section.regions != EXCLUDED).sum() / tissue_mm2 <= _USUAL_PER_MM2[1]:
         yield "An unlikely number of cells for the area: check the pixel size"
     if section.sparse:
         yield "The cells are too sparse to show the tissue's area well"
     if section.tumour.is_empty:
-        yield from ["No tumour"] * features.has_buds
+        if features.has_buds:
+            yield "No tumour"
     elif "front_in" in features.regions and section.areas["front_in"].is_empty:
         yield "No invasive front"
     yield from (f'Outlines of the class "{name}" are not used' for name in drawn.unused)
-    for marker in (
-        marker for marker, threshold in thresholds.items() if threshold.source == ThresholdSource.MOSTLY_TUMOUR
-    ):
-        yield f"{marker} has few negative cells, so the rest were taken to be tumour"
+    for marker, threshold in thresholds.items():
+        if threshold.source == ThresholdSource.MOSTLY_TUMOUR:
+            yield f"{marker} has few negative cells, so the rest were taken to be tumour"
 
 
-def _called_cells(
+def _classified_cells(
     table: CellTable, calls: pd.DataFrame, objects: Objects, section: Section, features: FeatureSet
 ) -> pd.DataFrame:
-    """A table's own type stays; otherwise a cell's type is its positive markers."""
+    """The cells with their regions and classifications. Unless a table gave types, a type is the positive markers."""
     own = table.cells[[name for name in table.cells if name not in RAYS and not name.endswith("+")]]
     cells = own.assign(region=section.regions, **calls.add_suffix("+").to_dict("series"))
     if features.has_buds:

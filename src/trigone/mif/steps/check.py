@@ -1,4 +1,4 @@
-"""What can be known to be wrong with a multiplex image or a cell table without measuring it."""
+"""Checking a multiplex image or a cell table for the faults that can be found without measuring it."""
 
 from trigone.core.progress import Progress
 from trigone.core.tissue_map import PixelFrame
@@ -11,7 +11,8 @@ def check_image(*, progress: Progress, job: CellJob, panel: Panel | None) -> lis
         table = job.table()
         if panel:
             panel.locate(job.path.name, available_channels(table).channels, is_table=True)
-        drawn = job.drawn(PixelFrame(mpp, (0, 0)) if (mpp := table.about.get("mpp")) else None)
+        mpp = table.about.get("mpp")
+        drawn = job.drawn(PixelFrame(mpp, (0, 0)) if mpp else None)
     else:
         with job.opened() as image:
             drawn = job.drawn(image.frame)

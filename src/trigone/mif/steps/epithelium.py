@@ -29,12 +29,15 @@ def find_epithelium(
 ) -> dict[str, Any]:
     """Write `epithelium.ome.tif`, with pixels of about 1 µm. `channels` are the model's, or the epithelial marker's."""
     with job.opened() as image:
-        shrink, indices = working_downsample(image.mpp), [image.channels.index(name) for name in channels]
-        shape, mpp = (-(-image.shape[0] // shrink), -(-image.shape[1] // shrink)), image.mpp * shrink
+        shrink = working_downsample(image.mpp)
+        indices = [image.channels.index(name) for name in channels]
+        shape = -(-image.shape[0] // shrink), -(-image.shape[1] // shrink)
+        mpp = image.mpp * shrink
         if model:
             find, margin_um = _trained(image, indices, shrink, model, device)
         else:
-            limit, margin_um = np.inf if threshold is None else threshold, MARGIN_UM
+            limit = np.inf if threshold is None else threshold
+            margin_um = MARGIN_UM
 
             def find(window: Window) -> Mask:
                 return stained_epithelium(image.read(window, indices, shrink)[0], limit, mpp)

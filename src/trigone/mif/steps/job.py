@@ -31,7 +31,11 @@ _WIDEST_UM = 200_000
 
 @dataclass(frozen=True)
 class CellJob:
-    """`region` is a scene, an image of a table, or a core that `outline` names. `labels` replace segmentation."""
+    """An image or cell table to measure, with its masks and outlines.
+
+    `region` is a scene, an image within a table, or a TMA core that `outline` names. `labels` is a label mask that
+    replaces segmentation.
+    """
 
     path: Path
     mpp: float | None = None
@@ -39,7 +43,7 @@ class CellJob:
     labels: Path | None = None
     outline: Path | None = None
     annotations: Path | None = None
-    artefacts: Path | None = field(default=None, compare=False)  # the step that heeds them is keyed by their file
+    artefacts: Path | None = field(default=None, compare=False)  # the step that uses them is keyed by their file
 
     key_fields: ClassVar[KeyFields] = ("path", "mpp", "region", "labels", "outline", "annotations")
 
@@ -47,24 +51,30 @@ class CellJob:
     def is_table(self) -> bool:
         return has_table_suffix(self.path)
 
+    @property
+    def sources(self) -> list[Path]:
+        """The image or table, and its label mask if it has one."""
+        return [self.path, self.labels] if self.labels else [self.path]
+
     def with_mask(self, mask: Path | None) -> "CellJob":
-        """With a mask of either kind: GeoJSON outlines the tissue, and an image holds labels."""
+        """A copy with the mask, which is an outline of the tissue if it is GeoJSON, and otherwise a label mask."""
         if mask and mask.suffix.lower() in _OUTLINE_SUFFIXES:
             return replace(self, outline=mask)
         return replace(self, labels=mask)
 
-    def for_finding(self) -> "CellJob":
-        """Without the outlines that cannot change which cells are found, so that editing them reruns no network."""
+    def for_segmentation(self) -> "CellJob":
+        """A copy without the outlines that do not affect segmentation, so that editing them reruns no network."""
         return replace(self, annotations=None, outline=self.outline if self.region else None)
 
     @contextmanager
     def opened(self, labels: bool = False) -> Iterator[Multiplex]:
-        """The image, or its labels, cut down to the region."""
+        """Open the image, or its label mask, cropped to the region."""
         with open_multiplex(self.path, mpp=self.mpp, region=None) as first:
             scene = self.region if first.scenes or not self.outline else ""
         with open_multiplex(self.path, mpp=self.mpp, region=scene) as image:
             window = slice(None), slice(None)
-            if core := self._core(image.frame) if self.region and not scene else None:
+            core = self._core(image.frame) if self.region and not scene else None
+            if core:
                 left, top, right, bottom = (max(round(side / image.mpp), 0) for side in core.bounds)
                 window = slice(top, bottom), slice(left, right)
             with self._labels_of(image) if labels else image as chosen:
@@ -88,7 +98,8 @@ class CellJob:
 
     def _core(self, frame: PixelFrame) -> shapely.Geometry | None:
         shapes = read_shapes(self.outline, frame) if self.outline else []
-        if not (own := [shape.area for shape in shapes if self.region in (shape.name, shape.label)]):
+        own = [shape.area for shape in shapes if self.region in (shape.name, shape.label)]
+        if not own:
             names = quoted(dict.fromkeys(shape.name or shape.label for shape in shapes)) or "no outlines"
             raise ImageError(f'{self.path.name}: the mask has no "{self.region}"; it has {names}. Correct the region.')
         return shapely.union_all(own)
@@ -97,22 +108,24 @@ class CellJob:
         if self.labels:
             raise ImageError(f"{self.path.name} is a cell table, which needs no label mask. Clear its mask.")
         table = read_cell_table(self.path, region=self.region, mpp=self.mpp)
-        if (width := max(table.cells[axis].max() - table.cells[axis].min() for axis in ("x_um", "y_um"))) > _WIDEST_UM:
+        width = max(table.cells[axis].max() - table.cells[axis].min() for axis in ("x_um", "y_um"))
+        if width > _WIDEST_UM:
             raise ImageError(
                 f"{self.path.name}: its cells span {width / 1000:,.0f} mm. Correct its mpp, or the positions."
             )
         return table
 
     def drawn(self, frame: PixelFrame | None) -> Drawn:
-        """The user's outlines, with the artefacts among what is excluded."""
+        """The user's outlines, with any artefacts added to the excluded area."""
         drawn = self._outlined(frame)
         if not self.artefacts:
             return drawn
         return replace(drawn, excluded=drawn.excluded.union(read_artefacts(self.artefacts, frame)))
 
     def _outlined(self, frame: PixelFrame | None) -> Drawn:
-        """Where several cores are outlined, the tissue is the one that the region names."""
-        if not (files := [path for path in (self.outline, self.annotations) if path]):
+        """The user's outlines. If several TMA cores are outlined, the tissue is the one that `region` names."""
+        files = [path for path in (self.outline, self.annotations) if path]
+        if not files:
             return Drawn()
         if frame is None:
             raise ImageError(f"{files[0].name} is in pixels, and {self.path.name} states no pixel size. Give its mpp.")
@@ -132,7 +145,7 @@ def available_channels(table: CellTable) -> AvailableChannels:
 
 
 def nuclear_channel(image: Multiplex, panel: Panel | None) -> int:
-    """Where the panel, or else the channels' names, put the nuclear stain."""
+    """The index of the nuclear channel, from the panel or else from the channels' names."""
     panel = panel or propose_panel([AvailableChannels(tuple(image.channels))])
     channels = panel.locate(image.path.name, image.channels)
     if not (nuclear := panel.having(NUCLEAR)):

@@ -1,4 +1,4 @@
-"""The costly step of mIF: from an image or a table to each cell's position and raw intensities."""
+"""The slow step of mIF: from an image or a table to each cell's position and raw intensities."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -22,14 +22,16 @@ from trigone.mif.levels import histogram, suggest_levels
 from trigone.mif.panel import Panel
 from trigone.mif.steps.job import NUCLEI, THUMBNAIL, CellJob, available_channels, nuclear_channel
 
-BLOCK_PX, _THUMBNAIL_PX = 2048, 1120
+BLOCK_PX = 2048
+_THUMBNAIL_PX = 1120
 _WIDEST_CELL_UM, _LARGEST_CELL_UM2 = 100, 2000
-Labelled = tuple[Block, Integers, Integers | None]  # the labels that the block owns, where the segmenter says
+Labelled = tuple[Block, Integers, Integers | None]  # a block, its labels, and those that it owns (None for a mask)
 
 
 def read_table_cells(*, out: Path, progress: Progress, job: CellJob) -> dict[str, Any]:
-    """Write a table's cells to `nuclei.h5ad`, and return what `find_cells` does."""
-    write_cells(table := job.table(), out / NUCLEI)
+    """Write a table's cells to `nuclei.h5ad`, and return the same summary as `find_cells`."""
+    table = job.table()
+    write_cells(table, out / NUCLEI)
     return _summary(table, available_channels(table), "")
 
 
@@ -47,17 +49,20 @@ def find_cells(
 ) -> dict[str, Any]:
     """Write `nuclei.h5ad`, with every channel's means, and a thumbnail. Returns each channel's levels and histogram.
 
-    `nuclear` stands for `panel` in the step's key: the rest of the panel only refuses an image early.
+    The step is keyed by `nuclear` and not by `panel`, the rest of which serves only to refuse an unsuitable image
+    early.
     """
     with job.opened() as image:
         margin_px = int(radius_um / image.mpp) * 2 + 2
         if model:
-            labelled = _segmented(image, nuclear_channel(image, panel), model, device, block_px, margin_px, progress)
+            labelled = _segmented_blocks(
+                image, nuclear_channel(image, panel), model, device, block_px, margin_px, progress
+            )
         else:
-            labelled = _masked(job, block_px, margin_px + int(_WIDEST_CELL_UM / image.mpp), progress)
+            labelled = _mask_blocks(job, block_px, margin_px + int(_WIDEST_CELL_UM / image.mpp), progress)
         shrink = min(2 ** int(np.ceil(np.log2(max(max(image.shape) / _THUMBNAIL_PX, 1)))), block_px)
         thumbnail = np.zeros((len(image.channels), *(-(-side // shrink) for side in image.shape)), image.dtype)
-        parts = [_measured(image, *each, radius_um, thumbnail, shrink) for each in labelled]
+        parts = [_measure_block(image, *each, radius_um, thumbnail, shrink) for each in labelled]
         about = {"mpp": image.mpp, "frame": asdict(image.frame), "radius_um": radius_um, "thumbnail_shrink": shrink}
     cells, means = (pd.concat(tables) for tables in zip(*parts, strict=True))
     if job.labels:
@@ -69,12 +74,13 @@ def find_cells(
         order = np.lexsort([cells["x_um"].round(4), cells["y_um"].round(4)])
         index = pd.RangeIndex(1, len(cells) + 1)
     cells, means = (each.iloc[order].set_axis(index.rename("cell")) for each in (cells.drop(columns="scatter"), means))
-    write_cells(table := CellTable(cells, means, about), out / NUCLEI)
+    table = CellTable(cells, means, about)
+    write_cells(table, out / NUCLEI)
     write_thumbnail(thumbnail, out / THUMBNAIL)
     return _summary(table, AvailableChannels(tuple(image.channels)), image.dtype.name)
 
 
-def _segmented(
+def _segmented_blocks(
     image: Multiplex, nuclear: int, model: CellModel, device: str, block_px: int, margin_px: int, progress: Progress
 ) -> Iterator[Labelled]:
     from trigone.cells.segmentation import segment_blocks
@@ -86,7 +92,7 @@ def _segmented(
         yield found.block, found.labels, found.owned
 
 
-def _masked(job: CellJob, block_px: int, margin_px: int, progress: Progress) -> Iterator[Labelled]:
+def _mask_blocks(job: CellJob, block_px: int, margin_px: int, progress: Progress) -> Iterator[Labelled]:
     with job.opened(labels=True) as mask:
         channel = mask.channels.index("Nucleus") if len(mask.channels) > 1 else 0  # inForm's maps have several pages
         parts = list(blocks(mask.shape, block_px, margin_px))
@@ -95,7 +101,7 @@ def _masked(job: CellJob, block_px: int, margin_px: int, progress: Progress) -> 
             progress("Finding cells", done, len(parts))
 
 
-def _measured(
+def _measure_block(
     image: Multiplex,
     block: Block,
     labels: Integers,
@@ -104,14 +110,15 @@ def _measured(
     thumbnail: np.ndarray,
     shrink: int,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The block's own cells and their means. Its part of `thumbnail` is filled in on the way."""
+    """The block's own cells and their mean intensities. It also fills in the block's part of `thumbnail`."""
     from trigone.mif.nuclei import Nuclei
 
     names = None
     if owned is None:  # a mask's labels may run into the billions
         codes, names = pd.factorize(np.r_[0, labels.ravel()])
         labels = codes[1:].reshape(labels.shape)
-    nuclei, means = Nuclei(labels, image.mpp, radius_um), {}
+    nuclei = Nuclei(labels, image.mpp, radius_um)
+    means = {}
     small = tuple(slice(side.start // shrink, -(-side.stop // shrink)) for side in block.inner)
     for channel, name in enumerate(image.channels):
         plane = image.read(block.outer, [channel])[0]
@@ -119,14 +126,16 @@ def _measured(
         thumbnail[channel][small] = shrunk(plane[block.inner_of_outer], thumbnail[channel][small].shape, shrink)
     cells = nuclei.table(block.outer[1].start, block.outer[0].start)
     if owned is None:
-        (down, across), x, y = block.inner, *(cells[axis].to_numpy() / image.mpp for axis in ("x_um", "y_um"))
-        owned = 1 + np.flatnonzero(((down.start <= y) & (y < down.stop) & (across.start <= x) & (x < across.stop))[1:])
+        down, across = block.inner
+        x, y = (cells[axis].to_numpy() / image.mpp for axis in ("x_um", "y_um"))
+        is_inside = (down.start <= y) & (y < down.stop) & (across.start <= x) & (x < across.stop)
+        owned = 1 + np.flatnonzero(is_inside[1:])
     index = owned if names is None else names[owned]
     return cells.iloc[owned].set_axis(index), pd.DataFrame(means).iloc[owned].set_axis(index)
 
 
 def _require_labels(path: Path, cells: pd.DataFrame) -> None:
-    """A mask of 0 and 1 would pass for one huge cell, and one whose labels overflowed for scattered cells."""
+    """Refuse a binary mask, which would look like one huge cell, and a mask whose labels overflowed and so repeat."""
     shared = (cells["scatter"] > 5) | cells.index.duplicated(keep=False)
     if len(cells) and (shared.mean() > 0.02 or cells["area_um2"].median() > _LARGEST_CELL_UM2):
         raise ImageError(

@@ -1,4 +1,4 @@
-"""What a pathologist checks of one mIF image: its overview, and its cells and regions for QuPath."""
+"""The outputs by which a pathologist checks one mIF image: its overview, and its cells and regions for QuPath."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ from trigone.mif.calling import cell_types
 from trigone.mif.markers import NUCLEAR
 from trigone.mif.nuclei import RAYS, outlines_um
 from trigone.mif.panel import Panel
-from trigone.mif.report.overview import AREA_COLOURS, Stain, View, called_colours, draw_overview, marker_colours
-from trigone.mif.section import LEFT_OUT, Section
+from trigone.mif.report.overview import AREA_COLOURS, Stain, View, draw_overview, marker_colours, phenotype_colours
+from trigone.mif.section import EXCLUDED, Section
 from trigone.mif.steps.job import REGIONS, THUMBNAIL, CellJob
 from trigone.mif.thresholds import Threshold
 from trigone.render.colours import NEGATIVE
@@ -32,7 +32,7 @@ _DETAIL_UM, _BUD_MARK_UM = 250.0, 20.0
 
 
 @dataclass(frozen=True)
-class CalledImage:
+class ClassifiedImage:
     found: CellTable  # with outlines, and intensities by channel
     measured: CellTable
     calls: pd.DataFrame
@@ -45,35 +45,35 @@ class CalledImage:
     def areas(self) -> dict[str, shapely.Geometry]:
         """The regions that exist, and the hotspot."""
         spot = self.section.hotspot
-        circle = (
-            {"hotspot": shapely.Point(spot.x_um, spot.y_um).buffer(HOTSPOT_RADIUS_UM, quad_segs=32)}
-            if spot.buds
-            else {}
-        )
-        return {name: area for name, area in self.section.areas.items() if not area.is_empty} | circle
+        areas = {name: area for name, area in self.section.areas.items() if not area.is_empty}
+        if spot.buds:
+            areas["hotspot"] = shapely.Point(spot.x_um, spot.y_um).buffer(HOTSPOT_RADIUS_UM, quad_segs=32)
+        return areas
 
 
-def write_for_qupath(out: Path, called: CalledImage, frame: PixelFrame | None, progress: Progress) -> None:
-    """`regions.geojson`, in µm for a table that has no pixel size, and an image's cells."""
-    marks = shapely.buffer(shapely.points(positions_um(called.section.buds)), _BUD_MARK_UM, quad_segs=4)
-    shapes = [*(Shape(area, name) for name, area in called.areas.items()), *(Shape(mark, "bud") for mark in marks)]
+def write_for_qupath(out: Path, classified: ClassifiedImage, frame: PixelFrame | None, progress: Progress) -> None:
+    """Write `regions.geojson` (in µm for a table without a pixel size), and for an image its cells too."""
+    marks = shapely.buffer(shapely.points(positions_um(classified.section.buds)), _BUD_MARK_UM, quad_segs=4)
+    shapes = [*(Shape(area, name) for name, area in classified.areas.items()), *(Shape(mark, "bud") for mark in marks)]
     write_shapes(shapes, out / REGIONS, frame or PixelFrame(1.0, (0, 0)), AREA_COLOURS)
-    if not frame or RAYS[0] not in called.found.cells:
+    if not frame or RAYS[0] not in classified.found.cells:
         return
-    types = cell_types(called.calls)
-    colours = dict.fromkeys(types.categories, NEGATIVE) | called_colours(types.categories, marker_colours(called.panel))
+    types = cell_types(classified.calls)
+    colours = dict.fromkeys(types.categories, NEGATIVE) | phenotype_colours(
+        types.categories, marker_colours(classified.panel)
+    )
 
     def outlines(rows: Integers) -> list[Floats]:
-        return list(outlines_um(called.found.cells.iloc[rows]))
+        return list(outlines_um(classified.found.cells.iloc[rows]))
 
-    write_qupath_cells(out, outlines, np.asarray(types), called.measured.intensities, frame, colours, progress)
+    write_qupath_cells(out, outlines, np.asarray(types), classified.measured.intensities, frame, colours, progress)
 
 
 def draw(
-    name: str, called: CalledImage, job: CellJob, found: Path, epithelium: Path | None, flags: Sequence[str]
+    name: str, classified: ClassifiedImage, job: CellJob, found: Path, epithelium: Path | None, flags: Sequence[str]
 ) -> Image.Image:
-    section, about = called.section, called.found.about
-    xy = called.found.xy_um
+    section, about = classified.section, classified.found.about
+    xy = classified.found.xy_um
     views: list[View] = []
     if job.is_table:
         left, top, right, bottom = shapely.union(section.areas["tissue"], shapely.box(*xy.min(0), *xy.max(0))).bounds
@@ -81,32 +81,32 @@ def draw(
     else:
         small = read_thumbnail(found / THUMBNAIL)
         size = np.multiply(small.shape[:-3:-1], about["mpp"] * about["thumbnail_shrink"])
-        planes = dict(zip(called.found.intensities.columns, small, strict=True))
-        views += [View((0, 0), tuple(size), _stains(called, planes)), _detail(called, xy, job, epithelium)]
-    kept = section.regions != LEFT_OUT
+        planes = dict(zip(classified.found.intensities.columns, small, strict=True))
+        views += [View((0, 0), tuple(size), _stains(classified, planes)), _detail(classified, xy, job, epithelium)]
+    kept = section.regions != EXCLUDED
     return draw_overview(
         views,
         title=name,
         xy_um=xy[kept],
-        calls=called.calls[kept],
-        colours=marker_colours(called.panel),
-        areas=called.areas,
+        calls=classified.calls[kept],
+        colours=marker_colours(classified.panel),
+        areas=classified.areas,
         buds_um=positions_um(section.buds),
         hotspot=section.hotspot.buds,
         notes=flags,
     )
 
 
-def _detail(called: CalledImage, xy: np.ndarray, job: CellJob, epithelium: Path | None) -> View:
-    """The field with the most of everything: it has buds, and cells of each marker, if any field does."""
-    evidence = called.calls.assign(**{"": True, "bud cells": called.section.in_bud * 100})
+def _detail(classified: ClassifiedImage, xy: np.ndarray, job: CellJob, epithelium: Path | None) -> View:
+    """The most informative field: one with buds and with cells of each marker, if there is such a field."""
+    evidence = classified.calls.assign(**{"": True, "bud cells": classified.section.in_bud * 100})
     squares = evidence.groupby(list((xy // (_DETAIL_UM / 2)).T)).sum().pow(0.5).sum(axis="columns")
     middle = (np.array(squares.idxmax()) + 0.5) * _DETAIL_UM / 2 if len(xy) else np.zeros(2)
     with job.opened() as image:
         size = np.minimum(round(_DETAIL_UM / image.mpp), image.shape[::-1])
         x, y = np.clip((middle / image.mpp - size / 2).astype(int), 0, image.shape[::-1] - size).tolist()
         window = slice(y, y + size[1]), slice(x, x + size[0])
-        wanted = [name for name in image.channels if name in called.channels.values()] or image.channels[:1]
+        wanted = [name for name in image.channels if name in classified.channels.values()] or image.channels[:1]
         planes = dict(zip(wanted, image.read(window, [image.channels.index(name) for name in wanted]), strict=True))
         corner, size = np.multiply((x, y), image.mpp), size * image.mpp
     mask = None
@@ -117,17 +117,21 @@ def _detail(called: CalledImage, xy: np.ndarray, job: CellJob, epithelium: Path 
             )
             mask = found.read((down, across), [0])[0]
     near = ((xy > corner - 10) & (xy < corner + size + 10)).all(axis=1)
-    outlines = outlines_um(called.found.cells[near])
-    return View(tuple(corner), tuple(size), _stains(called, planes), outlines, called.calls[near], mask)
+    outlines = outlines_um(classified.found.cells[near])
+    return View(tuple(corner), tuple(size), _stains(classified, planes), outlines, classified.calls[near], mask)
 
 
-def _stains(called: CalledImage, planes: Mapping[str, np.ndarray]) -> dict[str, Stain]:
+def _stains(classified: ClassifiedImage, planes: Mapping[str, np.ndarray]) -> dict[str, Stain]:
     """Markers are shown on their batch's fixed range, so a negative slide looks dark. "" is the nuclear stain."""
     stains = {}
-    for marker in marker_colours(called.panel):
-        if (threshold := called.thresholds.get(marker)) and marker in called.channels:
-            stains[marker] = Stain(planes[called.channels[marker]], threshold.low, threshold.high)
-    nuclear = next((called.channels[name] for name in called.panel.having(NUCLEAR) if name in called.channels), None)
-    if nuclear and len(means := called.found.intensities[nuclear]):
-        stains[""] = Stain(planes[nuclear], float(np.percentile(planes[nuclear], 1)), 2.2 * float(means.quantile(0.98)))
+    for marker in marker_colours(classified.panel):
+        threshold = classified.thresholds.get(marker)
+        if threshold and marker in classified.channels:
+            stains[marker] = Stain(planes[classified.channels[marker]], threshold.low, threshold.high)
+    channels = classified.channels
+    nuclear = next((channels[name] for name in classified.panel.having(NUCLEAR) if name in channels), None)
+    if nuclear and len(classified.found.intensities):
+        low = float(np.percentile(planes[nuclear], 1))
+        high = 2.2 * float(classified.found.intensities[nuclear].quantile(0.98))
+        stains[""] = Stain(planes[nuclear], low, high)
     return stains
