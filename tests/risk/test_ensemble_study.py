@@ -55,7 +55,7 @@ def test_a_study_gives_the_report_and_a_frozen_model_that_predicts_alike(tmp_pat
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("", "needs yes or no"),
+        ("", "needs a binary endpoint"),
         ('horizon = 36\nmembers = "paper"', 'needs the feature sets "image", "spatial" and "clinical", and it has "f'),
         ('horizon = 36\nsets = { all = "features", near = "*_L*" }', 'no column is left for "near"'),
         ('horizon = 36\nsets = { a = "cd8", b = "cd68", c = "*0", d = "*s", e = "age", f = "stage" }', "limit is 5"),

@@ -13,8 +13,8 @@ from trigone.core.tissue_map import PixelFrame
 class CellTable:
     """Both tables have a row per cell, indexed by the cell's label in its mask or its number in its table.
 
-    `cells` has `x_um` and `y_um`, and where they are known `area_um2`, `type`, `region` and, for each marker with a
-    call, a boolean such as `CD8+`. `intensities` has a column per marker, and may have none.
+    `cells` has `x_um` and `y_um`, and where they are known `area_um2`, `type`, `compartment`, `region` and, for each
+    classified marker, a boolean such as `CD8+`. `intensities` has a column per marker, and may have none.
     """
 
     cells: pd.DataFrame

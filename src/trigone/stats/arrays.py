@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import InputError, cause
+from trigone.core.text import quoted
 
 Values = Any
 """One value per patient: an array, a list or a series."""
@@ -74,6 +75,16 @@ def complete(**inputs: Values) -> list[np.ndarray]:
         if both.any():
             _refuse("competing", read["competing"], both, "That patient also has the event; only one can come first.")
     return [array == 1 if name in ("event", "competing") else array for name, array in kept.items()]
+
+
+def complete_rows(*inputs: Values) -> np.ndarray:
+    """Return a mask of the rows that `complete` keeps. Inputs that are None are ignored."""
+    return ~np.logical_or.reduce([pd.isna(np.asarray(values)) for values in inputs if values is not None])
+
+
+def require_choice(name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise InputError(f'{name} is "{value}". Use {quoted(choices, last="or")}.')
 
 
 def _read(name: str, values: Values) -> np.ndarray:

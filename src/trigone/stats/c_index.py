@@ -5,8 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from trigone.core.errors import InputError
-from trigone.stats.arrays import Values, complete
+from trigone.stats.arrays import Values, complete, complete_rows, require_choice
 from trigone.stats.censoring import Censoring
 from trigone.stats.estimate import NAN, Estimate, not_estimable, score
 from trigone.stats.pairs import Dominance, running_sum
@@ -76,8 +75,8 @@ def concordance(
     >>> round(stats.concordance(months, died, risk).estimate, 3)
     0.857
     """
-    if method not in ("harrell", "uno"):
-        raise InputError(f'method is "{method}". Use "harrell" or "uno".')
+    require_choice("method", method, "harrell", "uno")
+    given = time, event, risk, strata
     time, event, risk, strata = complete(time=time, event=event, risk=risk, strata=strata)
     concordant, pairs = np.zeros(len(time)), np.zeros(len(time))
     for stratum in np.unique(strata):
@@ -89,6 +88,7 @@ def concordance(
         return Estimate(n=len(time), events=int(event.sum()), note=_NO_PAIRS)
     value = concordant.sum() / pairs.sum()
     result = score(value, (concordant - value * pairs) / (pairs.sum() / 2), int(event.sum()))
+    result = replace(result, rows=complete_rows(*given))
     return result if result.se > 1e-12 else replace(result, low=NAN, high=NAN, note=_NO_INTERVAL)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln, softmax, xlogy
 
 from trigone.core.errors import InputError
-from trigone.stats.arrays import Values, categories, known
+from trigone.stats.arrays import Values, categories, known, require_choice
 from trigone.stats.estimate import NAN, Estimate, not_estimable
 
 _TOLERANCE = 1e-7  # R's tolerance for deciding that a table is as probable as the observed one
@@ -60,6 +60,7 @@ def crosstab(rows: Values, columns: Values, *, missing: Literal["drop", "categor
     >>> stats.crosstab(["II", "III", "III", None], [0, 1, 1, 0], missing="category").tolist()
     [[1, 0], [0, 2], [1, 0]]
     """
+    require_choice("missing", missing, "drop", "category")
     (row, row_levels), (column, column_levels) = categories(rows), categories(columns)
     row_count = len(row_levels)
     if missing == "category":

@@ -12,7 +12,7 @@ import pandas as pd
 
 from trigone.core.errors import InputError
 from trigone.stats import arrays
-from trigone.stats.arrays import Values
+from trigone.stats.arrays import Values, require_choice
 from trigone.stats.design import Table, column
 from trigone.stats.estimate import NAN, ChiSquare, Z
 from trigone.stats.newton import Solution, maximise
@@ -207,8 +207,7 @@ def cox(
     >>> round(model.ratio(0, per=10).estimate, 2)  # the hazard ratio per 10 years of age
     3.01
     """
-    if ties not in ("efron", "breslow"):
-        raise InputError(f'ties is "{ties}". Use "efron" or "breslow".')
+    require_choice("ties", ties, "efron", "breslow")
     others = [arrays.times(column(table, time), time if isinstance(time, str) else "time")]
     if strata is not None:
         others.append(arrays.categories(column(table, strata))[0])

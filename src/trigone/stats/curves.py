@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from trigone.stats.arrays import Values, complete
+from trigone.stats.arrays import Values, complete, require_choice
 from trigone.stats.estimate import NAN, Estimate, Z
 
 
@@ -159,6 +159,7 @@ def kaplan_meier(time: Values, event: Values, *, band: Literal["log", "log-log"]
     >>> round(curve.at(12).estimate, 2), curve.median.estimate
     (0.6, 15.0)
     """
+    require_choice("band", band, "log", "log-log")
     distinct, at_risk, leaving, (deaths,) = tally(*complete(time=time, event=event))
     survival = np.cumprod(1 - deaths / at_risk)
     with np.errstate(divide="ignore", invalid="ignore"):

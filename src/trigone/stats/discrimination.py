@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import InputError
-from trigone.stats.arrays import Values, complete
+from trigone.stats.arrays import Values, complete, complete_rows
 from trigone.stats.censoring import Censoring
 from trigone.stats.estimate import Estimate, Z, not_estimable, score, too_few
 from trigone.stats.pairs import proportion_below, running_sum
@@ -37,6 +37,7 @@ def auc(event: Values, risk: Values) -> Estimate:
     -----
     The counterpart in R is `pROC::ci.auc`. Use `difference` to compare two AUCs from the same patients.
     """
+    given = event, risk
     event, risk = complete(event=event, risk=risk)
     cases, controls = int(event.sum()), int((~event).sum())
     if min(cases, controls) < 2:
@@ -44,7 +45,8 @@ def auc(event: Values, risk: Values) -> Estimate:
         return Estimate(n=len(event), events=cases, note=note)
     value, terms = _area(risk, event, np.ones(len(event)))
     size = np.where(event, cases, controls)
-    return _with_interval(value, terms * np.sqrt(size / (size - 1)), cases, controls)
+    result = _with_interval(value, terms * np.sqrt(size / (size - 1)), cases, controls)
+    return replace(result, rows=complete_rows(*given))
 
 
 def time_auc(time: Values, event: Values, risk: Values, horizon: float, *, competing: Values = None) -> Estimate:
@@ -93,7 +95,8 @@ def time_auc(time: Values, event: Values, risk: Values, horizon: float, *, compe
     if state.note:
         return Estimate(n=len(state.case), events=state.cases, note=state.note)
     value, terms = _area(state.risk, state.case, state.weight)
-    return _with_interval(value, state.influence(terms), state.cases, int((state.weight > 0).sum()) - state.cases)
+    result = _with_interval(value, state.influence(terms), state.cases, int((state.weight > 0).sum()) - state.cases)
+    return replace(result, rows=complete_rows(time, event, risk, competing))
 
 
 def brier(time: Values, event: Values, risk: Values, horizon: float = np.inf, *, competing: Values = None) -> Estimate:
@@ -132,7 +135,8 @@ def brier(time: Values, event: Values, risk: Values, horizon: float = np.inf, *,
     if state.note:
         return Estimate(n=len(state.case), events=state.cases, note=state.note)
     terms = state.weight * (state.case - state.risk) ** 2 / len(state.case)
-    return score(terms.sum(), state.influence(terms, terms.mean()), state.cases)
+    result = score(terms.sum(), state.influence(terms, terms.mean()), state.cases)
+    return replace(result, rows=complete_rows(time, event, risk, competing))
 
 
 def roc(

@@ -36,6 +36,8 @@ class Estimate:
         Why the estimate or its interval is missing, or how it departs from the usual method. It is usually empty.
     influence : ndarray or None
         Each patient's influence on a C-index, AUC or Brier score, which `difference` uses. Its Euclidean norm is `se`.
+    rows : ndarray of bool or None
+        Which rows of the input those patients were.
     """
 
     estimate: float = NAN
@@ -47,6 +49,7 @@ class Estimate:
     events: int = 0
     note: str = ""
     influence: np.ndarray | None = field(default=None, repr=False, compare=False)
+    rows: np.ndarray | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     """Estimate the paired difference between two C-indices, AUCs or Brier scores.
 
     Both estimates must come from the same patients in the same order, so exclude beforehand any patient who lacks
-    either risk score. Only the numbers of patients and events are checked. The standard error comes from the
+    either risk score. Estimates that excluded different rows are refused. The standard error comes from the
     differences between the patients' influences, and treats both risk scores as fixed.
 
     Parameters
@@ -127,8 +130,20 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
         return Estimate(n=first.n, events=first.events, note=first.note or second.note)
     if (first.n, first.events) != (second.n, second.events):
         raise InputError(f"A paired difference needs the same patients, but has {first.n} and {second.n}.")
+    if _used_different_rows(first, second):
+        raise InputError(
+            "A paired difference needs the same patients, but the two scores are missing in different rows. Exclude "
+            "the patients who lack either."
+        )
     change = first.estimate - second.estimate
     se = float(np.linalg.norm(first.influence - second.influence))
     if se < 1e-12:
         return Estimate(change, n=first.n, events=first.events, note="no interval: the difference has no variance")
     return Estimate(change, change - Z * se, change + Z * se, se, normal_p(change / se), first.n, first.events)
+
+
+def _used_different_rows(first: Estimate, second: Estimate) -> bool:
+    """Rows can be compared only between inputs of the same length."""
+    if first.rows is None or second.rows is None or len(first.rows) != len(second.rows):
+        return False
+    return not np.array_equal(first.rows, second.rows)

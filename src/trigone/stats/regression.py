@@ -116,7 +116,7 @@ class Regression:
         term : int
             Position of the term in `terms`, counted from 0.
         per : float, default 1.0
-            Size of the increase, in the covariate's own unit. It must be positive.
+            Size of the increase, in the covariate's own unit. A negative value gives the ratio for a decrease.
 
         Returns
         -------
@@ -125,7 +125,7 @@ class Regression:
         """
         if note := self.solution.notes[term]:
             return Estimate(n=self.n, events=self.events, note=note)
-        se = float(self.se[term]) * per
+        se = float(self.se[term]) * abs(per)
         value, low, high, p = wald(float(self.coef[term]) * per, se)
         return Estimate(value, low, high, se, p, self.n, self.events)
 

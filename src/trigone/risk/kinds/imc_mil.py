@@ -157,7 +157,7 @@ class ImcMil(Model):
             f"into half-overlapping patches of {cutting.patch_px} px, seen as {cutting.side} px; those with under 30% "
             f"tissue were dropped. Stage one trained {extractor} on patches that took their patient's label "
             f"({first:,} trainable parameters), with quarter turns and noise. Stage two trained gated attention over "
-            f"each patient's frozen embeddings ({second:,}). Both were fitted within each training part, where an "
+            f"each patient's frozen embeddings ({second:,}). Both were fitted within each training set, where an "
             "inner fold chose the step. A channel's importance is the change when it is zeroed, without retraining."
         )
 

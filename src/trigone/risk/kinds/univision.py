@@ -210,7 +210,7 @@ class UniVision(Model):
         ]
         if self.config["macro"]:
             sentences.append(
-                "The features of a MacroVisionNet, refitted within each training part, were joined to every patch."
+                "The features of a MacroVisionNet, refitted within each training set, were joined to every patch."
             )
         sentences.append(
             f"The network had a width of {width} and {heads} heads of attention, and took {_tokens(settings)} patches "

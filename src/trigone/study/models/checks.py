@@ -49,17 +49,17 @@ def _endpoint(model: ModelSettings, settings: StudySettings, cohort: Cohort) -> 
         yield f'there is no endpoint "{model.endpoint}". The study has {quoted(cohort.outcomes) or "none"}'
     elif not isinstance(outcome, Survival):
         if model.horizon:
-            yield f"{model.endpoint} is yes or no already. Remove horizon"
+            yield f"{model.endpoint} is binary already. Remove horizon"
         if model.needs_time:
             yield f'{model.endpoint} has no time to event. Use kind = "logistic"'
     elif (months := horizon_months(model, settings)) is None:
         if model.yes_or_no:
-            yield f"{model.kind} needs yes or no, and {model.endpoint} is a time. Give a horizon, in its unit"
+            yield f"{model.kind} needs a binary endpoint, and {model.endpoint} is a time. Give a horizon, in its unit"
     else:
         unit = settings.endpoints[model.endpoint].unit or "months"
         given = f"horizon is in the unit of {model.endpoint}, and {model.horizon:g} {unit}"
         if model.needs_time:
-            yield 'a horizon makes the endpoint yes or no. Use kind = "logistic", or remove horizon'
+            yield 'a horizon makes the endpoint binary. Use kind = "logistic", or remove horizon'
         elif months >= outcome.time_months.max():
             yield f"{given} is longer than anybody was followed. Correct it"
         elif unit == "days" and (model.horizon or 0) < _SHORTEST_DAYS:
