@@ -11,7 +11,7 @@ from trigone.cells.measure import shapes
 from trigone.core.arrays import Integers
 from trigone.core.cell_table import CellTable
 from trigone.core.progress import Progress
-from trigone.imc.neighbourhoods import contact_graph, positions
+from trigone.imc.neighbourhoods import contact_graph
 from trigone.imc.settings import InteractionSettings
 from trigone.io.h5ad import read_cells
 from trigone.io.imc import steinbock
@@ -29,7 +29,7 @@ class Exportable:
     patient: str
     source: str  # the name of the user's file
     image: Path
-    mask: Path | None  # with `cells`, unless the study finds none
+    mask: Path | None  # this and `cells` are None if the study does not segment cells
     cells: Path | None
 
 
@@ -57,6 +57,7 @@ def export_steinbock(
 
 def _neighbours(table: CellTable, mask: Integers, graph: InteractionSettings) -> pd.DataFrame:
     sources, targets = contact_graph(table, mask, graph).nonzero()
-    xy, labels = positions(table) / table.about["mpp"], table.cells.index
+    xy = table.xy_um / table.about["mpp"]
+    labels = table.cells.index
     distance = np.nan if graph.needs_masks else np.hypot(*(xy[sources] - xy[targets]).T).round(6)
     return pd.DataFrame({"Neighbor": labels[targets], "Distance": distance}, labels[sources])

@@ -37,7 +37,6 @@ from trigone.pipeline.step import SLIDE, Call, State, Step, StepRunner
 _HOLDS_CELLS = (
     "To classify IMC cells it holds the marker values of a sample of theirs, with no patient, image or position."
 )
-_EXTRACT, _CELLS = "trigone.imc.steps.image", "trigone.imc.steps.cells"
 _CHECK_MODEL = "trigone.cells.running:check_cell_model"
 
 
@@ -96,8 +95,11 @@ class Imc(Modality[ImcSettings]):
 
     def image_check(self, row: ImageRow) -> Call:
         if self._is_table(row):
-            return f"{_CELLS}:check_table", self._table(row)
-        return f"{_EXTRACT}:check_image", {"job": self._job(row), "mask": row.mask if self.method.cells else None}
+            return "trigone.imc.steps.cells:check_table", self._table(row)
+        return "trigone.imc.steps.image:check_image", {
+            "job": self._job(row),
+            "mask": row.mask if self.method.cells else None,
+        }
 
     def model_checks(self) -> Iterable[Call]:
         return [(_CHECK_MODEL, {"model": self.method.model})] if self.method.model else []
@@ -115,7 +117,9 @@ class Imc(Modality[ImcSettings]):
                 "markers": method.panel.markers,
                 "denoised": method.settings.denoised,
             }
-            yield Step("cells", 1, f"{_CELLS}:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked)
+            yield Step(
+                "cells", 1, "trigone.imc.steps.cells:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked
+            )
             return
         job = self._job(row)
         image = folder / IMAGE
@@ -126,19 +130,19 @@ class Imc(Modality[ImcSettings]):
             "denoised": method.settings.denoised,
             "spillover": method.spillover,
         }
-        yield Step("image", 2, f"{_EXTRACT}:extract_image", folder, files | marks, cleaning | marked)
+        yield Step("image", 2, "trigone.imc.steps.image:extract_image", folder, files | marks, cleaning | marked)
         if not method.cells:
             return
         mask = row.mask or folder / NUCLEI
         common = {"name": row.name, "image": image}
         if method.model and not row.mask:
             files = {"pixels": [image], "weights": [method.model.weights]}
-            function = f"{_CELLS}:find_nuclei"
+            function = "trigone.imc.steps.cells:find_nuclei"
             finding = common | {"nuclear": job.nuclear, "model": method.model}
             yield Step("nuclei", 1, function, folder, files, finding, {"device": device}, runs_network=True)
         growing = {"mask": mask, "membrane": job.membrane, "grow_um": 0 if row.mask else method.settings.grow_um}
         files = {"pixels": [image], "labels": [mask]}
-        yield Step("cells", 1, f"{_CELLS}:measure_cells", folder, files, common | growing)
+        yield Step("cells", 1, "trigone.imc.steps.cells:measure_cells", folder, files, common | growing)
 
     def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
         method = self.method

@@ -17,10 +17,6 @@ from trigone.spatial.permutation import calls, interactions
 TUMOUR_NEIGHBOURS = 20
 
 
-def positions(table: CellTable) -> Floats:
-    return table.xy_um
-
-
 def by_position(table: CellTable) -> CellTable:
     """Sort the cells by position, so that no sample or sum depends on their labels or their order in the file."""
     order = np.lexsort((table.intensities.sum(axis="columns"), *table.xy_um.T))

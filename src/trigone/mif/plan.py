@@ -84,10 +84,11 @@ class MifRun:
 
     def _nuclei_step(self, entry: MifImage) -> Step:
         job = entry.job.for_segmentation()
-        module = "trigone.mif.steps.nuclei"
         if job.is_table:
             arguments = {"job": replace(job, outline=None)}
-            return Step("nuclei", 1, f"{module}:read_table_cells", entry.found, {SLIDE: [job.path]}, arguments)
+            return Step(
+                "nuclei", 1, "trigone.mif.steps.nuclei:read_table_cells", entry.found, {SLIDE: [job.path]}, arguments
+            )
         model = None if job.labels else self.method.models["nuclei"]
         files = {
             SLIDE: job.sources,
@@ -97,7 +98,16 @@ class MifRun:
         nuclear = entry.panel.nuclear_key if entry.panel and model else ""
         keyed = {"job": job, "model": model, "radius_um": self.method.settings.radius_um, "nuclear": nuclear}
         context = {"panel": entry.panel, "device": self.device}
-        return Step("nuclei", 1, f"{module}:find_cells", entry.found, files, keyed, context, runs_network=bool(model))
+        return Step(
+            "nuclei",
+            1,
+            "trigone.mif.steps.nuclei:find_cells",
+            entry.found,
+            files,
+            keyed,
+            context,
+            runs_network=bool(model),
+        )
 
     def _with_panels(self, entries: Mapping[str, MifImage], summaries: Mapping[str, dict]) -> dict[str, MifImage]:
         """The entries whose cells were found, each with a panel and its section."""

@@ -17,7 +17,6 @@ from trigone.imc.report.tables import neighbourhoods_section
 from trigone.imc.steps.job import CENTRES, CHANNELS, MASK, REFERENCE, CellFiles
 from trigone.pipeline.step import Step
 
-_FEATURES = "trigone.imc.steps.features"
 _NO_DEVELOPMENT = "No development patient has a usable IMC image, so there are no cell types to give its cells."
 
 
@@ -92,7 +91,9 @@ def _fit_neighbourhoods(image_set: ImcImages, method: Method, inputs: Clustering
         "seed": method.seed,
     }
     files = {f"image {place}'s cells": each.paths for place, each in enumerate(images, 1)}
-    return image_set.fit("imc_neighbourhoods", f"{_FEATURES}:fit_neighbourhoods", files, arguments).summary["count"]
+    return image_set.fit(
+        "imc_neighbourhoods", "trigone.imc.steps.features:fit_neighbourhoods", files, arguments
+    ).summary["count"]
 
 
 def _features_step(image_set: ImcImages, method: Method, phenotypes: Phenotypes, image: str) -> Step:
@@ -115,7 +116,12 @@ def _features_step(image_set: ImcImages, method: Method, phenotypes: Phenotypes,
         "seed": method.seed,
     }
     return Step(
-        "features", 1, f"{_FEATURES}:describe_image", image_folder(image_set.context.derived, image), files, arguments
+        "features",
+        1,
+        "trigone.imc.steps.features:describe_image",
+        image_folder(image_set.context.derived, image),
+        files,
+        arguments,
     )
 
 

@@ -23,7 +23,6 @@ from trigone.imc.steps.job import REFERENCE, clusters_file
 from trigone.io.imc.annotation import Annotation
 from trigone.pipeline.step import State, Step
 
-_TYPES = "trigone.imc.steps.clusters"
 _COLUMNS = ["cluster", "name", "compartment", "cells", "markers", "tumour_neighbours", "silhouette", "purity"]
 _LEAST_UMAP_CELLS = 100
 
@@ -59,7 +58,7 @@ def _cluster(image_set: ImcImages, method: Method, inputs: ClusteringInputs) -> 
     paths = [[image_set.measured(image) for image in images] for images in patients.values()]
     files = {f"patient {place}'s cells": own for place, own in enumerate(paths, 1)}
     arguments = {"patients": paths, "markers": inputs.markers, "settings": settings.clusters, "seed": method.seed}
-    fitted = image_set.fit("imc_clusters", f"{_TYPES}:cluster_cells", files, arguments)
+    fitted = image_set.fit("imc_clusters", "trigone.imc.steps.clusters:cluster_cells", files, arguments)
     clusters, counted = _type_patients(image_set, method.seed)
     proposed = _proposals(fitted.summary["clusters"], counted)
     annotation = resolve_annotation(
@@ -82,7 +81,7 @@ def _type_patients(image_set: ImcImages, seed: int) -> tuple[dict[str, Path], li
         cells = {name: image_set.measured(name) for name in images}
         files = {"clusters": [reference]} | {f"cells of {name}": [path] for name, path in cells.items()}
         arguments = {"images": cells, "reference": reference, "seed": seed}
-        steps[images[0]] = [Step("typing", 1, f"{_TYPES}:assign_phenotypes", folder, files, arguments)]
+        steps[images[0]] = [Step("typing", 1, "trigone.imc.steps.clusters:assign_phenotypes", folder, files, arguments)]
         clusters |= {name: folder / clusters_file(name) for name in images}
     counted = image_set.run(steps)
     for images in patients:
@@ -105,4 +104,4 @@ def _fit_umap(image_set: ImcImages, method: Method, fitted: State) -> State | No
         return None
     reference = image_set.fitted(REFERENCE)
     arguments = {"reference": reference, "seed": method.seed}
-    return image_set.fit("imc_umap", f"{_TYPES}:map_cells", {"clusters": [reference]}, arguments)
+    return image_set.fit("imc_umap", "trigone.imc.steps.clusters:map_cells", {"clusters": [reference]}, arguments)

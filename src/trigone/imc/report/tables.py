@@ -14,8 +14,6 @@ from trigone.imc.steps.job import UMAP
 from trigone.io.imc.annotation import Annotation
 from trigone.pipeline.step import State
 
-_SECTIONS = "trigone.imc.report.section"
-
 
 def _compartments(annotation: Annotation, settings: ImcSettings) -> dict[str, str]:
     """Every type's compartment, in the order of the colours."""
@@ -42,7 +40,7 @@ def clusters_section(
         "compartments": _compartments(annotation, settings),
         "umap": f"{COHORT}/{UMAP}" if mapped else None,
     }
-    return ReportSection(f"{_SECTIONS}:add_clusters", mapped.digest if mapped else "", arguments)
+    return ReportSection("trigone.imc.report.section:add_clusters", mapped.digest if mapped else "", arguments)
 
 
 def neighbourhoods_section(
@@ -72,7 +70,7 @@ def neighbourhoods_section(
         "contexts": pd.DataFrame({"cells": contexts.sum(), "patients": (contexts >= least).sum()}),
         "interactions": tallies.groupby(["from_type", "to_type"], as_index=False).sum(),
     }
-    return ReportSection(f"{_SECTIONS}:add_surroundings", "", arguments)
+    return ReportSection("trigone.imc.report.section:add_surroundings", "", arguments)
 
 
 def _counts(rows: Sequence[Counter[str]], index: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
