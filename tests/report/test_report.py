@@ -104,7 +104,7 @@ def test_the_same_inputs_give_the_same_bytes_and_methods_follow_the_settings(rep
     for said in (
         "were the median",
         "AUC at 18 months",
-        "1.5 for proxy was given in advance (a pilot)",
+        "1.5 for proxy was prespecified (a pilot)",
         "Aalen-Johansen",
     ):
         assert said in text
@@ -149,8 +149,32 @@ def test_the_summary_says_whether_validation_held(sign, verdict):
         bare(cohort), markers.harmful.mask(cohort.membership == "B", away).to_frame(), AnalysisSettings()
     )
     lead, effect, adjustment, validation = findings(analysis, [], StudyDescription("A"))[1]
-    assert ("1 of 1 biomarker" in lead, "higher risk" in effect, "Nothing is adjusted" in adjustment) == (True,) * 3
+    assert ("1 of 1 biomarker" in lead, "higher risk" in effect, "not adjusted" in adjustment) == (True,) * 3
     assert verdict in validation
+
+
+@pytest.mark.parametrize(
+    ("adjusted_fdr", "said"),
+    [
+        ((0.01, 0.5, 0.5), "harmful remained significant at a false discovery rate of 5%; protective did not."),
+        ((0.01, np.nan, 0.5), "harmful remained significant at a false discovery rate of 5%."),
+        ((0.01, 0.5, 0.01), "harmful and noise0 were significant at a false discovery rate of 5%; protective was not."),
+        ((0.5, 0.5, 0.5), "no biomarker was significant at a false discovery rate of 5%."),
+    ],
+)
+def test_the_summary_says_which_biomarkers_are_significant_after_adjustment(adjusted_fdr, said):
+    cohort, markers = study(cohorts="A")
+    names = ["harmful", "protective", "noise0"]
+    analysis = analyse(cohort, markers[names], AnalysisSettings(max_featured=0))
+    table = analysis.endpoints[0].tables["associations"]
+    for model, rates in {"unadjusted": (0.01, 0.01, 0.5), "adjusted": adjusted_fdr}.items():
+        for name, fdr in zip(names, rates, strict=True):
+            rows = (table["model"] == model) & (table["biomarker"] == name)
+            table.loc[rows, ["fdr", "note"]] = fdr, "not estimable" if np.isnan(fdr) else ""
+    text = " ".join(findings(analysis, [], StudyDescription("A"))[1])
+    assert said in text
+    ratio = table.query("model == 'adjusted' and biomarker == 'harmful'")["ratio"].item()
+    assert (f"adjusted hazard ratio for harmful was {ratio:.2f} (95% CI" in text) == (adjusted_fdr[0] < 0.05)
 
 
 def test_noise_is_reported_as_no_finding_and_no_proof_of_absence():

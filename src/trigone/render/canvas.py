@@ -1,4 +1,4 @@
-"""The look of every figure, its layout in inches, and its files."""
+"""The style of every figure, its layout in inches, and its files."""
 
 import textwrap
 import warnings
@@ -41,7 +41,7 @@ _STYLE = {
     "legend.handlelength": 1.5,
     "legend.labelspacing": 0.3,
     "svg.fonttype": "none",  # text stays editable
-    "svg.hashsalt": "trigone",  # so that identifiers repeat
+    "svg.hashsalt": "trigone",  # so that every run writes the same element identifiers
 }
 
 
@@ -83,10 +83,12 @@ def write(figure: Figure, x: float, y: float, text: str, **options: Any) -> None
 def panels(
     titles: Sequence[str], x_label: str, y_label: str, *, height: float = 2.0, below: float = 0.0, left: float = 0.58
 ) -> tuple[Figure, list[Axes]]:
-    """One panel per title, up to three abreast, with `below` spare inches under each. One alone is a column wide."""
+    """One panel per title, up to three in a row, with `below` spare inches under each. A lone panel is half-width."""
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
-    rows, across, up = -(-len(titles) // columns), WIDTH / max(columns, 2), height + below + 0.72
-    figure, made = blank(rows * up, columns * across), []
+    rows = -(-len(titles) // columns)
+    across, up = WIDTH / max(columns, 2), height + below + 0.72  # inches for each panel
+    figure = blank(rows * up, columns * across)
+    made = []
     for i, title in enumerate(titles):
         bottom = (rows - 1 - i // columns) * up + below + 0.44
         axes = place(figure, i % columns * across + left, bottom, across - left - 0.16, height)

@@ -23,7 +23,7 @@ MOST_ROWS = 600  # of one table on the page; its CSV has them all
 
 @dataclass
 class Section:
-    """`topics` are what the checklists look for."""
+    """A section of the page. The reporting checklists link to it by its `topics`."""
 
     title: str
     anchor: str
@@ -47,7 +47,7 @@ Cell = str | Sequence[str | Link]
 
 
 class Document:
-    """Collects blocks in order. All text is escaped when the page is written. `tick` follows each slow step."""
+    """Collects a page's blocks in order. Text is escaped on writing. `tick` is called after each file is saved."""
 
     def __init__(self, out: Path, tick: Callable[[], None]) -> None:
         self.out, self.tick = out, tick
@@ -61,7 +61,7 @@ class Document:
         self.sections.append(Section(title, anchor, level, topics))
 
     def add(self, kind: str, **content: Any) -> None:
-        """A block that the template has a macro for."""
+        """Add a block to the current section. `kind` names a macro of the template."""
         self.sections[-1].blocks.append({"kind": kind, **content})
 
     def text(self, *parts: str, style: str = "") -> None:
@@ -85,7 +85,10 @@ class Document:
         note: str = "",
         open_rows: int = 24,
     ) -> None:
-        """A table of groups of rows, with `labels` heading words and `columns` numbers. Past `open_rows` it folds."""
+        """Add a table whose rows come in `groups`. Rows after the first `open_rows` are folded away.
+
+        `labels` are the headings of the text columns, and `columns` those of the numeric columns that follow.
+        """
         shown: list[Any] = []
         folded: list[Any] = []
         rows = 0
@@ -103,7 +106,8 @@ class Document:
 
     def figure(self, figure: Figure, name: str, title: str, note: str = "") -> None:
         """Save `figure` under `figures/` as SVG and PNG, and show it."""
-        self.figures.append(name := unique_name(name, self.figures))
+        name = unique_name(name, self.figures)
+        self.figures.append(name)
         source = data_address(save(figure, self.out / "figures", name), "image/svg+xml")
         width, height = (round(inches * 128) for inches in figure.get_size_inches())
         text = {"name": name, "title": title, "note": note}
@@ -121,14 +125,18 @@ def template(name: str) -> Template:
 
 
 def _length(cells: Sequence[str]) -> int:
-    """The characters that cannot wrap. A reason, such as "not estimable", can."""
+    """The width of a row's numeric cells in characters. A reason such as "not estimable" can wrap, so counts 12."""
     return sum(12 if cell.startswith("no") else len(cell) for cell in cells)
 
 
 def unique_name(text: str, taken: Sequence[str]) -> str:
     """A name that is safe in any file system and address, and is not `taken`."""
     stem = re.sub(r"[^a-z0-9]+", "_", text.lower())[:80].strip("_") or "section"
-    return next(name for i in count(1) if (name := stem if i == 1 else f"{stem}_{i}") not in taken)
+    name, number = stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem}_{number}"
+    return name
 
 
 def data_address(content: bytes, media_type: str) -> str:

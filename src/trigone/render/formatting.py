@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 DASH = "–"
-CI = "95% CI "  # leads an interval in a sentence
-OUT_OF_FOLD_NOTE = "Development figures are out of fold, and their intervals allow for the dependence between folds."
+CI = "95% CI "  # the label of a confidence interval in a sentence
+OUT_OF_FOLD_NOTE = (
+    "Estimates in the development cohort are out-of-fold, and their confidence intervals allow for the dependence "
+    "between folds."
+)
 Row = Mapping[str, Any]
 
 
 def number(value: float, digits: int = 3) -> str:
-    """`value` to so many significant digits."""
+    """`value` to `digits` significant digits."""
     if math.isnan(value):
         return DASH
     whole = 10 ** (digits - 1) <= abs(value) < 1e7
@@ -19,24 +22,31 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def fixed(value: float, decimals: int) -> str:
-    """`value` to so many decimals, unless it is too large for that."""
+    """`value` to `decimals` decimal places. From 1,000 on it has none."""
     return f"{value:z.{decimals}f}".replace("-", "−") if abs(value) < 1000 else number(value)
 
 
 def p_value(p: float) -> str:
     if math.isnan(p):
         return DASH
-    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}" if p <= 0.99 else ">0.99"
+    if p < 0.001:
+        return "<0.001"
+    if p < 0.1:
+        return f"{p:.3f}"
+    return f"{p:.2f}" if p <= 0.99 else ">0.99"
 
 
 def p_is(p: float, name: str = "p") -> str:
-    """Such as "p = 0.03" or "p < 0.001"."""
+    """A p-value as it reads in a sentence, such as "p = 0.03" or "p < 0.001"."""
     text = p_value(p)
     return f"{name} {text[0]} {text[1:]}" if text[0] in "<>" else f"{name} = {text}"
 
 
-def interval(row: Row, name: str = "estimate", prefix: str = "", decimals: int | None = 2, lead: str = "") -> str:
-    """Such as "1.32 (1.10–1.58)", or the row's note. Without `decimals`, three significant digits."""
+def interval(row: Row, name: str = "estimate", prefix: str = "", decimals: int | None = 2, label: str = "") -> str:
+    """An estimate with its confidence interval, such as "1.32 (1.10–1.58)". Without an estimate, the row's note.
+
+    With `decimals=None`, the numbers have three significant digits.
+    """
     value, low, high = (row[prefix + key] for key in (name, "low", "high"))
     if math.isnan(value):
         return row.get(f"{prefix}note") or DASH
@@ -47,11 +57,12 @@ def interval(row: Row, name: str = "estimate", prefix: str = "", decimals: int |
         texts = [fixed(x, decimals) for x in (value, low, high)]
     if math.isnan(low) and math.isnan(high):
         return texts[0]
-    return f"{texts[0]} ({lead}{texts[1]}{' to ' if low < 0 or decimals is None else DASH}{texts[2]})"
+    separator = " to " if low < 0 or decimals is None else DASH
+    return f"{texts[0]} ({label}{texts[1]}{separator}{texts[2]})"
 
 
 def months(row: Row, prefix: str) -> str:
-    """A median time with its limits, any of which may not have been reached."""
+    """A median time with its confidence interval. "NR" stands for a value that was not reached."""
     value, low, high = (fixed(row[prefix + key], 1).replace(DASH, "NR") for key in ("months", "low", "high"))
     return "NR" if value == low == "NR" else f"{value} ({low}{DASH}{high})"
 
@@ -60,8 +71,8 @@ def patients_and_events(row: Row, prefix: str = "") -> str:
     return f"{int(row[prefix + 'n']):,} ({int(row[prefix + 'events']):,})"
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
+def percent(proportion: float) -> str:
+    return f"{100 * proportion:g}%"
 
 
 def when(condition: object, *texts: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Each image's overview, made smaller as they grow more numerous so that the page stays light."""
+"""The gallery of image overviews. The more images there are, the smaller each is, to limit the page's size."""
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +17,11 @@ _LAYOUTS = ((24, 2, 920), (150, 3, 560), (400, 3, 400), (MOST_PICTURES, 4, 280))
 
 
 class Gallery:
-    """Shrinks the pictures in threads from the moment that it is made, so while the figures are drawn."""
+    """Starts making thumbnails in background threads when it is created, so that figures can be drawn meanwhile."""
 
     def __init__(self, images: Sequence[ImageRecord], results: Path) -> None:
-        self._count, self.shown = len(images), sorted(images, key=lambda image: not image.flags)[:MOST_PICTURES]
+        self._count = len(images)
+        self.shown = sorted(images, key=lambda image: not image.flags)[:MOST_PICTURES]
         self._columns, pixels = next(layout[1:] for layout in _LAYOUTS if len(self.shown) <= layout[0])
         self._threads = ThreadPoolExecutor(4)  # Pillow decodes without the interpreter's lock
         self._pictures = self._threads.map(lambda image: thumbnail_of(results / image.picture, pixels), self.shown)
@@ -29,11 +30,12 @@ class Gallery:
         self._threads.shutdown(cancel_futures=True)
 
     def add_to(self, page: Document, included: Collection[str]) -> None:
-        if not (shown := self.shown):
+        shown = self.shown
+        if not shown:
             return
         page.section("Overviews")
         page.text(
-            *when(len(shown) < self._count, f"The page has room for {len(shown):,} of the {self._count:,} images."),
+            *when(len(shown) < self._count, f"The page shows {len(shown):,} of the {self._count:,} images."),
             *when(shown[0].flags, "Flagged images come first."),
             "tables/images.csv gives the path of each overview at full size.",
             style="note",

@@ -1,4 +1,4 @@
-"""Markdown in which users' text stays text."""
+"""Markdown tables and text, with users' text escaped."""
 
 import re
 from collections.abc import Iterable, Sequence

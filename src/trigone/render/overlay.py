@@ -11,7 +11,7 @@ from trigone.core.tissue import class_colours
 from trigone.core.tissue_map import TissueMap
 from trigone.render.slide_overview import INK, PANEL_PX, draw_scale_bar, font
 
-_SALIENT = 0.7  # the top 30% of the range shows
+_SALIENT = 0.7  # the top 30% of the range is shown in full colour
 _GAP_PX = 12
 
 
@@ -44,16 +44,20 @@ def draw_overlay(overlay: Overlay, backdrop: Backdrop | None) -> Image.Image:
     )
     values = np.asarray(placed)[..., None]
     if overlay.name == "saliency":
-        mixed, key = np.where(values >= _SALIENT, plain, 0.2 * plain + 204), "In full colour: the top 30% of saliency"
+        mixed = np.where(values >= _SALIENT, plain, 0.2 * plain + 204)
+        key = "In full colour: the top 30% of saliency"
     else:
         heat = colormaps["viridis"](np.nan_to_num(values[..., 0]), bytes=True)[..., :3]
         mixed = np.where(np.isnan(values), plain, 0.3 * plain + 0.7 * heat)
         key = f"{overlay.name.capitalize()}: purple is none, yellow is most"
-    panels = [plain] * (backdrop is not None) + [mixed.astype(np.uint8)]
+    panels = [mixed.astype(np.uint8)]
+    if backdrop is not None:
+        panels.insert(0, plain)
     page = Image.new("RGB", (max(len(panels) * (width + _GAP_PX) + _GAP_PX, 620), height + 56), "white")
     for index, panel in enumerate(panels):
         page.paste(Image.fromarray(panel), (_GAP_PX + index * (width + _GAP_PX), _GAP_PX))
-    draw_scale_bar(draw := ImageDraw.Draw(page), _GAP_PX, height + 32, um_per_px)
+    draw = ImageDraw.Draw(page)
+    draw_scale_bar(draw, _GAP_PX, height + 32, um_per_px)
     draw.text((page.width - _GAP_PX, height + 26), key, INK, font(15), anchor="ra")
     return page
 

@@ -21,20 +21,22 @@ INK, _FRAME, _UNREADABLE = (30, 30, 30), (190, 190, 190), (0, 0, 0)
 def draw_overview(
     tissue_map: TissueMap, thumbnail: Pixels | None, *, title: str, shares: Mapping[str, float], notes: Sequence[str]
 ) -> Image.Image:
-    """`thumbnail` spans the whole slide. `shares` gives classes' shares of the tissue, and `notes` go underneath."""
+    """`thumbnail` spans the whole slide. `shares` has each class's proportion of the tissue. `notes` go below."""
     labels = tissue_map.labels
     extent_um = _extent_um(tissue_map)
     um_per_px = max(extent_um) / PANEL_PX
     width, height = (max(1, round(side / um_per_px)) for side in extent_um)
     colours = class_colours(tissue_map.classes)
-    panels = (
-        [Image.fromarray(thumbnail).resize((width, height), Image.Resampling.LANCZOS)] if thumbnail is not None else []
-    )
+    panels = []
+    if thumbnail is not None:
+        panels.append(Image.fromarray(thumbnail).resize((width, height), Image.Resampling.LANCZOS))
     panels.append(_segmentation(tissue_map, colours, (width, height), um_per_px))
     legend = [
         (f"{name}  {shares[name]:.1%}" if name in shares else name, colour)
         for name, colour in zip(tissue_map.classes, colours, strict=True)
-    ] + [("unreadable", _UNREADABLE)] * bool((labels < 0).any())
+    ]
+    if (labels < 0).any():
+        legend.append(("unreadable", _UNREADABLE))
 
     top, legend_x = _GAP_PX + 36, _GAP_PX + len(panels) * (width + _GAP_PX)
     page_width = max(legend_x + _LEGEND_PX, 620)
@@ -57,21 +59,21 @@ def draw_overview(
 def _extent_um(tissue_map: TissueMap) -> list[float]:
     if frame := tissue_map.frame:
         return [side * frame.mpp for side in frame.size_px]
-    return [cells * tissue_map.stride_um + 2 * tissue_map.margin_um for cells in tissue_map.probabilities.shape[:0:-1]]
+    return [tiles * tissue_map.stride_um + 2 * tissue_map.margin_um for tiles in tissue_map.probabilities.shape[:0:-1]]
 
 
 def _segmentation(
     tissue_map: TissueMap, colours: Sequence[tuple[int, int, int]], size: tuple[int, int], um_per_px: float
 ) -> Image.Image:
-    cells = Image.fromarray(np.array([*colours, _UNREADABLE], np.uint8)[tissue_map.labels])
-    scale, shift = um_per_px / tissue_map.stride_um, -tissue_map.margin_um / tissue_map.stride_um
-    return cells.transform(size, Image.Transform.AFFINE, (scale, 0, shift, 0, scale, shift), fillcolor="white")
+    tiles = Image.fromarray(np.array([*colours, _UNREADABLE], np.uint8)[tissue_map.labels])
+    scale, offset = um_per_px / tissue_map.stride_um, -tissue_map.margin_um / tissue_map.stride_um
+    return tiles.transform(size, Image.Transform.AFFINE, (scale, 0, offset, 0, scale, offset), fillcolor="white")
 
 
 def _draw_legend(
     draw: ImageDraw.ImageDraw, entries: Sequence[tuple[str, tuple[int, int, int]]], x: int, y: int
 ) -> None:
-    draw.text((x, y), "Class, share of tissue", INK, font(14))
+    draw.text((x, y), "Class, % of tissue", INK, font(14))
     for row, (text, colour) in enumerate(entries, 1):
         draw.rectangle((x, y + row * _LINE_PX, x + 17, y + row * _LINE_PX + 17), colour, _FRAME)
         draw.text((x + 26, y + row * _LINE_PX), text, INK, font(15))

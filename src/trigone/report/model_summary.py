@@ -1,4 +1,4 @@
-"""What each risk model achieved, in plain sentences."""
+"""The Summary's sentences on the performance of each risk model."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,7 +9,7 @@ from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.record import ModelRecord
 from trigone.risk.models.staging import ORDINAL, SPLIT
 
-CALLS = {
+CLASSIFICATION_METRICS = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "ppv": "Positive predictive value",
@@ -34,66 +34,96 @@ def main_metric(model: ModelAnalysis) -> str:
     return "C-index" if model.timed else "AUC"
 
 
-def weighting(model: ModelAnalysis) -> list[str]:
-    """What sensitivity and its kin mean here."""
+def classification_notes(model: ModelAnalysis) -> list[str]:
+    """Sentences that define the positive class for sensitivity and the related measures."""
     return [
-        f"The event{by_when(model)} is the positive class, and high risk is the call.",
-        *when(model.timed, "Patients are weighted for loss to follow-up."),
+        f"The event{by_when(model)} is the positive class, and the high-risk group is the positive prediction.",
+        *when(model.timed, "Patients were weighted for loss to follow-up."),
     ]
 
 
 def main_rows(model: ModelAnalysis) -> list[Row]:
     """The main metric in each cohort that is shown and has patients."""
     rows = [row for row in pick(model.tables.get("performance")) if row["metric"] != "brier"]
-    rows = [r for r in rows if (r["horizon"] == model.own_horizon if model.own_horizon else not r["horizon"] > 0)]
+    if model.own_horizon:
+        rows = [row for row in rows if row["horizon"] == model.own_horizon]
+    else:
+        rows = [row for row in rows if not row["horizon"] > 0]
     return [row for row in rows if row["cohort"] in shown_cohorts(model)]
 
 
 def model_sentences(model: ModelAnalysis) -> Iterator[str]:
-    who = f"For {model.name}, the model “{model.model}” ({model.predictions.settings.title})"
-    if not (rows := main_rows(model)):
-        yield f"{who} scored nobody whose outcome is known."
+    subject = f"the model “{model.model}” ({model.predictions.settings.title})"
+    rows = main_rows(model)
+    if not rows:
+        yield f"For {model.name}, {subject} scored no patient with a known outcome."
+        return
     for i, row in enumerate(rows):
-        where = "out of fold" if row["basis"] != "validation" else f"in {validation_cohort(row['cohort'])}"
-        size = f"{counted(row['n'], 'patient')}, {counted(row['events'], 'event')}"
-        value = interval(row, decimals=3, lead=CI)
-        verb = "was" if row["estimate"] >= 0 else "is"
-        yield f"{f'{who}: its' if not i else 'Its'} {main_metric(model)} {where} {verb} {value}; {size}."
-        if row["basis"] != "validation" and row["estimate"] >= 0:
+        is_validation = row["basis"] == "validation"
+        where = validation_cohort(row["cohort"]) if is_validation else "cross-validation"
+        if i == 0:
+            yield f"For {model.name}, the {main_metric(model)} of {subject} in {where} {_result(row)}."
+        else:
+            yield f"In {where}, the {main_metric(model)} {_result(row)}."
+        if not is_validation and row["estimate"] >= 0:
             yield from _against_chance(row)
-    if rows:
-        yield from _against_clinical(model, rows[-1]["cohort"])
-        for row in pick(model.tables.get("stage"), cohort=rows[-1]["cohort"], scored=ORDINAL):
-            if row["lead_estimate"] >= -1:
-                lead = interval(row, prefix="lead_", decimals=3, lead=CI)
-                yield f"Stage alone had {row['estimate']:.3f}, and this model differed by {lead}."
-        if all(row["basis"] != "validation" for row in rows):
-            yield "It has no external validation."
-        yield from few_events(rows[0]["events"])
+    yield from _against_clinical(model, rows[-1]["cohort"])
+    yield from _against_stage(model, rows[-1]["cohort"])
+    if all(row["basis"] != "validation" for row in rows):
+        yield "The model has not been externally validated."
+    yield from few_events(rows[0]["events"])
+
+
+def _result(row: Row) -> str:
+    """The end of a sentence: the estimate, or the reason that there is none, and the sample size."""
+    value = interval(row, decimals=3, label=CI)
+    patients, events = counted(row["n"], "patient"), counted(row["events"], "event")
+    if row["estimate"] >= 0:
+        return f"was {value}, based on {patients} with {events}"
+    return f"is {value} ({patients}, {events})"
 
 
 def _against_chance(row: Row) -> Iterator[str]:
     if row["high"] < 0.5:
-        yield "A score under 0.5 out of fold shows no signal; it is no reason to turn the model round."
+        yield "An out-of-fold estimate below 0.5 indicates no signal; it does not justify reversing the risk score."
     elif row["low"] <= 0.5:
-        yield "That may be chance, which gives 0.5."
+        yield "The confidence interval includes 0.5, so this result may be due to chance."
 
 
-def flattered(rows: Iterable[Row]) -> list[str]:
-    """A caution for rows of `added_value` in which the clinical model fell under chance."""
-    under = any(row["clinical_estimate"] < 0.5 for row in rows)
-    return when(under, "Where the clinical model is under 0.5, which is chance, that flatters any lead over it.")
+def below_chance_caution(rows: Iterable[Row]) -> list[str]:
+    """A caution if the clinical model is below chance level in any of these rows of `added_value`."""
+    below = any(row["clinical_estimate"] < 0.5 for row in rows)
+    return when(below, "Where the clinical model is below chance level (0.5), any improvement on it is overestimated.")
 
 
 def _against_clinical(model: ModelAnalysis, cohort: str) -> Iterator[str]:
-    for row in (rows := pick(model.tables.get("added_value"), cohort=cohort)):
+    metric = main_metric(model)
+    rows = pick(model.tables.get("added_value"), cohort=cohort)
+    for row in rows:
         if row["change"] >= -1 and row["scored"] not in (ORDINAL, SPLIT):
-            change, own = interval(row, "change", decimals=3, lead=CI), row["scored"] == model.model
-            if own:
-                yield f"There the clinical model had {row['clinical_estimate']:.3f}, and this one differed by {change}."
+            change = interval(row, "change", decimals=3, label=CI)
+            if row["scored"] == model.model:
+                yield (
+                    f"In the same cohort, the {metric} of the clinical model was {row['clinical_estimate']:.3f}; "
+                    f"the difference (risk model minus clinical model) was {change}."
+                )
             else:
-                yield f"Adding it to the clinical model gave {row['combined_estimate']:.3f}, a change of {change}."
-    yield from flattered(rows)
+                yield (
+                    f"With the risk score added to the clinical model, the {metric} was "
+                    f"{row['combined_estimate']:.3f}, a change of {change}."
+                )
+    yield from below_chance_caution(rows)
     for row in pick(model.tables.get("effects"), cohort=cohort, adjustment="adjusted"):
         if not (row["note"] or model.predictions.uses_clinical):
-            yield f"Its adjusted {measure(model)} there was {interval(row, 'ratio', lead=CI)} per standard deviation."
+            ratio = interval(row, "ratio", label=CI)
+            yield f"In that cohort, the adjusted {measure(model)} was {ratio} per standard deviation of the risk score."
+
+
+def _against_stage(model: ModelAnalysis, cohort: str) -> Iterator[str]:
+    for row in pick(model.tables.get("stage"), cohort=cohort, scored=ORDINAL):
+        if row["lead_estimate"] >= -1:
+            difference = interval(row, prefix="lead_", decimals=3, label=CI)
+            yield (
+                f"For stage alone, the {main_metric(model)} was {row['estimate']:.3f}; "
+                f"the difference (risk model minus stage) was {difference}."
+            )

@@ -1,4 +1,4 @@
-"""The order of the report."""
+"""Writing the report: its sections, in order."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -44,14 +44,16 @@ def write_page(
     progress: Progress,
 ) -> dict:
     """Write `report.html`, `tables/` and `figures/` into `out`. Returns the findings, and the files' names."""
-    tables, done = analysis.tables(), count(1)
+    tables = analysis.tables()
+    done = count(1)
     total = len(tables) + sum(9 + len(e.featured) for e in analysis.endpoints) + min(len(images), MOST_PICTURES) + 9
     total += 8 * len(fits)
     page = Document(out, lambda: progress("Report", min(next(done), total - 1), total))
     for name, table in tables.items():
         page.csv(name, table)
     page.section("Summary", "summary")
-    for paragraph in (paragraphs := findings(analysis, images, about) + model_findings(analysis.models, fits)):
+    paragraphs = findings(analysis, images, about) + model_findings(analysis.models, fits)
+    for paragraph in paragraphs:
         page.add("finding", lead=paragraph[0], rest=paragraph[1:])
     with closing(Gallery(images, results)) as gallery, style():
         add_patients(page, analysis, images, exclusions)
@@ -62,8 +64,8 @@ def write_page(
         for name, table in analysis.groupings.items():
             page.section(f"Biomarkers by {name}", "groupings")
             add_comparisons(page, name, table, "groupings", [])
-        for exhibit in report_sections:
-            resolve_name(exhibit.function)(page, results=results, **exhibit.arguments)
+        for section in report_sections:
+            resolve_name(section.function)(page, results=results, **section.arguments)
         add_images(page, images, exclusions)
         add_methods(page, analysis, about)
         add_checklists(page)
@@ -76,12 +78,14 @@ def write_page(
 
 def _add_endpoint(page: Document, endpoint: EndpointAnalysis) -> None:
     page.section(f"Endpoint: {endpoint.name}")
-    if len(endpoint.cohorts) > 1 and (development := endpoint.cohorts[0].cohort) != "development":
-        page.text(f"The development cohort is “{development}”. Any other is for validation only.", style="note")
-    if len(shown_cohorts(endpoint)) < sum(len(patients.ids) > 0 for patients in endpoint.cohorts):
+    development = endpoint.cohorts[0].cohort
+    if len(endpoint.cohorts) > 1 and development != "development":
         page.text(
-            "The page shows the development cohort and the largest others. The files have every cohort.", style="note"
+            f"The development cohort is “{development}”. Other cohorts were used only for validation.", style="note"
         )
+    if len(shown_cohorts(endpoint)) < sum(len(patients.ids) > 0 for patients in endpoint.cohorts):
+        note = "Only the development cohort and the largest other cohorts are shown. The CSV files give every cohort."
+        page.text(note, style="note")
     if endpoint.timed:
         add_overall_curve(page, endpoint)
     if (table := endpoint.tables.get("characteristics_by_label")) is not None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +19,8 @@ from trigone.risk.models.calibration import Calibration
 from trigone.risk.models.fitted import Fitted
 from trigone.risk.models.frozen import FrozenConfig
 
-_MOST_PICTURES, _MOST_REASONS = 2, 6
-_PLOT = 300, 150  # in the picture's own units
+_MOST_PICTURES, _MOST_CONTRIBUTIONS = 2, 6
+_PLOT = 300, 150  # width and height, in SVG units
 
 
 @dataclass(frozen=True)
@@ -35,39 +34,46 @@ class Case:
 
 
 def write_patient_page(folder: Path, case: Case, fitted: Fitted, config: FrozenConfig, about: StudyDescription) -> str:
-    """Returns the file's name: the patient's, as far as a file system allows."""
-    calibration, risks = fitted.calibration, np.array([case.risk, 0.0])
+    """Write the page and return its file name, which is the patient's identifier with unsafe characters replaced."""
+    calibration = fitted.calibration
+    risks = np.array([case.risk, 0.0])  # the patient, and the training patients' mean
     horizons: Sequence[float | None] = calibration.horizons if config.timed else [None]
-    chances = [(h, *map(_percent, calibration.probability(risks, h))) for h in horizons]
-    reasons = case.contributions.sort_values(key=abs, ascending=False).head(_MOST_REASONS)
+    probabilities = [(h, *map(_percent, calibration.probability(risks, h))) for h in horizons]
+    contributions = case.contributions.sort_values(key=abs, ascending=False).head(_MOST_CONTRIBUTIONS)
     page = template("patient.html").render(
         case=case,
         config=config,
         method=fitted.model.settings.title,
         risk=fixed(case.risk, 2),
-        chances=chances,
-        reasons=[(name, fixed(value, 2)) for name, value in reasons.items()],
+        probabilities=probabilities,
+        contributions=[(name, fixed(value, 2)) for name, value in contributions.items()],
         plot=_plot(calibration, risks, config.competing) if config.timed else None,
         pictures=[thumbnail_of(path, 1100) for path in case.pictures[:_MOST_PICTURES]],
         simulated=about.simulated,
         version=__version__,
     )
     stem = re.sub(r"[^\w-]", "_", case.patient)[:100]
-    name = next(n for i in count(1) if not (folder / (n := f"{stem}{f'_{i}' * (i > 1)}.html")).exists())
+    name, number = f"{stem}.html", 1
+    while (folder / name).exists():
+        number += 1
+        name = f"{stem}_{number}.html"
     write_text(folder / name, page)
     return name
 
 
-def _percent(chance: float) -> str:
-    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+def _percent(probability: float) -> str:
+    if probability < 0.01:
+        return "<1%"
+    return ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def _plot(calibration: Calibration, risks: np.ndarray, competing: bool) -> dict:
     """The curves of the patient and of the average training patient, up to the last horizon that is supported."""
-    months, (width, height) = np.array(calibration.months), _PLOT
+    months = np.array(calibration.months)
+    width, height = _PLOT
     end = max(calibration.horizons, default=months[-1]) or 1.0
-    chance = calibration.curves(risks)[months <= end]
-    up = chance if competing else 1 - chance
+    probability = calibration.curves(risks)[months <= end]
+    up = probability if competing else 1 - probability
     x = months[months <= end] / end * width
     return {
         "lines": [" ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, height * (1 - y), strict=True)) for y in up.T],

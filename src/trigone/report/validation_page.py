@@ -8,7 +8,7 @@ from trigone.core.records import StudyDescription
 from trigone.core.text import counted
 from trigone.render.canvas import style
 from trigone.render.document import Document, Link
-from trigone.render.formatting import fixed, when
+from trigone.render.formatting import fixed, sentences, when
 from trigone.report.model_summary import model_sentences
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import pick
@@ -27,42 +27,43 @@ def write_validation_page(
     about: StudyDescription,
     tick: Callable[[], None],
 ) -> list[str]:
-    """Write `report.html`, and return its findings. `pages` names each patient's own."""
-    page, table = Document(out, tick), predictions.table
+    """Write `report.html`, and return its findings. `pages` gives the file name of each patient's page."""
+    page = Document(out, tick)
+    table = predictions.table
     high, flagged = int((table["group"] == "high").sum()), int((table["flags"] != "").sum())
     findings = [
-        f"“{config.name}” put {high:,} of {counted(len(table), 'patient')} at high risk for {config.endpoint}.",
-        *when(flagged, f"It flagged {flagged:,} as unlike its training patients or lacking an input."),
+        f"“{config.name}” classified {high:,} of {counted(len(table), 'patient')} as high risk for {config.endpoint}.",
+        *when(flagged, f"It flagged {flagged:,} for differing from its training patients or for a missing input."),
         *(sentence for model in assessed for sentence in model_sentences(model)),
     ]
     page.section("Summary", "summary")
     page.add("finding", lead=findings[0], rest=findings[1:])
-    for model in (model for model in assessed if model.tables):
+    for model in assessed:
+        if not model.tables:
+            continue
         for name, rows in model.named_tables().items():
             page.csv(name, rows.reindex(columns=performance.COLUMNS) if name == "performance" else rows)
         page.section("External validation")
-        page.text("The model, its cut-off and its probabilities were frozen before it saw these patients.")
+        page.text("The model, its cut-off and its calibration were fixed before it was applied to these patients.")
         with style():
             add_assessment(page, model)
     page.section("Patients")
     page.csv("patients", table)
-    lines = [
-        [
-            [
-                [Link(row["patient"], f"patients/{pages[row['patient']]}")],
-                row["flags"],
-                row["group"],
-                fixed(row["risk"], 2),
-            ]
-        ]
-        for row in pick(table.sort_values("risk", ascending=False, kind="stable"))
-    ]
-    note = "A risk is in standard deviations from the training patients' mean. Each name leads to that patient's page."
+    lines = []
+    for row in pick(table.sort_values("risk", ascending=False, kind="stable")):
+        link = Link(row["patient"], f"patients/{pages[row['patient']]}")
+        cells = [[link], row["flags"], row["group"], fixed(row["risk"], 2)]
+        lines.append([cells])
+    note = sentences(
+        "The risk score is in standard deviations from the mean of the training patients.",
+        "Each identifier links to that patient's page.",
+    )
     page.table("Predictions.", ["Patient", "Flags", "Group"], ["Risk"], lines, csv="patients", note=note, open_rows=60)
     page.section("Methods")
     page.text(
-        f"The model is {predictions.settings.title}, trained on {counted(config.patients, 'patient')} of",
-        f"“{config.study}” with {counted(config.events, 'event')}. Its card, README.md in its folder, says more.",
+        f"The model ({predictions.settings.title}) was trained on {counted(config.patients, 'patient')} from",
+        f"“{config.study}”, with {counted(config.events, 'event')}.",
+        "The model card, README.md in the model's folder, gives the details.",
     )
     for text in about.methods:
         page.text(text)

@@ -10,7 +10,7 @@ from trigone.render.canvas import short
 from trigone.render.formatting import Row, when
 from trigone.risk.endpoint import EndpointAnalysis
 
-EXTREME_SD = 6  # a value this far from the mean can carry a linear effect alone
+EXTREME_SD = 6  # one value this far from the mean can produce a linear effect on its own
 MOST_COHORTS = 6  # in a figure or across a table
 _FEW_EVENTS = 30
 
@@ -25,7 +25,7 @@ def pick(table: pd.DataFrame | None, **values: Any) -> list[Row]:
 
 
 def grouped(rows: Iterable[Row], key: str, order: Sequence[str] = ()) -> dict[str, list[Row]]:
-    """`rows` by their value of `key`: first as in `order`, then as they come."""
+    """`rows` grouped by their value of `key`. The groups in `order` come first, then the others as they occur."""
     groups: dict[str, list[Row]] = {name: [] for name in order}
     for row in rows:
         groups.setdefault(row[key], []).append(row)
@@ -61,7 +61,7 @@ def cohort_column(endpoint: EndpointAnalysis, value: str = "Cohort") -> list[str
 
 
 def validation_cohort(name: str) -> str:
-    """A validation cohort, in a sentence."""
+    """The name of a validation cohort as it reads in a sentence."""
     return f"the {name.lower()} cohort" if name.lower().endswith("validation") else f"validation cohort {name}"
 
 

@@ -17,37 +17,39 @@ _DIRECTIONS[0] = "No single direction", GREY
 
 
 def importance_figure(table: pd.DataFrame, members: Mapping[int, str]) -> Figure:
-    """For each member, its weightiest features as shares of its total importance. Those that matter are filled."""
+    """Each member's leading features, as percentages of its total importance. Important features are filled."""
     totals = table.groupby("member")["importance"].sum()
     used = {member: rows.head(MOST_BARS) for member, rows in table[table["importance"] > 0].groupby("member")}
     left = 0.25 + 0.058 * max(len(short(name, 52)) for rows in used.values() for name in rows["feature"])
     width = min(left + 3.6, WIDTH)
-    figure = blank(top := sum(_ROW * len(rows) + 0.52 for rows in used.values()) + 0.42, width)
+    top = sum(_ROW * len(rows) + 0.52 for rows in used.values()) + 0.42
+    figure = blank(top, width)
     for member, rows in used.items():
         write(figure, 0.08, top - 0.17, f"{member}. {short(members[member], 70)}", fontweight="bold", fontsize=8.5)
         top -= _ROW * len(rows) + 0.52
         axes = place(figure, left, top + 0.26, width - left - 0.2, _ROW * len(rows))
-        inks = [_DIRECTIONS[direction][1] for direction in rows["direction"]]
-        fills = [ink if important else "white" for ink, important in zip(inks, rows["important"], strict=True)]
-        shares, threshold = (100 * rows[name] / totals[member] for name in ("importance", "threshold"))
-        axes.barh(range(len(rows)), shares, 0.7, color=fills, edgecolor=inks, linewidth=0.6)
+        colours = [_DIRECTIONS[direction][1] for direction in rows["direction"]]
+        fills = [edge if important else "white" for edge, important in zip(colours, rows["important"], strict=True)]
+        percentages, threshold = (100 * rows[name] / totals[member] for name in ("importance", "threshold"))
+        axes.barh(range(len(rows)), percentages, 0.7, color=fills, edgecolor=colours, linewidth=0.6)
         axes.axvline(threshold.iloc[0], color="black", linewidth=0.6, linestyle=(0, (3, 2)))
         axes.set_yticks(range(len(rows)), [short(name, 52) for name in rows["feature"]], fontsize=7)
         axes.set_ylim(len(rows) - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)
-    axes.set_xlabel("Share of the member's importance (%)")
+    axes.set_xlabel("Importance (% of the member's total)")
     shown = {direction for rows in used.values() for direction in rows["direction"]}
-    keys = [Patch(color=ink, label=label) for direction, (label, ink) in _DIRECTIONS.items() if direction in shown]
+    keys = [Patch(color=fill, label=label) for direction, (label, fill) in _DIRECTIONS.items() if direction in shown]
     figure.legend(handles=keys, loc="lower center", ncols=3, columnspacing=1, handlelength=1)
     return figure
 
 
 def overlap_figure(table: pd.DataFrame, members: Mapping[int, str]) -> Figure:
-    """How many features matter to exactly each group of members, as an UpSet plot."""
+    """How many features are important to exactly each group of members, as an UpSet plot."""
     groups = table[table["important"]].groupby("feature")["member"].agg(tuple).value_counts()
     order = sorted(groups.index, key=lambda group: (-len(group), group))
     labels = [f"{member}. {short(name, 52)}" for member, name in members.items()]
-    left, across, below = 0.25 + 0.056 * max(map(len, labels)), 0.26 * len(order), 0.19 * len(members)
+    left = 0.25 + 0.056 * max(map(len, labels))
+    across, below = 0.26 * len(order), 0.19 * len(members)
     figure = blank(below + 1.4, left + across + 0.15)
     bars, dots = place(figure, left, below + 0.15, across, 1.1), place(figure, left, 0.1, across, below)
     bars.bar_label(bars.bar(range(len(order)), [groups[group] for group in order], 0.6, color=colour(0)), padding=1)
@@ -70,12 +72,14 @@ def tree_figure(nodes: pd.DataFrame) -> Figure:
     nodes = nodes[nodes["depth"] <= deepest]
     rules = [short(rule, 66) for rule in nodes["rule"]]
     words = max(0.2 * depth + 0.058 * len(rule) for depth, rule in zip(nodes["depth"], rules, strict=True)) + 0.35
-    height, rows = 0.19 * len(nodes), range(len(nodes))
+    height = 0.19 * len(nodes)
+    rows = range(len(nodes))
     figure = blank(height + 0.55, words + 2.3)
     branches, bars = place(figure, 0.05, 0.25, words, height), place(figure, words + 0.7, 0.25, 1.4, height)
     parents: dict[int, int] = {}
     for row, depth, leaf, rule in zip(rows, nodes["depth"], nodes["leaf"], rules, strict=True):
-        parents[depth], x = row, 0.1 + 0.2 * depth
+        parents[depth] = row
+        x = 0.1 + 0.2 * depth
         if depth:
             branches.plot([x - 0.2, x - 0.2, x], [parents[depth - 1], row, row], color=GREY, linewidth=0.7, zorder=1)
         branches.plot(x, row, "o", color="black", markerfacecolor="black" if leaf else "white", markersize=4.5)

@@ -1,4 +1,4 @@
-"""The flow of patients, from all who were considered to those in each analysis."""
+"""The flow of patients, from those assessed for eligibility to those in each analysis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,29 +15,35 @@ _MIDDLE, _SIDE, _SPINE = 3.1, 3.5, 0.25  # inches from the left: where boxes end
 
 @dataclass(frozen=True)
 class Stage:
-    """A box and the box beside it; the first line of each is its title. A `branch` hangs off the trunk's last box."""
+    """A box of patients, and beside it a box of exclusions. The first line of each is its title.
+
+    A `branch` is attached to the last box that is not a branch.
+    """
 
     kept: Sequence[str]
-    left_out: Sequence[str] = ()
+    excluded: Sequence[str] = ()
     branch: bool = False
 
 
 def flow_figure(stages: Sequence[Stage]) -> Figure:
-    texts = [(_lines(stage.kept, 46), _lines(stage.left_out, 66)) for stage in stages]
+    texts = [(_lines(stage.kept, 46), _lines(stage.excluded, 66)) for stage in stages]
     heights = [2 * _PAD + _LINE * max(map(len, pair)) for pair in texts]
     figure = blank(sum(heights) + _GAP * (len(stages) - 1) + 0.1)
     top = trunk = figure.get_figheight() - 0.05
-    for i, (stage, (kept, left_out), height) in enumerate(zip(stages, texts, heights, strict=True)):
-        left, level = 0.5 if stage.branch else 0.05, top - _PAD - _LINE / 2
+    for i, (stage, (kept, excluded), height) in enumerate(zip(stages, texts, heights, strict=True)):
+        left = 0.5 if stage.branch else 0.05
+        level = top - _PAD - _LINE / 2
         if stage.branch:
             _arrow(figure, [_SPINE, _SPINE, left - 0.03], [trunk, level, level], ">")
         elif i:
             _arrow(figure, [_MIDDLE / 2] * 2, [trunk, top + 0.03], "v")
         bottom = _box(figure, left, _MIDDLE, top, kept, "#eef5fa", COLOURS[0])
-        if left_out:
+        if excluded:
             _arrow(figure, [_MIDDLE, _SIDE - 0.03], [level] * 2, ">")
-            _box(figure, _SIDE, WIDTH - 0.05, top, left_out, "white", GREY)
-        top, trunk = top - height - _GAP, trunk if stage.branch else bottom
+            _box(figure, _SIDE, WIDTH - 0.05, top, excluded, "white", GREY)
+        top = top - height - _GAP
+        if not stage.branch:
+            trunk = bottom
     return figure
 
 
@@ -46,7 +52,8 @@ def _lines(texts: Sequence[str], width: int) -> list[str]:
 
 
 def _box(figure: Figure, left: float, right: float, top: float, lines: list[str], face: str, edge: str) -> float:
-    height, inches = 2 * _PAD + _LINE * len(lines), figure.dpi_scale_trans
+    height = 2 * _PAD + _LINE * len(lines)
+    inches = figure.dpi_scale_trans
     figure.add_artist(Rectangle((left, top - height), right - left, height, fc=face, ec=edge, lw=0.7, transform=inches))
     for i, line in enumerate(lines):
         write(figure, left + 0.09, top - _PAD - _LINE * (i + 0.75), line, weight="normal" if i else "bold")

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from trigone.render.canvas import COLOURS, WIDTH, blank, place, short
 from trigone.render.formatting import number
 
-HOW_TO_READ = "Read each variable's points from the top ruler, add them, and read the risk under the total."
+HOW_TO_READ = "Read each variable's points on the top scale, add them, and read the risk below the total points."
 _LEFT, _ROW = 1.6, 0.42
 _LENGTH = WIDTH - _LEFT - 0.45
 Marks = Sequence[tuple[float, str]]  # from 0 to 1 along the ruler, with a label
@@ -49,7 +49,8 @@ def _variable_marks(rows: pd.DataFrame) -> Marks:
 def _scale(axes: Axes, y: int, name: str, marks: Marks, ink: str) -> None:
     """Labels go above the line, or below it where they would touch the one before."""
     axes.text(-(_LEFT - 0.05) / _LENGTH, y, short(name, 22), va="center", fontweight="bold")
-    marks, free = sorted(marks), {-1: -np.inf, 1: -np.inf}
+    marks = sorted(marks)
+    free = {-1: -np.inf, 1: -np.inf}  # where the last label ends, above (−1) and below (1) the line
     xs, ys = [marks[0][0], marks[-1][0]], [float(y)] * 2
     for at, label in marks:
         half = (0.028 * (len(label) + label.count("%")) + 0.02) / _LENGTH

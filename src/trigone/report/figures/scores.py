@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 from trigone.render.canvas import GREY, colour, dashes, legend_below, legend_room, panels, short, thinned
 from trigone.report.figures.survival import time_ticks
 
+CALIBRATION_NOTE = "Patients are grouped into thirds by predicted risk. Bars are 95% confidence intervals."
+DECISION_NOTE = "A model has clinical utility at thresholds where its net benefit exceeds that of the other strategies."
 _GUIDE: dict = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (3, 2))}
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 
@@ -23,22 +25,23 @@ def roc_figure(table: pd.DataFrame, cohorts: Sequence[str]) -> Figure:
         for look, rows in series:
             points = rows.iloc[thinned(len(rows))]
             handles += axes.plot(1 - points["specificity"], points["sensitivity"], linewidth=1, **look)
-            labels.append(f"{_directed(rows, len(cohorts))}: AUC {rows['auc'].iloc[0]:.2f}")
+            labels.append(f"{_series_label(rows, len(cohorts))}: AUC {rows['auc'].iloc[0]:.2f}")
         legend_below(axes, handles, labels)
     return figure
 
 
 def auc_figure(table: pd.DataFrame, cohorts: Sequence[str]) -> Figure:
-    """The first biomarker also has its band."""
+    """AUC over time, with a confidence band for the first biomarker."""
     figure, made = _panels(table, cohorts, "biomarker", "Months", "Time-dependent AUC", square=True)
-    end, first = table["horizon"].max(), table["biomarker"].iloc[0]
+    end = table["horizon"].max()
+    first = table["biomarker"].iloc[0]
     for axes, series in made:
         axes.set(xlim=(0, end), ylim=(min(0.3, table["estimate"].min() - 0.02), 1), xticks=time_ticks(end, 5))
         axes.axhline(0.5, **_GUIDE)
         handles, labels = [], []
         for look, rows in series:
             handles += axes.plot(rows["horizon"], rows["estimate"], marker=".", markersize=2.5, linewidth=1, **look)
-            labels.append(_directed(rows, len(cohorts)))
+            labels.append(_series_label(rows, len(cohorts)))
             if rows["biomarker"].iloc[0] == first:
                 axes.fill_between(rows["horizon"], rows["low"], rows["high"], color=look["color"], alpha=0.13, lw=0)
         legend_below(axes, handles, labels)
@@ -85,9 +88,12 @@ Series = Iterator[tuple[dict, pd.DataFrame]]
 def _panels(
     table: pd.DataFrame, cohorts: Sequence[str], by: str, *labels: str, square: bool = False, extra: int = 0
 ) -> tuple[Figure, list[tuple[Axes, Series]]]:
-    """For each of `cohorts` that has rows: its axes, and the look and rows of each value of `by`."""
-    names, shown = list(table[by].unique()), [cohort for cohort in cohorts if (table["cohort"] == cohort).any()]
-    height = 1.63 if len(shown) not in (1, 2, 4) else 2.4 if square else 2.0
+    """For each of `cohorts` that has rows: its axes, and the line style and rows of each value of `by`."""
+    names = list(table[by].unique())
+    shown = [cohort for cohort in cohorts if (table["cohort"] == cohort).any()]
+    height = 2.4 if square else 2.0
+    if len(shown) not in (1, 2, 4):  # three panels in a row
+        height = 1.63
     figure, made = panels(shown, *labels, height=height, below=legend_room(len(names) + extra))
 
     def series(cohort: str) -> Series:
@@ -97,7 +103,9 @@ def _panels(
     return figure, [(axes, series(cohort)) for axes, cohort in zip(made, shown, strict=True)]
 
 
-def _directed(rows: pd.DataFrame, cohorts: int) -> str:
-    """A model's risk has no direction to state."""
+def _series_label(rows: pd.DataFrame, cohorts: int) -> str:
+    """A legend label: "High" or "Low" and the biomarker's name, or a model's name alone."""
     name = short(rows["biomarker"].iloc[0], 34 if cohorts in (1, 2, 4) else 18)
-    return f"{'Low' if rows['direction'].iloc[0] == 'lower' else 'High'} {name}" if "direction" in rows else name
+    if "direction" not in rows:
+        return name
+    return f"Low {name}" if rows["direction"].iloc[0] == "lower" else f"High {name}"

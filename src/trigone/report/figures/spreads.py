@@ -1,4 +1,4 @@
-"""Small panels of values: group medians with their intervals, and histograms of image quality."""
+"""Small panels of values: group medians with confidence intervals, and histograms of image quality."""
 
 from collections.abc import Sequence
 
@@ -19,17 +19,20 @@ def medians_figure(table: pd.DataFrame, markers: Sequence[str], cohorts: Sequenc
     sides = ("versus", "group") if table["group"].nunique() == 1 else ("group",)
     levels = [level for side in sides for level in table[side].unique()]
     slanted = len(levels) * max(len(short(level, 16)) for level in levels) > 28
-    spare = 0.35 * slanted + 0.05 * (len(cohorts) > 1)
+    spare = 0.35 if slanted else 0.0  # inches below each panel
+    if len(cohorts) > 1:
+        spare += 0.05
     figure, made = panels(markers, "", "", height=1.4, below=spare - 0.12, left=0.68)
     for axes, marker in zip(made, markers, strict=True):
         rows = table[table["biomarker"] == marker]
         for i, cohort in enumerate(cohorts):
-            shift = (i - (len(cohorts) - 1) / 2) * min(0.16, 0.7 / len(cohorts))
+            offset = (i - (len(cohorts) - 1) / 2) * min(0.16, 0.7 / len(cohorts))
             for side in sides:
-                _points(axes, rows[rows["cohort"] == cohort], side, levels, shift, colour(i))
+                _points(axes, rows[rows["cohort"] == cohort], side, levels, offset, colour(i))
         slant: dict = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
         axes.set_xticks(range(len(levels)), [short(level, 16) for level in levels], **slant)
-        axes.set(xlim=(-0.6, len(levels) - 0.4), ylabel=f"{rows['centre'].iloc[0].capitalize()} (95% CI)")
+        centre = "Median" if rows["centre"].iloc[0] == "median" else "Proportion"
+        axes.set(xlim=(-0.6, len(levels) - 0.4), ylabel=f"{centre} (95% CI)")
         axes.yaxis.set_label_coords(-0.5 / (axes.get_position().width * figure.get_figwidth()), 0.5)
         _plain_ticks(axes.yaxis)
     if len(cohorts) > 1:
@@ -39,8 +42,8 @@ def medians_figure(table: pd.DataFrame, markers: Sequence[str], cohorts: Sequenc
     return figure
 
 
-def _points(axes: Axes, rows: pd.DataFrame, side: str, levels: list[str], shift: float, ink: str) -> None:
-    x = [levels.index(level) + shift for level in rows[side]]
+def _points(axes: Axes, rows: pd.DataFrame, side: str, levels: list[str], offset: float, ink: str) -> None:
+    x = [levels.index(level) + offset for level in rows[side]]
     axes.vlines(x, rows[f"{side}_low"], rows[f"{side}_high"], color=ink, linewidth=1)
     axes.plot(x, rows[f"{side}_centre"], "o", color=ink, markersize=3.5)
 

@@ -16,7 +16,8 @@ _LINE = 0.135  # inches per row of numbers at risk
 def survival_figure(curves: Mapping[str, Mapping[str, Curve]], y_label: str, notes: Mapping[str, str]) -> Figure:
     """A panel for each key of `curves`, with a curve for each group in it, and that key's text from `notes`."""
     every = [curve for groups in curves.values() for curve in groups.values()]
-    rows, longest = max(map(len, curves.values())), max(len(short(g, 16)) for gs in curves.values() for g in gs)
+    rows = max(map(len, curves.values()))
+    longest = max(len(short(name, 16)) for groups in curves.values() for name in groups)
     end = max((curve.time[-1] for curve in every if curve.n), default=0) or 1.0
     room = {"below": _LINE * (rows + 1) + 0.04, "left": max(0.58, 0.24 + 0.057 * longest)}
     figure, made = panels(list(curves), "Months", y_label, height=1.85, **room)
@@ -47,7 +48,8 @@ def _draw(axes: Axes, curve: Curve, ink: str) -> None:
     low, high = (np.where(np.isnan(limit), value, limit) for limit in (low, high))
     axes.fill_between(time, low, high, step="post", color=ink, alpha=0.13, linewidth=0)
     axes.step(time, value, where="post", color=ink)
-    if (marks := curve.censored > 0).sum() <= 600:
+    marks = curve.censored > 0
+    if marks.sum() <= 600:
         axes.plot(curve.time[marks], curve.estimate[marks], "|", color=ink, markersize=3.2, markeredgewidth=0.5)
 
 
@@ -69,7 +71,9 @@ def _annotate(axes: Axes, text: str, curves: list[Curve], end: float) -> None:
         axes.text(0.03, 0.98, text, transform=axes.transAxes, va="top", fontsize=7)
         return
     height = 0.09 * (1 + text.count("\n"))
-    spans = [[curve.at(end * share, extend=True).estimate for share in (0.4, 0.6, 1)] for curve in curves if curve.n]
+    spans = [
+        [curve.at(end * fraction, extend=True).estimate for fraction in (0.4, 0.6, 1)] for curve in curves if curve.n
+    ]
     if all(middle > height + 0.08 for _, middle, _ in spans):
         axes.text(0.03, 0.03, text, transform=axes.transAxes, va="bottom", fontsize=7)
         return

@@ -1,4 +1,4 @@
-"""Biomarkers as continuous values against one endpoint."""
+"""The association of each biomarker, as a continuous value, with one endpoint."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,8 @@ def add_effects(page: Document, endpoint: EndpointAnalysis) -> None:
 
 
 def _forest(page: Document, endpoint: EndpointAnalysis, rows: Effects, models: list[str]) -> None:
-    cohorts, lines = shown_cohorts(endpoint, 4), []
+    cohorts = shown_cohorts(endpoint, 4)
+    lines = []
     estimable = [name for name in endpoint.ranked if not rows[name, cohorts[0], "unadjusted"]["note"]]
     markers = estimable[: _FOREST_LINES // (len(cohorts) + 1)]
     for marker in markers:
@@ -33,9 +34,13 @@ def _forest(page: Document, endpoint: EndpointAnalysis, rows: Effects, models: l
         lines += [Line(marker), *by_cohort] if len(cohorts) > 1 else [Line(marker, results[0])]
     if lines:
         figure = forest_figure(lines, [m.capitalize() for m in models], endpoint.timed, details=len(models) == 1)
-        which = "each biomarker" if markers == estimable else f"the {len(markers)} strongest of {len(estimable)}"
+        which = (
+            "each biomarker"
+            if markers == estimable
+            else f"the {len(markers)} most significant of {len(estimable)} biomarkers"
+        )
         title = f"{views.measure(endpoint).capitalize()}s for {endpoint.name}: {which}."
-        note = sentences(*_definitions(endpoint, markers), "Nothing here is corrected for multiple testing.")
+        note = sentences(*_definitions(endpoint, markers), "The results are not corrected for multiple testing.")
         page.figure(figure, f"{endpoint.name} forest", title, note)
 
 
@@ -44,15 +49,17 @@ def _table(page: Document, endpoint: EndpointAnalysis, rows: Effects, models: li
         found = [rows.get((row["biomarker"], row["cohort"], model)) for model in models]
         return [*cohort_column(endpoint, row["cohort"]), *(cell for each in found for cell in _effect(each))]
 
-    ratio, labels = views.abbreviation(endpoint), ["Biomarker", *cohort_column(endpoint)]
+    ratio = views.abbreviation(endpoint)
+    labels = ["Biomarker", *cohort_column(endpoint)]
     columns = [c for model in models for c in ("n (events)", f"{model.capitalize()} {ratio} (95% CI)", "p", "FDR")]
     groups = grouped((row for row in rows.values() if row["model"] == "unadjusted"), "biomarker", endpoint.ranked)
     note = sentences(
         f"{ratio}, {views.measure(endpoint)}.",
         *_definitions(endpoint, endpoint.ranked),
-        "FDR, p corrected over all biomarkers in that cohort and model. The strongest evidence comes first.",
+        "FDR is the p-value adjusted for the false discovery rate over all biomarkers in that cohort and model.",
+        "Biomarkers are ordered by strength of evidence.",
     )
-    title = f"Each biomarker against {endpoint.name}."
+    title = f"Association of each biomarker with {endpoint.name}."
     page.table(title, labels, columns, labelled(groups, cells), csv="associations", note=note)
 
 
@@ -63,38 +70,60 @@ def _effect(row: Row | None) -> list[str]:
 
 
 def _definitions(endpoint: EndpointAnalysis, markers: list[str]) -> Iterator[str]:
-    """Of the ratios of `markers`."""
+    """Sentences that give the scale of the ratios of `markers`, and the covariates."""
     table = endpoint.tables["associations"]
     rows = pick(table[table["biomarker"].isin(markers) & (table["note"] == "")].drop_duplicates("biomarker"))
     others = [f"{row['biomarker']} ({row['contrast']})" for row in rows if row["contrast"] != "per SD"]
     exceptions = f", except for {listed(others, 5)}" if others else ""
-    yield f"Ratios are per standard deviation of the development cohort{exceptions}."
-    development, away = endpoint.cohorts[0].adjust, endpoint.cohorts[-1].adjust
-    yield from when(development, f"Adjusted for {listed(development, 20)}.")
-    yield from when(development != away, f"Validation cohorts are adjusted for {listed(away, 20) or 'nothing'}.")
+    yield f"Ratios are per standard deviation in the development cohort{exceptions}."
+    development, validation = endpoint.cohorts[0].adjust, endpoint.cohorts[-1].adjust
+    if development:
+        yield f"Adjusted models include {listed(development, 20)}."
+    if development != validation:
+        yield f"In validation cohorts, the models include {listed(validation, 20) or 'no covariates'}."
 
 
 def _cautions(endpoint: EndpointAnalysis) -> Iterator[str]:
-    development = pick(endpoint.tables["associations"], cohort=endpoint.cohorts[0].cohort)
     adjusted = [row for row in in_cohorts(endpoint, "associations") if row["model"] == "adjusted"]
+    yield from _missing_covariates(adjusted)
+    yield from _few_events_per_term(adjusted, endpoint.timed)
+    unadjusted = pick(endpoint.tables["associations"], cohort=endpoint.cohorts[0].cohort, model="unadjusted")
+    if extreme := [row["biomarker"] for row in unadjusted if row["farthest_sd"] > views.EXTREME_SD]:
+        yield (
+            f"A few patients may drive the ratio for {listed(extreme)}, because a value in the development cohort "
+            f"lies more than {views.EXTREME_SD} standard deviations from the mean."
+        )
+        yield "The high and low groups and the C-index are based on ranks, and are not affected."
+    if violating := [row["biomarker"] for row in unadjusted if row["proportional_p"] < 0.05]:
+        yield (
+            f"In the development cohort, the proportional hazards assumption may not hold for {listed(violating)} "
+            "(uncorrected p < 0.05)."
+        )
+        yield "Where it does not hold, the hazard ratio is an average over follow-up."
+
+
+def _missing_covariates(adjusted: list[Row]) -> Iterator[str]:
     worst = [max(rows, key=lambda row: row["lost"]) for rows in grouped(adjusted, "cohort").values()]
-    if lost := [
+    lost = [
         f"{counted(row['lost'], 'patient')} ({counted(row['events_lost'], 'event')}) in “{row['cohort']}”"
         for row in worst
         if row["lost"]
-    ]:
-        yield f"Missing covariates cost an adjusted model up to {listed(lost)}; see tables/missing_covariates.csv."
-    rarer = [(r["events"] if endpoint.timed else min(r["events"], r["n"] - r["events"]), r) for r in adjusted]
-    if thin := [(events, row["terms"]) for events, row in rarer if not row["note"] and events < 10 * row["terms"]]:
-        events, terms = min(thin)
-        what = "events" if endpoint.timed else "patients with the rarer outcome"
-        yield f"Adjusted models have as few as {events} {what} for {terms} terms."
-        yield "Under ten a term, estimates can be exaggerated."
-    if skewed := [
-        r["biomarker"] for r in development if r["model"] == "unadjusted" and r["farthest_sd"] > views.EXTREME_SD
-    ]:
-        yield f"A few patients can drive the ratio of {listed(skewed)}: in development, a value lies over"
-        yield f"{views.EXTREME_SD} standard deviations out. The groups and the C-index use ranks, and are not affected."
-    if drifting := [r["biomarker"] for r in development if r["model"] == "unadjusted" and r["proportional_p"] < 0.05]:
-        yield f"In development, hazards may not be proportional (uncorrected p < 0.05) for {listed(drifting)}."
-        yield "Such a ratio is an average over follow-up."
+    ]
+    if lost:
+        yield (
+            f"Because of missing covariates, an adjusted model excluded up to {listed(lost)}; "
+            "see tables/missing_covariates.csv."
+        )
+
+
+def _few_events_per_term(adjusted: list[Row], timed: bool) -> Iterator[str]:
+    sparse = []
+    for row in adjusted:
+        events = row["events"] if timed else min(row["events"], row["n"] - row["events"])
+        if not row["note"] and events < 10 * row["terms"]:
+            sparse.append((events, row["terms"]))
+    if sparse:
+        events, terms = min(sparse)
+        unit = "events" if timed else "patients with the rarer outcome"
+        yield f"Adjusted models have as few as {events} {unit} for {terms} terms."
+        yield "With fewer than ten per term, effects can be overestimated."

@@ -1,4 +1,4 @@
-"""The REMARK and TRIPOD+AI checklists, each item pointing to its evidence or left to the authors."""
+"""The REMARK and TRIPOD+AI checklists. Each item links to its evidence or is left to the authors."""
 
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,8 @@ def add_checklists(page: Document) -> None:
     evidence = list(_named(page.sections))
     page.section("Reporting checklists")
     page.text(
-        "Items are paraphrased; submit the official forms. A link shows where to look, not that the item is met.",
+        "The items are paraphrased, so submit the official forms.",
+        "A link shows where to look; it does not mean that the item is met.",
         style="note",
     )
     lists = tomllib.loads(files("trigone.report").joinpath("checklists.toml").read_text(encoding="utf-8"))
@@ -26,15 +27,13 @@ def add_checklists(page: Document) -> None:
 
 
 def _named(sections: Sequence[Section]) -> Iterator[tuple[Link, Section]]:
-    """Each section with its link. One that repeats for every endpoint is named with its parent."""
-    parent, titles = "", [section.title for section in sections]
+    """Each section with its link. A title that occurs more than once is followed by its parent section's."""
+    titles = [section.title for section in sections]
+    parent = ""
     for section in sections:
-        parent = section.title if section.level == 2 else parent
-        name = (
-            f"{section.title} ({parent.removeprefix('Endpoint: ')})"
-            if titles.count(section.title) > 1
-            else section.title
-        )
+        if section.level == 2:
+            parent = section.title.removeprefix("Endpoint: ")
+        name = f"{section.title} ({parent})" if titles.count(section.title) > 1 else section.title
         yield Link(name, f"#{section.anchor}"), section
 
 

@@ -17,17 +17,22 @@ def add_ensemble(page: Document, fit: ModelRecord) -> None:
     rows = [
         [[f"{r['member']}. {r['name']}", r["setting"], str(r["features"]), str(r["important"])]] for r in pick(members)
     ]
-    title, note = f"The members of the final model “{fit.name}”.", "Settings have scikit-learn's names and meanings."
-    page.table(title, ["Member", "Setting"], ["Features", "Important"], rows, csv="model_ensemble_members", note=note)
+    title = f"Members of the final model “{fit.name}”."
+    note = "Settings are named and defined as in scikit-learn."
+    columns = ["Features", "Important features"]
+    page.table(title, ["Member", "Setting"], columns, rows, csv="model_ensemble_members", note=note)
     if (search := fit.tables.get("ensemble_search")) is not None:
         _search(page, fit.name, search, members)
     names = dict(zip(members["member"], members["name"], strict=True))
     _importance(page, fit.name, fit.tables["ensemble_importance"], names)
-    for member, nodes in fit.tables["ensemble_tree"].groupby("member") if "ensemble_tree" in fit.tables else ():
+    if "ensemble_tree" not in fit.tables:
+        return
+    for member, nodes in fit.tables["ensemble_tree"].groupby("member"):
         note = sentences(
-            "Follow the rules that hold down to a filled leaf. A missing value counts as the training mean.",
-            "Counts and shares are of the training patients whose outcome is known, so they flatter the tree.",
-            *when(len(nodes) > MOST_NODES, "The deepest levels are only in tables/model_ensemble_tree.csv."),
+            "Follow the rules that apply to a patient down to a leaf (filled circle).",
+            "A missing value is replaced by the training mean.",
+            "Counts and proportions are those of the training patients with a known outcome, so they are optimistic.",
+            *when(len(nodes) > MOST_NODES, "The deepest levels are given only in tables/model_ensemble_tree.csv."),
         )
         page.figure(tree_figure(nodes), f"{fit.name} tree", f"Member {member} of “{fit.name}”: {names[member]}.", note)
 
@@ -36,15 +41,18 @@ def _search(page: Document, name: str, search: pd.DataFrame, members: pd.DataFra
     chosen = {(row["sets"], row["learner"]) for row in pick(members)}
 
     def cell(row: Row) -> str:
-        return f"{'★ ' * ((row['sets'], row['learner']) in chosen)}{fixed(row['auc'], 2)} ± {fixed(row['sd'], 2)}"
+        star = "★ " if (row["sets"], row["learner"]) in chosen else ""
+        return f"{star}{fixed(row['auc'], 2)} ± {fixed(row['sd'], 2)}"
 
     rows = [[[sets, *map(cell, found)]] for sets, found in grouped(pick(search), "sets").items()]
     note = sentences(
-        "Mean AUC ± standard deviation over the two outer folds of the search in all development patients; ★ marks a",
-        "member. The best of so many figures is optimistic, and the out-of-fold figures above repeat this search.",
+        "Values are the mean AUC ± standard deviation over the two outer folds of the search, which used all",
+        "development patients. ★ marks a member of the ensemble. The highest of so many estimates is optimistic.",
+        "For the out-of-fold estimates above, the search was repeated within each training set.",
     )
     learners = [learner[0].upper() + learner[1:] for learner in search["learner"].unique()]
-    page.table(f"The search for “{name}”.", ["Feature sets"], learners, rows, csv="model_ensemble_search", note=note)
+    title = f"Selection of the members of “{name}”."
+    page.table(title, ["Feature sets"], learners, rows, csv="model_ensemble_search", note=note)
 
 
 def _importance(page: Document, name: str, table: pd.DataFrame, members: dict[int, str]) -> None:
@@ -52,21 +60,24 @@ def _importance(page: Document, name: str, table: pd.DataFrame, members: dict[in
         page.text("No member uses any feature.", style="caution")
         return
     note = sentences(
-        f"Up to {MOST_BARS} features for each member. One matters, and is filled, from the dashed line on: twice the",
-        "mean importance, or twice the median for an SVM. Importance is the standardised coefficient of a linear",
-        "member, the decrease in the Gini index of trees, the mean steepness of a radial SVM, and Relief's weight for",
-        "neighbours. It describes this fit, is shared among correlated features, and is no test of association.",
+        f"Up to {MOST_BARS} features are shown for each member. A feature counts as important (filled bar) if it",
+        "reaches the dashed line, which is twice the mean importance, or twice the median for an SVM.",
+        "Importance is the standardised coefficient for a linear member, the decrease in the Gini index for trees,",
+        "the mean steepness of the decision function for a radial SVM, and the Relief weight for nearest neighbours.",
+        "It describes this fit only, is divided among correlated features, and is not a test of association.",
     )
     page.figure(importance_figure(table, members), f"{name} importance", f"Feature importance in “{name}”.", note)
-    if not len(important := table[table["important"]]):
+    important = table[table["important"]]
+    if important.empty:
         return
-    note = "Each bar counts the features that matter to exactly the members marked under it."
+    note = "Each bar counts the features that are important to exactly the members marked below it."
     page.figure(overlap_figure(table, members), f"{name} overlap", f"Overlap between the members of “{name}”.", note)
     ranked = sorted(grouped(pick(important), "feature").values(), key=lambda rows: -len(rows))
     rows = []
     for found in ranked:
         marks = {row["member"]: _DIRECTIONS[row["direction"]] for row in found}
         rows.append([[found[0]["feature"], found[0]["set"], *(marks.get(member, "") for member in members)]])
-    note = "↑ A higher value means higher risk. ↓ It means lower risk. ● The member gives it no single direction."
-    title, columns = f"The features that matter to “{name}”.", [f"Member {member}" for member in members]
+    note = "↑, a higher value means higher risk; ↓, a higher value means lower risk; ●, no single direction."
+    title = f"Important features of “{name}”."
+    columns = [f"Member {member}" for member in members]
     page.table(title, ["Feature", "Set"], columns, rows, csv="model_ensemble_importance", note=note, open_rows=12)

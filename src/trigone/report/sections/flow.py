@@ -17,6 +17,7 @@ from trigone.risk.analysis import Analysis
 from trigone.risk.patients import cohort_names
 
 _TITLES = {name: f"With a usable {label_of(name)} image" for name in MODALITIES} | {"rna": "With gene expression"}
+_CONSIDERED = "Considered"  # the first stage's name in flow.csv
 
 
 @dataclass(frozen=True)
@@ -24,41 +25,48 @@ class _Step:
     title: str
     patients: int
     details: list[str]
-    lost: Counter[str] = field(default_factory=Counter)  # patients, by reason
+    excluded: Counter[str] = field(default_factory=Counter)  # patients, by reason
 
 
-def add_flow(page: Document, analysis: Analysis, images: Sequence[ImageRecord], left: Sequence[Exclusion]) -> None:
-    steps = list(_steps(analysis, images, _reasons(left, set(analysis.cohort.membership.index))))
-    rows = [(step.title, *row) for step in steps for row in [("", step.patients), *step.lost.items()]]
+def add_flow(
+    page: Document, analysis: Analysis, images: Sequence[ImageRecord], exclusions: Sequence[Exclusion]
+) -> None:
+    steps = list(_steps(analysis, images, _reasons(exclusions, set(analysis.cohort.membership.index))))
+    rows, stages = [], []
+    for i, step in enumerate(steps):
+        rows.append((step.title, "", step.patients))
+        rows += [(step.title, reason, count) for reason, count in step.excluded.items()]
+        title = "Assessed for eligibility" if step.title == _CONSIDERED else step.title
+        lines = [f"{title}: {counted(step.patients, 'patient')}", *step.details]
+        stages.append(Stage(lines, _exclusion_lines(step.excluded), branch=i > 1))
     page.csv("flow", pd.DataFrame(rows, columns=["stage", "left_out_because", "patients"]))
-    stages = [
-        Stage([f"{step.title}: {counted(step.patients, 'patient')}", *step.details], _left_out(step.lost), i > 1)
-        for i, step in enumerate(steps)
-    ]
-    note = "Each branch starts from all included patients. exclusions.csv names every patient left out."
+    note = "Each branch starts from all included patients. Every excluded patient is listed in exclusions.csv."
     page.figure(flow_figure(stages), "flow", "Flow of patients.", note)
 
 
 def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str, Counter[str]]) -> Iterator[_Step]:
-    member, gone = analysis.cohort.membership, reasons.pop("all", Counter())
+    member = analysis.cohort.membership
+    ineligible = reasons.pop("all", Counter())
     sizes = Counter(member)
     names = cohort_names(analysis.cohort) if len(sizes) > 1 else []
     cohorts = [
         f"{_with_role(name, 'validation' if i else 'development')}: {sizes[name]:,}" for i, name in enumerate(names)
     ]
-    yield _Step("Considered", len(member) + gone.total(), [], gone)
+    yield _Step(_CONSIDERED, len(member) + ineligible.total(), [], ineligible)
     yield _Step("Included", len(member), cohorts if len(cohorts) <= 6 else [*cohorts[:5], "and other cohorts"])
     for name in sorted({*reasons, *(image.modality for image in images)} - analysis.cohort.outcomes.keys()):
-        lost, own = reasons.get(name, Counter()), sum(i.modality == name and i.patient in member.index for i in images)
+        excluded = reasons.get(name, Counter())
+        measured = sum(image.modality == name and image.patient in member.index for image in images)
         title = _TITLES.get(name, f"Scored by the {name}" if name.startswith("model ") else f"With {name}")
-        yield _Step(title, len(member) - lost.total(), when(own, f"{counted(own, 'image')} measured"), lost)
+        details = when(measured, f"{counted(measured, 'image')} measured")
+        yield _Step(title, len(member) - excluded.total(), details, excluded)
     for endpoint in analysis.endpoints:
         rows = [row for row in pick(endpoint.tables["outcomes"]) if row["role"] != "pooled"]
         n, events = sum(row["n"] for row in rows), sum(row["events"] for row in rows)
         measured, cases = sum(r["with_biomarker"] for r in rows), sum(r["events_with_biomarker"] for r in rows)
         among = when(0 < measured < n, f"{measured:,} with any biomarker ({counted(cases, 'event')})")
-        lost = reasons.get(endpoint.name, Counter())
-        yield _Step(f"With known {endpoint.name}", n, [counted(events, "event"), *among], lost)
+        excluded = reasons.get(endpoint.name, Counter())
+        yield _Step(f"With known {endpoint.name}", n, [counted(events, "event"), *among], excluded)
 
 
 def _with_role(cohort: str, role: str) -> str:
@@ -66,7 +74,7 @@ def _with_role(cohort: str, role: str) -> str:
 
 
 def _reasons(exclusions: Sequence[Exclusion], included: set[str]) -> dict[str, Counter[str]]:
-    """By analysis, how many patients each reason removed. A patient counts once, under their first reason."""
+    """For each analysis, the patients excluded for each reason. A patient counts once, under their first reason."""
     first: dict[str, dict[str, str]] = {}
     for row in exclusions:
         if not row.image and (row.analysis == "all") != (row.patient in included):
@@ -74,8 +82,9 @@ def _reasons(exclusions: Sequence[Exclusion], included: set[str]) -> dict[str, C
     return {analysis: Counter(reasons.values()) for analysis, reasons in first.items()}
 
 
-def _left_out(reasons: Counter[str]) -> list[str]:
+def _exclusion_lines(reasons: Counter[str]) -> list[str]:
     ranked = reasons.most_common()
-    ranked = ranked if len(ranked) <= 5 else [*ranked[:4], ("Other reasons", sum(n for _, n in ranked[4:]))]
+    if len(ranked) > 5:
+        ranked = [*ranked[:4], ("Other reasons", sum(n for _, n in ranked[4:]))]
     lines = [f"{reason[:1].upper()}{reason[1:].rstrip('.')}: {count:,}" for reason, count in ranked]
-    return when(lines, f"Left out: {reasons.total():,}", *lines)
+    return when(lines, f"Excluded: {reasons.total():,}", *lines)

@@ -9,15 +9,15 @@ from trigone.report.figures.survival import survival_figure
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, shown_cohorts
 from trigone.risk.endpoint import EndpointAnalysis
 
-BANDS = "Bands are pointwise 95% intervals, and ticks mark censoring."
+BANDS = "Bands are pointwise 95% confidence intervals, and tick marks show censoring."
 _OPTIMISTIC = (
-    "† Optimistic: these patients' outcomes chose the cut-off. That row's p is corrected for the search, "
-    "but its ratios and intervals are not."
+    "† Optimistic: the cut-off was selected using the outcomes of these patients. In such a row, the p-value is "
+    "corrected for the selection, but the ratios and confidence intervals are not."
 )
 
 
 def add_overall_curve(page: Document, endpoint: EndpointAnalysis) -> None:
-    """All patients' curve, by cohort."""
+    """The survival or cumulative-incidence curve of each whole cohort."""
     curves = {cohort: endpoint.curves[None][cohort]["all"] for cohort in shown_cohorts(endpoint)}
     if any(curve.n for curve in curves.values()):
         named = curves if len(curves) > 1 else {"All": next(iter(curves.values()))}
@@ -28,7 +28,9 @@ def add_overall_curve(page: Document, endpoint: EndpointAnalysis) -> None:
 def add_groups(page: Document, endpoint: EndpointAnalysis) -> None:
     page.section("High and low groups", "groups", level=3)
     rows = in_cohorts(endpoint, "groups")
-    groups, ratio, adjust = grouped(rows, "biomarker", endpoint.ranked), views.abbreviation(endpoint), endpoint.adjust
+    groups = grouped(rows, "biomarker", endpoint.ranked)
+    ratio = views.abbreviation(endpoint)
+    adjust = endpoint.adjust
 
     def cells(row: Row) -> list[str]:
         threshold = row["threshold"]
@@ -36,9 +38,10 @@ def add_groups(page: Document, endpoint: EndpointAnalysis) -> None:
         results = [_marked(row), p_value(row["p"]), p_value(row["fdr"]), *when(adjust, _marked(row, "adjusted_"))]
         return [*cohort_column(endpoint, row["cohort"]), number(threshold, 4), *sizes, *results]
 
-    columns = ["High is ≥", "Low: n (events)", "High: n (events)", f"{ratio} (95% CI)", "p", "FDR"]
+    columns = ["Cut-off (high ≥)", "Low: n (events)", "High: n (events)", f"{ratio} (95% CI)", "p", "FDR"]
     columns += when(adjust, f"Adjusted {ratio} (95% CI)")
-    title, labels = f"High against low values for {endpoint.name}.", ["Biomarker", *cohort_column(endpoint)]
+    title = f"Association of high versus low biomarker values with {endpoint.name}."
+    labels = ["Biomarker", *cohort_column(endpoint)]
     page.table(title, labels, columns, labelled(groups, cells), csv="groups", note=_note(rows))
     for marker in endpoint.featured:
         if marker in endpoint.curves:
@@ -49,8 +52,8 @@ def _note(rows: list[Row]) -> str:
     methods = " or ".join(dict.fromkeys(row["method"] for row in rows))
     tests = " or ".join(dict.fromkeys(row["test"] for row in rows if not row["optimistic"]))
     return sentences(
-        f"Cut-offs ({methods}) are the same in every cohort; the file has all their digits.",
-        *when(tests, f"p is from the {tests} test."),
+        f"Cut-offs ({methods}) are the same in every cohort; the CSV file gives them unrounded.",
+        *when(tests, f"P-values are from the {tests} test."),
         *when(any(row["optimistic"] for row in rows), _OPTIMISTIC),
     )
 
@@ -60,20 +63,24 @@ def _marked(row: Row, prefix: str = "") -> str:
 
 
 def _curves(page: Document, endpoint: EndpointAnalysis, marker: str, rows: list[Row]) -> None:
-    if not (rows := [row for row in rows if row["low_group_n"] + row["high_group_n"]]):
+    rows = [row for row in rows if row["low_group_n"] + row["high_group_n"]]
+    if not rows:
         return
     titled = {f"{marker}: {row['cohort']}" if cohort_column(endpoint) else marker: row for row in rows}
     curves = {title: endpoint.curves[marker][row["cohort"]] for title, row in titled.items()}
     figure = survival_figure(curves, views.curve_axis(endpoint), {t: caption(row) for t, row in titled.items()})
     note = sentences(
-        f"High is ≥ {number(rows[0]['threshold'], 4)} ({rows[0]['method']}). HR is for high against low. {BANDS}",
-        *when(rows[0]["optimistic"], "The search for a cut-off exaggerates the gap in the cohort where it was made."),
+        f"The high group has values ≥ {number(rows[0]['threshold'], 4)} ({rows[0]['method']}).",
+        "HR is the hazard ratio for high versus low.",
+        BANDS,
+        *when(rows[0]["optimistic"], "The difference is overestimated in the cohort where the cut-off was selected."),
     )
     title = f"{views.curve_kind(endpoint)} of {endpoint.name} by {marker}."
     page.figure(figure, f"{endpoint.name} survival {marker}", title, note)
 
 
 def caption(row: Row) -> str:
-    ratio = "not estimable" if row["note"] else interval(row, "ratio") + (", optimistic" if row["optimistic"] else "")
+    caveat = ", optimistic" if row["optimistic"] else ""
+    ratio = "not estimable" if row["note"] else interval(row, "ratio") + caveat
     test = when(row["p"] >= 0, p_is(row["p"], "Corrected p" if row["optimistic"] else "Log-rank p"))
     return "\n".join([f"HR {ratio}", *test])

@@ -22,18 +22,20 @@ def add_images(page: Document, images: Sequence[ImageRecord], exclusions: Sequen
         return
     page.section("Image quality", "images")
     flagged = sum(bool(image.flags) for image in images)
-    page.text(*tissue_models(images), f"Flagged for a look: {flagged:,}. Failed or left out: {len(failed):,}.")
+    page.text(*tissue_models(images), f"Images flagged for review: {flagged:,}. Failed or excluded: {len(failed):,}.")
     if images:
-        warning = "A model can be wrong on tissue unlike its training data."
+        warning = "A model can be wrong on tissue that differs from its training data."
         page.text(warning, "Check the overviews before relying on a biomarker.", style="caution")
         _quality(page, images)
     if flags := Counter(flag for image in images for flag in image.flags).most_common():
         page.csv("image_flags", pd.DataFrame(flags, columns=["flag", "images"]))
-        title, rows = "Flags. A flag alone excludes no image.", [[(flag, f"{count:,}")] for flag, count in flags]
+        title = "Quality flags. A flag alone does not exclude an image."
+        rows = [[(flag, f"{count:,}")] for flag, count in flags]
         page.table(title, ["Flag"], ["Images"], rows, csv="image_flags", open_rows=10)
     if failed:
         page.csv("images_left_out", pd.DataFrame(failed, columns=["image", "patient", "reason"]))
-        title, labels = "Images that failed or were left out.", ["Image", "Patient", "Reason"]
+        title = "Images that failed or were excluded."
+        labels = ["Image", "Patient", "Reason"]
         page.table(title, labels, [], [[row] for row in failed], csv="images_left_out", open_rows=10)
 
 
@@ -42,17 +44,21 @@ def _quality(page: Document, images: Sequence[ImageRecord]) -> None:
     names = ("image", "patient", "modality", "model", "trained_on", "picture")
     about = [{name: getattr(image, name) for name in names} | {"flags": "; ".join(image.flags)} for image in images]
     page.csv("images", pd.concat([pd.DataFrame(about), quality], axis="columns"))
-    if not len((quality := quality.rename(columns=_spelled)).columns):
+    if not len(quality.columns):
         return
-    page.csv("image_quality", table := pd.DataFrame(characteristics(quality, {"Images": np.ones(len(images), bool)})))
+    quality = quality.rename(columns=_heading)
+    table = pd.DataFrame(characteristics(quality, {"Images": np.ones(len(images), bool)}))
+    page.csv("image_quality", table)
     characteristics_table(page, "Measures of image quality.", table, "image_quality")
     varying = quality.loc[:, quality.max() - quality.min() > 1e-9 * quality.abs().max()]
     if len(images) >= 10 and len(varying.columns):
         page.figure(histograms_figure(varying.iloc[:, :9]), "image quality", "Distribution of image quality.")
 
 
-def _spelled(key: str) -> str:
-    """Such as "Tissue, mm²" for "tissue_mm2"."""
+def _heading(key: str) -> str:
+    """A column's name as a heading, such as "Tissue, mm²" for "tissue_mm2"."""
+    if key == "mpp":
+        return "Pixel size, µm"
     *words, last = key.split("_")
     text = f"{' '.join(words)}, {_UNITS[last]}" if words and last in _UNITS else " ".join([*words, last])
-    return "Pixel size, µm" if key == "mpp" else text[:1].upper() + text[1:]
+    return text[:1].upper() + text[1:]

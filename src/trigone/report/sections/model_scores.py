@@ -1,12 +1,18 @@
-"""One risk model against outcomes: discrimination, groups, effects and usefulness."""
+"""One risk model against outcomes: discrimination, groups, effects and clinical utility."""
 
 from trigone.render.document import Document
 from trigone.render.formatting import OUT_OF_FOLD_NOTE, interval, p_value, patients_and_events, sentences, when
 from trigone.report import views
 from trigone.report.figures.forest import Line, forest_figure
-from trigone.report.figures.scores import calibration_figure, decision_figure, roc_figure
+from trigone.report.figures.scores import (
+    CALIBRATION_NOTE,
+    DECISION_NOTE,
+    calibration_figure,
+    decision_figure,
+    roc_figure,
+)
 from trigone.report.figures.survival import survival_figure
-from trigone.report.model_summary import CALLS, flattered, main_metric, weighting
+from trigone.report.model_summary import CLASSIFICATION_METRICS, below_chance_caution, classification_notes, main_metric
 from trigone.report.sections.comparisons import comparisons_table
 from trigone.report.sections.discrimination import scores_table
 from trigone.report.sections.groups import BANDS, caption
@@ -16,24 +22,37 @@ from trigone.report.views import cohort_column, grouped, in_cohorts
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.baselines import RISK
 
-_RATIOS = "In development, the ratios' intervals and p allow for the dependence between folds."
+_RATIOS = (
+    "In the development cohort, the confidence intervals and p-values of the ratios allow for the dependence "
+    "between folds."
+)
 
 
 def add_assessment(page: Document, model: ModelAnalysis) -> None:
     if not (rows := in_cohorts(model, "performance")):
         return
     page.section("Discrimination", level=3)
-    note = sentences(*_intervals(model), "The file also has Brier scores.")
+    note = sentences(*_interval_note(model), "The CSV file also gives Brier scores.")
     scores_table(page, model, f"Performance of “{model.model}” for {model.name}.", "Model", rows, note)
-    for add in (_added_value, _variants, _roc, _effects, _groups, _classification, _biomarkers, _usefulness, add_stage):
+    for add in (
+        _added_value,
+        _variants,
+        _roc,
+        _effects,
+        _groups,
+        _classification,
+        _biomarkers,
+        _clinical_utility,
+        add_stage,
+    ):
         add(page, model)
 
 
-def _basis(model: ModelAnalysis) -> list[str]:
-    return when(len(model.cohorts[0].ids), "Development figures are out of fold.")
+def _out_of_fold_note(model: ModelAnalysis) -> list[str]:
+    return when(len(model.cohorts[0].ids), "Results in the development cohort are out-of-fold.")
 
 
-def _intervals(model: ModelAnalysis, note: str = OUT_OF_FOLD_NOTE) -> list[str]:
+def _interval_note(model: ModelAnalysis, note: str = OUT_OF_FOLD_NOTE) -> list[str]:
     return when(len(model.cohorts[0].ids), note)
 
 
@@ -52,22 +71,25 @@ def _added_value(page: Document, model: ModelAnalysis) -> None:
 
         columns = ["n (events)", main_metric(model), "Clinical model", "Difference (95% CI)"]
         note = sentences(
-            "Both models of a row have the same folds, and only the patients whom both can score.",
-            "These are not the folds of the endpoint's own models, so the clinical model's figure differs from theirs.",
-            *flattered(rows),
+            "The two models in a row were assessed with the same folds, in the patients whom both could score.",
+            "The endpoint's prediction models use other folds, so the estimate for the clinical model differs there.",
+            *below_chance_caution(rows),
             *when(model.own_horizon, "Events are counted up to that horizon."),
         )
-        title, groups = f"“{model.model}” beside the clinical model.", views.labelled(grouped(rows, "scored"), cells)
+        title = f"Comparison of “{model.model}” with the clinical model."
+        groups = views.labelled(grouped(rows, "scored"), cells)
         page.table(title, ["Model", *cohort_column(model)], columns, groups, csv="model_added_value", note=note)
 
 
 def _classification(page: Document, model: ModelAnalysis) -> None:
     if rows := in_cohorts(model, "classification"):
         groups = grouped(rows, "metric").items()
-        lines = [[[CALLS[name], *map(interval, found)]] for name, found in groups]
-        note = sentences(*weighting(model), "Intervals are 95%.", *_intervals(model))
+        lines = [[[CLASSIFICATION_METRICS[name], *map(interval, found)]] for name, found in groups]
+        note = sentences(
+            *classification_notes(model), "Parentheses give 95% confidence intervals.", *_interval_note(model)
+        )
         columns = list(grouped(rows, "cohort"))
-        title = f"How well the groups of “{model.model}” call the event{views.by_when(model)}."
+        title = f"Classification performance of the risk groups of “{model.model}” for the event{views.by_when(model)}."
         page.table(title, ["Metric"], columns, lines, csv="model_classification", note=note)
 
 
@@ -82,16 +104,18 @@ def _variants(page: Document, model: ModelAnalysis) -> None:
         ordered = sorted(rows, key=lambda row: (row["basis"], row["change"])) if layout.by_effect else rows
         variants = list(dict.fromkeys(row["variant"] for row in ordered))
         groups = views.labelled(grouped(rows, "variant", variants), cells)
-        title, columns = layout.title.format(model=model.model), [main_metric(model), "Change (95% CI)"]
+        title = layout.title.format(model=model.model)
+        columns = [main_metric(model), "Change (95% CI)"]
         note = sentences(
-            *_intervals(model), "Intervals are not corrected for the number of rows.", *when(layout.note, layout.note)
+            *_interval_note(model), "Confidence intervals are not corrected for multiple comparisons.", layout.note
         )
         page.table(title, ["Variant", *cohort_column(model)], columns, groups, csv="model_variants", note=note)
 
 
 def _groups(page: Document, model: ModelAnalysis) -> None:
     page.section("Risk groups", level=3)
-    rows, ratio = in_cohorts(model, "risk_groups"), views.abbreviation(model)
+    rows = in_cohorts(model, "risk_groups")
+    ratio = views.abbreviation(model)
     lines = [
         [
             row["cohort"],
@@ -111,36 +135,38 @@ def _groups(page: Document, model: ModelAnalysis) -> None:
     ]
     tests = " or ".join(dict.fromkeys(row["test"] for row in rows))
     note = sentences(
-        f"Each patient's group comes from a rule that was fitted without them, and p is from the {tests} test.",
-        *_intervals(model, _RATIOS),
+        "Each patient was assigned to a group by a rule that was fitted without that patient.",
+        f"P-values are from the {tests} test.",
+        *_interval_note(model, _RATIOS),
     )
-    title = f"High against low risk by “{model.model}”."
+    title = f"High-risk versus low-risk group of “{model.model}”."
     page.table(title, ["Cohort"], columns, [[line] for line in lines], csv="model_risk_groups", note=note)
     if model.timed:
         curves = {row["cohort"]: model.curves[RISK][row["cohort"]] for row in rows}
         notes = {row["cohort"]: caption({**row, "optimistic": False}) for row in rows}
-        title = f"{views.curve_kind(model)} of {model.name} by the groups of “{model.model}”."
+        title = f"{views.curve_kind(model)} of {model.name} by risk group of “{model.model}”."
         figure = survival_figure(curves, views.curve_axis(model), notes)
-        page.figure(figure, f"{model.model} groups", title, sentences(BANDS, *_intervals(model, _RATIOS)))
+        page.figure(figure, f"{model.model} groups", title, sentences(BANDS, *_interval_note(model, _RATIOS)))
 
 
 def _effects(page: Document, model: ModelAnalysis) -> None:
-    cohorts, lines = _cohorts(model, 2), []
+    cohorts = _cohorts(model, 2)
+    lines = []
     for adjustment, rows in grouped(in_cohorts(model, "effects"), "adjustment").items():
         by_cohort = {row["cohort"]: row for row in rows}
         lines.append(Line(adjustment.capitalize(), [by_cohort.get(cohort) for cohort in cohorts]))
     subgroups = [row for row in in_cohorts(model, "subgroups") if row["cohort"] in cohorts]
-    lines += [
-        line for name, rows in grouped(subgroups, "variable").items() for line in level_lines(name, rows, cohorts)
-    ]
-    title = f"{views.measure(model).capitalize()}s per standard deviation of the risk of “{model.model}”."
+    for name, rows in grouped(subgroups, "variable").items():
+        lines += level_lines(name, rows, cohorts)
+    title = f"{views.measure(model).capitalize()}s per standard deviation of the risk score of “{model.model}”."
     note = sentences(
         *when(
-            model.predictions.uses_clinical, "The model holds the covariates, so adjusting leaves what the rest adds."
+            model.predictions.uses_clinical,
+            "The model includes the covariates, so the adjusted ratio reflects what its other inputs add.",
         ),
-        *when(subgroups, "Subgroups are unadjusted and exploratory."),
-        *_intervals(model, _RATIOS),
-        "tables/model_effects.csv has every cohort, and the patients lost to missing covariates.",
+        *when(subgroups, "Subgroup analyses are unadjusted and exploratory."),
+        *_interval_note(model, _RATIOS),
+        "tables/model_effects.csv gives every cohort, and the number of patients excluded for missing covariates.",
     )
     page.figure(forest_figure(lines, cohorts, model.timed), f"{model.model} effects", title, note)
 
@@ -149,25 +175,29 @@ def _roc(page: Document, model: ModelAnalysis) -> None:
     if in_cohorts(model, "roc"):
         figure = roc_figure(model.tables["roc"].assign(biomarker=model.model), _cohorts(model))
         title = f"ROC curves of “{model.model}”{views.by_when(model)}."
-        page.figure(figure, f"{model.model} model roc", title, sentences(*_basis(model)))
+        page.figure(figure, f"{model.model} model roc", title, sentences(*_out_of_fold_note(model)))
 
 
-def _usefulness(page: Document, model: ModelAnalysis) -> None:
-    name, cohorts, tables, by = model.model, _cohorts(model), model.tables, views.by_when(model)
+def _clinical_utility(page: Document, model: ModelAnalysis) -> None:
+    name, tables = model.model, model.tables
+    cohorts = _cohorts(model)
     if in_cohorts(model, "calibration"):
         page.section("Calibration and net benefit", level=3)
-        note = sentences("Patients are in thirds by predicted risk; bars are 95% intervals.", *_basis(model))
+        note = sentences(CALIBRATION_NOTE, *_out_of_fold_note(model))
         figure = calibration_figure(tables["calibration"], cohorts)
         page.figure(figure, f"{name} model calibration", f"Calibration of “{name}”.", note)
     if in_cohorts(model, "decision_curves"):
-        note = sentences("A model helps at thresholds where it lies above the other strategies.", *_basis(model))
+        note = sentences(DECISION_NOTE, *_out_of_fold_note(model))
         figure = decision_figure(tables["decision_curves"].assign(model=lambda table: table["scored"]), cohorts)
-        page.figure(figure, f"{name} model decision curves", f"Decision curves of “{name}”{by}.", note)
+        page.figure(
+            figure, f"{name} model decision curves", f"Decision curves of “{name}”{views.by_when(model)}.", note
+        )
 
 
 def _biomarkers(page: Document, model: ModelAnalysis) -> None:
     if (table := model.tables.get("comparisons")) is not None:
         table = table[table["cohort"].isin(_cohorts(model))]
         first = table[table["cohort"] == table["cohort"].iloc[0]].sort_values("p", kind="stable")
-        comparisons_table(page, f"the groups of “{model.model}”", table, "model_comparisons", list(first["biomarker"]))
-        page.text("A biomarker that the model uses differs between its groups by design, whatever its p.", style="note")
+        comparisons_table(page, f"risk group of “{model.model}”", table, "model_comparisons", list(first["biomarker"]))
+        note = "A biomarker used by the model differs between the risk groups by design, whatever its p-value."
+        page.text(note, style="note")

@@ -13,14 +13,16 @@ from trigone.risk.analysis import Analysis
 from trigone.risk.describe import MISSING
 
 
-def add_patients(page: Document, analysis: Analysis, images: Sequence[ImageRecord], left: Sequence[Exclusion]) -> None:
+def add_patients(
+    page: Document, analysis: Analysis, images: Sequence[ImageRecord], exclusions: Sequence[Exclusion]
+) -> None:
     table = analysis.described.get("characteristics")
     page.section("Patients", "flow", *when(table is not None, "characteristics"))
-    add_flow(page, analysis, images, left)
+    add_flow(page, analysis, images, exclusions)
     if table is None:
         page.text("The settings name no clinical variables, so there is no table of characteristics.")
     else:
-        characteristics_table(page, "Patients' characteristics.", table, "characteristics")
+        characteristics_table(page, "Patient characteristics.", table, "characteristics")
     if analysis.endpoints:
         _outcomes(page, analysis)
     for note in analysis.cohort.notes:
@@ -38,14 +40,14 @@ def add_biomarkers(page: Document, analysis: Analysis, about: StudyDescription) 
 
 
 def characteristics_table(page: Document, title: str, table: pd.DataFrame, csv: str, open_rows: int = 200) -> None:
-    """Variables down and groups across, with each variable's p where the table has one."""
+    """A row for each variable and a column for each group, with p-values if the table has them."""
     sizes = dict(zip(table["group"], table["of"], strict=True))
     groups = largest(sizes)
     columns = [*(f"{group} (n = {sizes[group]:,})" for group in groups), *when("p" in table, "p")]
     rows = (list(_variable(name, found, groups)) for name, found in grouped(pick(table), "variable").items())
     note = sentences(
         "Values are median (quartiles) or number (% of the column).",
-        *when("p" in table, "p is from Fisher's exact test, or Wilcoxon's for a number."),
+        *when("p" in table, "P-values are from Fisher's exact test, or the Wilcoxon test for a numeric variable."),
         *when(len(groups) < sum(size > 0 for size in sizes.values()), "Only the largest cohorts are shown."),
     )
     page.table(title, ["Variable", ""], columns, rows, csv=csv, note=note, open_rows=open_rows)
@@ -54,7 +56,9 @@ def characteristics_table(page: Document, title: str, table: pd.DataFrame, csv: 
 def _variable(name: str, rows: list[Row], groups: Sequence[str]) -> Iterator[list[str]]:
     for i, (level, found) in enumerate(grouped(rows, "level").items()):
         by_group = {row["group"]: _value(row) for row in found}
-        test = ["" if i else p_value(found[0]["p"])] if "p" in found[0] else []
+        test = []
+        if "p" in found[0]:
+            test.append("" if i else p_value(found[0]["p"]))
         yield ["" if i else name, "Missing" if level == MISSING else level, *(by_group[g] for g in groups), *test]
 
 
@@ -77,5 +81,10 @@ def _outcomes(page: Document, analysis: Analysis) -> None:
     columns = ["Patients", "Events", *when(competing, "Competing events")]
     columns += when(timed, "Median follow-up, months", "Median time to event, months")
     groups = labelled({endpoint.name: in_cohorts(endpoint, "outcomes") for endpoint in analysis.endpoints}, cells)
-    note = "Medians have 95% intervals; follow-up is by reverse Kaplan-Meier. NR, not reached." if timed else ""
+    note = ""
+    if timed:
+        note = sentences(
+            "Medians are given with 95% confidence intervals.",
+            "Follow-up was estimated by the reverse Kaplan-Meier method. NR, not reached.",
+        )
     page.table("Outcomes.", ["Endpoint", "Cohort"], columns, groups, csv="outcomes", note=note, open_rows=60)

@@ -1,4 +1,4 @@
-"""The study's risk models: side by side, and then each with what was fitted."""
+"""The study's risk models: a table that compares them, then a section for each."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from trigone.render.document import Document
 from trigone.render.formatting import DASH, OUT_OF_FOLD_NOTE, interval, number, patients_and_events, sentences, when
 from trigone.render.gallery import thumbnail_of
 from trigone.report.figures.nomogram import HOW_TO_READ, nomogram_figure
-from trigone.report.model_summary import flattered, main_metric, main_rows
+from trigone.report.model_summary import below_chance_caution, main_metric, main_rows
 from trigone.report.sections.ensemble import add_ensemble
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import grouped, pick
@@ -20,7 +20,7 @@ from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.baselines import RISK
 from trigone.risk.models.record import ModelRecord
 
-_UNLIKE = "Models that scored different patients cannot be compared directly."
+_DIFFERENT_PATIENTS = "Models that scored different patients cannot be compared directly."
 
 
 def add_models(page: Document, analysis: Analysis, fits: Sequence[ModelRecord], results: Path) -> None:
@@ -61,34 +61,33 @@ def _comparison(page: Document, models: Sequence[ModelAnalysis]) -> None:
             change = changes.get(row["cohort"], {})
             rows.append(about | dict(row) | {f"change_{key}": change.get(key) for key in ("change", "low", "high")})
             names = model.model, f"{about['method']}, on {about['inputs']}", f"{model.name}, {main_metric(model)}"
-            versus = interval(change, "change", decimals=3) if change else DASH
-            scores = patients_and_events(row), interval(row, decimals=3), versus
+            difference = interval(change, "change", decimals=3) if change else DASH
+            scores = patients_and_events(row), interval(row, decimals=3), difference
             lines.append([*("" if lines else name for name in names), row["cohort"], *scores])
     page.section("Risk models", "model")
     page.csv("models", pd.DataFrame(rows).rename(columns={"change_change": "change"}))
     note = sentences(
         OUT_OF_FOLD_NOTE,
-        "Picking the best of several models by them makes its figure optimistic.",
-        *when(len({(row["cohort"], row["n"]) for row in rows}) > len(grouped(rows, "cohort")), _UNLIKE),
-        *flattered(row for model in models for row in pick(model.tables.get("added_value"))),
+        "If the best of several models is selected by these estimates, its estimate is optimistic.",
+        *when(len({(row["cohort"], row["n"]) for row in rows}) > len(grouped(rows, "cohort")), _DIFFERENT_PATIENTS),
+        *below_chance_caution(row for model in models for row in pick(model.tables.get("added_value"))),
     )
-    labels, columns = (
-        ["Model", "Method", "Measure", "Cohort"],
-        ["n (events)", "Estimate (95% CI)", "Lead over clinical"],
-    )
-    page.table("The models side by side.", labels, columns, groups, csv="models", note=note, open_rows=60)
+    labels = ["Model", "Method", "Measure", "Cohort"]
+    columns = ["n (events)", "Estimate (95% CI)", "Difference from clinical model"]
+    page.table("Comparison of the risk models.", labels, columns, groups, csv="models", note=note, open_rows=60)
 
 
 def _described(fit: ModelRecord, model: ModelAnalysis) -> list[str]:
-    table, horizon = model.predictions.table.dropna(subset="fold"), model.predictions.horizon_months
-    target = f"whether the event of {model.name} comes within {horizon:g} months" if horizon else model.name
-    folds, repeats = table.groupby("repeat")["fold"].nunique().max(), table["repeat"].nunique()
-    method = fit.settings.title
+    table = model.predictions.table.dropna(subset="fold")
+    horizon = model.predictions.horizon_months
+    target = f"whether the event of {model.name} occurs within {horizon:g} months" if horizon else model.name
+    folds = table.groupby("repeat")["fold"].nunique().max()
+    repeats = table["repeat"].nunique()
     return [
-        f"{method[0].upper()}{method[1:]}, on {fit.settings.inputs_label}. It predicts {target}.",
-        f"In development it was assessed in {folds} folds, with {counted(repeats, 'repeat')}.",
+        f"This model ({fit.settings.title}) uses {fit.settings.inputs_label} to predict {target}.",
+        f"In the development cohort, it was assessed by {folds}-fold cross-validation ({counted(repeats, 'repeat')}).",
         *when(horizon, "Patients were weighted for loss to follow-up."),
-        *when(horizon and model.competing, "A competing event counts as no event."),
+        *when(horizon and model.competing, "Patients with a competing event were counted as not having the event."),
         f"The frozen model is in models/{fit.name}.",
     ]
 
@@ -99,22 +98,34 @@ def _coefficients(page: Document, fit: ModelRecord) -> None:
     used = table[table["coef"] != 0].sort_values("per_sd", key=abs, ascending=False)
     rows = [[(row["term"], number(row["coef"], 4), number(row["per_sd"], 3))] for row in pick(used)]
     note = sentences(
-        f"{len(used):,} of {counted(len(table), 'term')} are not zero.",
-        *when(fit.settings.penalised, "Penalised coefficients are shrunk and have no valid p-values."),
-        "The effects above are of the risk as a whole.",
+        f"{len(used):,} of {counted(len(table), 'term')} have a non-zero coefficient.",
+        *when(fit.settings.penalised, "Penalised coefficients are shrunk towards zero and have no valid p-values."),
+        "The ratios reported above are for the risk score as a whole.",
     )
-    title, columns = f"The final model “{fit.name}”.", ["Coefficient per unit", "Per standard deviation"]
+    title = f"Coefficients of the final model “{fit.name}”."
+    columns = ["Coefficient per unit", "Per standard deviation"]
     page.table(title, ["Term"], columns, rows, csv="model_coefficients", note=note, open_rows=12)
 
 
 def _nomogram(page: Document, fit: ModelRecord, model: ModelAnalysis) -> None:
-    """Of the model's own variables if it is a short sum; or else of its risk, with the covariates if that can be."""
-    table, title, note = fit.tables["nomogram"], f"Nomogram for {model.name} by “{fit.name}”.", HOW_TO_READ
+    """Add the model's nomogram.
+
+    A linear model with few terms gets a scale for each variable. Any other model gets one scale for its risk score,
+    with scales for the covariates if that regression could be fitted.
+    """
+    table = fit.tables["nomogram"]
+    title = f"Nomogram for {model.name}, based on “{fit.name}”."
+    note = HOW_TO_READ
     if RISK in set(table["scale"]) and "nomogram" in model.tables:
-        table, title = model.tables["nomogram"], f"Nomogram for {model.name} by the covariates and “{fit.name}”."
-        note = sentences(note, "It is a regression on those, so its probabilities are not the frozen model's own.")
+        table = model.tables["nomogram"]
+        title = f"Nomogram for {model.name}, based on the covariates and “{fit.name}”."
+        note = sentences(
+            note,
+            "The nomogram is a separate regression on the covariates and the risk score,",
+            "so its probabilities are not those of the frozen model.",
+        )
     if "risk" not in set(table["kind"]):
-        page.text("There is no nomogram, as the risk hardly changes the predicted probability.", style="caution")
+        page.text("There is no nomogram: the predicted probability hardly varies with the risk score.", style="caution")
         return
     page.csv(f"nomogram_{fit.name}", table)
     page.figure(nomogram_figure(table), f"{fit.name} nomogram", title, note)
@@ -126,9 +137,10 @@ def _overlays(page: Document, fit: ModelRecord, folder: Path) -> None:
     kind = fit.pictures[0]["overlay"]
     page.section(kind.capitalize(), level=3)
     page.text(
-        "The patients with the highest and the lowest risks, each drawn by a model that did not see them.",
+        "The patients with the highest and lowest risk scores are shown.",
+        "Each overlay comes from a model that was trained without that patient.",
         fit.settings.overlay_note(kind),
-        f"Every image's values are in fitted/{fit.name}/overlays.",
+        f"The values for every image are in fitted/{fit.name}/overlays.",
         style="note",
     )
     for key, pixels, what in (("picture", 900, ""), ("patches", 1056, ": the most attended patches, in order")):

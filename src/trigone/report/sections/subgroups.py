@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from trigone.render.document import Document
 from trigone.render.formatting import Row, interval, p_is, p_value, patients_and_events, sentences, when
 from trigone.report import views
-from trigone.report.figures.forest import MOST_LINES, Line, forest_figure
+from trigone.report.figures.forest import MOST_LINES, TRUNCATED_NOTE, Line, forest_figure
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, shown_cohorts
 from trigone.risk.endpoint import EndpointAnalysis
 
 _NOTE = (
-    "Ratios are unadjusted, on the same scale as the overall ones. Interaction tests whether they differ between "
-    "levels. No p here is corrected for multiple testing, so read these as exploratory."
+    "Ratios are unadjusted, and on the same scale as the overall ratios. The interaction p-value tests whether they "
+    "differ between subgroups. No p-value is corrected for multiple testing, so these analyses are exploratory."
 )
 
 
 def add_subgroups(page: Document, endpoint: EndpointAnalysis) -> None:
-    if not (rows := [row for name in endpoint.featured for row in in_cohorts(endpoint, "subgroups", biomarker=name)]):
+    rows = [row for name in endpoint.featured for row in in_cohorts(endpoint, "subgroups", biomarker=name)]
+    if not rows:
         return
     page.section("Subgroups", "subgroups", level=3)
     _forest(page, endpoint, endpoint.featured[0], rows)
@@ -28,17 +29,19 @@ def add_subgroups(page: Document, endpoint: EndpointAnalysis) -> None:
 
     labels = ["Biomarker", *cohort_column(endpoint), "Subgroup"]
     columns = ["n (events)", f"{views.abbreviation(endpoint)} (95% CI)", "p", "Interaction p"]
-    title, groups = "Subgroups of the featured biomarkers.", labelled(grouped(rows, "biomarker"), cells)
-    page.table(title, labels, columns, groups, csv="subgroups", note="The file has every biomarker.", open_rows=0)
+    title = "Subgroup analyses of the featured biomarkers."
+    groups = labelled(grouped(rows, "biomarker"), cells)
+    page.table(title, labels, columns, groups, csv="subgroups", note="The CSV file gives every biomarker.", open_rows=0)
 
 
 def _forest(page: Document, endpoint: EndpointAnalysis, marker: str, rows: list[Row]) -> None:
     cohorts = shown_cohorts(endpoint, 2)
     variables = grouped((row for row in rows if row["biomarker"] == marker and row["cohort"] in cohorts), "variable")
-    if lines := [line for name, found in variables.items() for line in level_lines(name, found, cohorts)]:
+    lines = [line for name, found in variables.items() for line in level_lines(name, found, cohorts)]
+    if lines:
         titles = [f"{marker}: {cohort}" for cohort in cohorts] if len(cohorts) > 1 else [marker]
-        title = f"The effect of {marker} on {endpoint.name} within subgroups."
-        note = sentences(_NOTE, *when(len(lines) > MOST_LINES, "The table has the rest."))
+        title = f"Association of {marker} with {endpoint.name} within subgroups."
+        note = sentences(_NOTE, *when(len(lines) > MOST_LINES, TRUNCATED_NOTE))
         page.figure(forest_figure(lines, titles, endpoint.timed), f"{endpoint.name} subgroups {marker}", title, note)
 
 
