@@ -1,4 +1,4 @@
-"""What is known of one comparison of groups, as the report is told it."""
+"""The description and results of one comparison between groups, for the report."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,9 +7,11 @@ from typing import Any
 @dataclass(frozen=True)
 class Comparison:
     name: str  # of the model or biomarker
-    slug: str  # names its files
-    definition: str  # a sentence that says who is high
+    slug: str  # the name used in file names
+    definition: str  # a sentence that defines the high group
     note: str = ""  # why there are no groups
     low: int = 0
     high: int = 0
-    genes: dict[str, Any] = field(default_factory=dict)  # the summaries of the steps that test and call genes
+    genes: dict[str, Any] = field(
+        default_factory=dict
+    )  # the summaries of the steps that test genes and apply thresholds

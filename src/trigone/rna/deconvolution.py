@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-OTHER = "Other"  # quanTIseq's column for the cells that its signature lacks
+OTHER = "Other"  # quanTIseq's column for cells of types that are not in its signature
 
 
 @dataclass(frozen=True)

@@ -23,15 +23,12 @@ from trigone.stats.estimate import NAN, too_few
 COLUMNS = ["log2_fold", "log2_cpm", "dispersion", "f", "p", "fdr"]
 _TASK = "Differential expression"
 _CACHED_VALUES, _FITTED_VALUES = 32_000, 2_000_000  # in a block of genes
-_LEAST_GENES = 10
+_MIN_GENES = 10
 
 
 @dataclass(frozen=True)
 class Differential:
-    """`genes` has those that passed the filter, and is empty where `note` says why.
-
-    `log2_fold` is high over low, and `dispersion` is the trend's.
-    """
+    """The result of `differential_expression`, which describes the fields."""
 
     genes: pd.DataFrame
     samples: pd.DataFrame = field(default_factory=pd.DataFrame)  # with `group`, `library` and `factor` (TMM's)
@@ -49,11 +46,39 @@ def differential_expression(
     estimated: bool = False,
     progress: Progress = silent,
 ) -> Differential:
-    """Each gene's difference between the second of `levels` and the first, adjusted for `covariates`.
+    """Test each gene for differential expression between two groups, by edgeR's quasi-likelihood method.
 
-    `counts` has genes down and samples across; `groups` and `covariates` are indexed by sample, and a sample that
-    lacks a value in either is left out. The steps are edgeR 3's `filterByExpr`, TMM, `estimateDisp` with the design,
-    `glmQLFit` and `glmQLFTest`. Only `estimated` counts may be fractional.
+    The steps are those of edgeR 3: `filterByExpr` by group, TMM normalisation, `estimateDisp` with the design,
+    `glmQLFit` and `glmQLFTest` (Lund et al., 2012; Chen, Lun and Smyth, 2016). It needs the `rna` extra.
+
+    Parameters
+    ----------
+    counts : pandas.DataFrame
+        Raw read counts, with a row for each gene and a column for each sample.
+    groups : pandas.Series
+        Each sample's group, which is one of `levels`, indexed by sample. A sample without a group is excluded.
+    covariates : pandas.DataFrame, optional
+        Numeric or categorical variables to adjust for, indexed by sample. A sample with a missing value is excluded.
+    levels : tuple of str, default ("low", "high")
+        The reference group, then the group that is compared with it.
+    estimated : bool, default False
+        Allow fractional counts, such as the estimated counts of Salmon, kallisto or RSEM.
+    progress : callable, optional
+        Called with the task's name, the work done and the total.
+
+    Returns
+    -------
+    Differential
+        `genes` has a row for each gene that passed the expression filter. Its columns are `log2_fold` (positive if
+        expression is higher in the second of `levels`), `log2_cpm` (average log2 counts per million), `dispersion`
+        (the trended estimate), `f`, `p` and `fdr` (Benjamini-Hochberg). `samples` has each analysed sample's
+        `library` size, TMM `factor` and `group`. `adjusted` names the covariates in the model, and `prior_df` is the
+        prior degrees of freedom. If the comparison is not estimable, `genes` is empty and `note` gives the reason.
+
+    Examples
+    --------
+    >>> genes = rna.differential_expression(counts, groups, covariates).genes
+    >>> significant = genes[(genes["fdr"] < 0.05) & (genes["log2_fold"].abs() > 1)]
     """
     if not find_spec("edgepython"):
         raise InputError('Differential expression needs edgepython: pip install "trigone[rna]".')
@@ -63,11 +88,12 @@ def differential_expression(
     table = pd.DataFrame(index=counts.columns) if covariates is None else covariates.reindex(counts.columns)
     groups = groups.reindex(counts.columns)[table.notna().all(axis="columns")].dropna()
     design = design_of((groups == levels[1]).to_numpy(bool), table.loc[groups.index])
-    nothing = pd.DataFrame(columns=COLUMNS, index=counts.index[:0], dtype=float)
+    no_genes = pd.DataFrame(columns=COLUMNS, index=counts.index[:0], dtype=float)
     if design.note:
-        return Differential(nothing, note=design.note)
-    if len(expressed := _expressed(counts[groups.index], design.matrix[:, -1])) < _LEAST_GENES:
-        return Differential(nothing, note=too_few(len(expressed), "expressed genes"))
+        return Differential(no_genes, note=design.note)
+    expressed = _expressed(counts[groups.index], design.matrix[:, -1])
+    if len(expressed) < _MIN_GENES:
+        return Differential(no_genes, note=too_few(len(expressed), "expressed genes"))
     with threadpool_limits(1, "blas"):  # blocks have a thread each
         genes, samples, prior_df = _test(expressed, design.matrix, progress)
     return Differential(genes, samples.assign(group=groups), design.adjusted, prior_df)
@@ -81,8 +107,9 @@ def _expressed(counts: pd.DataFrame, group: Floats) -> pd.DataFrame:
 
 
 def _refuse_empty(counts: pd.DataFrame) -> None:
-    if len(empty := counts.columns[~counts.to_numpy().any(axis=0)]):
-        raise InputError(f"There are no reads of the expressed genes in {quoted(empty)}. Leave it out.")
+    empty = counts.columns[~counts.to_numpy().any(axis=0)]
+    if len(empty):
+        raise InputError(f"There are no reads of the expressed genes in {quoted(empty)}. Remove each such sample.")
 
 
 def _test(table: pd.DataFrame, design: Floats, progress: Progress) -> tuple[pd.DataFrame, pd.DataFrame, float]:
@@ -91,7 +118,8 @@ def _test(table: pd.DataFrame, design: Floats, progress: Progress) -> tuple[pd.D
     _refuse_empty(table)
     counts = np.ascontiguousarray(table, float)
     progress(_TASK, 0, 1)
-    library, factor = counts.sum(axis=0), edger.calc_norm_factors(counts)
+    library = counts.sum(axis=0)
+    factor = edger.calc_norm_factors(counts)
     offset = np.log(library * factor)
     likelihoods = _likelihoods(counts, design, offset, progress)
     common = edger.WLEB(GRID, likelihoods, trend=False, individual=False)["overall"]
@@ -109,12 +137,13 @@ def _likelihoods(counts: Floats, design: Floats, offset: Floats, progress: Progr
         for genes in _blocks(alike[np.argsort(counts[alike].sum(axis=1))], counts.shape[1], _CACHED_VALUES)
     ]
 
-    def of(block: tuple[np.ndarray, np.ndarray]) -> Floats:
+    def of_block(block: tuple[np.ndarray, np.ndarray]) -> Floats:
         genes, informative = block
         return adjusted_likelihoods(counts[np.ix_(genes, informative)], design[informative], offset[informative])
 
     likelihoods = np.empty((len(counts), len(GRID)))
-    for done, found in enumerate(map_ahead(of, blocks, threads := min(cores(), 4), 2 * threads)):
+    threads = min(cores(), 4)
+    for done, found in enumerate(map_ahead(of_block, blocks, threads, 2 * threads)):
         likelihoods[blocks[done][0]] = found
         progress(_TASK, 0.2 + 0.6 * done / len(blocks), 1)
     return likelihoods
@@ -123,7 +152,7 @@ def _likelihoods(counts: Floats, design: Floats, offset: Floats, progress: Progr
 def _zero_patterns(
     counts: Floats, design: Floats, offset: Floats, progress: Progress
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Sets of genes, each with the samples that say anything of their dispersion: a mean fitted as zero does not."""
+    """Groups of genes, each with the samples that inform their dispersion. A zero that is fitted as zero does not."""
     import edgepython as edger
 
     informative = counts > 0
@@ -140,27 +169,29 @@ def _zero_patterns(
 def _f_tests(
     counts: Floats, design: Floats, offset: Floats, dispersion: Floats, abundance: Floats, progress: Progress
 ) -> tuple[pd.DataFrame, float]:
-    """Blocks of genes are fitted apart, but their variances are squeezed together."""
+    """Quasi-likelihood F tests. Genes are fitted in blocks, but their variances are moderated all together."""
     import edgepython as edger
 
-    blocks, fits, tables = _blocks(np.arange(len(counts)), counts.shape[1], _FITTED_VALUES), list[Any](), []
+    blocks = _blocks(np.arange(len(counts)), counts.shape[1], _FITTED_VALUES)
+    fits: list[Any] = []
+    tables = []
     for genes in blocks:
         known = {"offset": offset, "dispersion": dispersion[genes], "ave_log_cpm": abundance[genes]}
         fits.append(edger.glm_ql_fit(counts[genes], design=design, legacy=True, **known))
         progress(_TASK, 0.8 + 0.1 * len(fits) / len(blocks), 1)
     deviance, df = (np.concatenate([fit[name] for fit in fits]) for name in ("deviance", "df.residual.zeros"))
     variance = np.divide(deviance.clip(0), df, out=np.zeros(len(df)), where=df > 0)
-    marker_key = edger.squeeze_var(variance, df=df, covariate=abundance, legacy=True)
+    squeezed = edger.squeeze_var(variance, df=df, covariate=abundance, legacy=True)
     for genes, fit in zip(blocks, fits, strict=True):
-        fit.update({"df.prior": marker_key["df_prior"], "s2.post": marker_key["var_post"][genes]})
+        fit.update({"df.prior": squeezed["df_prior"], "s2.post": squeezed["var_post"][genes]})
         tables.append(edger.glm_ql_ftest(fit, coef=design.shape[1] - 1)["table"])
         progress(_TASK, 0.9 + 0.1 * len(tables) / len(blocks), 1)
     names = {"logFC": "log2_fold", "logCPM": "log2_cpm", "F": "f", "PValue": "p"}
-    return pd.concat(tables, ignore_index=True).rename(columns=names), float(marker_key["df_prior"])
+    return pd.concat(tables, ignore_index=True).rename(columns=names), float(squeezed["df_prior"])
 
 
 def _blocks(genes: np.ndarray, samples: int, values: int) -> list[np.ndarray]:
-    """`genes` in equal parts of at most about so many values."""
+    """`genes` split into equal blocks, each with at most about `values` counts."""
     return np.array_split(genes, min(-(-len(genes) * samples // values), len(genes))) if len(genes) else []
 
 

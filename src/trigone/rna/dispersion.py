@@ -1,7 +1,7 @@
 """The Cox-Reid adjusted likelihood of each gene over a grid of dispersions, which is most of edgeR's work.
 
-McCarthy, Chen and Smyth (2012). Here a block of genes is fitted at once by Newton's method, and each dispersion
-starts from where the last two point, so that one or two steps suffice.
+See McCarthy, Chen and Smyth (2012). Here a block of genes is fitted at once by Newton's method. The fit at each
+dispersion starts from an extrapolation of the previous two, so that one or two steps suffice.
 """
 
 import numpy as np
@@ -11,8 +11,8 @@ from scipy import linalg, sparse, special
 from trigone.core.arrays import Floats
 
 GRID = np.linspace(-10, 10, 21)
-_RIDGE = 1e-10  # keeps the information invertible where a mean heads for zero
-_SETTLED = 3e-3  # of a step in the log mean; the error that it leaves is about its square
+_RIDGE = 1e-10  # keeps the information invertible where a mean tends to zero
+_TOLERANCE = 3e-3  # of a step in the log mean; the error that it leaves is about its square
 
 
 def dispersion_at(position: Floats) -> Floats:
@@ -21,11 +21,12 @@ def dispersion_at(position: Floats) -> Floats:
 
 
 def adjusted_likelihoods(counts: Floats, design: Floats, offset: Floats) -> Floats:
-    """Genes by `GRID`, less a constant for each gene. `offset` is the log of each sample's library size."""
+    """Log-likelihoods of genes by `GRID`, up to a constant for each gene. `offset` is each log library size."""
     basis = linalg.orth(design)
     if basis.shape[1] >= len(design):
         return np.zeros((len(counts), len(GRID)))
-    model, likelihoods = _Model(basis, offset), _gamma_terms(counts)
+    model = _Model(basis, offset)
+    likelihoods = _gamma_terms(counts)
     weights = before = np.outer(np.log((counts.sum(axis=1) + 0.1) / np.exp(offset).sum()), basis.sum(axis=0))
     for place, dispersion in enumerate(dispersion_at(GRID)):
         start = 2 * weights - before if place > 1 else weights.copy()
@@ -52,23 +53,26 @@ class _Model:
         self.reach = np.abs(basis).max(axis=0)
 
     def fit(self, counts: Floats, dispersion: float, weights: Floats) -> Floats:
-        moving = np.arange(len(counts))
-        for turn in range(40):
-            mean = np.exp(weights[moving] @ self.basis.T + self.offset)
+        active = np.arange(len(counts))
+        for iteration in range(40):
+            mean = np.exp(weights[active] @ self.basis.T + self.offset)
             shrink = 1 / (1 + dispersion * mean)
             score = ((counts - mean) * shrink) @ self.basis
             curvature = self._information(mean * shrink * shrink * (1 + dispersion * counts))
             step = np.linalg.solve(curvature, score[..., None])[..., 0]
             change = np.abs(step) @ self.reach
-            weights[moving] += step / np.maximum(change / (4 * 0.9**turn), 1)[:, None]  # a falling limit ends cycles
-            if not (unsettled := change > _SETTLED).any():
+            limit = 4 * 0.9**iteration  # it shrinks, so that the steps cannot cycle
+            weights[active] += step / np.maximum(change / limit, 1)[:, None]
+            unconverged = change > _TOLERANCE
+            if not unconverged.any():
                 break
-            moving, counts = moving[unsettled], counts[unsettled]
+            active, counts = active[unconverged], counts[unconverged]
         return weights
 
     def likelihood(self, counts: Floats, dispersion: float, weights: Floats) -> Floats:
         linear = weights @ self.basis.T
-        spread = 1 + dispersion * (mean := np.exp(linear + self.offset))
+        mean = np.exp(linear + self.offset)
+        spread = 1 + dispersion * mean
         fit = np.vecdot(counts, linear) - np.vecdot(counts + 1 / dispersion, np.log(spread))
         return fit - np.linalg.slogdet(self._information(mean / spread))[1] / 2
 

@@ -9,12 +9,12 @@ from trigone.core.errors import InputError
 from trigone.core.text import quoted
 from trigone.io.gene_names import ENSEMBL
 
-LEAST_OVERLAP = 0.5
-_RENAMED = {"ADRBK2": "GRK3", "FAM179A": "TOGARAM2", "SQRDL": "SQOR", "BZRAP1": "TSPOAP1"}  # those of TIL10
+MIN_OVERLAP = 0.5
+_RENAMED = {"ADRBK2": "GRK3", "FAM179A": "TOGARAM2", "SQRDL": "SQOR", "BZRAP1": "TSPOAP1"}  # former symbols in TIL10
 
 
 def gene_key(name: object) -> str:
-    """A name without its case, Ensembl's version or a former symbol."""
+    """The form in which names are matched: upper case, without an Ensembl version, and with a former symbol updated."""
     key = str(name).upper()
     return key.partition(".")[0] if key.startswith("ENS") else _RENAMED.get(key, key)
 
@@ -24,21 +24,22 @@ def gene_keys(names: Iterable[object]) -> pd.Index:
 
 
 def keyed(table: pd.DataFrame, how: str = "sum") -> pd.DataFrame:
-    """`table` indexed by its genes' keys, with rows of one key joined."""
+    """`table` indexed by `gene_key`. Rows with the same key are aggregated by `how`."""
     table = table.set_axis(gene_keys(table.index))
     return table if table.index.is_unique else table.groupby(level=0, sort=False).agg(how)
 
 
 def best_names(symbols: pd.Series, wanted: Iterable[str]) -> pd.Index:
-    """Each gene's identifier (the index of `symbols`) or its symbol: the kind of name that `wanted` has more of."""
-    keys, named = set(gene_keys(wanted)), pd.Index(symbols.where(symbols != "", symbols.index.to_series()))
+    """The genes' identifiers (the index of `symbols`) or their symbols, whichever match more of `wanted`."""
+    keys = set(gene_keys(wanted))
+    named = pd.Index(symbols.where(symbols != "", symbols.index.to_series()))
     return max(named, symbols.index, key=lambda names: len(keys.intersection(gene_keys(names))))
 
 
 def shared_genes(measured: pd.Index, wanted: pd.Index, what: str, cell_types: int) -> pd.Index:
-    """The keys of `wanted` that are `measured`, sorted. Too few of them to fit `cell_types` are refused."""
+    """The keys of `wanted` that are `measured`, sorted. Raises if they are too few for a fit."""
     shared = wanted.intersection(measured).sort_values()
-    if len(shared) < LEAST_OVERLAP * len(wanted):
+    if len(shared) < MIN_OVERLAP * len(wanted):
         raise InputError(
             f"Only {len(shared):,} of the {len(wanted):,} genes of {what} are in the expression matrix, and at least "
             f"half must be. {why_unmatched(measured, wanted.difference(measured))}"
@@ -49,7 +50,7 @@ def shared_genes(measured: pd.Index, wanted: pd.Index, what: str, cell_types: in
 
 
 def why_unmatched(measured: Collection[str], absent: Collection[str]) -> str:
-    """The likely cause, and what to do."""
+    """The likely reason that the `absent` genes are not among the `measured` ones, and what to do."""
     ours, theirs = _kind(measured), _kind(absent)
     if ours == theirs:
         return f"It lacks {quoted(absent, 3)}. Give the whole transcriptome, of the same species."

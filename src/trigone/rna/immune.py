@@ -1,4 +1,4 @@
-"""Immune estimates against groups and biomarkers. Ranks are taken within strata, so a hospital cannot confound them."""
+"""Tests of immune estimates by group and against biomarkers, on ranks within strata such as hospitals."""
 
 import numpy as np
 import pandas as pd
@@ -6,11 +6,11 @@ from scipy import special
 
 from trigone import stats
 from trigone.core.progress import Progress, silent
-from trigone.rna.design import shortage
+from trigone.rna.design import too_small_note
 from trigone.stats.estimate import NAN, normal_p, not_estimable, too_few
 
 _QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
-_LEAST_DF = 4
+_MIN_DF = 4
 _CONSTANT = not_estimable("the values do not vary")
 
 
@@ -25,16 +25,36 @@ def _strata(strata: pd.Series | None, index: pd.Index) -> pd.Series:
 
 
 def compare_estimates(estimates: pd.DataFrame, groups: pd.Series, strata: pd.Series | None = None) -> pd.DataFrame:
-    """A row for each column of `estimates`, between the "low" and "high" of `groups`.
+    """Compare each cell type's estimates between a low and a high group.
 
-    The test is Wilcoxon's, or van Elteren's over several strata. `higher` is the chance that a high patient's value
-    exceeds that of a low one of the same stratum, with ties as half.
+    The test is the two-sided Wilcoxon rank-sum test or, with several strata, van Elteren's test.
+
+    Parameters
+    ----------
+    estimates : pandas.DataFrame
+        A row for each sample and a column for each cell type, such as the `estimates` of `cibersort`.
+    groups : pandas.Series
+        "low" or "high", indexed by sample. A sample without a group is excluded.
+    strata : pandas.Series, optional
+        Each sample's stratum, such as its hospital or batch. Values are ranked within strata. Samples without a
+        stratum form one of their own.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each cell type, with `cell_type`; `low_n`, `low_q1`, `low_median` and `low_q3`, and the same four
+        for `high`; `higher`; `p`; `fdr` (Benjamini-Hochberg, over the cell types); and `note`, which says why a test
+        is not estimable. `higher` is the probability that a value in the high group exceeds one in the low group of
+        the same stratum, with ties counted as half.
     """
     estimates = estimates[estimates.index.isin(groups.dropna().index)]
-    high, strata = groups.reindex(estimates.index) == "high", _strata(strata, estimates.index)
-    ranks, rows = centred_ranks(estimates, strata), []
+    high = groups.reindex(estimates.index) == "high"
+    strata = _strata(strata, estimates.index)
+    ranks = centred_ranks(estimates, strata)
+    rows = []
     for name, column in estimates.items():
-        known, row = column.notna(), {"cell_type": name}
+        known = column.notna()
+        row = {"cell_type": name}
         for side, values in {"low": column[known & ~high], "high": column[known & high]}.items():
             row |= {f"{side}_n": len(values)} | {f"{side}_{key}": values.quantile(q) for key, q in _QUARTILES.items()}
         higher, p, note = _rank_test(column[known], ranks[name][known], high[known], strata[known])
@@ -43,12 +63,14 @@ def compare_estimates(estimates: pd.DataFrame, groups: pd.Series, strata: pd.Ser
 
 
 def _rank_test(values: pd.Series, ranks: pd.Series, high: pd.Series, strata: pd.Series) -> tuple[float, float, str]:
-    if note := shortage(high.to_numpy(bool)):
+    if note := too_small_note(high.to_numpy(bool)):
         return NAN, NAN, note
     size, highs, squares = (np.bincount(strata + 1, weights) for weights in (None, high, ranks**2))
-    if not (pairs := highs * (size - highs)).any():
+    pairs = highs * (size - highs)
+    if not pairs.any():
         return NAN, NAN, not_estimable("no cohort or batch has both groups")
-    if not (variance := np.sum(pairs * squares / np.maximum(size * (size - 1), 1))):
+    variance = np.sum(pairs * squares / np.maximum(size * (size - 1), 1))
+    if not variance:
         return NAN, NAN, _CONSTANT
     total = ranks[high].sum()
     p = stats.wilcoxon(values[high], values[~high]).p if strata.nunique() == 1 else normal_p(total / variance**0.5)
@@ -58,19 +80,39 @@ def _rank_test(values: pd.Series, ranks: pd.Series, high: pd.Series, strata: pd.
 def correlate_estimates(
     estimates: pd.DataFrame, biomarkers: pd.DataFrame, strata: pd.Series | None = None, *, progress: Progress = silent
 ) -> pd.DataFrame:
-    """Spearman's `rho` of each biomarker with each column of `estimates`, within strata, with the t test's p.
+    """Calculate Spearman's correlation of each biomarker with each cell type's estimates.
 
-    Patients who lack any estimate are left out. The FDR runs over all pairs.
+    Parameters
+    ----------
+    estimates : pandas.DataFrame
+        A row for each sample and a column for each cell type. A sample with any missing estimate is excluded.
+    biomarkers : pandas.DataFrame
+        A column for each biomarker, indexed like `estimates`. A missing value excludes the sample for that biomarker.
+    strata : pandas.Series, optional
+        Each sample's stratum, such as its hospital or batch. Values are ranked within strata. Samples without a
+        stratum form one of their own.
+    progress : callable, optional
+        Called with the task's name, the work done and the total.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each pair, with `biomarker`, `cell_type`, `n`, `rho`, `p` (from the two-sided t test), `fdr`
+        (Benjamini-Hochberg, over all pairs) and `note`, which says why a correlation is not estimable.
     """
-    estimates, tables = estimates.dropna(), []
-    biomarkers, strata = biomarkers.reindex(estimates.index), _strata(strata, estimates.index)
+    estimates = estimates.dropna()
+    biomarkers = biomarkers.reindex(estimates.index)
+    strata = _strata(strata, estimates.index)
+    tables = []
     for done, (name, values) in enumerate(biomarkers.items()):
         known = values.notna()
         ranks = centred_ranks(pd.DataFrame(np.c_[estimates, values], estimates.index)[known], strata).to_numpy()
-        df, lengths = known.sum() - strata[known].nunique() - 1, np.linalg.norm(ranks, axis=0)
-        usable = (scale := lengths[:-1] * lengths[-1]) * (df >= _LEAST_DF) > 0
+        df = known.sum() - strata[known].nunique() - 1
+        lengths = np.linalg.norm(ranks, axis=0)
+        scale = lengths[:-1] * lengths[-1]
+        usable = (scale > 0) & (df >= _MIN_DF)
         rho = (ranks[:, -1] @ ranks[:, :-1] / np.where(usable, scale, NAN)).clip(-1, 1)
-        note = np.where(usable, "", _CONSTANT if df >= _LEAST_DF else too_few(int(known.sum()), "patients"))
+        note = np.where(usable, "", _CONSTANT if df >= _MIN_DF else too_few(int(known.sum()), "patients"))
         found = {"n": known.sum(), "rho": rho, "p": special.betainc(df / 2, 0.5, 1 - rho**2), "fdr": NAN, "note": note}
         tables.append(pd.DataFrame({"biomarker": name, "cell_type": estimates.columns, **found}))
         progress("Correlating", done + 1, biomarkers.shape[1])

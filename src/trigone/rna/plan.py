@@ -1,4 +1,4 @@
-"""The steps of `[rna]`. Each is keyed by the files that it reads, so new groups redo no deconvolution."""
+"""The steps of `[rna]`. Each is keyed by the files that it reads, so new groups do not repeat deconvolution."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ _VERSION = 2
 
 @dataclass
 class ExpressionSteps:
-    """Brings steps up to date under `out`. `digests` lists those of every step that was asked for."""
+    """Brings steps up to date under `out`. `digests` collects the digest of every step requested."""
 
     runner: StepRunner
     folder: Path  # the study
@@ -29,23 +29,26 @@ class ExpressionSteps:
 
     def read(self, files: ExpressionFiles) -> dict[str, Any]:
         paths = {key: [path] for key, path in files.paths.items() if key != "gdc"}
-        if gdc := files.paths.get("gdc"):  # a role each, since a file's name says whose it is
+        if gdc := files.paths.get("gdc"):  # each file has its own role, because its name identifies the sample
             paths |= {name: [path] for name, path in star_files(gdc).items()}
         return self._run("samples", "samples:store_expression", paths, {"files": files})
 
     def deconvolve(self, method: str) -> dict[str, Any]:
-        settings, tpm = self.settings.methods[method], self.out / "tpm.npz"
+        settings = self.settings.methods[method]
+        tpm = self.out / "tpm.npz"
         paths = {"expression": [tpm], **{name: [self.folder / name] for name in settings.files}}
         arguments = {"tpm": tpm, "name": method, "settings": settings, "folder": self.folder, "seed": self.seed}
         return self._run(method, "deconvolution:store_estimates", paths, arguments)
 
     def compare_genes(self, comparison: Comparison, members: pd.Series, covariates: pd.DataFrame) -> Comparison:
-        """`comparison` with its sizes, and with what differential expression found."""
+        """`comparison` with its group sizes and the results of differential expression."""
         comparison = replace(comparison, low=int((members == "low").sum()), high=int((members == "high").sum()))
         if comparison.note or not self.settings.tests_genes:
             return comparison
-        slug, counts, settings = comparison.slug, self.out / "counts.npz", self.settings
-        out, sets = self.out / "groups" / slug, [self.folder / name for name in settings.gene_sets]
+        slug, settings = comparison.slug, self.settings
+        counts = self.out / "counts.npz"
+        out = self.out / "groups" / slug
+        sets = [self.folder / name for name in settings.gene_sets]
         arguments = {"counts": counts, "groups": members, "covariates": covariates}
         tests = self._run(f"tests-{slug}", "differential:store_tests", {"expression": [counts]}, arguments, out)
         if tests["note"]:
@@ -57,7 +60,7 @@ class ExpressionSteps:
         return replace(comparison, genes=tests | calls)
 
     def relate(self, groups: Mapping[str, pd.Series], biomarkers: pd.DataFrame, strata: pd.DataFrame) -> None:
-        """Set the immune estimates against `groups` and `biomarkers`, within the combinations of `strata`."""
+        """Compare the immune estimates between `groups` and correlate them with `biomarkers`, within `strata`."""
         paths = {method: [self.out / f"{method}.csv"] for method in self.settings.methods}
         known = {"estimates": [path for (path,) in paths.values()], "strata": strata.groupby(list(strata)).ngroup()}
         if paths and groups:
@@ -74,5 +77,6 @@ class ExpressionSteps:
         out: Path | None = None,
     ) -> dict[str, Any]:
         step = Step(f"rna-{name}", _VERSION, f"trigone.rna.steps.{function}", out or self.out, files, arguments)
-        self.digests.append((state := self.runner.run_one(step)).digest)
+        state = self.runner.run_one(step)
+        self.digests.append(state.digest)
         return state.summary

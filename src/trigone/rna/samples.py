@@ -1,4 +1,4 @@
-"""Which sample stands for each patient: the primary tumour, and one aliquot of it."""
+"""Choosing one sample for each patient: one aliquot of the primary tumour."""
 
 import re
 from collections import Counter
@@ -21,10 +21,14 @@ _FAILED = 0.01  # of the median library
 
 def tissue_reason(sample: str, patient: str, stated: str = "") -> str:
     """Why a sample is not a primary tumour, if it is not: by its `stated` type, its TCGA barcode, or its name."""
-    if (reason := _by_words(name_words(stated or "tumour"))) is None:
+    reason = _by_words(name_words(stated or "tumour"))
+    if reason is None:
         raise InputError(f'the type "{stated}" is not known. Write "tumour", "normal" or "recurrence".')
     if barcode := _BARCODE.search(sample):
-        return reason or ("" if barcode[1] == "01" else NORMAL if barcode[1] >= "10" else LATER)
+        sample_type = barcode[1]
+        if reason or sample_type == "01":
+            return reason
+        return NORMAL if sample_type >= "10" else LATER
     if stated:
         return reason
     return _by_words(Counter(name_words(sample)) - Counter(name_words(patient))) or ""
@@ -32,11 +36,11 @@ def tissue_reason(sample: str, patient: str, stated: str = "") -> str:
 
 def _by_words(words: Iterable[str]) -> str | None:
     text = " ".join(words)
-    return next((reason for reason, telling in _WORDS.items() if re.search(rf"\b({telling})\b", text)), None)
+    return next((reason for reason, pattern in _WORDS.items() if re.search(rf"\b({pattern})\b", text)), None)
 
 
 def choose_samples(samples: pd.DataFrame) -> pd.Series:
-    """The reason to leave out each sample, or "" for the one that stands for its patient.
+    """The reason to exclude each sample, or "" for the one that is used for its patient.
 
     `samples` has `sample`, `patient`, `fixed`, `reads`, and any `reason` known so far. Among a patient's aliquots,
     one that was not fixed in formalin comes first, then TCGA's first vial, then the one with most reads.

@@ -1,4 +1,4 @@
-"""Telling counts and TPM from what is often given in their place."""
+"""Checks that a matrix holds raw counts or TPM, and not log-scale or otherwise normalised values."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ _LOG_CEILING = 30  # 2^30 is more than any gene's reads
 
 def check_counts(counts: pd.DataFrame, source: str = "The matrix", *, estimated: bool = False) -> None:
     """Raise unless `counts` looks like raw counts. Only `estimated` ones, as of Salmon or RSEM, may be fractional."""
-    values, advice = counts.to_numpy(float), "Differential expression needs raw read counts"
+    values = counts.to_numpy(float)
+    advice = "Differential expression needs raw read counts"
     check_linear(counts, source, f"{advice}.")
     totals = values.sum(axis=0)
     if np.allclose(totals[totals > 0], MILLION, rtol=0.02):
@@ -19,11 +20,14 @@ def check_counts(counts: pd.DataFrame, source: str = "The matrix", *, estimated:
             f"{source}: every sample adds up to a million, so these are normalised values (TPM or CPM). {advice}; "
             "TPM belongs under `tpm`."
         )
-    if not estimated and (fractional := values != np.rint(values)).any():
+    if estimated:
+        return
+    fractional = values != np.rint(values)
+    if fractional.any():
         raise InputError(
-            f"{source}: {_cell(counts, fractional)}, which is no whole number, so these look like normalised values "
-            f"(such as FPKM or DESeq2's). {advice}. For the estimated counts of Salmon, kallisto or RSEM, set "
-            "estimated_counts = true."
+            f"{source}: {_cell(counts, fractional)}, which is not a whole number, so these look like normalised "
+            f"values (such as FPKM or DESeq2's). {advice}. For the estimated counts of Salmon, kallisto or RSEM, "
+            "set estimated_counts = true."
         )
 
 
@@ -37,13 +41,16 @@ def check_tpm(tpm: pd.DataFrame, source: str = "The matrix") -> None:
 
 
 def check_linear(table: pd.DataFrame, source: str, advice: str) -> None:
-    """Raise if `table` has gaps, or looks like logarithms or z-scores."""
+    """Raise if `table` has missing values, or looks like logarithms or z-scores."""
     values = table.to_numpy(float)
-    if not (sound := np.isfinite(values)).all():
-        raise InputError(f"{source}: {_cell(table, ~sound)}. Every cell needs a number.")
-    if (negative := values < 0).any():
+    finite = np.isfinite(values)
+    if not finite.all():
+        raise InputError(f"{source}: {_cell(table, ~finite)}. Every cell needs a number.")
+    negative = values < 0
+    if negative.any():
         raise InputError(f"{source}: {_cell(table, negative)}, so these are log-scale or centred values. {advice}")
-    if (highest := values.max(initial=0)) < _LOG_CEILING:
+    highest = values.max(initial=0)
+    if highest < _LOG_CEILING:
         raise InputError(f"{source}: the highest value is {highest:.4g}, so these are log-scale values. {advice}")
 
 

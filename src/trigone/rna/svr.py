@@ -14,23 +14,25 @@ _GAP = 1e-10  # between the primal and dual objectives, for each constraint
 
 def nu_svr(features: Floats, targets: Floats, nu: Floats) -> Floats:
     """The weights for each row of `targets`, with its `nu`. `features` has a row for each column of `targets`."""
-    problem, found = _Problem(features, targets, nu), np.empty((len(targets), features.shape[1]))
-    moving = np.arange(len(targets))
+    problem = _Problem(features, targets, nu)
+    found = np.empty((len(targets), features.shape[1]))
+    active = np.arange(len(targets))
     for _ in range(100):
         problem.advance()
-        found[moving] = problem.unknowns[:, :-2]
-        if not (unsettled := problem.gap() > _GAP).any():
+        found[active] = problem.unknowns[:, :-2]
+        unconverged = problem.gap() > _GAP
+        if not unconverged.any():
             break
-        if not unsettled.all():
-            moving = moving[unsettled]
-            problem.keep(unsettled)
+        if not unconverged.all():
+            active = active[unconverged]
+            problem.keep(unconverged)
     return found
 
 
 class _Problem:
     """The unknowns are (w, b, ε), under `constraints @ unknowns + excess - slack = (y, -y)`.
 
-    `dual` belongs to `slack`, and one minus it to `excess`. The start is feasible, and every step keeps it so.
+    `dual` is the multiplier of `slack`, and `1 - dual` that of `excess`. Every iterate is feasible.
     """
 
     def __init__(self, features: Floats, targets: Floats, nu: Floats) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 from trigone.core.text import counted, listed
 from trigone.io.stored_table import read_stored
 from trigone.render.document import Document
-from trigone.render.formatting import fixed, number, percent, when
+from trigone.render.formatting import fixed, number, percent, sentences, when
 from trigone.rna.comparison import Comparison
 from trigone.rna.report.gene_figures import bubble_figure, volcano_figure
 from trigone.rna.settings import RnaSettings
@@ -16,69 +16,73 @@ _GENES, _TERMS = 50, 10  # on the page; the files have them all
 
 
 def add_genes(page: Document, folder: Path, comparison: Comparison, settings: RnaSettings) -> None:
-    found, name, csv = comparison.genes, comparison.name, f"rna_genes_{comparison.slug}"
+    found, name = comparison.genes, comparison.name
+    csv = f"rna_genes_{comparison.slug}"
     if found["note"]:
         page.text(f"Differential expression is {found['note']}.", style="note")
         return
-    page.csv(csv, genes := read_stored(folder / "genes.csv", "gene", "symbol", "direction"))
+    genes = read_stored(folder / "genes.csv", "gene", "symbol", "direction")
+    page.csv(csv, genes)
     genes["name"] = genes["symbol"].where(genes["symbol"] != "", genes["gene"])
-    rule = f"FDR under {percent(settings.fdr)} and an absolute log2 fold change over {settings.min_log2_fold:g}"
+    rule = f"FDR < {percent(settings.fdr)} and absolute log2 fold change > {settings.min_log2_fold:g}"
     page.text(
         f"Of {counted(found['tested'], 'expressed gene')} in {counted(found['patients'], 'patient')},",
-        f"{found['up']:,} were higher and {found['down']:,} lower in the high group, with {rule}.",
-        *when(found["adjusted"], f"The comparison is adjusted for {listed(found['adjusted'], 50)}."),
+        f"{found['up']:,} had higher and {found['down']:,} had lower expression in the high group ({rule}).",
+        *when(found["adjusted"], f"The comparison was adjusted for {listed(found['adjusted'], 50)}."),
     )
-    figure, note = volcano_figure(genes, settings.fdr, settings.min_log2_fold), "Dashed lines are the thresholds."
+    figure = volcano_figure(genes, settings.fdr, settings.min_log2_fold)
+    note = "Dashed lines show the thresholds."
     page.figure(figure, f"rna volcano {comparison.slug}", f"Differential expression by {name}.", note)
-    if len(called := genes[genes["direction"] != ""].head(_GENES)):
+    significant = genes[genes["direction"] != ""].head(_GENES)
+    if len(significant):
         rows = [
-            [(gene["name"], fixed(gene["log2_fold"], 2), fixed(gene["log2_cpm"], 1), *_tested(gene))]
-            for _, gene in called.iterrows()
+            [(gene["name"], fixed(gene["log2_fold"], 2), fixed(gene["log2_cpm"], 1), *_p_and_fdr(gene))]
+            for _, gene in significant.iterrows()
         ]
         columns = ["log2 fold change", "Mean log2 CPM", "p", "FDR"]
-        page.table(f"The genes that differ most surely by {name}.", ["Gene"], columns, rows, csv=csv, open_rows=10)
+        title = f"The most significant differentially expressed genes by {name}."
+        page.table(title, ["Gene"], columns, rows, csv=csv, open_rows=10)
     if found["ontologies"]:
         _terms(page, folder, comparison, settings.fdr)
 
 
 def _terms(page: Document, folder: Path, comparison: Comparison, fdr: float) -> None:
-    name, csv = comparison.name, f"rna_terms_{comparison.slug}"
-    page.csv(csv, terms := read_stored(folder / "terms.csv", "ontology", "term", "description", "genes"))
+    csv = f"rna_terms_{comparison.slug}"
+    terms = read_stored(folder / "terms.csv", "ontology", "term", "description", "genes")
+    page.csv(csv, terms)
     if not comparison.genes["up"] + comparison.genes["down"]:
-        page.text("With no differential gene, no gene set can be enriched.")
+        page.text("No gene was differentially expressed, so no gene set can be enriched.")
         return
-    passed = terms.loc[terms["fdr"] < fdr, "ontology"].value_counts()
+    enriched = terms.loc[terms["fdr"] < fdr, "ontology"].value_counts()
     page.text(
-        f"Gene sets were tested for those genes, at FDR under {percent(fdr)}.",
+        f"Gene sets were tested for enrichment in the differentially expressed genes (FDR < {percent(fdr)}).",
         *(
-            f"{title}: {passed.get(title, 0):,} of {counted(own['terms'], 'set')} enriched ({own['chosen']:,} of the"
-            f" genes, in a universe of {own['universe']:,})."
-            for title, own in comparison.genes["ontologies"].items()
+            f"{ontology}: {enriched.get(ontology, 0):,} of {counted(own['terms'], 'set')} enriched"
+            f" ({own['chosen']:,} differentially expressed of {own['universe']:,} background genes)."
+            for ontology, own in comparison.genes["ontologies"].items()
         ),
     )
-    if not (
-        best := {title: own.head(_TERMS) for title, own in terms.query("hits > 0").groupby("ontology", sort=False)}
-    ):
+    best = {ontology: own.head(_TERMS) for ontology, own in terms.query("hits > 0").groupby("ontology", sort=False)}
+    if not best:
         return
-    note = f"The {_TERMS} sets of each ontology with the smallest p. Open circles do not pass the FDR."
-    page.figure(bubble_figure(best, fdr), f"rna gene sets {comparison.slug}", f"Gene sets by {name}.", note)
+    title = f"Gene set enrichment by {comparison.name}."
+    note = sentences(
+        f"For each ontology, the {_TERMS} sets with the smallest p-values are shown.",
+        "Open circles are not significant at the FDR threshold.",
+    )
+    page.figure(bubble_figure(best, fdr), f"rna gene sets {comparison.slug}", title, note)
     groups = [
-        [
-            (
-                "" if place else title,
-                term["description"],
-                f"{term['hits']:.0f} of {term['size']:.0f}",
-                f"{term['hits_up']:.0f}",
-                *_tested(term),
-            )
-            for place, (_, term) in enumerate(own.iterrows())
-        ]
-        for title, own in best.items()
+        [("" if place else ontology, *_term_cells(term)) for place, (_, term) in enumerate(own.iterrows())]
+        for ontology, own in best.items()
     ]
-    columns = ["Differential", "Higher in high", "p", "FDR"]
-    page.table(f"Gene sets by {name}.", ["Ontology", "Set"], columns, groups, csv=csv, open_rows=0)
+    columns = ["Differentially expressed", "Higher in high group", "p", "FDR"]
+    page.table(title, ["Ontology", "Set"], columns, groups, csv=csv, open_rows=0)
 
 
-def _tested(row: pd.Series) -> tuple[str, str]:
-    """Among thousands of tests, "<0.001" would tell no row from the next."""
+def _term_cells(term: pd.Series) -> tuple[str, ...]:
+    return term["description"], f"{term['hits']:.0f} of {term['size']:.0f}", f"{term['hits_up']:.0f}", *_p_and_fdr(term)
+
+
+def _p_and_fdr(row: pd.Series) -> tuple[str, str]:
+    """The p-value and FDR to two significant digits, since "<0.001" would not distinguish the leading rows."""
     return number(row["p"], 2), number(row["fdr"], 2)

@@ -15,18 +15,18 @@ from trigone.rna.comparison import Comparison
 from trigone.rna.report.immune_figures import Infiltration, correlation_figure, infiltration_figure
 from trigone.rna.settings import METHODS
 
-_UNITS = {"cibersort": "Share of immune cells", "timer": "Score", "quantiseq": "Share of all cells"}
+_UNITS = {"cibersort": "Proportion of immune cells", "timer": "Score", "quantiseq": "Proportion of all cells"}
 _MEANINGS = {
-    "cibersort": "shares of the immune cells",
-    "timer": "scores that depend on the other samples, not shares",
-    "quantiseq": "shares of all cells",
+    "cibersort": "proportions of the immune cells",
+    "timer": "scores that are not proportions and depend on the other samples",
+    "quantiseq": "proportions of all cells",
 }
 _MARKERS, _PAIRS = 24, 30  # on the page
 
 
 @dataclass
 class Immune:
-    """`methods` has the summary of each method's step."""
+    """Adds the immune estimates to a report. `methods` has the summary of each deconvolution method's step."""
 
     page: Document
     folder: Path
@@ -36,93 +36,107 @@ class Immune:
     _differences: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def add_estimates(self, *, compared: bool) -> None:
-        told = []
+        parts = []
         for method, found in self.methods.items():
             self.page.csv(f"rna_{method}", read_stored(self.folder / f"{method}.csv", "patient"))
             matched = f"{found['used']:,} of {counted(found['listed'], 'signature gene')}"
-            told.append(f"{METHODS[method]}’s method used {matched}, and gives {_MEANINGS[method]}.")
+            parts.append(f"The {METHODS[method]} method used {matched}, and gives {_MEANINGS[method]}.")
             if "weak" in found:
                 self.page.csv(f"rna_{method}_fit", read_stored(self.folder / f"{method}_fit.csv", "patient"))
-                weak = f"Its fit is no better than chance (p ≥ 0.05) in {counted(found['weak'], 'patient')}, kept here."
-                told += when(found["weak"], weak)
-        self.page.text(*told)
+                if found["weak"]:
+                    parts.append(
+                        f"Its fit was no better than chance (p ≥ 0.05) in {counted(found['weak'], 'patient')}."
+                    )
+                    parts.append("No patient was excluded for this reason.")
+        self.page.text(*parts)
         if self.methods and compared:
             self._differences = read_stored(self.folder / "differences.csv", "groups", "method", "cell_type", "note")
             self.page.csv("rna_immune_differences", self._differences)
 
     def add_differences(self, comparison: Comparison) -> None:
         name, page = comparison.name, self.page
-        if self._differences.empty or (table := self._differences[self._differences["groups"] == name]).empty:
+        if self._differences.empty:
+            return
+        table = self._differences[self._differences["groups"] == name]
+        if table.empty:
             return
         if table["p"].isna().all():
             page.text(f"Differences in immune cells are {table['note'].iloc[0]}.", style="note")
             return
         methods = dict(list(table.groupby("method", sort=False)))
         page.text(
-            f"Immune estimates were compared at FDR under {percent(self.fdr)}.", *map(self._found, methods.items())
+            f"Immune estimates were compared between the groups (FDR < {percent(self.fdr)}).",
+            *(self._finding(key, own) for key, own in methods.items()),
         )
         groups = read_stored(self.folder / "groups.csv", "groups", "patient", "group").set_index("patient")
         shown = {METHODS[key]: Infiltration(self._ranks(key), own, _UNITS[key]) for key, own in methods.items()}
-        lead = table.loc[table["p"].idxmin()]
-        order = shown[method := METHODS[lead["method"]]].ranks[lead["cell_type"]].sort_values(kind="stable").index
+        strongest = table.loc[table["p"].idxmin()]
+        method, cell_type = METHODS[strongest["method"]], strongest["cell_type"]
+        order = shown[method].ranks[cell_type].sort_values(kind="stable").index
         figure = infiltration_figure(
             shown, groups.loc[groups["groups"] == name, "group"].reindex(order).dropna(), self.fdr
         )
-        columns_are = f"Each column is a patient, ordered within their group by {lead['cell_type']} ({method})."
+        columns_are = f"Each column is a patient, ordered within their group by {cell_type} ({method})."
         note = sentences(columns_are, *self._within("Ranks and tests"))
         page.figure(figure, f"rna immune {comparison.slug}", f"Immune cells by {name}.", note)
         rows = [
             [("" if place else METHODS[key], *_difference(row)) for place, (_, row) in enumerate(own.iterrows())]
             for key, own in methods.items()
         ]
-        labels, columns = ["Method", "Cell type"], ["Low", "High", "High exceeds low", "p", "FDR"]
-        note = "Values are median (quartiles). “High exceeds low” is the chance of that for two patients, one of each."
+        labels, columns = ["Method", "Cell type"], ["Low", "High", "P(high > low)", "p", "FDR"]
+        note = sentences(
+            "Values are median (quartiles). P(high > low) is the probability that a patient in the high group has a",
+            "higher value than a patient in the low group.",
+        )
         page.table(
             f"Immune cells by {name}.", labels, columns, rows, csv="rna_immune_differences", note=note, open_rows=0
         )
 
     def add_correlations(self) -> None:
-        page, table = (
-            self.page,
-            read_stored(self.folder / "correlations.csv", "method", "biomarker", "cell_type", "note"),
-        )
+        page = self.page
+        table = read_stored(self.folder / "correlations.csv", "method", "biomarker", "cell_type", "note")
         page.section("Biomarkers and immune cells", level=3)
         page.csv("rna_correlations", table)
-        if (tested := table.dropna(subset="p").sort_values("p", kind="stable")).empty:
+        tested = table.dropna(subset="p").sort_values("p", kind="stable")
+        if tested.empty:
             page.text(f"The correlations are {table['note'].iloc[0]}.", style="note")
             return
         passed = tested[tested["fdr"] < self.fdr]
         pairs = f"{counted(len(tested), 'pair')} of a biomarker and an immune estimate"
-        page.text(f"Of {pairs}, {len(passed):,} correlate at FDR under {percent(self.fdr)}.")
+        page.text(f"Of {pairs}, {len(passed):,} showed a significant correlation (FDR < {percent(self.fdr)}).")
         shown = table[table["biomarker"].isin(tested["biomarker"].unique()[:_MARKERS])]
         grids = {
             METHODS[key]: (_grid(own, "rho"), _grid(own, "fdr") < self.fdr)
             for key, own in shown.groupby("method", sort=False)
         }
         note = sentences(
-            "Correlations that pass the FDR are marked, and grey is not estimable.",
+            "Correlations that are significant at the FDR threshold are marked. Grey means not estimable.",
             *self._within("Ranks"),
             *when(
-                tested["biomarker"].nunique() > _MARKERS, f"These are the {_MARKERS} biomarkers with the smallest p."
+                tested["biomarker"].nunique() > _MARKERS,
+                f"The {_MARKERS} biomarkers with the smallest p-values are shown.",
             ),
         )
-        page.figure(correlation_figure(grids), "rna correlations", "Biomarkers against immune estimates.", note)
-        if rows := [[_correlation(row)] for _, row in passed.head(_PAIRS).iterrows()]:
+        title = "Correlations between biomarkers and immune estimates."
+        page.figure(correlation_figure(grids), "rna correlations", title, note)
+        rows = [[_correlation(row)] for _, row in passed.head(_PAIRS).iterrows()]
+        if rows:
             labels, columns = ["Biomarker", "Cell type", "Method"], ["Patients", "ρ", "p", "FDR"]
-            page.table("The surest correlations.", labels, columns, rows, csv="rna_correlations", open_rows=8)
+            page.table("The most significant correlations.", labels, columns, rows, csv="rna_correlations", open_rows=8)
 
-    def _found(self, method: tuple[str, pd.DataFrame]) -> str:
-        key, table = method
-        passed = table[table["fdr"] < self.fdr]
-        sides = {"higher": passed[passed["higher"] > 0.5], "lower": passed[passed["higher"] < 0.5]}
-        told = [f"{word} in {listed(own['cell_type'], 12)}" for word, own in sides.items() if len(own)]
-        return f"{METHODS[key]}: {'the high group is ' + ', and '.join(told) if told else 'no difference'}."
+    def _finding(self, method: str, table: pd.DataFrame) -> str:
+        significant = table[table["fdr"] < self.fdr]
+        sides = {"higher": significant[significant["higher"] > 0.5], "lower": significant[significant["higher"] < 0.5]}
+        parts = [f"{word} estimates for {listed(own['cell_type'], 12)}" for word, own in sides.items() if len(own)]
+        if not parts:
+            return f"With {METHODS[method]}, no difference was significant."
+        return f"With {METHODS[method]}, the high group had {', and '.join(parts)}."
 
     def _ranks(self, method: str) -> pd.DataFrame:
         return read_stored(self.folder / f"{method}_ranks.csv", "patient").set_index("patient")
 
     def _within(self, what: str) -> list[str]:
-        return when(self.strata, f"{what} are within each {listed(self.strata)}.")
+        return when(self.strata, f"{what} were calculated within each {listed(self.strata)}.")
 
 
 def _difference(row: pd.Series) -> tuple[str, ...]:

@@ -32,14 +32,18 @@ class Infiltration(NamedTuple):
 def infiltration_figure(methods: Mapping[str, Infiltration], groups: pd.Series, fdr: float) -> Figure:
     """For each method, every patient's rank in each cell type, then each group's quartiles, then the FDR."""
     height = sum(_ROW * len(each.differences) + 0.52 for each in methods.values()) + 0.62
-    figure, top = blank(height), height - 0.2
-    shade, members = ScalarMappable(Normalize(-0.5, 0.5), "PuOr_r"), {s: groups.index[groups == s] for s in _SIDES}
+    figure = blank(height)
+    top = height - 0.2
+    shade = ScalarMappable(Normalize(-0.5, 0.5), "PuOr_r")
+    members = {side: groups.index[groups == side] for side in _SIDES}
     for title, (ranks, differences, unit) in methods.items():
         write(figure, 0.05, top - 0.06, title, weight="bold", size=8.5)
-        top -= (tall := _ROW * len(differences)) + 0.52
+        tall = _ROW * len(differences)
+        top -= tall + 0.52
         left, bottom = _LEFT, top + 0.4
         for side, patients in members.items():
-            axes = place(figure, left, bottom, wide := 3.0 * len(patients) / len(groups), tall)
+            wide = 3.0 * len(patients) / len(groups)
+            axes = place(figure, left, bottom, wide, tall)
             _heat(axes, ranks.reindex(patients).T, shade, names=side == "low")
             _band(figure, left, bottom + tall + 0.04, wide, side, len(patients) if title == next(iter(methods)) else 0)
             left += wide + 0.05
@@ -80,10 +84,11 @@ def _quartiles(axes: Axes, differences: pd.DataFrame, unit: str) -> None:
     axes.set(ylim=(len(differences) - 0.5, -0.5), yticks=[], xlim=(0, None))
     axes.set_xlabel(unit, labelpad=1.5)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    if OTHER in set(differences["cell_type"]):  # most cells are those, which would squeeze the rest against zero
+    if OTHER in set(differences["cell_type"]):  # it is most cells, so on a linear axis the rest would be near 0
         axes.set_xscale("function", functions=(lambda x: np.sign(x) * np.abs(x) ** 0.5, lambda x: x * np.abs(x)))
-        axes.set_xticks(ticks := [0, 0.02, 0.1, 0.25, 0.5, 1], [f"{tick:g}" for tick in ticks])
-        axes.set(xlim=(0, 1), xlabel=f"{unit} (square-root axis)")
+        ticks = [0, 0.02, 0.1, 0.25, 0.5, 1]
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set(xlim=(0, 1), xlabel=f"{unit} (√ scale)")
     axes.spines["left"].set_color(GREY)
 
 
@@ -100,12 +105,14 @@ def correlation_figure(methods: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]])
     head = 0.045 * max(map(len, markers)) + 0.16
     wide = min(0.45 * len(markers), WIDTH - _LEFT - head)
     height = sum(_ROW * len(rho) + 0.24 for rho, _ in methods.values()) + head + 0.4
-    figure, top = blank(height, _LEFT + max(wide + head, 1.9)), height - head + 0.2
+    figure = blank(height, _LEFT + max(wide + head, 1.9))
+    top = height - head + 0.2
     shade = ScalarMappable(Normalize(-1, 1), "RdBu_r")
     for title, (rho, passed) in methods.items():
         write(figure, 0.05, top - 0.19, title, weight="bold", size=8.5)
         top -= _ROW * len(rho) + 0.24
-        _heat(axes := place(figure, _LEFT, top, wide, _ROW * len(rho)), rho, shade)
+        axes = place(figure, _LEFT, top, wide, _ROW * len(rho))
+        _heat(axes, rho, shade)
         for row, column in np.argwhere(passed.to_numpy(bool)):
             value = rho.iloc[row, column]
             text = f"{value:.2f}".replace("-", "−") if len(markers) <= 14 else "•"

@@ -16,11 +16,13 @@ from trigone.rna.steps.samples import ExpressionFiles, read_expression
 
 def check_expression(*, progress: Progress, files: ExpressionFiles, settings: RnaSettings, folder: Path) -> list[str]:
     """Read every file, and try each method on a few patients. Returns notes."""
-    read, trials, problems = read_expression(files, progress), list[Callable[[], object]](), list[str]()
-    few = read.samples.query("reason == ''").set_index("patient", drop=False)["patient"].head(5)
+    read = read_expression(files, progress)
+    trials: list[Callable[[], object]] = []
+    problems: list[str] = []
+    first_patients = read.samples.query("reason == ''").set_index("patient", drop=False)["patient"].head(5)
     for method in settings.methods.values():
         quick = method.model_copy(update={"permutations": 0}) if isinstance(method, CibersortSettings) else method
-        trials.append(partial(deconvolve, read.matrices["tpm"].of(few), quick, folder, 0, progress))
+        trials.append(partial(deconvolve, read.matrices["tpm"].of(first_patients), quick, folder, 0, progress))
     trials += [
         partial(read_ontologies, [folder / name], read.matrices["counts"].symbols) for name in settings.gene_sets
     ]
@@ -29,6 +31,7 @@ def check_expression(*, progress: Progress, files: ExpressionFiles, settings: Rn
             trial()
     raise_if_problems(problems)
     reasons = Counter(read.samples["reason"])
-    used, left = reasons.pop(""), [f"{reason[0].lower()}{reason[1:]} ({count:,})" for reason, count in reasons.items()]
-    unused = f" Samples left out: {listed(left)}." if left else ""
+    used = reasons.pop("")
+    excluded = [f"{reason[0].lower()}{reason[1:]} ({count:,})" for reason, count in reasons.items()]
+    unused = f" Samples excluded: {listed(excluded)}." if excluded else ""
     return [f"{used:,} of {counted(len(files.patients), 'patient')} have gene expression.{unused}", *read.notes]

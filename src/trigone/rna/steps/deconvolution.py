@@ -1,4 +1,4 @@
-"""Immune cells from stored TPM, and how they go with groups and biomarkers."""
+"""Steps that estimate immune cells from stored TPM, and test the estimates against groups and biomarkers."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -36,8 +36,8 @@ def store_estimates(
 def deconvolve(tpm: Matrix, settings: MethodSettings, folder: Path, seed: int, progress: Progress) -> Deconvolution:
     first, *others = (folder / name for name in settings.files)
     table = read_matrix(first, average_repeats=True)
-    lists = [read_gene_list(path) for path in others[0 if isinstance(settings, TimerSettings) else 1 :]]
-    listed = [gene for genes in lists for gene in genes]
+    gene_lists = others if isinstance(settings, TimerSettings) else others[1:]  # quanTIseq's first is its scaling
+    listed = [gene for path in gene_lists for gene in read_gene_list(path)]
     profiles = _named(table, listed or [*tpm.symbols, *tpm.symbols.index])
     values = _named(tpm, profiles.index)
     try:
@@ -64,7 +64,8 @@ def store_differences(
     for done, (method, table) in enumerate(_estimates(estimates).items(), 1):
         write_table(centred_ranks(table, strata).reset_index(), out / f"{method}_ranks.csv")
         for name, members in groups.items():
-            tables.append(_led(rna.compare_estimates(table, members, strata), groups=name, method=method))
+            compared = rna.compare_estimates(table, members, strata)
+            tables.append(_with_leading_columns(compared, groups=name, method=method))
         progress("Comparing immune cells", done, len(estimates))
     write_table(pd.concat(tables), out / "differences.csv")
     rows = [(name, *pair) for name, members in groups.items() for pair in members.items()]
@@ -77,7 +78,7 @@ def store_correlations(
 ) -> dict:
     """Write `correlations.csv`."""
     tables = [
-        _led(rna.correlate_estimates(table, biomarkers, strata, progress=progress), method=method)
+        _with_leading_columns(rna.correlate_estimates(table, biomarkers, strata, progress=progress), method=method)
         for method, table in _estimates(estimates).items()
     ]
     write_table(pd.concat(tables), out / "correlations.csv")
@@ -88,5 +89,5 @@ def _estimates(paths: Sequence[Path]) -> dict[str, pd.DataFrame]:
     return {path.stem: read_stored(path, "patient").set_index("patient") for path in paths}
 
 
-def _led(table: pd.DataFrame, **keys: str) -> pd.DataFrame:
+def _with_leading_columns(table: pd.DataFrame, **keys: str) -> pd.DataFrame:
     return table.assign(**keys)[[*keys, *table]]

@@ -1,4 +1,4 @@
-"""The genes that differ between two groups, and the gene sets that they crowd."""
+"""Steps that test genes for differential expression, and gene sets for enrichment."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from trigone.io.table import write_table
 from trigone.rna.differential import directions
 from trigone.rna.genes import best_names, gene_keys, why_unmatched
 
-_LEAST_OVERLAP = 0.25  # of the file's genes or of the matrix's, whichever are fewer
+_MIN_OVERLAP = 0.25  # of the file's genes or of the matrix's, whichever are fewer
 
 
 def store_tests(*, out: Path, progress: Progress, counts: Path, groups: pd.Series, covariates: pd.DataFrame) -> dict:
@@ -45,7 +45,8 @@ def store_calls(
     genes = read_stored(tests, "gene", "symbol").set_index("gene")
     genes["direction"] = directions(genes, fdr, min_log2_fold)
     write_table(genes.reset_index(), out / "genes.csv")
-    symbols, tables, ontologies = load_matrix(counts).symbols, [], {}
+    symbols = load_matrix(counts).symbols
+    tables, ontologies = [], {}
     for title, sets in read_ontologies(gene_sets, symbols).items():
         names = best_names(genes["symbol"], _members(sets))
         found = rna.enrichment(names[genes["direction"] != ""], sets, names if universe == "tested" else None)
@@ -67,7 +68,8 @@ def read_ontologies(paths: Sequence[Path], symbols: pd.Series) -> dict[str, list
         ontologies = read_gmt(path)
         wanted = gene_keys(sorted(set().union(*map(_members, ontologies.values())))).unique()
         measured = gene_keys(best_names(symbols, wanted)).unique()
-        if (shared := wanted.isin(measured).sum()) < _LEAST_OVERLAP * min(len(wanted), len(measured)):
+        shared = wanted.isin(measured).sum()
+        if shared < _MIN_OVERLAP * min(len(wanted), len(measured)):
             raise InputError(
                 f"{path.name}: only {shared:,} of its {len(wanted):,} genes are in the expression matrix. "
                 f"{why_unmatched(measured, wanted.difference(measured))}"

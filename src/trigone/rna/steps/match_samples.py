@@ -1,4 +1,4 @@
-"""Whose each sequenced sample is, and why any cannot be used."""
+"""Matching sequenced samples to patients, with a reason for each sample that cannot be used."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -16,7 +16,7 @@ _NUMBERED_PATIENT = re.compile(r"(p|pt|patient|case)?[-_. ]?\d", re.IGNORECASE)
 
 
 def by_name(samples: Sequence[str], recorded: Collection[str]) -> pd.DataFrame:
-    """A row for each of `samples`, with the patient whom its name holds."""
+    """A row for each of `samples`, with the patient whose identifier is in the sample's name."""
     names = [_REPEAT.sub("", sample) for sample in samples]
     linked = link_files([f"{name}.x" for name in names], sorted(recorded))  # so that no ending is taken for a suffix
 
@@ -30,17 +30,15 @@ def by_name(samples: Sequence[str], recorded: Collection[str]) -> pd.DataFrame:
 
 
 def by_table(samples: Sequence[str], table: pd.DataFrame, source: str, recorded: Collection[str]) -> pd.DataFrame:
-    """A row for each of `samples`, as the table of `read_samples` has it."""
+    """A row for each of `samples`, with the patient and details given in a table from `read_samples`."""
     table = table.drop(columns="file").drop_duplicates()
     raise_if_problems(
         f'{at_row(source, row)}: the sample "{name}" is in an earlier row too, with other values. Keep one.'
         for row, name in table["sample"][table["sample"].duplicated()].items()
     )
-    rows, sample_of, patient_of = (
-        dict(zip(table["sample"], table.index, strict=True)),
-        _finder(table["sample"]),
-        _finder(recorded),
-    )
+    rows = dict(zip(table["sample"], table.index, strict=True))
+    sample_of = _finder(table["sample"])
+    patient_of = _finder(recorded)
 
     def describe(sample: str) -> tuple[str, str, bool, str]:
         if not (listed := sample_of(_REPEAT.sub("", sample))):
@@ -58,8 +56,12 @@ def by_table(samples: Sequence[str], table: pd.DataFrame, source: str, recorded:
 
 
 def _finder(names: Collection[str]) -> Callable[[str], str]:
-    """Finds a name as it is, or else the only one that differs just in case and separators, as R rewrites them."""
-    exact, alike = set(names), dict[tuple[str, ...], str]()
+    """A function that finds a name among `names`, or returns "".
+
+    Failing an exact match, it takes the only name that differs just in case and separators, which R rewrites.
+    """
+    exact = set(names)
+    alike: dict[tuple[str, ...], str] = {}
     for name in exact:
         alike[_parts(name)] = "" if _parts(name) in alike else name
     return lambda name: name if name in exact else alike.get(_parts(name), "")

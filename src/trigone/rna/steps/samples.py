@@ -29,14 +29,14 @@ class ExpressionFiles:
     paths: Mapping[str, Path]  # by setting: counts, tpm, gdc, samples, symbols
     estimated: bool
     patients: frozenset[str]  # those who are analysed
-    recorded: frozenset[str]  # with those whom the study leaves out
+    recorded: frozenset[str]  # those, and the patients whom the study excludes
 
     key_fields: ClassVar[KeyFields] = ("paths", "estimated", "patients", "recorded")
 
 
 @dataclass(frozen=True)
 class ExpressionData:
-    """`matrices` has "counts", "tpm" or both, by patient. `samples` has the `reason` why each unused one is."""
+    """`matrices` has "counts", "tpm" or both, by patient. `samples` gives the `reason` for each exclusion."""
 
     matrices: dict[str, Matrix]
     samples: pd.DataFrame
@@ -63,51 +63,58 @@ def read_expression(files: ExpressionFiles, progress: Progress) -> ExpressionDat
     first = next(iter(read.matrices.values()))
     samples = read.samples.assign(reads=read.samples["sample"].map(first.values.sum()))
     samples["reason"] = choose_samples(samples)
-    if (chosen := samples[samples["reason"] == ""].set_index("patient")["sample"].sort_index()).empty:
+    chosen = samples[samples["reason"] == ""].set_index("patient")["sample"].sort_index()
+    if chosen.empty:
         raise InputError("The samples of the study's patients have no reads. Check the expression files.")
     symbols = read_symbols(files.paths["symbols"]) if "symbols" in files.paths else {}
-    matrices, notes = {}, list(read.notes)
+    matrices = {}
+    notes = list(read.notes)
     for kind in list(read.matrices):
-        source, matrix = files.paths.get(kind, files.paths.get("gdc", Path())).name, read.matrices.pop(kind)
+        source = files.paths.get(kind, files.paths.get("gdc", Path())).name
+        matrix = read.matrices.pop(kind)
         if lacking := [sample for sample in chosen if sample not in matrix.values]:
             raise InputError(f"{source} lacks {quoted(lacking, 3)}. Give counts and TPM the same samples and names.")
         matrices[kind] = matrix = _with_symbols(matrix.of(chosen), symbols)
-        raise_if_problems(_twins(source, matrix.values))
+        raise_if_problems(_duplicate_samples(source, matrix.values))
         if matrix.repeated and "gdc" not in files.paths:
             notes.append(f"In {source}, {counted(matrix.repeated, 'row')} repeated a gene and added to its values.")
     return ExpressionData(matrices, samples, notes)
 
 
 def _from_gdc(files: ExpressionFiles, progress: Progress) -> ExpressionData:
-    folder, source = files.paths["gdc"], files.paths["samples"].name
+    folder = files.paths["gdc"]
+    source = files.paths["samples"].name
     sheet = read_sample_sheet(files.paths["samples"])
-    samples = _of_the_study(by_table(list(sheet["sample"]), sheet, source, files.recorded), files, source)
+    samples = _restrict_to_study(by_table(list(sheet["sample"]), sheet, source, files.recorded), files, source)
     wanted = sheet[(samples["reason"] == "").to_numpy()]
     counts, tpm = read_star_counts(folder, dict(zip(wanted["sample"], wanted["file"], strict=True)), progress)
-    strays = star_files(folder).keys() - set(sheet["file"])
-    notes = [f"{source} does not list {counted(len(strays), 'file')} of {folder.name}."] if strays else []
+    unlisted = star_files(folder).keys() - set(sheet["file"])
+    notes = [f"{source} does not list {counted(len(unlisted), 'file')} of {folder.name}."] if unlisted else []
     return ExpressionData({"counts": counts, "tpm": tpm}, samples, notes)
 
 
 def _from_matrices(files: ExpressionFiles, progress: Progress) -> ExpressionData:
     paths = {kind: files.paths[kind] for kind in ("counts", "tpm") if kind in files.paths}
-    matrices, problems = {}, list[str]()
+    matrices = {}
+    problems: list[str] = []
     for kind, path in paths.items():
         with collect_problems(problems):
             matrices[kind] = _checked_matrix(kind, path, files, progress)
     raise_if_problems(problems)
     first = next(iter(paths))
-    names, table = list(matrices[first].values), files.paths.get("samples")
-    found = (
-        by_table(names, read_samples(table), table.name, files.recorded) if table else by_name(names, files.recorded)
-    )
-    return ExpressionData(matrices, _of_the_study(found, files, paths[first].name), [])
+    names = list(matrices[first].values)
+    if table := files.paths.get("samples"):
+        found = by_table(names, read_samples(table), table.name, files.recorded)
+    else:
+        found = by_name(names, files.recorded)
+    return ExpressionData(matrices, _restrict_to_study(found, files, paths[first].name), [])
 
 
 def _checked_matrix(kind: str, path: Path, files: ExpressionFiles, progress: Progress) -> Matrix:
     matrix = read_matrix(path, progress=progress)
-    if (by_name(list(matrix.values.index[:200]), files.recorded)["patient"].str.contains(r"\D")).mean() > 0.5:
-        raise InputError(f"{path.name} has patients down and genes across. Transpose it, so that each row is a gene.")
+    patients_in_rows = by_name(list(matrix.values.index[:200]), files.recorded)["patient"]
+    if patients_in_rows.str.contains(r"\D").mean() > 0.5:
+        raise InputError(f"{path.name} has a row for each patient. Transpose it, so that each row is a gene.")
     if kind == "counts":
         check_counts(matrix.values, path.name, estimated=files.estimated)
     else:
@@ -115,16 +122,16 @@ def _checked_matrix(kind: str, path: Path, files: ExpressionFiles, progress: Pro
     return matrix
 
 
-def _of_the_study(samples: pd.DataFrame, files: ExpressionFiles, source: str) -> pd.DataFrame:
-    """`samples` with a reason for those of patients who are left out. None that can be used is refused."""
+def _restrict_to_study(samples: pd.DataFrame, files: ExpressionFiles, source: str) -> pd.DataFrame:
+    """`samples`, with a reason added for those of excluded patients. Raises if no sample can be used."""
     if samples["reason"].isin([UNLISTED, UNMATCHED]).all():
         raise InputError(
             f"No sample of {source} (such as {quoted(samples['sample'][:1])}) matches a patient of the study (such as "
             f"{quoted(sorted(files.recorded)[:1])}). Spell them alike, or pair them in a table with the columns sample "
             "and patient, which `samples` names."
         )
-    gone = (samples["reason"] == "") & ~samples["patient"].isin(files.patients)
-    samples = samples.assign(reason=samples["reason"].mask(gone, "The patient is left out of the study"))
+    excluded = (samples["reason"] == "") & ~samples["patient"].isin(files.patients)
+    samples = samples.assign(reason=samples["reason"].mask(excluded, "The patient is left out of the study"))
     if (samples["reason"] != "").all():
         raise InputError(f"No sample of {source} can be used: {quoted(samples['reason'].unique())}.")
     return samples
@@ -135,7 +142,7 @@ def _with_symbols(matrix: Matrix, symbols: Mapping[str, str]) -> Matrix:
     return replace(matrix, symbols=pd.Series(named, matrix.symbols.index, dtype=object))
 
 
-def _twins(source: str, values: pd.DataFrame) -> Iterator[str]:
+def _duplicate_samples(source: str, values: pd.DataFrame) -> Iterator[str]:
     first_with: dict[int, str] = {}
     for patient, column in values.items():
         if (other := first_with.setdefault(hash(column.to_numpy().tobytes()), patient)) != patient:
