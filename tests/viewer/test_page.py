@@ -90,7 +90,7 @@ def test_regions_buds_and_channels(page, section):
     page.open(
         "section", x := round(bud["x_um"]), y := round(bud["y_um"]), 200, "overlay=regions&overlay=buds", "Channels"
     )
-    expect(page.legend("Regions")).to_contain_text(f"Tumour core{section.regions()['core'].area / 1e6:.1f}")
+    expect(page.legend("Regions")).to_contain_text(f"Tumour centre{section.regions()['core'].area / 1e6:.1f}")
     page.mouse.move(*page.on_screen(x, y))
     expect(page.locator("#readout")).to_have_text("Bud with 1 nucleus")
     for marker in ("PanCK", "CD3", "CD8", "PD-L1"):

@@ -31,8 +31,8 @@ from trigone.pipeline.failures import keep_traceback
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _ON_A_STUDY = demo.demo, init.init, check.check, run.run, status.status, predict.predict, view.view, export.export
-_WITHOUT_ONE = segment.segment, cells.cells, score.score, annotate.annotate
-for command in (*_ON_A_STUDY, *_WITHOUT_ONE):
+_WITHOUT_A_STUDY = segment.segment, cells.cells, score.score, annotate.annotate
+for command in (*_ON_A_STUDY, *_WITHOUT_A_STUDY):
     app.command()(command)
 train.app.command()(train_cells.cells)
 app.add_typer(train.app, name="train")
@@ -60,8 +60,9 @@ def _trigone(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a log's encoding may lack a character of a name
-    for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
-        if signal.getsignal(number) == signal.SIG_DFL:  # end in good order, as Ctrl-C does, so that jobs are cancelled
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            # Exit cleanly, as on Ctrl-C, so that cluster jobs are cancelled.
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="trigone")
@@ -71,8 +72,8 @@ def main() -> None:
 
 
 def _message(error: Exception) -> str:
-    """What stopped the command. Any traceback is in a file that it names."""
-    if not hasattr(error, "__notes__"):  # or else a run has saved it already
+    """The message for the error that stopped the command. It names the file that holds any traceback."""
+    if not hasattr(error, "__notes__"):  # with notes, a run has already saved the traceback
         keep_traceback(error)
     known = expected(error) or f"Trigone met an unexpected error ({type(error).__name__}: {cause(error)})."
     return " ".join([str(known), *getattr(error, "__notes__", ())])

@@ -20,10 +20,12 @@ def annotate(
     model: Annotated[
         str | None, typer.Option(help=f"List this tissue model's hardest tiles instead. {options.MODEL_HELP}")
     ] = None,
-    count: Annotated[int, typer.Option(min=1, help="The most wrong tiles of a slide, and the most unsure.")] = 50,
+    count: Annotated[
+        int, typer.Option(min=1, help="List up to this many misclassified tiles per slide, and as many uncertain ones.")
+    ] = 50,
     sam: Annotated[str, typer.Option(help="The SAM model: a folder or hf:owner/name.")] = DEFAULT_SAM,
     field_um: Annotated[
-        float, typer.Option(min=32, max=32768, help="The width in µm of what SAM sees around a point.")
+        float, typer.Option(min=32, max=32768, help="The width in µm of the area that SAM sees around a point.")
     ] = 1024,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="A class whose boxes stay as drawn. Repeatable.")
@@ -32,10 +34,11 @@ def annotate(
     roles: options.Roles = None,
     device: options.Device = "auto",
 ) -> None:
-    """Outline points and boxes, or list tiles to label next."""
+    """Turn points and boxes into outlines, or list tiles to label next."""
     from trigone.he.annotate.run import TABLE, find_slides
 
-    slides, classes = find_slides(sources, mpp=mpp), options.parse_roles(roles)
+    slides = find_slides(sources, mpp=mpp)
+    classes = options.parse_roles(roles)
     table = shlex.quote(str(out / TABLE))
     with progress_bars() as progress:
         if model:

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ def cells(
     out: Annotated[Path, typer.Option(help="Each image's results go into OUT/<stem>/.")],
     mpp: Mpp = None,
     panel: Annotated[
-        Path | None, typer.Option(help="A table of channel, marker and role. By default the channels' names tell.")
+        Path | None, typer.Option(help="A table of channel, marker and role. Default: inferred from channel names.")
     ] = None,
     nuclear: Annotated[str | None, typer.Option(help="The nuclear channel's name, or its number from 1.")] = None,
     thresholds: Annotated[
@@ -25,19 +26,22 @@ def cells(
         typer.Option("--threshold", metavar="MARKER=VALUE", help="A threshold in the image's own units. Repeatable."),
     ] = None,
     mask: Annotated[
-        Path | None, typer.Option(help=f"Labels of cells found elsewhere, or GeoJSON of the tissue. {_PER_IMAGE}")
+        Path | None,
+        typer.Option(help=f"A label image of cells segmented elsewhere, or GeoJSON of the tissue. {_PER_IMAGE}"),
     ] = None,
     annotations: Annotated[
-        Path | None, typer.Option(help=f"QuPath GeoJSON of the tumour, and of what to leave out. {_PER_IMAGE}")
+        Path | None, typer.Option(help=f"QuPath GeoJSON of the tumour, and of areas to exclude. {_PER_IMAGE}")
     ] = None,
     model: Annotated[str | None, typer.Option(help="A nuclei model, in place of Trigone's.")] = None,
-    epithelium_model: Annotated[str | None, typer.Option(help="A model, in place of the epithelial marker.")] = None,
+    epithelium_model: Annotated[
+        str | None, typer.Option(help="An epithelium model, in place of the epithelial marker.")
+    ] = None,
     device: Device = "auto",
     timeout: Timeout = TIMEOUT_S,
 ) -> None:
     """Find and measure the cells of multiplex images, without a study."""
     if panel and nuclear:
-        raise typer.BadParameter("the panel says which channel is nuclear.", param_hint="--nuclear")
+        raise typer.BadParameter("the panel already names the nuclear channel; give only one.", param_hint="--nuclear")
     given = dict(map(_threshold, thresholds or ()))
     from trigone.mif.settings import MifSettings
     from trigone.mif.standalone import measure_cells
@@ -67,7 +71,8 @@ def cells(
         (done.images, ["image", "cells", "tissue_mm2", "buds", "hotspot", "flags"]),
         (done.thresholds, ["marker", "threshold", "source", "positive"]),
     ):
-        if not (shown := table.filter(columns)).empty:
+        shown = table.filter(columns)
+        if not shown.empty:
             show_table(list(shown.columns), shown.map(_shown).to_numpy().tolist())
             say()
     say(f"Results: {out}. Check each overview.png before relying on a count.")
@@ -77,7 +82,8 @@ def cells(
 def _threshold(text: str) -> tuple[str, float]:
     marker, _, value = text.rpartition("=")
     try:
-        if marker and abs(number := float(value)) < float("inf"):
+        number = float(value)
+        if marker and math.isfinite(number):
             return marker, number
     except ValueError:
         pass
@@ -87,4 +93,7 @@ def _threshold(text: str) -> tuple[str, float]:
 def _shown(value: object) -> object:
     if value is None or value != value:
         return ""
-    return f"{value:.{7 if abs(value) >= 1000 else 3}g}" if isinstance(value, float) else value
+    if not isinstance(value, float):
+        return value
+    digits = 7 if abs(value) >= 1000 else 3
+    return f"{value:.{digits}g}"

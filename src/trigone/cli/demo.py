@@ -10,7 +10,7 @@ from trigone.cli.run import run
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
-    patients: Annotated[int, typer.Option(min=6, max=5000, help="How many to simulate.")] = 120,
+    patients: Annotated[int, typer.Option(min=6, max=5000, help="The number of patients to simulate.")] = 120,
     seed: Seed = 0,
     device: Device = "auto",
 ) -> None:

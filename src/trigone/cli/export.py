@@ -10,7 +10,7 @@ from trigone.cli.output import note, progress_bars, say
 def export(
     study: StudyFolder,
     out: Annotated[
-        Path | None, typer.Option(help="Gets a new folder for each format. [default: results/export]")
+        Path | None, typer.Option(help="Where to create a new folder for each format. [default: results/export]")
     ] = None,
     formats: Annotated[
         list[str] | None,

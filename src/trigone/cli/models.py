@@ -36,25 +36,26 @@ def fetch(
 
 @app.command()
 def distill(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help=f"The teacher. {MODEL_HELP}")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=f"The original model. {MODEL_HELP}")],
     sources: Annotated[
         list[Path], typer.Argument(metavar="SOURCE...", help="Slides, folders or tables of them, or a study.")
     ],
     out: Annotated[Path, typer.Option(help="A new model folder.")],
     held_out: Annotated[
         list[Path] | None,
-        typer.Option(metavar="SOURCE", help="Check on these, in place of a fifth of the patients. Repeatable."),
+        typer.Option(metavar="SOURCE", help="Slides to evaluate on, in place of a fifth of the patients. Repeatable."),
     ] = None,
     work: Annotated[
-        float, typer.Option(min=1, help="Millions of multiply-adds a tile. More is slower, and nearer the teacher.")
+        float,
+        typer.Option(min=1, help="Millions of multiply-adds per tile. More is slower, but closer to the original."),
     ] = Distilling.work,
-    steps: Annotated[int, typer.Option(min=1, help="Steps of training.")] = Distilling.steps,
-    tiles: Annotated[int, typer.Option(min=1, help="The most tiles to learn from.")] = Distilling.tiles,
+    steps: Annotated[int, typer.Option(min=1, help="The number of training steps.")] = Distilling.steps,
+    tiles: Annotated[int, typer.Option(min=1, help="The maximum number of training tiles.")] = Distilling.tiles,
     check_tiles: Annotated[
-        int, typer.Option(min=1, help="About the most held-out tiles to compare the models on.")
+        int, typer.Option(min=1, help="The approximate maximum number of held-out tiles to compare the models on.")
     ] = Distilling.check_tiles,
     from_scratch: Annotated[
-        bool, typer.Option("--from-scratch", help="Never download weights; only a large teacher needs any.")
+        bool, typer.Option("--from-scratch", help="Never download weights; only a large original model needs any.")
     ] = False,
     mpp: Mpp = None,
     tile_um: TileUm = None,
@@ -62,11 +63,11 @@ def distill(
     seed: Seed = 0,
     device: Device = "auto",
 ) -> None:
-    """Train a small, fast student of a tissue model on unlabelled slides."""
+    """Distil a tissue model into a smaller, faster one, using unlabelled slides."""
     from trigone.he.model import find_model
 
     teacher = find_model(model, tile_um=tile_um, roles=parse_roles(roles))
-    say(f"Teacher: {teacher}.")
+    say(f"Original model: {teacher}.")
     from trigone.he.distill.card import class_table, shift_table, summary
     from trigone.study.distill import distill as distill_teacher
 

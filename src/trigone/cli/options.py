@@ -9,13 +9,13 @@ StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The folder w
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786; or local, in spite of [cluster]."),
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786; or local, to ignore [cluster]."),
 ]
 Timeout = Annotated[
     float, typer.Option(min=1, max=1e6, help="Seconds without progress after which an image counts as hung.")
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The seed of everything random.")]
-Mpp = Annotated[float | None, typer.Option(help="The pixel size in µm. It replaces what files state.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The random seed.")]
+Mpp = Annotated[float | None, typer.Option(help="The pixel size in µm. It overrides the size stated in the files.")]
 TileUm = Annotated[float | None, typer.Option(min=16, max=2048, help="The width of the model's tiles in µm.")]
 Roles = Annotated[
     list[str] | None,
@@ -32,7 +32,7 @@ SourcePaths = Annotated[
 SlidePattern = Annotated[
     str | None, typer.Option(help="A regular expression that finds the slide or patient in a file's name.")
 ]
-TilesPerClass = Annotated[int, typer.Option(min=1, help="The most tiles of one class to take from one slide.")]
+TilesPerClass = Annotated[int, typer.Option(min=1, help="The maximum number of tiles per class and slide.")]
 MODEL_HELP = "A model folder, hf:owner/name, or a name from `trigone models list`."
 
 

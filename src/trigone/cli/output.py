@@ -30,11 +30,11 @@ def note(text: str) -> None:
     _labelled("Note:", "yellow", text)
 
 
-def brief_notes(notes: Sequence[str]) -> None:
-    brief = [textwrap.shorten(line, 200, placeholder=" …") for line in notes[:10]]
-    for line in brief:
+def shortened_notes(notes: Sequence[str]) -> None:
+    shortened = [textwrap.shorten(line, 200, placeholder=" …") for line in notes[:10]]
+    for line in shortened:
         note(line)
-    if brief != list(notes):
+    if shortened != list(notes):
         note("`trigone check` gives every note in full.")
 
 
@@ -56,7 +56,7 @@ def number(value: float) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar with the time left for each task under way. Into a log, a line now and then instead."""
+    """A bar with the time left for each task under way. Without a terminal, a line every 30 seconds instead."""
     from rich import progress
     from rich.console import Console
 

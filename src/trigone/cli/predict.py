@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from trigone.cli.options import Device, Scheduler, Timeout
-from trigone.cli.output import brief_notes, fail, progress_bars, say
+from trigone.cli.output import fail, progress_bars, say, shortened_notes
 from trigone.core.progress import TIMEOUT_S
 
 
@@ -15,14 +15,14 @@ def predict(
     scheduler: Scheduler = None,
     timeout: Timeout = TIMEOUT_S,
 ) -> None:
-    """Predict new patients with a frozen model, and validate it."""
+    """Apply a frozen model to new patients, and validate it if they have outcomes."""
     from trigone.api import Study
 
     with progress_bars() as progress:
         predicted = Study(study).predict(
             model, device=device, scheduler=scheduler, timeout_s=timeout, progress=progress
         )
-    brief_notes(predicted.notes)
+    shortened_notes(predicted.notes)
     for image, reason in predicted.failed.items():
         fail(f"{image} is excluded: {reason}")
     for line in predicted.findings:

@@ -1,17 +1,17 @@
 import typer
 
 from trigone.cli.options import Device, Scheduler, StudyFolder, Timeout
-from trigone.cli.output import brief_notes, fail, progress_bars, say
+from trigone.cli.output import fail, progress_bars, say, shortened_notes
 from trigone.core.progress import TIMEOUT_S
 
 
 def run(study: StudyFolder, device: Device = "auto", scheduler: Scheduler = None, timeout: Timeout = TIMEOUT_S) -> None:
-    """Do whatever is out of date, through to the report."""
+    """Run every step that is out of date, and write the report."""
     from trigone.api import Study
 
     with progress_bars() as progress:
         ran = Study(study).run(device=device, scheduler=scheduler, timeout_s=timeout, progress=progress)
-    brief_notes(ran.notes)
+    shortened_notes(ran.notes)
     for image, reason in ran.failed.items():
         fail(f"{image} is excluded: {reason}")
     for line in ran.findings:

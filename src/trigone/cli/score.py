@@ -26,7 +26,8 @@ def score(
     from trigone.he.train.read_tiles import Sources
     from trigone.he.train.run import score_tissue
 
-    found, labelled = find_model(model), Sources(sources, mpp, slide_pattern, tiles_per_class)
+    found = find_model(model)
+    labelled = Sources(sources, mpp, slide_pattern, tiles_per_class)
     say(f"Model: {found}.")
     with progress_bars() as progress:
         scored = score_tissue(
@@ -40,7 +41,7 @@ def show_scores(scored: "Scored") -> None:
     if scores := scored.scores:
         rows = scores.classes.itertuples()
         show_table(
-            ["class", "tiles", "AUC", "low", "high", "recall"],
+            ["class", "tiles", "AUC", "CI low", "CI high", "recall"],
             ((row.Index, row.tiles, *map(number, (row.auc, row.low, row.high, row.recall))) for row in rows),
         )
         say(f"Balanced accuracy: {scores.balanced_accuracy:.1%}.")

@@ -19,7 +19,7 @@ def tissue(
         Literal["quick", "paper"], typer.Option(help="ResNet-18 in minutes, or the paper's ResNeXt-50.")
     ] = "quick",
     trained_on: Annotated[
-        str | None, typer.Option(help="What the data are, in words that every output repeats.")
+        str | None, typer.Option(help="A description of the training data, which every output repeats.")
     ] = None,
     mpp: options.Mpp = None,
     tile_um: options.TileUm = None,
@@ -29,9 +29,11 @@ def tissue(
     ] = None,
     slide_pattern: options.SlidePattern = None,
     tiles_per_class: options.TilesPerClass = 500,
-    folds: Annotated[int | None, typer.Option(min=2, help="Cross-validate, then train on every tile.")] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Cross-validate in this many folds, then train on every tile.")
+    ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Repeats of the cross-validation.")] = 1,
-    epochs: Annotated[int | None, typer.Option(min=1, help="In place of the preset's.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="The number of epochs, in place of the preset's.")] = None,
     architecture: Annotated[str | None, typer.Option(help="Any timm classifier, in place of the preset's.")] = None,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Start from random weights; needs no network.")
@@ -45,20 +47,21 @@ def tissue(
     from trigone.he.train.read_tiles import Sources
     from trigone.he.train.run import train_tissue
 
-    recipe, classes = PRESETS[preset], options.parse_roles(roles)
-    recipe = replace(
-        recipe,
-        architecture=architecture or recipe.architecture,
+    training = PRESETS[preset]
+    classes = options.parse_roles(roles)
+    training = replace(
+        training,
+        architecture=architecture or training.architecture,
         pretrained=not from_scratch,
-        rare=(*recipe.rare, *class_names(rare or [], classes)),
+        rare=(*training.rare, *class_names(rare or [], classes)),
     )
     if epochs:
-        recipe = replace(recipe, epochs=epochs, step_range=None)
+        training = replace(training, epochs=epochs, step_range=None)
     with progress_bars() as progress:
         scored = train_tissue(
             Sources(sources, mpp, slide_pattern, tiles_per_class),
             out,
-            recipe,
+            training,
             tile_um=tile_um,
             roles=classes,
             trained_on=trained_on,

@@ -17,25 +17,27 @@ def cells(
         ),
     ],
     out: Annotated[Path, typer.Option(help="A new model folder.")],
-    target: Annotated[Literal["nuclei", "epithelium"], typer.Option(help="What the outlines are of.")] = "nuclei",
+    target: Annotated[Literal["nuclei", "epithelium"], typer.Option(help="What the outlines mark.")] = "nuclei",
     channels: Annotated[
         list[str] | None,
         typer.Option("--channel", help="The nuclear stain, or a marker that shows epithelium. Repeatable."),
     ] = None,
     model: Annotated[str | None, typer.Option(help="The nuclei model to start from, in place of Trigone's.")] = None,
     trained_on: Annotated[
-        str | None, typer.Option(help="What the data are, in words that every output repeats.")
+        str | None, typer.Option(help="A description of the training data, which every output repeats.")
     ] = None,
     mpp: options.Mpp = None,
     roles: options.Roles = None,
     steps: Annotated[int, typer.Option(min=1, max=10**6, help="Training steps, each of 8 crops.")] = 1000,
-    hold_out: Annotated[float, typer.Option(min=0, max=0.9, help="The share of images to score on.")] = 0.2,
+    hold_out: Annotated[
+        float, typer.Option(min=0, max=0.9, help="The proportion of images held out for scoring.")
+    ] = 0.2,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
     """Fine-tune the nuclei model on your outlines, or train a model of epithelium."""
     if model and target == "epithelium":
-        raise typer.BadParameter("an epithelium model starts from nothing.", param_hint="--model")
+        raise typer.BadParameter("an epithelium model is always trained from scratch.", param_hint="--model")
     from trigone.cells.model import find_cell_model
     from trigone.cells.train.run_nuclei import Schedule, train_nuclei
     from trigone.cells.train.sources import CellSources

@@ -9,7 +9,7 @@ from trigone.cli.output import say
 
 def view(
     study: StudyFolder,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")] = 0,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
     sam: Annotated[
         str | None, typer.Option(help="The SAM model for outlines, as in `trigone annotate`. Loaded when first used.")

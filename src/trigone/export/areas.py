@@ -14,12 +14,18 @@ from trigone.render.colours import Colour
 def areas_of(
     results: ImageResults, tissue_map: TissueMap | None, cells: CellTable | None
 ) -> tuple[list[Shape], dict[str, Colour]]:
-    """Its tissue classes or regions and its artefacts, in µm; and their colours."""
-    shapes, colours, frame = [], {**AREA_COLOURS, ARTEFACT: ARTEFACT_COLOUR}, None
+    """The image's tissue classes or regions and its artefacts, as shapes in µm, with their colours."""
+    shapes: list[Shape] = []
+    colours = {**AREA_COLOURS, ARTEFACT: ARTEFACT_COLOUR}
+    frame = None
     if tissue_map:
-        shapes, frame = [Shape(area, name) for name, area in class_areas(tissue_map).items()], tissue_map.frame
+        shapes = [Shape(area, name) for name, area in class_areas(tissue_map).items()]
+        frame = tissue_map.frame
         colours |= dict(zip(tissue_map.classes, class_colours(tissue_map.classes), strict=True))
     elif cells:
-        shapes, frame = results.regions(cells), frame_of(cells)
+        shapes = results.regions(cells)
+        frame = frame_of(cells)
     marked = read_artefacts(results.row.artefacts, frame)
-    return shapes + [Shape(marked, ARTEFACT)] * (not marked.is_empty), colours
+    if not marked.is_empty:
+        shapes = [*shapes, Shape(marked, ARTEFACT)]
+    return shapes, colours

@@ -1,4 +1,4 @@
-"""From one image's results to GeoJSON that QuPath takes as it is, in the pixels of the user's own file."""
+"""Export of one image's results as GeoJSON for QuPath, in the pixel coordinates of the user's own file."""
 
 from pathlib import Path
 
@@ -22,10 +22,17 @@ _USUAL_NUCLEUS_UM2 = 80.0
 
 
 def export_qupath(out: Path, results: ImageResults, progress: Progress) -> None:
-    """Write the folder `out / name`. An `ImageError` says why an image can have none."""
-    tissue_map, cells, folder = results.tissue_map(), results.cells(), out / results.name
-    if not (frame := tissue_map.frame if tissue_map else cells and frame_of(cells)):
-        raise ImageError("QuPath counts pixels, and their size is unknown" if tissue_map or cells else "no outlines")
+    """Write the folder `out / name`. Raises `ImageError` with the reason if the image cannot be exported."""
+    tissue_map, cells = results.tissue_map(), results.cells()
+    folder = out / results.name
+    if tissue_map:
+        frame = tissue_map.frame
+    elif cells:
+        frame = frame_of(cells)
+    else:
+        raise ImageError("no outlines")
+    if not frame:
+        raise ImageError("QuPath counts pixels, and their size is unknown")
     shapes, colours = areas_of(results, tissue_map, cells)
     if shapes:
         write_shapes(shapes, folder / "annotations.geojson", frame, colours)
@@ -36,7 +43,7 @@ def export_qupath(out: Path, results: ImageResults, progress: Progress) -> None:
 
 
 def _write_cells(results: ImageResults, table: CellTable, folder: Path, frame: PixelFrame, progress: Progress) -> None:
-    """A dead channel is left out, as it would be read as 0."""
+    """A channel with no values is omitted, because QuPath would read it as 0."""
     areas = table.cells.filter(["area_um2"]).rename(columns={"area_um2": _AREA})
     values = pd.concat([areas, table.intensities], axis="columns").dropna(axis="columns", how="all")
     types = table.cells["type"].astype(str).where(table.cells["type"].notna(), UNTYPED).to_numpy()
@@ -45,7 +52,7 @@ def _write_cells(results: ImageResults, table: CellTable, folder: Path, frame: P
 
 
 def _write_buds(buds: pd.DataFrame, path: Path, frame: PixelFrame) -> None:
-    """Each as a circle of its area. A table's buds have none, so theirs is only drawn from their nuclei."""
+    """Write each bud as a circle of its area. Buds from a cell table have no area, so it is estimated for drawing."""
     values = buds.reindex(columns=["nuclei", "area_um2"]).set_axis(["Nuclei", _AREA], axis="columns")
     drawn = values[_AREA].fillna(values["Nuclei"] * _USUAL_NUCLEUS_UM2).to_numpy(float)
     outlines = circles(positions_um(buds), drawn)

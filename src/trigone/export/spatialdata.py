@@ -1,4 +1,4 @@
-"""From one image's results to a SpatialData store, whose coordinate system "global" is the image's micrometres."""
+"""Export of one image's results as a SpatialData store. Its "global" coordinates are the image's micrometres."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -30,16 +30,17 @@ _BUD_RADIUS_UM = 20.0
 
 
 def export_spatialdata(out: Path, results: ImageResults, progress: Progress) -> None:
-    """Write `out / name.zarr`. An `ImageError` says why an image can have none."""
+    """Write `out / name.zarr`. Raises `ImageError` with the reason if the image cannot be exported."""
     tissue_map, cells = results.tissue_map(), results.cells()
     elements = _pixels(results, cells, progress)
     if tissue_map:
-        place = _placed(tissue_map.stride_um, tissue_map.margin_um)
-        elements["tissue_map"] = _image(tissue_map.probabilities, tissue_map.classes, place)
+        transformation = _transformation(tissue_map.stride_um, tissue_map.margin_um)
+        elements["tissue_map"] = _image(tissue_map.probabilities, tissue_map.classes, transformation)
     if shapes := areas_of(results, tissue_map, cells)[0]:
         classes = {"class": pd.Categorical([shape.label for shape in shapes])}
         elements["areas"] = ShapesModel.parse(geopandas.GeoDataFrame(classes, geometry=[s.area for s in shapes]))
-    if (buds := results.buds()) is not None and len(buds):
+    buds = results.buds()
+    if buds is not None and len(buds):
         elements["buds"] = _circles(buds.assign(radius=_BUD_RADIUS_UM))
     if cells and len(cells.cells):
         elements |= _cells(results, cells)
@@ -48,14 +49,14 @@ def export_spatialdata(out: Path, results: ImageResults, progress: Progress) -> 
     SpatialData.init_from_elements(elements).write(out / f"{results.name}.zarr")
 
 
-def _placed(pixel_um: float, origin_um: float = 0.0) -> dict[str, Any]:
-    """The plainest transformation that will do, as the library resamples for any other than the identity."""
+def _transformation(pixel_um: float, origin_um: float = 0.0) -> dict[str, Any]:
+    """The simplest transformation to micrometres. SpatialData resamples for any but the identity."""
     scale = Identity() if pixel_um == 1 else Scale([pixel_um] * 2, ("y", "x"))
     return {"global": scale.compose_with(Translation([origin_um] * 2, ("y", "x"))) if origin_um else scale}
 
 
-def _image(pixels: np.ndarray, channels: Sequence[str], place: dict[str, Any]) -> Any:
-    return Image2DModel.parse(pixels, dims=("c", "y", "x"), c_coords=list(channels), transformations=place)
+def _image(pixels: np.ndarray, channels: Sequence[str], transformation: dict[str, Any]) -> Any:
+    return Image2DModel.parse(pixels, dims=("c", "y", "x"), c_coords=list(channels), transformations=transformation)
 
 
 def _pixels(results: ImageResults, cells: CellTable | None, progress: Progress) -> dict[str, Any]:
@@ -64,16 +65,18 @@ def _pixels(results: ImageResults, cells: CellTable | None, progress: Progress) 
 
     if results.extracted_image:
         whole = read_imc_image(results.extracted_image)
-        return {"image": _image(whole.pixels, whole.channels, _placed(whole.mpp))}
+        return {"image": _image(whole.pixels, whole.channels, _transformation(whole.mpp))}
     if results.kind == "multiplex":
         with results.open_channels() as image:
-            pixels = image.read((slice(None), slice(None)), range(len(image.channels)), down := downsample(image.shape))
+            down = downsample(image.shape)
+            pixels = image.read((slice(None), slice(None)), range(len(image.channels)), down)
             names = list(cells.intensities) if cells else image.channels
-            return {"image": _image(pixels, names, _placed(down * image.mpp))}
+            return {"image": _image(pixels, names, _transformation(down * image.mpp))}
     if results.kind == "slide":
         with open_slide(results.row.path, mpp=results.row.mpp) as slide:
-            pixels, _ = read_thumbnail(slide, down := downsample(slide.frame.size_px), progress)
-            return {"image": _image(pixels.transpose(2, 0, 1), "rgb", _placed(down * slide.mpp))}
+            down = downsample(slide.frame.size_px)
+            pixels, _ = read_thumbnail(slide, down, progress)
+            return {"image": _image(pixels.transpose(2, 0, 1), "rgb", _transformation(down * slide.mpp))}
     return {}
 
 
@@ -86,8 +89,9 @@ def _cells(results: ImageResults, table: CellTable) -> dict[str, Any]:
     """The cells as a mask, as outlines or as circles, and the table that annotates them."""
     labels = table.cells.index.rename(None)
     if results.cell_mask:
-        mask, place = read_mask(results.cell_mask), _placed(table.about["mpp"])
-        cells = Labels2DModel.parse(mask, dims=("y", "x"), transformations=place)
+        mask = read_mask(results.cell_mask)
+        transformation = _transformation(table.about["mpp"])
+        cells = Labels2DModel.parse(mask, dims=("y", "x"), transformations=transformation)
     elif results.kind == "multiplex":
         polygons = shapely.polygons(np.array(results.cell_outlines(table)(np.arange(len(labels)))))
         cells = ShapesModel.parse(geopandas.GeoDataFrame(geometry=polygons, index=labels))

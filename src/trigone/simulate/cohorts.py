@@ -19,19 +19,21 @@ STRIDE_UM = 64.0
 def nests_map(random: np.random.Generator, invasion: float, side: int = 64) -> tuple[Integers, Mask]:
     """A section as indices into `CLASSES`, and where its tumour meets muscle.
 
-    Every section has the same nests of tumour, and `invasion` is the share of them that lie in the muscle.
+    Every section has the same nests of tumour, and `invasion` is the proportion of them that lie in the muscle.
     """
     y, x = np.mgrid[:side, :side] / (side - 1) * 2 - 1
     angle = random.uniform(0, 2 * np.pi)
     depth = x * np.cos(angle) + y * np.sin(angle) - random.uniform(-0.25, 0.25)
     labels = np.where(depth > 0, CLASSES.index("muscle"), CLASSES.index("stroma")).astype(np.uint8)
-    invading, free = np.zeros(labels.shape, np.uint8), x**2 + y**2 < 0.72
+    invading = np.zeros(labels.shape, np.uint8)
+    free = x**2 + y**2 < 0.72
     for in_muscle in np.arange(_NESTS) < round(invasion * _NESTS):
         room = np.argwhere(free & (depth > 0.12 if in_muscle else depth < -0.12))
         if len(room):
             row, column = room[random.integers(len(room))].tolist()
             cv2.circle(labels, (column, row), max(side // 32, 1), CLASSES.index("tumour"), -1)
-            cv2.circle(invading, (column, row), max(side // 16, 2) * bool(in_muscle), int(in_muscle), -1)
+            radius = max(side // 16, 2) if in_muscle else 0
+            cv2.circle(invading, (column, row), radius, int(in_muscle), -1)
             free &= np.hypot(x - x[row, column], y - y[row, column]) > 0.17
     labels[x**2 + y**2 > 1] = CLASSES.index("empty")
     return labels, invading > 0
@@ -68,7 +70,7 @@ def write_settings(folder: Path, sections: str, *, seed: int = 0) -> None:
 def texture_bag(
     random: np.random.Generator, share: float, patches: int = 64, features: int = 32
 ) -> tuple[FeatureBag, Mask]:
-    """A slide's patch features, and which patches are of the aggressive texture: `share` of them, lying together.
+    """A slide's patch features, and which patches have the aggressive texture: a proportion `share`, lying together.
 
     The texture shifts four features. Every slide also has a shift of its own in all of them, as from its stain.
     """

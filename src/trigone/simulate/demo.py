@@ -24,7 +24,7 @@ from trigone.simulate.slides import CELL_UM, layout, paint, write_slide
 
 MPP = 2.0
 PLANTED_LOG_HAZARD = {"Coloc": 0.8, "IFS": -0.5, "mif_level": 0.8, "imc_level": 0.8}  # per standard deviation
-RECIPE = replace(
+PRESET = replace(
     PRESETS["quick"],
     name="demo",
     architecture="resnet10t",
@@ -88,7 +88,8 @@ def write_demo(
     if not (folder / "models/tissue").exists():
         train_tissue_model(folder, seed, device, progress)
     random = np.random.default_rng([seed, 1])
-    names, truths = [f"P{number:03d}" for number in range(1, patients + 1)], []
+    names = [f"P{number:03d}" for number in range(1, patients + 1)]
+    truths = []
     for done, name in enumerate(names, 1):
         labels = _slide(folder / "slides" / f"{name}.svs", random, pen=done % 7 == 0)
         truths.append({"patient": name, **biomarkers(labels, CLASSES, CELL_UM)})
@@ -97,14 +98,17 @@ def write_demo(
     write_table(truth, folder / "truth.csv")
     write_table(clinical_table(truth, random), folder / "clinical.csv")
     slides = pd.DataFrame({"patient": names, "modality": "he", "path": [f"slides/{name}.svs" for name in names]})
-    others, sections = _other_kinds(folder, truth.set_index("patient"), seed, progress)
+    others, sections = _other_modalities(folder, truth.set_index("patient"), seed, progress)
     write_table(pd.concat([slides, *others]), folder / IMAGES)
     write_text(folder / SETTINGS, _SETTINGS.format(seed=seed) + sections)
 
 
-def _other_kinds(folder: Path, truth: pd.DataFrame, seed: int, progress: Progress) -> tuple[list[pd.DataFrame], str]:
+def _other_modalities(
+    folder: Path, truth: pd.DataFrame, seed: int, progress: Progress
+) -> tuple[list[pd.DataFrame], str]:
     """Rows of `images.csv` and settings. A quarter of the patients have no mIF, and another quarter no IMC."""
-    place, task = np.arange(len(truth)) % 4, "Simulating mIF, IMC and RNA"
+    place = np.arange(len(truth)) % 4
+    task = "Simulating mIF, IMC and RNA"
     progress(task, 0, 3)
     rows = {"mif": pd.DataFrame(mif.write_cohort(folder, truth["mif_level"][place != 2].to_dict(), seed=seed))}
     progress(task, 1, 3)
@@ -171,7 +175,7 @@ def train_tissue_model(folder: Path, seed: int = 0, device: str = "auto", progre
     train_tissue(
         sources,
         folder / "models/tissue",
-        RECIPE,
+        PRESET,
         trained_on="simulated slides",
         seed=seed,
         device=device,

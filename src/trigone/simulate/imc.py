@@ -22,7 +22,7 @@ _PANEL = (
     "Dy161 CD20, Dy162 CD8a, Dy163 CD11b, Ho165 PD-1, Er166 CD56, Er167 Granzyme B, Er168 Ki67, "
     "Tm169 GATA3, Er170 CD3, Yb171 TGF-β, Yb174 HLA-DR, Lu175 CD25, Yb176 CD204, Ir191 DNA1, Ir193 DNA2"
 )
-METALS = {name: metal for entry in _PANEL.split(", ") for metal, name in [entry.split(" ", 1)]}
+METALS = {name: metal for metal, name in (entry.split(" ", 1) for entry in _PANEL.split(", "))}
 TYPES = {  # each type's mean counts in a pixel
     "Tumour cells": {"Pan-keratin": 14, "GATA3": 1},
     "Ki67+ tumour cells": {"Pan-keratin": 12, "Ki67": 10, "GATA3": 1},
@@ -74,7 +74,8 @@ def simulate_core(
     seeds = np.zeros((size_px, size_px), np.int32)
     seeds[xy[:, 1], xy[:, 0]] = np.arange(1, len(xy) + 1)
     distance, (y, x) = ndimage.distance_transform_edt(seeds == 0, return_indices=True)
-    mask, nuclear = np.where(distance <= _CELL_PX, seeds[y, x], 0), np.clip(_NUCLEUS_PX + 0.5 - distance, 0, 1)
+    mask = np.where(distance <= _CELL_PX, seeds[y, x], 0)
+    nuclear = np.clip(_NUCLEUS_PX + 0.5 - distance, 0, 1)
     pixels = np.empty((len(markers), size_px, size_px), np.float32)
     for plane, marker in zip(pixels, markers, strict=True):
         is_dna = marker.startswith("DNA")
@@ -88,7 +89,8 @@ def simulate_core(
 
 
 def _centres(size_px: int, random: np.random.Generator) -> Integers:
-    steps = (np.arange(across := max(round(size_px / _SPACING_PX), 1)) + 0.5) * size_px / across
+    across = max(round(size_px / _SPACING_PX), 1)
+    steps = (np.arange(across) + 0.5) * size_px / across
     grid = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
     return np.clip(grid + random.uniform(-2.8, 2.8, grid.shape), 0, size_px - 1).astype(int)
 
@@ -99,7 +101,8 @@ def _kinds(xy: Integers, level: float, size_px: int, random: np.random.Generator
         coarse = random.normal(size=(size_px // 90 + 3,) * 2)
         return ndimage.map_coordinates(coarse, xy.T / 90 + 0.5, order=2).argsort().argsort() / len(xy)
 
-    inside, dividing = 0.25 * (1 - level) + 0.02, random.uniform(0.15, 0.5)
+    inside = 0.25 * (1 - level) + 0.02  # the proportion of immune cells in a nest
+    dividing = random.uniform(0.15, 0.5)  # the proportion of tumour cells with Ki67
     nest = np.array([(1 - inside) * (1 - dividing), (1 - inside) * dividing, 0.8 * inside, 0.2 * inside, *[0] * 6])
     stroma = np.array([0, 0, 10, 12, 4, 3 + 16 * level, 14, 8, 12 + 16 * level, 12]) * random.lognormal(0, 0.2, 10)
     follicle = np.array([0, 0, 1, 2.5, 6.5, *[0] * 5])
@@ -122,12 +125,14 @@ def write_cohort(
     Returns the rows of `images.csv`, with paths relative to `folder`. With `masks` they name the true masks, so that
     no network runs. The study's `[imc]` section needs `panel = "imc/panel.csv"`.
     """
-    (home := folder / "imc").mkdir(parents=True, exist_ok=True)
-    write_table(panel_table(drafted_panel([METALS[marker] for marker in markers], markers)), home / "panel.csv")
+    imc_folder = folder / "imc"
+    imc_folder.mkdir(parents=True, exist_ok=True)
+    write_table(panel_table(drafted_panel([METALS[marker] for marker in markers], markers)), imc_folder / "panel.csv")
     rows = []
     for place, (patient, level) in enumerate(levels.items()):
         core = simulate_core(level, size_px=size_px, markers=markers, seed=(seed, place))
-        rows.append(row := {"patient": patient, "modality": "imc", "path": f"imc/{patient}_imc.ome.tif"})
+        row = {"patient": patient, "modality": "imc", "path": f"imc/{patient}_imc.ome.tif"}
+        rows.append(row)
         write_imc_image(core.image, folder / row["path"])
         if masks:
             row["mask"] = f"imc/{patient}_mask.tiff"

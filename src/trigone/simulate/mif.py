@@ -51,7 +51,8 @@ class SimulatedSection:
 
     def pixels(self, mpp: float, seed: int = 0) -> np.ndarray:
         """8-bit planes: Hoechst, then the markers. Cytokeratin spares nuclei, as it does in life."""
-        random, nuclei = np.random.default_rng(seed), self.labels(mpp)
+        random = np.random.default_rng(seed)
+        nuclei = self.labels(mpp)
         planes = [np.r_[0, BRIGHT * random.uniform(0.7, 1.2, len(self.cells))].astype(np.float32)[nuclei]]
         for marker in self.markers:
             levels = self.cells[marker].to_numpy() * BRIGHT * random.uniform(0.8, 1.2, len(self.cells))
@@ -85,8 +86,9 @@ class SimulatedSection:
         return path
 
     def write_table(self, path: Path, seed: int = 0) -> Path:
-        """A cell table in µm, with about the means that measuring the image would give, and no calls."""
-        positive, random = self.cells[self.markers], np.random.default_rng(seed)
+        """A cell table in µm, with about the mean intensities of the image, and no positive or negative labels."""
+        positive = self.cells[self.markers]
+        random = np.random.default_rng(seed)
         means = (BACKGROUND + positive * 0.6 * BRIGHT) * random.lognormal(0, 0.15, positive.shape)
         write_table(pd.concat([self.cells[["x_um", "y_um"]], means], axis="columns").round(1), path)
         return path
@@ -101,11 +103,12 @@ def simulate_section(
     immune: float = 0.3,
     seed: int = 0,
 ) -> SimulatedSection:
-    """`immune` is the share of stromal cells with the first of `markers`; half of those have the second too.
+    """`immune` is the proportion of stromal cells with the first of `markers`. Half of those have both.
 
-    The buds have one to four nuclei in turn. Two clusters of five and six, which are no buds, lie among them.
+    The buds have one to four nuclei in turn. Two clusters of five and six, too large to be buds, lie among them.
     """
-    random, (right, bottom) = np.random.default_rng(seed), np.subtract(size_um, GLASS_UM)
+    random = np.random.default_rng(seed)
+    right, bottom = np.subtract(size_um, GLASS_UM)
     tumour = _lattice((GLASS_UM, GLASS_UM, border_um, bottom), _TUMOUR_STEP_UM, 1.5, random)
     stroma = _lattice((border_um + 10, GLASS_UM, right, bottom), _STROMA_STEP_UM, 4, random)
     sites = _lattice((border_um + 240, GLASS_UM + 30, right - 30, bottom - 30), _BUD_ROOM_UM, 10, random)

@@ -1,4 +1,4 @@
-"""Simulated nuclear stains of tissue sections, with each nucleus's outline: what public training data has least of."""
+"""Simulated nuclear stains of tissue sections with known outlines. Public training data has few such images."""
 
 import math
 from dataclasses import dataclass
@@ -53,11 +53,11 @@ def _packed(side_px: int, diameter_px: float, random: Generator) -> _Section:
     nests = smooth_noise(random, shape, 5 * diameter_px) > random.uniform(-1.8, 0.8)
     grain = smooth_noise(random, shape, 8 * diameter_px) + random.uniform(0, math.pi)
     overlap, spread = random.uniform(0.05, 0.4), random.uniform(0.08, 0.25)
-    stroma_share, stroma_size = log_uniform(random, 0.02, 0.6), random.uniform(0.55, 0.95)
+    stroma_density, stroma_size = log_uniform(random, 0.02, 0.6), random.uniform(0.55, 0.95)
     nest_length = random.choice([0.25, 0.4, 0.9], p=[0.4, 0.45, 0.15])
     for y, x in random.integers(side_px, size=(int(log_uniform(random, 2, 14) * (side_px / diameter_px) ** 2), 2)):
         in_nest = nests[y, x]
-        if section.depths[0, y, x] > -0.1 * diameter_px or not (in_nest or random.random() < stroma_share):
+        if section.depths[0, y, x] > -0.1 * diameter_px or not (in_nest or random.random() < stroma_density):
             continue
         radius = diameter_px / 2 * math.exp(random.normal(0, spread)) * (1 if in_nest else stroma_size)
         length = math.exp(min(abs(random.normal(0, nest_length if in_nest else 0.9)) + 0.05, 1.7))

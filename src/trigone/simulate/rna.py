@@ -14,7 +14,7 @@ from trigone.core.arrays import Floats
 from trigone.io.atomic import write_text
 
 CELL_TYPES = ("B cells", "CD4 T cells", "CD8 T cells", "NK cells", "Macrophages", "Neutrophils")
-_FOLLOW_IMMUNE = np.array([0.5, 0, 0.9, 0, 0, 0])  # the change in a type's log share, per SD of the immune level
+_FOLLOW_IMMUNE = np.array([0.5, 0, 0.9, 0, 0, 0])  # the change in a type's log proportion, per SD of the immune level
 _MRNA = np.array([0.8, 0.8, 0.9, 1.2, 1.4, 0.5])
 _MARKERS, _PLANTED = 20, 60  # genes for each cell type, and for each direction
 _PLANTED_LOG2_FOLD = (0.5, 1.3)  # per SD of the planted level
@@ -22,7 +22,7 @@ _PLANTED_LOG2_FOLD = (0.5, 1.3)  # per SD of the planted level
 
 @dataclass(frozen=True)
 class Simulated:
-    """Tables with genes down. `fractions` has each patient's true shares of all cells."""
+    """Tables with genes down. `fractions` has each patient's true proportions of all cells."""
 
     counts: pd.DataFrame
     tpm: pd.DataFrame
@@ -47,7 +47,8 @@ class Simulated:
 
 def simulate_expression(planted: pd.Series, immune: pd.Series, *, genes: int = 1500, seed: int = 0) -> Simulated:
     """Some genes rise with `planted` and as many fall; CD8 T and B cells rise with `immune`. Both are by patient."""
-    random, markers = np.random.default_rng([seed, 8]), _MARKERS * len(CELL_TYPES)
+    random = np.random.default_rng([seed, 8])
+    markers = _MARKERS * len(CELL_TYPES)
     names = pd.Index([f"SIM{number:0{len(str(genes))}d}" for number in range(1, genes + 1)], name="gene")
     usual, fold = random.lognormal(0, 1.6, genes), np.zeros(genes)
     usual[markers : markers + 2 * _PLANTED] = random.lognormal(-0.5, 0.7, 2 * _PLANTED)
@@ -59,11 +60,10 @@ def simulate_expression(planted: pd.Series, immune: pd.Series, *, genes: int = 1
     usual[:markers] = 0.002  # tumour cells hardly express the markers
     tumour = usual[:, None] * 2 ** np.outer(fold, _standard(planted)) * random.gamma(5, 1 / 5, (genes, len(planted)))
     logits = np.outer(_standard(immune[planted.index]), _FOLLOW_IMMUNE) + random.normal(-3.2, 0.4, (len(planted), 6))
-    shares = special.softmax(np.c_[logits, np.zeros(len(planted))], axis=1)[:, :-1]
-    rna = shares * _MRNA * shares.sum(axis=1, keepdims=True) / (shares @ _MRNA)[:, None]
-    mixed = _million(profiles) @ rna.T * random.gamma(40, 1 / 40, tumour.shape) + _million(tumour) * (
-        1 - rna.sum(axis=1)
-    )
+    proportions = special.softmax(np.c_[logits, np.zeros(len(planted))], axis=1)[:, :-1]
+    rna = proportions * _MRNA * proportions.sum(axis=1, keepdims=True) / (proportions @ _MRNA)[:, None]
+    from_immune_cells = _million(profiles) @ rna.T * random.gamma(40, 1 / 40, tumour.shape)
+    mixed = from_immune_cells + _million(tumour) * (1 - rna.sum(axis=1))
     length = random.lognormal(0, 0.5, (genes, 1))
     counts = random.poisson(_million(mixed * length) * random.uniform(1, 3, len(planted)) * (1 + genes / 4000))
     return Simulated(
@@ -71,7 +71,7 @@ def simulate_expression(planted: pd.Series, immune: pd.Series, *, genes: int = 1
         pd.DataFrame(_million(counts / length), names, planted.index),
         pd.DataFrame(_million(profiles), names, list(CELL_TYPES)),
         pd.Series(fold, names),
-        pd.DataFrame(shares, planted.index, list(CELL_TYPES)),
+        pd.DataFrame(proportions, planted.index, list(CELL_TYPES)),
     )
 
 
@@ -91,8 +91,10 @@ def write_expression(
     `planted` and `immune` are levels by patient, on any scale. The first patient also has normal tissue, and the
     second a shallower aliquot. `truth_genes.csv` and `truth_cells.csv` hold what was planted.
     """
-    made, random = simulate_expression(planted, immune, seed=seed), np.random.default_rng([seed, 9])
-    counts, (first, second) = made.counts.add_suffix("-T"), made.counts.columns[:2]
+    made = simulate_expression(planted, immune, seed=seed)
+    random = np.random.default_rng([seed, 9])
+    counts = made.counts.add_suffix("-T")
+    first, second = made.counts.columns[:2]
     extra = {
         f"{first}-N": random.permutation(made.counts[first]),
         f"{second}-T2": random.binomial(made.counts[second], 0.4),
@@ -119,7 +121,9 @@ def _gene_sets(fold: pd.Series, random: np.random.Generator) -> str:
     lines = []
     for ontology in ("BP", "CC", "MF"):
         for number in range(1, 35):
-            kind = "random" if number > 4 else "rising" if number % 2 else "falling"
+            kind = "rising" if number % 2 else "falling"
+            if number > 4:
+                kind = "random"
             pool = fold.index[fold > 0 if kind == "rising" else fold < 0]
             rich = random.choice(pool, 0 if kind == "random" else random.integers(10, 35), replace=False)
             genes = sorted({*rich, *random.choice(fold.index, random.integers(15, 70), replace=False)})

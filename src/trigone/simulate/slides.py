@@ -10,7 +10,7 @@ from trigone.core.arrays import Floats, Integers, Mask, Pixels
 from trigone.core.tissue import CLASSES
 from trigone.simulate.textures import texture
 
-CELL_UM = 16  # of a layout
+CELL_UM = 16  # the side of one element of a layout
 
 
 def layout(

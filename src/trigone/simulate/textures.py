@@ -48,10 +48,8 @@ def texture(name: str, mpp: float) -> Pixels:
     for colour, per_mm2, half_axes_um, spread, outline in layers:
         for _ in range(round(per_mm2 * (SIDE_UM / 1000) ** 2)):
             x, y = random.uniform(0, side, 2)
-            size, angle = (
-                2 * np.multiply(half_axes_um, random.uniform(0.7, 1.3)) / drawn_mpp,
-                20 + spread * random.random(),
-            )
+            size = 2 * np.multiply(half_axes_um, random.uniform(0.7, 1.3)) / drawn_mpp
+            angle = 20 + spread * random.random()
             for centre in ((x + dx, y + dy) for dx in (-side, 0, side) for dy in (-side, 0, side)):
                 if outline:
                     cv2.ellipse(canvas, (centre, size, angle), ground, -1)

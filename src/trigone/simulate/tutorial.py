@@ -15,13 +15,13 @@ from trigone.he.train.read_tiles import Sources
 from trigone.he.train.run import train_tissue
 from trigone.io.table import write_table
 from trigone.simulate.cohorts import survival_table
-from trigone.simulate.demo import RECIPE, annotate
+from trigone.simulate.demo import PRESET, annotate
 from trigone.simulate.slides import CELL_UM, layout, paint, write_slide
 
 _MPP, _SIZE_UM = 4.0, (1920, 1408)
 _SITES = ["Hospital A", "Hospital B"] * 25
 _NEW = ("N01", "N02", "N03")
-_RECIPE = replace(RECIPE, name="tutorial", architecture="test_resnet", learning_rate=1e-2, step_range=(80, 80))
+_PRESET = replace(PRESET, name="tutorial", architecture="test_resnet", learning_rate=1e-2, step_range=(80, 80))
 
 
 def write_tutorial(folder: Path) -> None:
@@ -31,7 +31,8 @@ def write_tutorial(folder: Path) -> None:
     """
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty. Give the tutorial a new folder.")
-    random, study = np.random.default_rng(0), folder / "study"
+    random = np.random.default_rng(0)
+    study = folder / "study"
     layouts = [_slide(study / f"slides/P{number:03d}.svs", random) for number in range(1, len(_SITES) + 1)]
     coloc = np.array([biomarkers(labels, CLASSES, CELL_UM)["Coloc"] for labels in layouts])
     write_table(_clinical_table(coloc, random), study / "clinical.csv")
@@ -41,7 +42,7 @@ def write_tutorial(folder: Path) -> None:
         path = folder / f"annotated/training{number}.svs"
         annotate(_slide(path, random), path.with_suffix(".geojson"), _MPP)
     sources = Sources([folder / "annotated"], tiles_per_class=100)
-    train_tissue(sources, study / "models/tissue", _RECIPE, trained_on="simulated slides", device="cpu")
+    train_tissue(sources, study / "models/tissue", _PRESET, trained_on="simulated slides", device="cpu")
 
 
 def _slide(path: Path, random: np.random.Generator) -> Integers:
@@ -52,7 +53,7 @@ def _slide(path: Path, random: np.random.Generator) -> Integers:
 
 
 def _clinical_table(coloc: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
-    """Its follow-up states no unit, which leaves the reader something to settle."""
+    """The clinical table. Its follow-up column states no unit, so that the tutorial can show how to set one."""
     table = survival_table(coloc, random)
     return pd.DataFrame(
         {

@@ -14,17 +14,17 @@ from trigone.viewer.session import ViewerSession
 
 
 def create_app(session: ViewerSession, sam: str | Path | None, device: str) -> FastAPI:
-    """It checks nobody: `guard.Guard` does."""
+    """The application, without access control. `guard.Guard` adds that."""
     app = FastAPI(openapi_url=None)
     app.state.session, app.state.outlining = session, Outlining(sam, device)
     for routes in (read_routes.routes, edit_routes.routes):
         app.include_router(routes, prefix="/api")
     for kind in (TrigoneError, OSError, MemoryError):
-        app.add_exception_handler(kind, _told)
+        app.add_exception_handler(kind, _error_response)
     mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and browsers then refuse a module
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
 
-def _told(_: Request, error: Exception) -> JSONResponse:
+def _error_response(_: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"message": str(expected(error) or error)}, 422)

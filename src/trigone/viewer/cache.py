@@ -1,4 +1,4 @@
-"""Keeping what was slow to make, within a budget."""
+"""An in-memory cache with a size budget, and cache keys that follow changes to files."""
 
 import threading
 from collections import OrderedDict
@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 
 
 class Cache:
-    """The least recently used values go first. Threads that ask for one key at once share one making of it."""
+    """Evicts the least recently used values. If several threads ask for one key at once, it is computed only once."""
 
     def __init__(self, budget: int, weigh: Callable[[Any], int] = lambda _: 1) -> None:
         self._room, self._weigh, self._lock = budget, weigh, threading.Lock()
@@ -37,7 +37,7 @@ class Cache:
 
 def stamps(*paths: Path | None) -> tuple[tuple[int, ...], ...]:
     """Part of a key that changes whenever one of the files does."""
-    return tuple(map(_stamp, filter(None, paths)))
+    return tuple(_stamp(path) for path in paths if path)
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

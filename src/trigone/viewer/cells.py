@@ -1,4 +1,4 @@
-"""An image's cells for the page. It gets their positions and columns whole, and outlines only for what is in view."""
+"""An image's cells, as the page needs them: positions and columns of all cells, and outlines of those in view."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,20 +19,21 @@ _GROUPINGS = ("type", "compartment", "cluster", "neighbourhood", "region")
 
 
 class Cells:
-    """`version` names the file that was read, so that the page never joins the columns of two runs."""
+    """One image's cells. `version` identifies the file that was read, so that the page never mixes two runs."""
 
     def __init__(self, results: ImageResults, table: CellTable, version: str) -> None:
         self._results, self.table, self.version = results, table, version
         self.xy_um = table.xy_um
 
     def describe(self) -> dict[str, Any]:
-        cells, inks = self.table.cells, self._results.marker_colours(self.table)
+        cells = self.table.cells
+        colours = self._results.marker_colours(self.table)
         groupings = [name for name in cells if name in _GROUPINGS or name.endswith("+")]
         return {
             "version": self.version,
             "count": len(cells),
             "groupings": {name: self._legend(name) for name in sorted(groupings, key=lambda name: name != "type")},
-            "markers": [{"name": name, "colour": inks.get(name, (255, 220, 0))} for name in self.table.intensities],
+            "markers": [{"name": name, "colour": colours.get(name, (255, 220, 0))} for name in self.table.intensities],
         }
 
     def _grouped(self, name: str) -> pd.Categorical:
@@ -58,7 +59,7 @@ class Cells:
         return [{"name": name, "colour": colours[name]} for name in names]
 
     def codes(self, grouping: str) -> bytes:
-        """Each cell's place in the grouping's legend, or −1."""
+        """Each cell's index in the grouping's legend, or −1."""
         return self._grouped(grouping).codes.astype("<i4").tobytes()
 
     def values(self, marker: str) -> bytes:
@@ -69,7 +70,7 @@ class Cells:
     def one(self, row: int) -> dict[str, Any]:
         if not 0 <= row < len(self.xy_um):
             raise InputError(f"There is no cell in row {row}.")
-        about, values = (plain(table.iloc[row]) for table in (self.table.cells, self.table.intensities))
+        about, values = (json_values(table.iloc[row]) for table in (self.table.cells, self.table.intensities))
         return {
             "label": str(self.table.cells.index[row]),
             "about": dict(zip(self.table.cells, about, strict=True)),
@@ -86,7 +87,7 @@ class Cells:
         return {"rows": rows.tolist(), "rings": [ring.ravel().round(2).tolist() for ring in self._outlines(rows)]}
 
 
-def plain(values: pd.Series) -> list[Any]:
-    """For JSON, which has no NaN, no infinity and no NumPy."""
+def json_values(values: pd.Series) -> list[Any]:
+    """The values as Python objects for JSON. NaN and infinity become None."""
     items = (value.item() if isinstance(value, np.generic) else value for value in values.tolist())
     return [None if pd.isna(value) or value in (np.inf, -np.inf) else value for value in items]

@@ -31,18 +31,18 @@ _OTHERS = ((0, 220, 255), (255, 240, 70), (255, 255, 255), (170, 150, 255), (255
 class _Extracted(Multiplex):
     """An IMC image among the results. Its file is not held open, since a run may want to replace it."""
 
-    def __init__(self, path: Path, kept: Cache) -> None:
+    def __init__(self, path: Path, cache: Cache) -> None:
         super().__init__(path, None)
         with open_multiplex(path) as image:
             self.channels, self.shape, self.pixel_um = image.channels, image.shape, image.pixel_um
-        self.dtype, self._kept, self._key = np.dtype(np.float32), kept, object()
+        self.dtype, self._cache, self._key = np.dtype(np.float32), cache, object()
 
     def _levels(self, channel: int) -> Sequence[int]:
         return [1]
 
     def _read(self, channel: int, level: int, top: int, left: int, height: int, width: int) -> np.ndarray:
         name = self.channels[channel]
-        plane = self._kept.get((self._key, name), lambda: np.nan_to_num(read_imc_image(self.path, (name,)).pixels[0]))
+        plane = self._cache.get((self._key, name), lambda: np.nan_to_num(read_imc_image(self.path, (name,)).pixels[0]))
         return plane[top : top + height, left : left + width]
 
     def close(self) -> None:
@@ -52,52 +52,60 @@ class _Extracted(Multiplex):
 class ChannelPicture(Picture):
     plain = False
 
-    def __init__(self, results: ImageResults, kept: Cache) -> None:
+    def __init__(self, results: ImageResults, cache: Cache) -> None:
         self._results = results
         if results.extracted_image:
-            self._image: Multiplex = _Extracted(results.extracted_image, kept)
+            self._image: Multiplex = _Extracted(results.extracted_image, cache)
         else:
-            self._image = (closing := ExitStack()).enter_context(results.open_channels())
+            closing = ExitStack()
+            self._image = closing.enter_context(results.open_channels())
             weakref.finalize(self, closing.close)
-        image, self._kept = self._image, kept
+        self._cache = cache
+        image = self._image
         super().__init__(image.frame, image.shape[::-1], image.mpp, (0, 0), dark=True)
         self.channels = image.channels
 
     def tile(self, downsample: int, column: int, row: int, inks: Sequence[ChannelDisplay] = ()) -> Pixels:
-        place, total = (downsample, column, row), super().tile(downsample, column, row)
+        place = downsample, column, row
+        total = super().tile(downsample, column, row)
         for ink in inks:
             read = partial(self._image.read, self.window(*place), [ink.channel], downsample)
-            plane = self._kept.get((self.key, ink.channel, place), read)[0].astype(np.float32)
+            plane = self._cache.get((self.key, ink.channel, place), read)[0].astype(np.float32)
             light = ((plane - ink.low) * (255 / max(ink.high - ink.low, 1e-9))).clip(0, 255).round().astype(np.uint8)
             shades = np.outer(np.arange(256) / 255, ink.colour).round().astype(np.uint8)[:, None]
             total = np.asarray(cv2.add(total, cv2.LUT(cv2.merge([light] * 3), shades)))
         return total
 
-    def first_look(self, table: CellTable | None, nuclear_markers: Sequence[str]) -> list[dict[str, Any]]:
-        """Each channel's name, colour and range, and whether it is on. A called marker has its batch's fixed range."""
-        is_own = table is not None and table.intensities.shape[1] == len(self.channels)
-        names = list(table.intensities.columns if table and is_own else self.channels)
+    def default_displays(self, table: CellTable | None, nuclear_markers: Sequence[str]) -> list[dict[str, Any]]:
+        """Each channel's name, colour and range, and whether it is on. A thresholded marker has its batch's range."""
+        matches_channels = table is not None and table.intensities.shape[1] == len(self.channels)
+        names = list(table.intensities.columns if table and matches_channels else self.channels)
         fixed, inks = (table.about.get("thresholds", {}), self._results.marker_colours(table)) if table else ({}, {})
         nuclear = next((name for name in names if name in nuclear_markers or role_of(name) == NUCLEAR), None)
         colours = inks or {name: _BY_KIND[kind_of(name)] for name in names if kind_of(name) in _BY_KIND}
         colours = ({nuclear: _BLUE} if nuclear else {}) | colours
-        if len(colours) < 2:  # no name says anything
+        if len(colours) < 2:  # the channels' names suggest no colours
             colours |= dict(zip((name for name in names if name not in colours), _GREEN_AND_MAGENTA, strict=False))
         on = list(colours)[:_SHOWN_AT_FIRST]
-        looks, others = [], cycle(_OTHERS)
+        displays, others = [], cycle(_OTHERS)
         for place, name in enumerate(names):
-            means = table.intensities[name].to_numpy() if table and is_own else None
+            means = table.intensities[name].to_numpy() if table and matches_channels else None
             low, high = (fixed[name]["low"], 1.5 * fixed[name]["high"]) if name in fixed else self._range(place, means)
             colour = colours.get(name) or next(others)
-            look = {"name": name, "colour": colour, "low": low, "high": high}
-            looks.append(look | {"on": name in on, "nuclear": name == nuclear})
-        return looks
+            display = {"name": name, "colour": colour, "low": low, "high": high}
+            displays.append(display | {"on": name in on, "nuclear": name == nuclear})
+        return displays
 
     def _range(self, channel: int, means: np.ndarray | None) -> tuple[float, float]:
-        """From mIF's cells, whose brightest pixels are about twice their means, or else from the image's middle."""
+        """A channel's display range: from the cells' `means` for mIF, or else from the pixels in the image's centre.
+
+        The brightest pixels of an mIF cell are about twice its mean.
+        """
         is_sparse = isinstance(self._image, _Extracted)  # one ion can be many times a cell's mean
-        if not is_sparse and means is not None and len(finite := means[np.isfinite(means)]):
-            return 0.0, 2 * float(np.quantile(finite, 0.995)) or 1.0
+        if not is_sparse and means is not None:
+            finite = means[np.isfinite(means)]
+            if len(finite):
+                return 0.0, 2 * float(np.quantile(finite, 0.995)) or 1.0
         rows, columns = (slice(max(side - _SAMPLE_PX, 0) // 2, (side + _SAMPLE_PX) // 2) for side in self._image.shape)
         sample = self._image.read((rows, columns), [channel])
         low, high = np.quantile(sample, [0.05, 0.999]).tolist()

@@ -1,4 +1,4 @@
-"""What routes are handed: the study, and the image, picture or cells that a request names."""
+"""FastAPI dependencies: the study, and the image, picture or cells that a request names."""
 
 from typing import Annotated
 
@@ -24,13 +24,15 @@ OutliningDep = Annotated[Outlining, Depends(_outlining)]
 
 
 def _cells(session: SessionDep, image: str, version: str) -> Cells:
-    if not (cells := session.cells(session.results(image))) or cells.version != version:
+    cells = session.cells(session.results(image))
+    if not cells or cells.version != version:
         raise InputError("A run has changed this image's cells. Reload the page to see them.")
     return cells
 
 
 def _slide(session: SessionDep, image: str) -> SlidePicture:
-    if not isinstance(picture := session.picture(session.results(image))[0], SlidePicture):
+    picture, _ = session.picture(session.results(image))
+    if not isinstance(picture, SlidePicture):
         raise InputError(f"{image} is not an H&E slide that can be opened.")
     return picture
 

@@ -63,8 +63,10 @@ class Naming(BaseModel):
 
 @routes.get("/drawn/{kind}")
 def drawn(session: SessionDep, kind: Kind, image: str) -> dict[str, Any]:
-    frame, path = session.picture(session.results(image))[0].frame, outlines_path(session.folder, kind, image)
-    shapes = read_shapes(path, frame) if (version := version_of(path)) else []
+    frame = session.picture(session.results(image))[0].frame
+    path = outlines_path(session.folder, kind, image)
+    version = version_of(path)
+    shapes = read_shapes(path, frame) if version else []
     return {
         "version": version,
         "shapes": [{"label": s.label, "name": s.name, "polygons": polygons_of(s)} for s in shapes],
@@ -75,8 +77,9 @@ def drawn(session: SessionDep, kind: Kind, image: str) -> dict[str, Any]:
 def save_drawn(session: SessionDep, kind: Kind, image: str, drawing: Drawing) -> dict[str, Any]:
     results = session.results(image)
     if results.kind == "bag" or (kind == LABELS and results.kind != "slide"):
-        raise InputError(f"{image} is no slide, so {kind} cannot be drawn on it.")
-    shapes = [shape for each in drawing.shapes if (shape := each.shape()).area.area > 0]
+        raise InputError(f"{image} is not a slide, so {kind} cannot be drawn on it.")
+    repaired = [each.shape() for each in drawing.shapes]
+    shapes = [shape for shape in repaired if shape.area.area > 0]
     save = save_labels if kind == LABELS else save_artefacts
     save(session.folder, image, shapes, session.picture(results)[0].frame, drawing.version)
     if kind == LABELS:
@@ -86,15 +89,16 @@ def save_drawn(session: SessionDep, kind: Kind, image: str, drawing: Drawing) ->
 
 @routes.put("/outline")
 def outline(outlining: OutliningDep, slide: SlideDep, click: Click) -> dict[str, Any]:
-    """It saves nothing, but may download a model, which no mere link should set off."""
+    """Outline the object at a click. This is a PUT because it may download a model, which a link must not trigger."""
     return {"polygons": polygons_of(Shape(outlining.at(slide, click.x_um, click.y_um)))}
 
 
 @routes.put("/exclusion")
 def save_exclusion(session: SessionDep, image: str, exclusion: Exclusion) -> dict[str, str]:
     exclude_image(session.folder, session.results(image).name, exclusion.reason)
-    if (reason := session.rows[image].left_out) and not exclusion.reason:
-        raise InputError(f'images.csv itself leaves {image} out ("{reason}"). Change its row there.')
+    reason = session.rows[image].left_out
+    if reason and not exclusion.reason:
+        raise InputError(f'images.csv itself excludes {image} ("{reason}"). Change its row there.')
     return {"excluded": reason}
 
 

@@ -1,4 +1,4 @@
-"""Who may ask: only the user who has the printed address, and no other site that their browser has open."""
+"""Access control: only the user who has the printed address may use the viewer, and no other site in their browser."""
 
 import re
 import secrets
@@ -24,28 +24,33 @@ class Guard:
     """Wraps the whole application, so that no route can be left open."""
 
     def __init__(self, app: ASGIApp) -> None:
-        self._app, self.token, self._single_use = app, secrets.token_urlsafe(32), set[str]()
-        self._cookie = f"trigone_{secrets.token_hex(4)}"  # cookies know no ports, and several viewers may be open
+        self._app = app
+        self.token = secrets.token_urlsafe(32)
+        self._single_use: set[str] = set()
+        self._cookie = f"trigone_{secrets.token_hex(4)}"  # unique, as viewers on different ports share cookies
 
     def single_use_token(self) -> str:
-        self._single_use.add(token := secrets.token_urlsafe(32))
+        token = secrets.token_urlsafe(32)
+        self._single_use.add(token)
         return token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        refusal = _foreign(request)
+        refusal = _cross_site_refusal(request)
         has_token = not refusal and self._accepts(request.query_params.get("token", ""))
         if not (refusal or has_token or self._is_token(request.cookies.get(self._cookie, ""))):
             refusal = "Open the whole address that `trigone view` printed. It is new each time the viewer starts."
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                (headers := MutableHeaders(scope=message)).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
                 if has_token:
                     headers.append("set-cookie", f"{self._cookie}={self.token}; HttpOnly; SameSite=Lax; Path=/")
             await send(message)
 
-        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, with_headers)
+        respond = PlainTextResponse(refusal, 403) if refusal else self._app
+        await respond(scope, receive, with_headers)
 
     def _is_token(self, given: str) -> bool:
         return secrets.compare_digest(given.encode(), self.token.encode())
@@ -56,8 +61,8 @@ class Guard:
         return is_new or self._is_token(given)
 
 
-def _foreign(request: Request) -> str:
-    """Why the request is another site's, or "". A link from elsewhere may open the page itself."""
+def _cross_site_refusal(request: Request) -> str:
+    """The refusal if the request comes from another site, or else "". Any link may open the page itself."""
     host = request.headers.get("host", "")
     if not _OWN_HOST.fullmatch(host.lower()):
         return "The viewer answers only at 127.0.0.1 and localhost. From another machine, use an SSH tunnel."

@@ -43,17 +43,18 @@ class Outlining:
 
 
 def label_classes(results: ImageResults) -> list[dict[str, Any]]:
-    """The paper's eight, and any further ones that the study's model has."""
+    """The eight standard tissue classes, and any others that the study's tissue model has."""
     tissue_map = results.tissue_map()
     names = list(dict.fromkeys([*CLASSES, *(tissue_map.classes if tissue_map else ())]))
     return [{"name": name, "colour": colour} for name, colour in zip(names, class_colours(names), strict=True)]
 
 
 def hardest(results: ImageResults, picture: SlidePicture, labels: Path) -> list[dict[str, Any]]:
-    """From the last run's map: tiles that differ from the saved labels, then unlabelled ones that are unsure."""
+    """Tiles of the last run's map that disagree with the saved labels, then uncertain unlabelled tiles."""
     if not (tissue_map := results.tissue_map()):
         raise InputError("This slide has no tissue map yet. `trigone run` makes it.")
-    stride_um, tile_um, slide = tissue_map.stride_um, tissue_map.tile_um, picture.slide
+    stride_um, tile_um = tissue_map.stride_um, tissue_map.tile_um
+    slide = picture.slide
     rows, columns = tissue_map.probabilities.shape[1:]
     tiling = Tiling(Windows(round(stride_um / slide.mpp), 1, 2), (rows, columns), stride_um, tile_um)
     areas = annotated_areas(slide, SourceSlide(results.row.path, labels if labels.exists() else None, "", None), None)

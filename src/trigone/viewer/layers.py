@@ -23,23 +23,23 @@ Layer = tuple[str, Callable[[], dict[str, Any]]]  # its title, and what makes it
 _NOTHING = 255
 _REGIONS = {
     "tissue": "Tissue",
-    "core": "Tumour core",
-    "front_in": "Front, inside",
-    "front_out": "Front, outside",
+    "core": "Tumour centre",
+    "front_in": "Invasive margin, inner",
+    "front_out": "Invasive margin, outer",
     "hotspot": "Budding hotspot",
 }
 
 
 def layers_of(session: ViewerSession, results: ImageResults) -> dict[str, Layer]:
-    """By the name that a link gives."""
+    """The image's layers, keyed by the name that links use for them."""
     layers: dict[str, Layer] = {}
     if results.map_path:
         layers["tissue"] = "Tissue classes", partial(_tissue, results)
-    cells = session.cells(results)
-    if cells and (regions := results.regions(cells.table)):
-        layers["regions"] = "Regions", partial(_regions, regions)
-    if cells and (buds := results.buds()) is not None:
-        layers["buds"] = "Buds", partial(_buds, buds)
+    if cells := session.cells(results):
+        if regions := results.regions(cells.table):
+            layers["regions"] = "Regions", partial(_regions, regions)
+        if (buds := results.buds()) is not None:
+            layers["buds"] = "Buds", partial(_buds, buds)
     for model, path in session.overlays(results.name).items():
         name = read_overlay(path).name
         layers[f"{name}:{model}"] = f"{name.capitalize()} ({model})", partial(_heat, path)
@@ -55,13 +55,14 @@ def _tissue(results: ImageResults) -> dict[str, Any]:
     if not (tissue_map := results.tissue_map()):
         raise ImageError("A run is replacing the tissue map. Try again in a moment.")
     labels, classes = tissue_map.labels, tissue_map.classes
-    legend = [
-        {"name": name, "colour": colour, "code": code, "amount": f"{cells * tissue_map.stride_um**2 / 1e6:,.2f} mm²"}
-        for code, (name, colour) in enumerate(zip(classes, class_colours(classes), strict=True))
-        if name != EMPTY and (cells := int((labels == code).sum()))
-    ]
+    legend = []
+    for code, (name, colour) in enumerate(zip(classes, class_colours(classes), strict=True)):
+        tiles = int((labels == code).sum())
+        if tiles and name != EMPTY:
+            area_mm2 = tiles * tissue_map.stride_um**2 / 1e6
+            legend.append({"name": name, "colour": colour, "code": code, "amount": f"{area_mm2:,.2f} mm²"})
     grid = _grid(np.where(labels < 0, _NOTHING, labels), tissue_map.stride_um, (tissue_map.margin_um,) * 2)
-    note = f'By the model "{tissue_map.model}", trained on {tissue_map.trained_on}.'
+    note = f'Classified by the model "{tissue_map.model}", trained on {tissue_map.trained_on}.'
     return {"kind": "classes", "legend": legend, "note": note, **grid}
 
 

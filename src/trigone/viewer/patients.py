@@ -14,12 +14,15 @@ from trigone.risk.model_settings import ModelSettings
 from trigone.risk.models.groups import groups_of
 from trigone.study.models.steps.job import PREDICTIONS, read_predictions
 from trigone.study.plan import Plan
-from trigone.viewer.cells import plain
+from trigone.viewer.cells import json_values
 from trigone.viewer.session import ViewerSession
 
 
 def describe_study(session: ViewerSession) -> dict[str, Any]:
-    """Each measure has a value for each patient, in their order. No outcome is shown, so edits are blind to it."""
+    """The study's patients, with their risks and biomarkers in the same order.
+
+    Outcomes are omitted, so that edits are made blind to them.
+    """
     plan, results = session.plan, session.plan.results
     member = plan.cohort.membership
     names = sorted({*member.index, *(row.patient for row in session.rows.values() if row.patient)}, key=natural)
@@ -36,7 +39,7 @@ def describe_study(session: ViewerSession) -> dict[str, Any]:
     for exclusion in exclusions:
         if not exclusion["image"] and exclusion["patient"] in patients:
             analysis = label_of(exclusion["analysis"])
-            patients[exclusion["patient"]]["left_out"].append(f"Left out of {analysis}: {exclusion['reason']}")
+            patients[exclusion["patient"]]["left_out"].append(f"Excluded from {analysis}: {exclusion['reason']}")
     return {
         "title": plan.settings.title,
         "simulated": plan.settings.simulated,
@@ -54,14 +57,16 @@ def _rows(path: Path) -> list[dict[str, str]]:
 
 
 def _risks(path: Path, patients: list[str], models: Mapping[str, ModelSettings]) -> Iterator[dict[str, Any]]:
-    for model, table in read_predictions(path).groupby("model", sort=False) if path.exists() else ():
+    if not path.exists():
+        return
+    for model, table in read_predictions(path).groupby("model", sort=False):
         inputs = (models[model].modality, *models[model].inputs) if model in models else ()
         yield {
             "name": model,
             "modality": next((label_of(name) for name in inputs if name in MODALITIES), None),
             "definition": f'The risk of "{table["endpoint"].iloc[0]}", averaged over repeats of the validation.',
-            "values": plain(table.groupby("patient")["risk"].mean().reindex(patients)),
-            "groups": plain(groups_of(table).reindex(patients)),
+            "values": json_values(table.groupby("patient")["risk"].mean().reindex(patients)),
+            "groups": json_values(groups_of(table).reindex(patients)),
         }
 
 
@@ -72,11 +77,16 @@ def _biomarkers(plan: Plan, patients: list[str]) -> Iterator[dict[str, Any]]:
     definitions = {row["biomarker"]: row["definition"] for row in _rows(results / "tables/definitions.csv")}
     for name, values in table.items():
         modality = _modality_of(plan, name)
-        yield {"name": name, "modality": modality, "definition": definitions.get(name, ""), "values": plain(values)}
+        yield {
+            "name": name,
+            "modality": modality,
+            "definition": definitions.get(name, ""),
+            "values": json_values(values),
+        }
 
 
 def _modality_of(plan: Plan, biomarker: str) -> str | None:
-    """Its label, or None for a column of `[features]`."""
+    """The label of the modality that measures `biomarker`, or None for a column of `[features]`."""
     if biomarker in plan.cohort.features:
         return None
     return next((label_of(name) for name, each in plan.modalities.items() if each.gives_biomarker(biomarker)), None)

@@ -1,4 +1,4 @@
-"""What lies under the overlays, as a pyramid of tiles. Each kind of image has its own."""
+"""The base class of the image under the overlays, which is served as a pyramid of tiles."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class ChannelDisplay(NamedTuple):
 
 
 class Picture:
-    """A plain ground, for results that came without pixels. `frame` is that of the image's outlines in `edits/`."""
+    """A blank background, for results without pixels. `frame` is the pixel frame of the outlines in `edits/`."""
 
     tile_px, plain = TILE_PX, True
     channels: Sequence[str] = ()
@@ -31,7 +31,7 @@ class Picture:
         self, frame: PixelFrame, size_px: Sequence[int], mpp: float, origin_um: Sequence[float], *, dark: bool
     ) -> None:
         self.frame, self.size_px, self.mpp, self.origin_um, self.dark = frame, size_px, mpp, origin_um, dark
-        self.key = object()  # in the cache of pixels, which must not keep the file open
+        self.key = object()  # stands in for the picture in the pixel cache, which must not keep the file open
 
     def has(self, downsample: int, column: int, row: int) -> bool:
         is_level = downsample > 0 and downsample.bit_count() == 1 and downsample <= 2 * max(self.size_px)

@@ -20,7 +20,7 @@ from trigone.viewer.thresholds import describe_thresholds
 routes = APIRouter()
 _NUMBER = r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]{1,2})?"
 Inks = Annotated[str, Query(max_length=4000, pattern=rf"^([0-9]+,[0-9a-f]{{6}},{_NUMBER},{_NUMBER};)*$")]
-_OF_A_PICTURE = ("size_px", "tile_px", "mpp", "origin_um", "dark", "plain")
+_PICTURE_FIELDS = ("size_px", "tile_px", "mpp", "origin_um", "dark", "plain")
 _BINARY = "application/octet-stream"
 
 
@@ -51,7 +51,7 @@ def study(session: SessionDep) -> Response:
 
 @routes.get("/status")
 def status(session: SessionDep) -> Response:
-    """What `trigone status` says of all that is not done, or else what keeps the study from running."""
+    """The rows of `trigone status` that are not done, or else the problems that keep the study from running."""
     try:
         table = study_status(session.folder)
     except TrigoneError as error:
@@ -61,7 +61,7 @@ def status(session: SessionDep) -> Response:
 
 @routes.get("/image")
 def image(session: SessionDep, outlining: OutliningDep, image: str) -> Response:
-    """An image that cannot be shown is no error of the request: it has a `problem` and no `picture`."""
+    """Describe an image. One that cannot be shown is not an HTTP error: it has a `problem` and no `picture`."""
     results = session.results(image)
     about: dict[str, Any] = {"name": image, "modality": results.row.modality, "kind": results.kind}
     try:
@@ -69,12 +69,14 @@ def image(session: SessionDep, outlining: OutliningDep, image: str) -> Response:
         cells = session.cells(results)
         shown: dict[str, Any] = {
             "problem": problem,
-            "picture": {key: getattr(picture, key) for key in _OF_A_PICTURE},
+            "picture": {key: getattr(picture, key) for key in _PICTURE_FIELDS},
             "layers": [{"id": name, "title": title} for name, (title, _) in layers_of(session, results).items()],
             "cells": cells and cells.describe(),
         }
         if isinstance(picture, ChannelPicture):
-            shown["channels"] = picture.first_look(cells.table if cells else None, session.nuclear_markers(results))
+            shown["channels"] = picture.default_displays(
+                cells.table if cells else None, session.nuclear_markers(results)
+            )
         if isinstance(picture, SlidePicture):
             shown["labelling"] = {"classes": label_classes(results), "sam": outlining.describe()}
     except ImageError as error:
@@ -84,9 +86,11 @@ def image(session: SessionDep, outlining: OutliningDep, image: str) -> Response:
 
 @routes.get("/layer")
 def layer(session: SessionDep, image: str, layer: str) -> Response:
-    if not (found := layers_of(session, session.results(image)).get(layer)):
+    layers = layers_of(session, session.results(image))
+    if layer not in layers:
         raise InputError(f'{image} has no overlay "{layer}" now. Reload the page.')
-    return JSONResponse(found[1]())
+    _, make_content = layers[layer]
+    return JSONResponse(make_content())
 
 
 @routes.get("/hard-tiles")

@@ -47,11 +47,14 @@ class Viewer:
         return f"Viewer({self.address!r})"
 
     def open_browser(self) -> None:
-        """With a token that works once, since other users of the machine can read a program's arguments."""
+        """Open the viewer in the default browser.
+
+        The address has a single-use token, because other users of the machine can read a program's arguments.
+        """
         webbrowser.open(f"{self._root}?token={self._guard.single_use_token()}")
 
     def wait(self) -> None:
-        """Until the viewer is closed, or Ctrl+C."""
+        """Block until the viewer is closed, or Ctrl+C."""
         while self._thread.is_alive():
             self._thread.join(0.5)
 

@@ -49,18 +49,20 @@ class ViewerSession:
 
     @property
     def rows(self) -> dict[str, ImageRow]:
-        """By name. Those that are left out can be looked at too."""
+        """The images by name, including excluded ones, which can still be viewed."""
         return self._planned()[1]
 
     def results(self, image: str) -> ImageResults:
-        """Every path that a request reaches comes from here, so from the study's own table."""
-        if image not in (rows := self.rows):
+        """An image's results. All paths that a request can reach come from here, and so from the study's table."""
+        rows = self.rows
+        if image not in rows:
             raise InputError(*self.plan.problems or [f'The study has no image "{image}".'])
         return results_of(self.folder, rows[image])
 
     def cells(self, results: ImageResults) -> Cells | None:
         def make() -> Cells | None:
-            return Cells(results, table, str(key)) if (table := results.cells()) else None
+            table = results.cells()
+            return Cells(results, table, str(key)) if table else None
 
         key = stamps(results.folder / CELLS)
         return self._cells.get((results.name, key), make) if key[0] else None
@@ -72,26 +74,28 @@ class ViewerSession:
     def overlays(self, image: str) -> dict[str, Path]:
         """The files of the image's saliency or attention, by model."""
         folders = {name: fitted_folder(self.plan.results, name) / "overlays" for name in self.plan.settings.models}
-        return {name: path for name, folder in folders.items() if (path := folder / f"{image}.tif").exists()}
+        paths = {name: folder / f"{image}.tif" for name, folder in folders.items()}
+        return {name: path for name, path in paths.items() if path.exists()}
 
     def picture(self, results: ImageResults) -> tuple[Picture, str]:
-        """The image's pixels; or else a plain ground for its results, with the reason if it should have had some."""
+        """The image's picture, or a blank background if it has no pixels; and the error if they could not be read."""
         key = results, stamps(results.row.path, results.row.mask, results.extracted_image, results.folder / CELLS)
         return self._pictures.get(key, lambda: self._open(results))
 
     def _open(self, results: ImageResults) -> tuple[Picture, str]:
-        gc.collect()  # a closed TIFF's table of tiles is megabytes in a cycle, which Python would long put off
+        gc.collect()  # a closed TIFF's tile table takes megabytes, in a reference cycle that is collected late
         problem = ""
         try:
-            if (kind := results.kind) == "slide":
+            kind = results.kind
+            if kind == "slide":
                 return SlidePicture(open_slide(results.row.path, mpp=results.row.mpp), self._pixels), ""
             if kind in ("multiplex", "acquisition"):
                 return ChannelPicture(results, self._pixels), ""
         except ImageError as error:
             problem = str(error)
-        return self._ground(results, problem), problem
+        return self._blank_background(results, problem), problem
 
-    def _ground(self, results: ImageResults, problem: str) -> Picture:
+    def _blank_background(self, results: ImageResults, problem: str) -> Picture:
         frame, corners = None, None
         if tissue_map := results.tissue_map():
             size = np.multiply(tissue_map.probabilities.shape[:0:-1], tissue_map.stride_um)

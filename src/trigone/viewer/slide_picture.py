@@ -22,9 +22,9 @@ class SlidePicture(Picture):
 
     plain = False
 
-    def __init__(self, slide: Slide, kept: Cache) -> None:
+    def __init__(self, slide: Slide, cache: Cache) -> None:
         super().__init__(slide.frame, slide.frame.size_px, slide.mpp, (0, 0), dark=False)
-        self.slide, self._kept = slide, kept
+        self.slide, self._cache = slide, cache
         weakref.finalize(self, slide.source.close)
         first = slide.source.levels[0]
         if first.chunk_width == first.chunk_height <= 2 * TILE_PX:
@@ -37,7 +37,7 @@ class SlidePicture(Picture):
         level, shrink = cheapest_level(self.slide.source.levels, downsample)
         place = downsample, column, row
         if downsample > _MOST_SHRINK * self.slide.source.levels[level].downsample * shrink:
-            return self._kept.get((self.key, place), partial(self._from_finer, *place))
+            return self._cache.get((self.key, place), partial(self._from_finer, *place))
         return resized(self._read(level, shrink, *self.window(*place)), *self.shape(*place)[::-1])
 
     def _from_finer(self, downsample: int, column: int, row: int) -> Pixels:
@@ -58,7 +58,7 @@ class SlidePicture(Picture):
                 chunk = index, y // tall, x // wide, shrink
                 is_shared = y < top or x < left or y + tall > bottom or x + wide > right  # with other tiles
                 decode = partial(self._decode, chunk, (tall, wide))
-                pixels = self._kept.get((self.key, chunk), decode) if is_shared else decode()
+                pixels = self._cache.get((self.key, chunk), decode) if is_shared else decode()
                 part = pixels[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
                 canvas[max(y - top, 0) :, max(x - left, 0) :][: part.shape[0], : part.shape[1]] = part
         return canvas

@@ -1,4 +1,4 @@
-"""An mIF image's thresholds: as it was measured, and as the edits now stand."""
+"""An mIF image's thresholds: those that the last run used, and those saved as edits."""
 
 from typing import Any
 
@@ -15,39 +15,45 @@ def _edits(session: ViewerSession) -> list[Edit]:
     return read_edits(session.folder / EDITS / EDITS_FILE)
 
 
-def _place(session: ViewerSession, image: str, cells: Cells) -> tuple[str, str]:
+def _section_and_batch(session: ViewerSession, image: str, cells: Cells) -> tuple[str, str]:
     """The image's section and staining batch."""
     entry = getattr(session.plan.modalities.get("mif"), "entries", {}).get(image)
     if entry is None:
-        raise InputError(f"{image} is left out of the study, so has no thresholds. Include it again first.")
+        raise InputError(f"{image} is excluded from the study, so it has no thresholds. Include it again first.")
     return cells.table.about.get("section", ""), entry.panel.name if entry.panel else ""
 
 
 def describe_thresholds(session: ViewerSession, image: str, cells: Cells) -> dict[str, dict[str, Any]]:
-    """For each marker that can have one. `measured` is None where no cell was positive, or a table brought calls."""
+    """The thresholds of each marker that can have one.
+
+    `measured` is None if no cell was positive, or if a cell table already classified the cells.
+    """
     if session.rows[image].modality != "mif" or session.rows[image].left_out:
         return {}
-    edits, where = _edits(session), (*_place(session, image, cells), image)
+    edits = _edits(session)
+    section, panel = _section_and_batch(session, image, cells)
     measured = cells.table.about.get("thresholds", {})
-    return {
-        marker: {
+    thresholds = {}
+    for marker in called_markers(cells.table):
+        if marker not in cells.table.intensities:
+            continue
+        saved = narrowest(edits, marker, section, panel, image)
+        thresholds[marker] = {
             "measured": measured.get(marker, {}).get("value"),
-            "saved": saved.threshold if (saved := narrowest(edits, marker, *where)) else None,
+            "saved": saved.threshold if saved else None,
             "for_image": bool(saved and saved.image),
-            "batch": ", ".join(filter(None, where[:2])),
+            "batch": ", ".join(name for name in (section, panel) if name),
         }
-        for marker in called_markers(cells.table)
-        if marker in cells.table.intensities
-    }
+    return thresholds
 
 
 def set_threshold(
     session: ViewerSession, image: str, cells: Cells, marker: str, value: float | None, batch: bool
 ) -> None:
-    """For the image's whole staining batch, or for it alone. None removes the edit that holds for it."""
-    section, panel = _place(session, image, cells)
+    """Save a threshold for the image or for its whole staining batch. None removes the edit that applies to it."""
+    section, panel = _section_and_batch(session, image, cells)
     if marker not in describe_thresholds(session, image, cells):
-        raise InputError(f'{image} has no marker "{marker}" that is called from a threshold.')
+        raise InputError(f'{image} has no marker "{marker}" that is classified by a threshold.')
     if value is not None:
         edit = Edit(marker, value, section, panel) if batch else Edit(marker, value, image=image)
         save_threshold(session.folder, edit, image)

@@ -23,7 +23,7 @@ export function cellCard(layer) {
       FACTS.filter((name) => about[name]).map((name) => row(make("span.quiet", {}, spelled(name)), make("span.grow.name", {}, `${about[name]}`))),
       about.area_um2 > 0 && row(make("span.quiet", {}, "Area"), `${number(about.area_um2)} µm²`),
       about.bud && row("In a tumour bud"),
-      values.length > 0 && make("p.quiet", {}, "Mean intensity, and calls of the last run"),
+      values.length > 0 && make("p.quiet", {}, "Mean intensity, and positive markers in the last run"),
       values.map(([name, value]) => line(name, [about[`${name}+`] && make("span.badge.high", {}, "positive"), number(value)])),
     );
     byId("cell").hidden = false;

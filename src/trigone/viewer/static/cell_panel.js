@@ -7,7 +7,7 @@ import { thresholdEditor } from "./threshold.js";
 /** `choice.by` is "type", another grouping, or "marker:NAME". */
 export function cellPanel(about, layer, overlays, channels, choice) {
   const { groupings, markers } = layer.about;
-  const title = (name) => (name === "type" ? "Cell type" : name.endsWith("+") ? `${name}, as last run` : spelled(name));
+  const title = (name) => (name === "type" ? "Cell type" : name.endsWith("+") ? `${name} (last run)` : spelled(name));
   const group = (label, options) => options.length > 0 && make("optgroup", { label }, options);
   const select = make(
     "select.wide",

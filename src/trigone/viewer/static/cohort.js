@@ -25,7 +25,7 @@ export class Cohort {
     return known.get(cohort);
   }
 
-  /** The share of the cohort below the patient, with ties counting half. */
+  /** The proportion of the cohort below the patient, with ties counting half. */
   standing(measure, patient) {
     const [value, peers] = [measure.values[patient.place], this.peers(measure, patient)];
     if (value === null) return null;

@@ -5,7 +5,7 @@ import { button, caution, fill, heading, hint, make, row } from "./dom.js";
 import { Drawing } from "./drawing.js";
 
 const LOOK = { name: "Artefact", colour: [255, 70, 70] };
-const NEW_CLUSTERS = "Leaving out IMC cells of a development patient changes the clusters, so do it before you name them.";
+const NEW_CLUSTERS = "Excluding IMC cells of a development patient changes the clusters, so do it before you name them.";
 
 /** `entry` is the image as the patient's list has it. */
 export function excludePanel(about, entry) {
@@ -27,7 +27,7 @@ export function excludePanel(about, entry) {
     {},
     heading("Artefacts"),
     drawing
-      ? [hint("Draw round a fold, blur or ink, and the next run leaves it out. Hold Shift to move the image."), drawing.tools, drawing.list]
+      ? [hint("Draw round a fold, blur or ink, and the next run excludes it. Hold Shift to move the image."), drawing.tools, drawing.list]
       : hint("This image can only be used or excluded whole."),
     heading("The whole image"),
     whole,

@@ -45,7 +45,7 @@ export function labelPanel({ name: image, labelling: { classes, sam } }) {
     hard.element,
     heading("Labels on this slide"),
     drawing.list,
-    hint("Labels change no result. To learn from them: ", make("code", {}, "trigone train tissue STUDY/edits/labels/slides.csv --out MODEL")),
+    hint("Labels do not change any result. To train a model on them: ", make("code", {}, "trigone train tissue STUDY/edits/labels/slides.csv --out MODEL")),
   );
   const layer = { on: false, draw: (context) => (drawing.draw(context), hard.draw(context)) };
   return { title: "Label", element, layer, opened: () => (layer.on = true), left: () => ((layer.on = false), drawing.choose(0, null)) };
@@ -70,7 +70,7 @@ function hardTiles(image, drawing, choose) {
   function refresh() {
     const tile = tiles?.[at];
     if (!tile) {
-      const words = !tiles ? "Where the model is least sure, or differs from your saved labels." : at ? "That was the last." : "The model has no doubts here.";
+      const words = !tiles ? "These are tiles where the model is least certain, or disagrees with your saved labels." : at ? "That was the last." : "No uncertain or misclassified tiles were found.";
       return fill(element, hint(words), button("Find the hardest tiles", find));
     }
     const guess = `${spelled(tile.predicted).toLowerCase()} (${Math.round(100 * tile.probability)}%)`;

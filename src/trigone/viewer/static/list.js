@@ -67,8 +67,8 @@ export class PatientList {
   }
 
   #rank(measure, patient) {
-    const share = this.cohort.standing(measure, patient);
-    return share !== null && make("div.rank", { title: "Place in the cohort" }, make("div", { style: { width: `${100 * share}%` } }));
+    const proportion = this.cohort.standing(measure, patient);
+    return proportion !== null && make("div.rank", { title: "Rank in the cohort" }, make("div", { style: { width: `${100 * proportion}%` } }));
   }
 
   #header(column) {

@@ -7,8 +7,8 @@ const AT_FIRST = 30;
 const ENDINGS = { one: "st", two: "nd", few: "rd", other: "th" };
 const ordinals = new Intl.PluralRules("en", { type: "ordinal" });
 
-function centile(share) {
-  const place = Math.min(Math.max(Math.round(100 * share), 1), 99);
+function centile(proportion) {
+  const place = Math.min(Math.max(Math.round(100 * proportion), 1), 99);
   return `${place}${ENDINGS[ordinals.select(place)]} centile`;
 }
 
@@ -30,15 +30,15 @@ function strip(peers, value) {
 
 export function patientPanel(cohort, patient, onMeasure) {
   function line(kind, measure) {
-    const [value, share] = [measure.values[patient.place], cohort.standing(measure, patient)];
+    const [value, proportion] = [measure.values[patient.place], cohort.standing(measure, patient)];
     const content = [
       row(
         make("span.grow.name", {}, measure.name),
         groupBadge(measure.groups?.[patient.place]),
         make("b", {}, number(value)),
-        make("span.quiet", {}, share === null ? "missing" : centile(share)),
+        make("span.quiet", {}, proportion === null ? "missing" : centile(proportion)),
       ),
-      share !== null && strip(cohort.peers(measure, patient), value),
+      proportion !== null && strip(cohort.peers(measure, patient), value),
     ];
     const title = `${measure.definition} Click to see the image behind it, and to sort the patients by it.`.trim();
     return button(content, () => onMeasure(kind, cohort[kind].indexOf(measure)), ".measure", { title });
@@ -60,7 +60,7 @@ export function patientPanel(cohort, patient, onMeasure) {
     "div",
     {},
     make("h2", {}, patient.name),
-    hint(patient.cohort ? `Cohort: ${patient.cohort} (${peers}). Centiles are within it.` : "In no cohort of the study."),
+    hint(patient.cohort ? `Cohort: ${patient.cohort} (${peers}). Centiles are within it.` : "This patient is not in any cohort of the study."),
     patient.flags.map(caution),
     cohort.risks.length > 0 && [heading("Risk"), cohort.risks.map((measure) => line("risks", measure))],
     heading("Biomarkers"),

@@ -1,4 +1,4 @@
-// One marker's threshold over the histogram of its cells. The calls change as it moves; only Save changes the study.
+// One marker's threshold over the histogram of its cells. Cells are reclassified as it moves; only Save changes the study.
 
 import { get, save } from "./api.js";
 import { button, count, css, fill, heading, hint, make, number, rounded, row } from "./dom.js";
@@ -40,7 +40,7 @@ export async function thresholdEditor(layer, { name, colour }, show) {
   const box = make("input", { type: "number", step: "any", required: true, ariaLabel: "Threshold" });
   const [positive, saving] = [make("b", { id: "positive" }), make("div")];
 
-  function call(threshold) {
+  function classify(threshold) {
     const least = Math.fround(threshold); // as the intensities are stored
     let found = 0;
     for (let cell = 0; cell < values.length; cell++) found += codes[cell] = values[cell] >= least ? 1 : 0;
@@ -51,8 +51,8 @@ export async function thresholdEditor(layer, { name, colour }, show) {
   }
 
   function start(state) {
-    call((box.valueAsNumber = state?.saved ?? state?.measured ?? rounded(state ? axis.top : axis.value(0.6))));
-    if (!state) return fill(saving, hint("The study uses no threshold for this marker here, so this one is only for looking."));
+    classify((box.valueAsNumber = state?.saved ?? state?.measured ?? rounded(state ? axis.top : axis.value(0.6))));
+    if (!state) return fill(saving, hint("The study uses no threshold for this marker here, so this one affects only the display."));
     const scope = (text, checked) => make("label.row", {}, make("input", { type: "radio", name: "scope", checked }), text);
     const batch = scope(`Every image of this staining batch${state.batch && ` (${state.batch})`}`, !state.for_image);
     const send = async (value, isBatch) => start((await save("thresholds", layer.query, { marker: name, value, batch: isBatch }))[name]);
@@ -68,8 +68,8 @@ export async function thresholdEditor(layer, { name, colour }, show) {
     );
   }
 
-  slider.oninput = () => call((box.valueAsNumber = rounded(axis.value(slider.valueAsNumber))));
-  box.oninput = () => box.validity.valid && call(box.valueAsNumber);
+  slider.oninput = () => classify((box.valueAsNumber = rounded(axis.value(slider.valueAsNumber))));
+  box.oninput = () => box.validity.valid && classify(box.valueAsNumber);
   start(known[name]);
   return [heading("Threshold"), chart, slider, row("From", box, positive), saving];
 }
