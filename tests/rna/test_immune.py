@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from trigone import rna
+from trigone.core.errors import InputError
 from trigone.rna.samples import LATER, NORMAL, choose_samples, tissue_reason
 
 
@@ -92,3 +93,9 @@ def test_one_aliquot_stands_for_each_patient():
     samples = pd.DataFrame(rows, columns=["sample", "patient", "fixed", "reads"]).assign(reason="")
     reasons = choose_samples(samples)
     assert list(samples["sample"][reasons == ""]) == ["a3", "TCGA-AA-0001-01A"] and "failed" in reasons[5]
+
+
+def test_a_third_group_is_refused_and_not_counted_as_low():
+    groups = pd.Series(["low", "mid", "high"] * 10)
+    with pytest.raises(InputError, match='but have "mid"'):
+        rna.compare_estimates(pd.DataFrame({"T cells": range(30)}), groups)

@@ -124,7 +124,7 @@ class Modality(ABC, Generic[Settings]):
     def gives_biomarker(self, name: str) -> bool:
         """Whether it gives this biomarker. Without `biomarker_names`, names must start with the modality's own."""
         if self.biomarker_names is None:
-            return name.casefold().startswith(f"{self.context.name}_")
+            return name.casefold().startswith((f"{self.context.name}_", f"{self.context.name} "))
         return name in self.biomarker_names
 
     def nuclear_markers(self) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.arrays import Floats
-from trigone.core.text import listed
+from trigone.core.errors import InputError
+from trigone.core.text import listed, quoted
 from trigone.stats.design import covariate, observed
 from trigone.stats.estimate import not_estimable, too_few
 
@@ -50,3 +51,9 @@ def design_of(high: np.ndarray, covariates: pd.DataFrame) -> Design:
 def _is_independent(matrix: Floats, term: Floats) -> bool:
     residual = term - matrix @ np.linalg.lstsq(matrix, term)[0]
     return bool(np.linalg.norm(residual) > 1e-9 * np.linalg.norm(term))
+
+
+def require_levels(groups: pd.Series, levels: tuple[str, str]) -> None:
+    """Refuse any other label, which would be counted in the first group."""
+    if others := set(groups.dropna()) - set(levels):
+        raise InputError(f"The groups must be {quoted(levels)}, but have {quoted(sorted(map(str, others)))}.")

@@ -15,7 +15,7 @@ from trigone.core.errors import InputError
 from trigone.core.progress import Progress, silent
 from trigone.core.text import quoted
 from trigone.core.threads import cores, map_ahead
-from trigone.rna.design import design_of
+from trigone.rna.design import design_of, require_levels
 from trigone.rna.dispersion import GRID, adjusted_likelihoods, dispersion_at
 from trigone.rna.scale import check_counts
 from trigone.stats.estimate import NAN, too_few
@@ -82,8 +82,7 @@ def differential_expression(
     """
     if not find_spec("edgepython"):
         raise InputError('Differential expression needs edgepython: pip install "trigone[rna]".')
-    if others := set(groups.dropna()) - set(levels):
-        raise InputError(f"The groups must be {quoted(levels)}, but have {quoted(sorted(map(str, others)))}.")
+    require_levels(groups, levels)
     check_counts(counts, estimated=estimated)
     table = pd.DataFrame(index=counts.columns) if covariates is None else covariates.reindex(counts.columns)
     groups = groups.reindex(counts.columns)[table.notna().all(axis="columns")].dropna()

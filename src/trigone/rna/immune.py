@@ -6,7 +6,7 @@ from scipy import special
 
 from trigone import stats
 from trigone.core.progress import Progress, silent
-from trigone.rna.design import too_small_note
+from trigone.rna.design import require_levels, too_small_note
 from trigone.stats.estimate import NAN, normal_p, not_estimable, too_few
 
 _QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
@@ -47,6 +47,7 @@ def compare_estimates(estimates: pd.DataFrame, groups: pd.Series, strata: pd.Ser
         is not estimable. `higher` is the probability that a value in the high group exceeds one in the low group of
         the same stratum, with ties counted as half.
     """
+    require_levels(groups, ("low", "high"))
     estimates = estimates[estimates.index.isin(groups.dropna().index)]
     high = groups.reindex(estimates.index) == "high"
     strata = _strata(strata, estimates.index)

@@ -60,20 +60,20 @@ class Machine:
                 yield pool
 
     def _on_gpus(self, first: Worker, device: str, gpus: int, calls: int) -> list[Worker]:
-        """Those that find room on their GPU: others may be using it, and it may admit only one process."""
+        """Workers for which their GPU has free memory. Other programs may use it, or it may admit only one process."""
         listed = os.environ.get("CUDA_VISIBLE_DEVICES")
         names = listed.split(",") if listed else list(map(str, range(gpus)))
 
-        def seated(seat: int) -> Worker | None:
-            own = {"CUDA_VISIBLE_DEVICES": names[seat % gpus].strip(), CORES: str(max(1, cores() // gpus))}
-            worker = Worker(own if gpus > 1 else {}) if seat else first
+        def worker_in(slot: int) -> Worker | None:
+            own = {"CUDA_VISIBLE_DEVICES": names[slot % gpus].strip(), CORES: str(max(1, cores() // gpus))}
+            worker = Worker(own if gpus > 1 else {}) if slot else first
             try:
                 free_gb = worker.call(_FREE_GB, {"device": device}, silent, self._timeout_s).value
             except TrigoneError:
                 free_gb = 0
-            if free_gb >= _GB_EACH * (1 + seat // gpus):
+            if free_gb >= _GB_EACH * (1 + slot // gpus):
                 return worker
-            if seat:
+            if slot:
                 worker.close()
             return None
 
@@ -81,5 +81,5 @@ class Machine:
             found: list[Worker] = []
             for turn in range(_PER_GPU):
                 if len(found) < calls:
-                    found += filter(None, threads.map(seated, range(turn * gpus, (turn + 1) * gpus)))
+                    found += filter(None, threads.map(worker_in, range(turn * gpus, (turn + 1) * gpus)))
         return found
