@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test checks tests
+.PHONY: demo test quick checks tests
 
 demo: .venv/.installed
 	$(BIN)/trigone demo demo
 
 test: .venv/.installed-dev
 	$(MAKE) --jobs 2 checks tests
+
+quick: .venv/.installed-dev
+	$(MAKE) --jobs 2 checks tests MARKS="not slow"
 
 checks:
 	$(BIN)/ruff check .
@@ -19,7 +22,7 @@ checks:
 # keep what they compile.
 tests:
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
-		$(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder
+		$(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder -m "$(MARKS)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -15,6 +15,7 @@ def importable(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
 
 
+@pytest.mark.slow
 def test_it_goes_on_past_failures_and_missing_peers_and_resumes(tmp_path):
     def run(*words):
         command = sys.executable, "-m", "benchmarks", "--sizes", "0.01", "--out", tmp_path, *words

@@ -15,6 +15,8 @@ from manual import ROOT, blocks, command_lines, sections, spans
 
 from trigone import cli
 
+pytestmark = pytest.mark.slow
+
 STEPS = blocks(pages=["docs/first-study.md"])
 
 

@@ -281,3 +281,13 @@ def test_an_incomplete_docstring_is_noticed():
 
     expected = ["height_um needs a type and a description", "depth_um is not a parameter", "it needs Returns or Yields"]
     assert undocumented(area) == expected
+
+
+@pytest.mark.parametrize("page", ["docs/one-slide.md", "docs/development.md"])
+def test_the_code_that_a_page_names_exists(page):
+    packages = {each.name for each in pkgutil.iter_modules(trigone.__path__)}
+    dotted = [span.content for span in inlines(page, "code_inline") if re.fullmatch(r"\w+(\.\w+)+", span.content)]
+    names = [name for name in dotted if name.split(".")[0] in packages and not name.endswith((".toml", ".html"))]
+    assert len(names) >= 10
+    for name in names:
+        pkgutil.resolve_name(f"trigone.{name}")

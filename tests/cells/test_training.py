@@ -35,6 +35,7 @@ def read(*paths, channels=()):
     return read_each(find_pairs(paths), lambda pair, image: read_nuclei(pair, image, channels), None, silent)
 
 
+@pytest.mark.slow
 def test_fine_tuning_learns_how_the_user_outlines(tmp_path):
     def generous(labels):
         return cv2.dilate(labels, np.ones((7, 7)))

@@ -14,6 +14,8 @@ from trigone.core.errors import InputError
 from trigone.core.tissue import class_colours
 from trigone.io import read_tissue_map
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def batch(tmp_path_factory, model):

@@ -24,6 +24,8 @@ from trigone.nn.compression import work_of
 from trigone.simulate.textures import texture
 from trigone.study import distill as distilling
 
+pytestmark = pytest.mark.slow
+
 
 def piece(number):
     y, x = divmod(number, 3)

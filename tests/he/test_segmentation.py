@@ -72,6 +72,7 @@ def test_the_gpus_arrangement_equals_a_plain_loop_when_a_cpu_stands_in(tmp_path,
     assert 1e-5 < difference < 0.02 and len(graphs) == 1  # in half precision, and compiled once
 
 
+@pytest.mark.slow
 def test_a_real_slide_through_resnext50_equals_a_plain_loop(shared, tmp_path):
     network = write_model(tmp_path / "m", architecture="resnext50_32x4d", input_px=256)
     path, chosen = shared / "data/he/slides/cmu-1-small-region.svs", np.zeros((22, 16), bool)

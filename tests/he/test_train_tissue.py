@@ -16,6 +16,8 @@ from trigone.he.train.run import train_tissue
 from trigone.he.train.sources import find_sources
 from trigone.simulate.textures import texture
 
+pytestmark = pytest.mark.slow
+
 TINY = replace(
     PRESETS["quick"], architecture="test_resnet", pretrained=False, mpp=2.0, learning_rate=1e-2, step_range=(60, 60)
 )

@@ -192,6 +192,7 @@ def test_the_labs_mcd_files_and_masks_give_its_steinbock_results(shared, tmp_pat
         assert np.allclose(read_cells(found.network_inputs["cells"][name]).intensities[list(markers)], expected)
 
 
+@pytest.mark.slow
 def test_keren_separates_mixed_from_compartmentalised_tumours(shared, tmp_path):
     runpy.run_path(str(EXAMPLES / "keren_tnbc.py"))["main"](shared / "data/imc/keren_tnbc", tmp_path)
     with (tmp_path / "study.toml").open("a") as settings:

@@ -27,6 +27,8 @@ from trigone.study.export import export_study
 from trigone.study.plan import NewPatients, Plan
 from trigone.study.settings import read_settings
 
+pytestmark = pytest.mark.slow
+
 LEVELS = {f"Pt{place}": level for place, level in enumerate([0, 1, 0.1, 0.9, 0.3, 0.7, 0.05, 0.95])}
 SIZE_PX, ANNOTATION = 200, "edits/imc_clusters.csv"
 SETTINGS = """

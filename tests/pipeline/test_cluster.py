@@ -29,6 +29,8 @@ from trigone.pipeline.step import Step
 from trigone.risk.models.fitting import Fitter
 from trigone.simulate.cohorts import survival_table, write_settings
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 FLAKY = {"PYTHONPATH": str(Path(__file__).parent)}
 INTERFACE = next(name for name, found in psutil.net_if_addrs().items() if found[0].address == "127.0.0.1")

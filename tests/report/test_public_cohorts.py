@@ -11,6 +11,8 @@ from trigone.cohort.load import load_cohort
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings
 from trigone.risk.folds import stratified_folds
 
+pytestmark = pytest.mark.slow
+
 STAGES = {"I-II": ["Stage I", "Stage II"], "III": "Stage III", "IV": "Stage IV"}
 OS = {"time": {"time": "OS.time", "unit": "days", "event": "OS"}}
 

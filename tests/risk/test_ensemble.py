@@ -124,6 +124,7 @@ def test_those_lost_early_are_weighted_for_and_competing_deaths_are_no_events():
 
 
 @pytest.mark.parametrize("null", ["shuffled outcomes", "500 noise features"])
+@pytest.mark.slow
 def test_the_out_of_fold_score_is_at_chance(null):
     areas = []
     for seed in range(6):

@@ -30,6 +30,7 @@ def write_study(folder, keys):
     return features.set_axis(table["patient"])
 
 
+@pytest.mark.slow
 def test_a_study_gives_the_report_and_a_frozen_model_that_predicts_alike(tmp_path):
     features = write_study(tmp_path, PAPER)
     ran, results = Study(tmp_path).run(), tmp_path / "results"

@@ -89,6 +89,7 @@ def test_a_model_learns_from_upstream_risks_that_are_out_of_fold():
 
 
 @pytest.mark.parametrize("kind", ["cox", "logistic"])
+@pytest.mark.slow
 def test_500_noise_features_score_at_chance(kind):
     scores = []
     for seed in range(6):

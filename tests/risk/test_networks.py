@@ -25,6 +25,8 @@ from trigone.risk.models.inputs import Image, Inputs
 from trigone.simulate.cohorts import as_tissue_map, nests_map, texture_bag
 from trigone.stats.penalised import cox_loss as reference_loss
 
+pytestmark = pytest.mark.slow
+
 
 def halves(fitter, model):
     """Train on the first 100 patients. Returns the model, and the others."""

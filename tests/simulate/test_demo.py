@@ -9,6 +9,8 @@ from making import trigone
 from trigone import Study, stats
 from trigone.simulate.demo import PLANTED_LOG_HAZARD, clinical_table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -58,6 +58,7 @@ def analyse(folder, groups):
     return [timing["step"].removeprefix("rna-") for timing in work.timings], exhibit
 
 
+@pytest.mark.slow
 def test_a_run_reports_the_planted_biology_and_everyone_left_out(tmp_path):
     Study(write_study(tmp_path, ["Coloc"])).run()
     tables, page = tmp_path / "results/tables", html.unescape((tmp_path / "results/report.html").read_text())

@@ -16,6 +16,8 @@ from trigone.core.tissue import CLASSES
 from trigone.io.overlay import read_overlay
 from trigone.simulate.cohorts import nests_map, survival_table, write_settings
 
+pytestmark = pytest.mark.slow
+
 MODELS = """
 [endpoints.early]
 label = "early"

@@ -20,6 +20,8 @@ from trigone.modality.edits import editing
 from trigone.modality.image_table import read_images
 from trigone.study.plan import Plan
 
+pytestmark = pytest.mark.slow
+
 TABLE = "a #&%+ é"
 
 

@@ -17,6 +17,8 @@ from trigone.io.geojson import read_shapes
 from trigone.io.h5ad import read_cells
 from trigone.io.tissue_map import read_tissue_map
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

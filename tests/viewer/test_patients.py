@@ -1,6 +1,7 @@
 """What the list of patients says about each biomarker."""
 
 import pandas as pd
+import pytest
 from in_process import in_this_process
 
 from trigone import Study
@@ -16,6 +17,7 @@ def test_each_measured_biomarker_is_labelled_with_its_modality(client):
     assert set(modalities.values()) == {"H&E", "mIF", "IMC"}
 
 
+@pytest.mark.slow
 def test_a_users_own_feature_named_mif_is_not_labelled_as_an_mif_biomarker(study, client):
     """MIF is also a protein: macrophage migration inhibitory factor."""
     own = pd.DataFrame({"id": [f"P{number}" for number in range(1, 25)], "MIF": range(24), "IMC score": range(24)})

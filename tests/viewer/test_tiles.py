@@ -75,6 +75,7 @@ def test_channels_add_up_in_their_colours_and_ranges(client, study):
     assert np.abs(found - expected).mean() < 3 < expected.mean() / 3
 
 
+@pytest.mark.slow
 def test_only_a_few_slides_stay_open(tmp_path):
     first, names = write_tiff(tmp_path / "first.tif", tissue(800, 640)), [f"s{n}" for n in range(3 * OPEN_IMAGES)]
     rows = [{"patient": name, "path": shutil.copy(first, tmp_path / f"{name}.tif")} for name in names]
