@@ -100,10 +100,10 @@ def figures(predictions: Predictions, patients: Patients, rival: Repeated) -> di
     unadjusted, adjusted = effects(marked, RISK, Scale(1.0, "per SD"), repeats)
     rows = {
         "C or AUC": next(performance(scored, [])),
-        "Lead over clinical": added_value(scored, rival),
+        "Difference from clinical model": added_value(scored, rival),
         "Ratio per SD": unadjusted,
         "Adjusted": adjusted,
-        "High against low": (groups := group_effect(patients, HIGH, Cutoff(1.0, ""))),
+        "High versus low risk": (groups := group_effect(patients, HIGH, Cutoff(1.0, ""))),
     }
     found = {
         name: (next(row[key] for key in ("estimate", "change", "ratio") if key in row), row["low"], row["high"])

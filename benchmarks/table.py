@@ -16,7 +16,20 @@ from trigone.io.atomic import write_text
 
 API, CLI = "Python", "command"  # Trigone's two tools
 Row = dict[str, Any]
-_HEADER = ["Feature", "Size", "Python, s", "Lead", "GB", "Command, s", "Lead", "GB", "Peer", "s", "Whole, s", "GB"]
+_HEADER = [
+    "Feature",
+    "Size",
+    "Python, s",
+    "Speed-up",
+    "GB",
+    "Command, s",
+    "Speed-up",
+    "GB",
+    "Peer",
+    "s",
+    "Whole, s",
+    "GB",
+]
 
 
 class Table:
@@ -54,7 +67,7 @@ class Table:
         lines += [self._line(name, size) for name, rows in shown.items() for size in sorted({r["size"] for r in rows})]
         machine = f"Trigone {__version__}, Python {platform.python_version()}, {cores()} cores, device {self._device}."
         key = (
-            "A lead is the best peer's time over Trigone's: its work alone against Python, and its whole process "
+            "A speed-up is the best peer's time over Trigone's: its work alone against Python, and its whole process "
             "against the command. ≥ The peer does only a part of the job. * The peer did another amount of work, and "
             "its time is scaled per unit, but for its start-up."
         )

@@ -14,8 +14,8 @@ from trigone.core.tissue_map import UNREADABLE
 
 SQUARE_UM = 640
 DEFINITIONS = {
-    "TFS": "Tumour fraction: tumour's share of the tissue",
-    "IFS": "Lymphocytes' share of the tissue",
+    "TFS": "Tumour fraction: the proportion of the tissue that is tumour",
+    "IFS": "The proportion of the tissue that is lymphocytes",
     "TILs": "Tumour-infiltrating lymphocytes: half their overlap with tumour, times their amount relative to tumour",
     "Coloc": f"Overlap of tumour and muscle: the Morisita-Horn index over squares of {SQUARE_UM} µm",
     "TIM": "Tumour-muscle infiltration: half of Coloc, times the amount of muscle relative to tumour",
