@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.core.errors import InputError, collect_problems, raise_if_problems
-from trigone.core.layout import CELLS, EDITS, IMAGES, OVERVIEW, image_folder
+from trigone.core.layout import EDITS, IMAGES, OVERVIEW, image_folder
 from trigone.core.records import ImageRecord
 from trigone.core.text import counted, listed, quoted
 from trigone.mif.batches import Batch
@@ -167,7 +167,6 @@ class Mif(Modality[MifSettings]):
             methods=methods_text(method, entries, done),
             definitions={row.name: f"{row.meaning}, {row.unit}." for row in dictionary.itertuples()},
             report_sections=[report_section(run, records, dictionary)] if done else [],
-            network_inputs={"cells": {name: entries[name].derived / CELLS for name in done}},
             assets=method.assets(batches, self._models_used(), forms),
             notes=[*threshold_notes(run), *self._edit_notes(run)],
         )

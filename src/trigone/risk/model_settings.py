@@ -20,6 +20,11 @@ MACRO = "macro features"
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 
 
+def risk_column(model: str) -> str:
+    """Return the name of the column that holds an upstream model's risk among another model's inputs."""
+    return f"{model} risk"
+
+
 class StageComparison(NamedTuple):
     """A comparison of a model with tumour stage. Without `variable`, the clinical variable called stage is used."""
 
@@ -162,7 +167,7 @@ class EnsembleSettings(ModelSettings):
         return StageComparison(self.stage, self.ajcc)
 
     def column_problems(self, columns: Columns) -> Iterator[str]:
-        available = {source: columns.get(source, [f"{source} risk"]) for source in self.inputs}
+        available = {source: columns.get(source, [risk_column(source)]) for source in self.inputs}
         return set_problems(available, self.columns, self.sets, paper_members=self.members == "paper")
 
     @property

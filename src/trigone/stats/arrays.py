@@ -65,6 +65,11 @@ def complete(**inputs: Values) -> list[np.ndarray]:
     `group` and `strata` become level numbers, and any other array is numeric. `time`, `competing` and `strata` may be
     None, and are then returned as zeros.
     """
+    return complete_with_rows(**inputs)[0]
+
+
+def complete_with_rows(**inputs: Values) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return what `complete` does, and a mask of the rows that were kept."""
     refuse_shuffled(*inputs.values())
     optional = ("time", "competing", "strata")
     read = {name: _read(name, values) for name, values in inputs.items() if values is not None or name not in optional}
@@ -74,12 +79,7 @@ def complete(**inputs: Values) -> list[np.ndarray]:
         both = read["competing"] + read["event"] == 2
         if both.any():
             _refuse("competing", read["competing"], both, "That patient also has the event; only one can come first.")
-    return [array == 1 if name in ("event", "competing") else array for name, array in kept.items()]
-
-
-def complete_rows(*inputs: Values) -> np.ndarray:
-    """Return a mask of the rows that `complete` keeps. Inputs that are None are ignored."""
-    return ~np.logical_or.reduce([pd.isna(np.asarray(values)) for values in inputs if values is not None])
+    return [array == 1 if name in ("event", "competing") else array for name, array in kept.items()], keep
 
 
 def require_choice(name: str, value: str, *choices: str) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from trigone.stats.arrays import Values, complete, complete_rows, require_choice
+from trigone.stats.arrays import Values, complete, complete_with_rows, require_choice
 from trigone.stats.censoring import Censoring
 from trigone.stats.estimate import NAN, Estimate, not_estimable, score
 from trigone.stats.pairs import Dominance, running_sum
@@ -76,8 +76,7 @@ def concordance(
     0.857
     """
     require_choice("method", method, "harrell", "uno")
-    given = time, event, risk, strata
-    time, event, risk, strata = complete(time=time, event=event, risk=risk, strata=strata)
+    (time, event, risk, strata), kept = complete_with_rows(time=time, event=event, risk=risk, strata=strata)
     concordant, pairs = np.zeros(len(time)), np.zeros(len(time))
     for stratum in np.unique(strata):
         rows = strata == stratum
@@ -88,7 +87,7 @@ def concordance(
         return Estimate(n=len(time), events=int(event.sum()), note=_NO_PAIRS)
     value = concordant.sum() / pairs.sum()
     result = score(value, (concordant - value * pairs) / (pairs.sum() / 2), int(event.sum()))
-    result = replace(result, rows=complete_rows(*given))
+    result = replace(result, rows=kept)
     return result if result.se > 1e-12 else replace(result, low=NAN, high=NAN, note=_NO_INTERVAL)
 
 

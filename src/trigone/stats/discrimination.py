@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import InputError
-from trigone.stats.arrays import Values, complete, complete_rows
+from trigone.stats.arrays import Values, complete, complete_with_rows
 from trigone.stats.censoring import Censoring
 from trigone.stats.estimate import Estimate, Z, not_estimable, score, too_few
 from trigone.stats.pairs import proportion_below, running_sum
@@ -37,8 +37,7 @@ def auc(event: Values, risk: Values) -> Estimate:
     -----
     The counterpart in R is `pROC::ci.auc`. Use `difference` to compare two AUCs from the same patients.
     """
-    given = event, risk
-    event, risk = complete(event=event, risk=risk)
+    (event, risk), rows = complete_with_rows(event=event, risk=risk)
     cases, controls = int(event.sum()), int((~event).sum())
     if min(cases, controls) < 2:
         note = too_few(cases) if cases < 2 else too_few(controls, "patients without the event")
@@ -46,7 +45,7 @@ def auc(event: Values, risk: Values) -> Estimate:
     value, terms = _area(risk, event, np.ones(len(event)))
     size = np.where(event, cases, controls)
     result = _with_interval(value, terms * np.sqrt(size / (size - 1)), cases, controls)
-    return replace(result, rows=complete_rows(*given))
+    return replace(result, rows=rows)
 
 
 def time_auc(time: Values, event: Values, risk: Values, horizon: float, *, competing: Values = None) -> Estimate:
@@ -96,7 +95,7 @@ def time_auc(time: Values, event: Values, risk: Values, horizon: float, *, compe
         return Estimate(n=len(state.case), events=state.cases, note=state.note)
     value, terms = _area(state.risk, state.case, state.weight)
     result = _with_interval(value, state.influence(terms), state.cases, int((state.weight > 0).sum()) - state.cases)
-    return replace(result, rows=complete_rows(time, event, risk, competing))
+    return replace(result, rows=state.rows)
 
 
 def brier(time: Values, event: Values, risk: Values, horizon: float = np.inf, *, competing: Values = None) -> Estimate:
@@ -136,7 +135,7 @@ def brier(time: Values, event: Values, risk: Values, horizon: float = np.inf, *,
         return Estimate(n=len(state.case), events=state.cases, note=state.note)
     terms = state.weight * (state.case - state.risk) ** 2 / len(state.case)
     result = score(terms.sum(), state.influence(terms, terms.mean()), state.cases)
-    return replace(result, rows=complete_rows(time, event, risk, competing))
+    return replace(result, rows=state.rows)
 
 
 def roc(
@@ -210,10 +209,13 @@ class _State:
     censoring: Censoring
     horizon: float
     note: str
+    rows: np.ndarray  # of the input, which these patients are
 
     @classmethod
     def at(cls, horizon: float, time: Values, event: Values, risk: Values, competing: Values) -> "_State":
-        months, event, risk, competing = complete(time=time, event=event, risk=risk, competing=competing)
+        (months, event, risk, competing), rows = complete_with_rows(
+            time=time, event=event, risk=risk, competing=competing
+        )
         censoring = Censoring(months, event | competing | (time is None))
         case = event & (months <= horizon)
         if time is not None and not (months > horizon).any():
@@ -224,7 +226,7 @@ class _State:
             note = too_few(0, "patients without the event")
         else:
             note = ""
-        return cls(risk, case, censoring.weights(horizon), censoring, horizon, note)
+        return cls(risk, case, censoring.weights(horizon), censoring, horizon, note, rows)
 
     @property
     def cases(self) -> int:

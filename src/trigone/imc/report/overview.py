@@ -10,10 +10,9 @@ from PIL import Image, ImageColor, ImageDraw
 from trigone.core.arrays import Floats, Integers, Mask
 from trigone.core.cell_table import CellTable, positions_um
 from trigone.render.colours import COMPARTMENT_PALETTES, GROUP_COLOURS
-from trigone.render.slide_overview import draw_scale_bar, font
+from trigone.render.slide_overview import INK, draw_scale_bar, font
 
 _PANEL_PX, _GAP_PX, _LINE_PX, _MOST_ENTRIES = 560, 16, 22, 40
-_INK = (30, 30, 30)
 _CELL_RADIUS_UM = 4.0
 
 
@@ -61,15 +60,15 @@ def cells_overview(
     first = 0 if channels is None else 1
     page = Image.new("RGB", (_GAP_PX + (first + 2) * step, below + -(-shown // 2) * _LINE_PX + _GAP_PX), "white")
     draw = ImageDraw.Draw(page)
-    draw.text((_GAP_PX, _GAP_PX), title, _INK, font(22))
+    draw.text((_GAP_PX, _GAP_PX), title, INK, font(22))
     if channels:
-        draw.text((_GAP_PX, top - 26), "Nuclei (blue), membranes (amber)", _INK, font(16))
+        draw.text((_GAP_PX, top - 26), "Nuclei (blue), membranes (amber)", INK, font(16))
         page.paste(channels, (_GAP_PX, top))
     for place, (heading, column, colours, prefix) in enumerate(maps, first):
         palette = np.array([*map(ImageColor.getrgb, colours), (255, 255, 255)], np.uint8)
         x = _GAP_PX + place * step
         page.paste(Image.fromarray(palette[np.append(column.cat.codes, -1)[rows]]), (x, top))
-        draw.text((x, top - 26), heading, _INK, font(16))
+        draw.text((x, top - 26), heading, INK, font(16))
         draw_scale_bar(draw, x, top + len(rows) + 14, um_per_px)
         _draw_legend(draw, [f"{prefix}{name}" for name in column.cat.categories], colours, (x, below), step // 2)
     return page
@@ -105,4 +104,4 @@ def _draw_legend(
     for place, (name, colour) in enumerate(zip(names[:_MOST_ENTRIES], colours, strict=False)):
         x, y = corner[0] + place % 2 * column_px, corner[1] + place // 2 * _LINE_PX
         draw.rectangle((x, y, x + 15, y + 15), colour)
-        draw.text((x + 22, y - 1), " ".join(name.split())[: (column_px - 24) // 8], _INK, font(15))
+        draw.text((x + 22, y - 1), " ".join(name.split())[: (column_px - 24) // 8], INK, font(15))

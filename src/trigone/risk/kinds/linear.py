@@ -9,9 +9,8 @@ import pandas as pd
 
 from trigone.core.errors import TooFewError
 from trigone.risk.folds import splits
-from trigone.risk.model_settings import CLINICAL, CoxSettings
+from trigone.risk.model_settings import CLINICAL, CoxSettings, risk_column
 from trigone.risk.models.coding import CodedModel, Coding
-from trigone.risk.models.fitted import risk_column
 from trigone.risk.models.inputs import Inputs
 from trigone.risk.models.kind import Explanation, Job, TrainingScores
 from trigone.risk.models.target import Target

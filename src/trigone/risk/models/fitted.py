@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import ModelError
-from trigone.risk.model_settings import MACRO, ModelSettings
+from trigone.risk.model_settings import MACRO, ModelSettings, risk_column
 from trigone.risk.models.applicability import TrainingRange
 from trigone.risk.models.calibration import Calibration, probability_column
 from trigone.risk.models.inputs import Inputs
@@ -16,11 +16,6 @@ from trigone.risk.models.kind import Arrays, Explanation, Model, kind_of
 
 InputsByModel = Mapping[str, Inputs]
 """The measured inputs of a model and of every model upstream of it, by the model's name."""
-
-
-def risk_column(model: str) -> str:
-    """Return the name of the column that holds an upstream model's risk among another model's inputs."""
-    return f"{model} risk"
 
 
 @dataclass(frozen=True)
