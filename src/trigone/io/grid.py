@@ -36,13 +36,7 @@ def _decoded(path: Path) -> str:
     with open_bytes(path, Bounds(limits.TABLE_BYTES, limits.TABLE_ROWS)) as stream:
         if not (data := stream.read()):
             raise FileFault("is empty. Export it again.")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f'{path.name}, row {row}: this is not UTF-8 text. Save the table as "CSV UTF-8" or .xlsx.'
-        ) from error
+    return data.decode()
 
 
 def _separator(text: str) -> str:

@@ -15,6 +15,7 @@ from trigone.core import limits
 from trigone.core.errors import InputError
 from trigone.core.faults import FileFault, reading
 from trigone.core.limits import MB, Limit
+from trigone.io.text import as_utf8
 
 _SAMPLE_BYTES = 2**16
 _MARGIN = 1.5  # by which the rest of a file may be denser than its start
@@ -81,18 +82,21 @@ def check_archive(archive: zipfile.ZipFile, size: Limit) -> None:
 
 @contextmanager
 def open_bytes(path: Path, bounds: Bounds) -> Iterator[Metered]:
-    """The unpacked file. One whose start suggests that it may be too large is first counted, with nothing kept."""
+    """The unpacked text, in UTF-8 whatever it was saved in.
+
+    A file whose start suggests that it may be too large is first counted, with nothing kept.
+    """
     if (bounds.size or bounds.rows) and _may_exceed(path, bounds):
         with _unpacked(path) as (stream, _):
-            Metered(stream, bounds).skip(MB)
+            Metered(as_utf8(stream), bounds).skip(MB)
     with _unpacked(path) as (stream, _):
-        yield Metered(stream, bounds)
+        yield Metered(as_utf8(stream), bounds)
 
 
 @contextmanager
 def open_text(path: Path, bounds: Bounds) -> Iterator[TextIO]:
-    """`open_bytes` as UTF-8, with its line ends as they are."""
-    with open_bytes(path, bounds) as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:  # type: ignore[type-var]
+    """`open_bytes` as text, with its line ends as they are."""
+    with open_bytes(path, bounds) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:  # type: ignore[type-var]
         yield text
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
+from trigone.io import workbook
 from trigone.io.atomic import write_text
 from trigone.io.grid import Grid, read_grids
 from trigone.io.header import column_key, column_names, find_column, find_header
@@ -21,7 +22,9 @@ from trigone.io.values import (
     try_numbers,
 )
 
-__all__ = ["find_column", "parse_numbers", "read_sheets", "read_table", "read_text_table", "write_table"]
+SUFFIXES = (".csv", ".tsv", ".txt", *workbook.SUFFIXES, ".dta", ".sav", ".zsav", ".zip")  # that a table may have
+
+__all__ = ["SUFFIXES", "find_column", "parse_numbers", "read_sheets", "read_table", "read_text_table", "write_table"]
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")

@@ -8,8 +8,10 @@ from pydantic import Field, ValidationError, create_model, model_validator
 
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings, ValidationSettings
 from trigone.core.errors import InputError, cause
+from trigone.core.faults import FileFault
 from trigone.core.layout import SETTINGS
 from trigone.core.settings import Section, describe_problems
+from trigone.io.text import decode
 from trigone.modality.registry import MODALITIES
 from trigone.pipeline.settings import ClusterSettings
 from trigone.risk.model_settings import AnyModelSettings
@@ -52,8 +54,10 @@ def read_settings(folder: Path) -> StudySettings:
     if not (path := folder / SETTINGS).is_file():
         raise InputError(f"{folder} has no {SETTINGS}. `trigone init` drafts one.")
     try:
-        return StudySettings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return StudySettings.model_validate(tomllib.loads(decode(path.read_bytes())))
+    except FileFault as fault:
+        raise InputError(f"{SETTINGS} {fault}") from fault
     except ValidationError as error:
         raise InputError(*(f"{SETTINGS}: {problem}." for problem in describe_problems(error))) from error
     except (ValueError, OSError) as error:
-        raise InputError(f"{SETTINGS} is not valid TOML in UTF-8 ({cause(error)}). Write paths with /.") from error
+        raise InputError(f"{SETTINGS} is not valid TOML ({cause(error)}). Write paths with /.") from error
