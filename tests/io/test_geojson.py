@@ -1,12 +1,15 @@
+import gzip
 import json
+import zipfile
 
 import pytest
 import shapely
 from making import box, feature, write_geojson
 
+from trigone.core import limits
 from trigone.core.errors import ImageError
 from trigone.core.tissue_map import PixelFrame
-from trigone.io.geojson import Shape, read_shapes, write_shapes
+from trigone.io.geojson import Shape, find_geojson, geojson_stem, read_outline, read_shapes, write_shapes
 
 FRAME = PixelFrame(0.5, (1000, 1000), (100, 200))
 HOLED = feature(box(0, 0, 40, 40), box(10, 10, 20, 20), label="Tumor")
@@ -58,3 +61,56 @@ def test_real_exports(shared):
     assert [shape.name for shape in found["dlup_qupath05.geojson"]] == ["UT", "I", "I"]
     assert len(found["histoqc_holed.geojson"][0].area.interiors) == 1
     assert len(found["qupath_polygon.geojson"][0].area.geoms) == 3
+
+
+def packed(path, data):
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(path.stem, data)
+    else:
+        path.write_bytes(gzip.compress(data) if path.suffix == ".gz" else data)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".geojson.gz", ".geojson.zip"])
+@pytest.mark.parametrize(
+    ("encoding", "label"), [("utf-8", "Nécrose"), ("cp1252", "Nécrose"), ("utf-16", "ERα"), ("gbk", "肿瘤区域")]
+)
+def test_compressed_files_in_any_encoding(tmp_path, suffix, encoding, label):
+    text = json.dumps([feature(box(0, 0, 40, 40), label=label)], ensure_ascii=False)
+    path = packed(tmp_path / f"a.1{suffix}", text.encode(encoding))
+    assert [(shape.label, shape.area.area) for shape in read_shapes(path, FRAME)] == [(label, 400)]
+    assert geojson_stem(path) == "a.1" and find_geojson(tmp_path, "a.1") == path
+    assert geojson_stem(tmp_path / "cells.csv.gz") is None and find_geojson(tmp_path, "a") is None
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".zip"])
+def test_the_size_limit_is_on_the_unpacked_text_and_not_on_its_lines(tmp_path, monkeypatch, suffix):
+    path = packed(tmp_path / f"a.geojson{suffix}", json.dumps([HOLED]).encode() + b" " * 17 * limits.MB)
+    assert len(read_shapes(path, FRAME)) == 1
+    monkeypatch.setattr(limits, "GEOJSON_BYTES", limits.Limit(2, "MB", ""))
+    with pytest.raises(ImageError, match="the limit is 2 MB"):
+        read_shapes(path, FRAME)
+
+
+def qupath_object(kind, name="", children=()):
+    properties = {"objectType": kind, "name": name, "childObjects": list(children)}
+    return feature(box(0, 0, 9, 9)) | {"properties": properties}
+
+
+def test_only_annotations_are_read_and_the_core_that_a_region_names(tmp_path):
+    others = [qupath_object(kind) for kind in ("tile", "cell", "detection", "tma_core")]
+    others += [HOLED | {"id": kind, "properties": {}} for kind in ("PathTileObject", "TMACoreObject")]
+    cores = [qupath_object("tmaCore", "A-1", [qupath_object("annotation", "inside")]), qupath_object("tmaCore", "A-2")]
+    path = write_geojson(tmp_path / "a.geojson", *others, *cores)
+    assert [shape.name for shape in read_shapes(path, FRAME)] == ["inside"]
+    assert [shape.name for shape in read_outline(path, FRAME)] == ["inside"]
+    assert [shape.name for shape in read_outline(path, FRAME, "A-2")] == ["inside", "A-2"]
+
+
+def test_an_outline_without_annotations_says_what_it_holds(tmp_path):
+    cores = write_geojson(tmp_path / "a.geojson", qupath_object("tmaCore", "A-1"), qupath_object("tmaCore", "A-2"))
+    with pytest.raises(ImageError, match=r'no TMA core "A1".*write "A-1" or "A-2"'):
+        read_outline(cores, FRAME, "A1")
+    with pytest.raises(ImageError, match="has 2 tiles, but no annotated area"):
+        read_outline(write_geojson(tmp_path / "b.geojson", *[qupath_object("tile")] * 2), FRAME)

@@ -1,8 +1,9 @@
 """QuPath's GeoJSON. The file counts pixels from the corner of the scanned area; Trigone counts µm from the origin."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,31 @@ import shapely
 from shapely.geometry import mapping, shape
 
 from trigone.core import limits
+from trigone.core.errors import ImageError
 from trigone.core.faults import reading
+from trigone.core.text import counted, listed, quoted
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.atomic import write_text
+from trigone.io.packed import _unpacked
+from trigone.io.text import decode
 
+# QuPath compresses an export as NAME.geojson.gz or NAME.geojson.zip. Where several exist, the earliest is preferred.
+SUFFIXES = (".geojson", ".json", ".geojson.gz", ".geojson.zip", ".json.gz", ".json.zip")
+
+_ANNOTATION, _CORE = "annotation", "TMA core"
+_OBJECTS = {  # by `objectType`, or by the `id` that QuPath 0.2 wrote. QuPath takes any other for an annotation.
+    "cell": "cell",
+    "PathCellObject": "cell",
+    "detection": "detection",
+    "PathDetectionObject": "detection",
+    "tile": "tile",
+    "PathTileObject": "tile",
+    "tmaCore": _CORE,
+    "tma_core": _CORE,
+    "TMACoreObject": _CORE,
+    "root": "root object",
+    "PathRootObject": "root object",
+}
 _FARTHEST_PX = 1e9  # beyond any image. Repairing an outline would silently drop a corner that is not finite.
 
 
@@ -26,18 +48,30 @@ class Shape:
     label: str = ""
     name: str = ""
     locked: bool = True  # QuPath does not let a locked shape be moved or reshaped
+    file: str = field(default="", compare=False)  # the name of the file that it was read from, for messages
+
+
+def geojson_stem(path: Path) -> str | None:
+    """The file's name without its GeoJSON suffix, or None if it has none of the `SUFFIXES`."""
+    name = path.name
+    return next((name[: -len(suffix)] for suffix in SUFFIXES if name.lower().endswith(suffix)), None)
+
+
+def find_geojson(folder: Path, stem: str) -> Path | None:
+    """The GeoJSON file of this name in `folder`, compressed or not, if there is one."""
+    return next(filter(Path.is_file, (folder / f"{stem}{suffix}" for suffix in SUFFIXES)), None)
 
 
 def read_shapes(path: str | Path, frame: PixelFrame) -> list[Shape]:
     """Read the annotated areas of a GeoJSON file that QuPath exported.
 
-    Holes are kept, and outlines that cross themselves are repaired. Points, lines, cells and other detections are
-    skipped.
+    Holes are kept, and outlines that cross themselves are repaired. Points and lines are skipped, and so are the
+    objects that are not annotations: cells, other detections, tiles and TMA cores.
 
     Parameters
     ----------
     path : str or Path
-        The GeoJSON file, with coordinates in pixels.
+        The GeoJSON file, with coordinates in pixels. It may be gzipped or zipped.
     frame : PixelFrame
         The `frame` of the open image, which converts QuPath's pixels to µm.
 
@@ -59,16 +93,56 @@ def read_shapes(path: str | Path, frame: PixelFrame) -> list[Shape]:
 
 def read_annotations(path: str | Path, frame: PixelFrame) -> list[Shape]:
     """`read_shapes`, with the points and lines too."""
-    path = Path(path)
+    return _read(Path(path), frame)[0]
+
+
+def read_outline(path: Path, frame: PixelFrame, region: str = "") -> list[Shape]:
+    """`read_shapes` of a file that must outline tissue, with the TMA core that `region` names, if there is one."""
+    annotations, cores, counts = _read(path, frame)
+    own = [core for core in cores if region and region in (core.name, core.label)]
+    if shapes := [found for found in (*annotations, *own) if found.area.area > 0]:
+        return shapes
+    if cores:
+        names = quoted(dict.fromkeys(core.name for core in cores), last="or")
+        lacks = f'no TMA core "{region}"' if region else "TMA cores"
+        raise ImageError(f"{path.name} has {lacks}, and no annotated area. In the region column, write {names}.")
+    if others := listed(counted(count, kind) for kind, count in counts.items() if kind != _ANNOTATION):
+        raise ImageError(f"{path.name} has {others}, but no annotated area. Export the annotations from QuPath.")
+    return []
+
+
+def _read(path: Path, frame: PixelFrame) -> tuple[list[Shape], list[Shape], Counter[str]]:
+    """The annotations, the TMA cores, and the number of objects of each kind."""
+    shapes: dict[str, list[Shape]] = {_ANNOTATION: [], _CORE: []}
+    counts = Counter[str]()
     with reading(path.name, "cannot be read as GeoJSON ({}). Export it from QuPath again."):
-        limits.GEOJSON_BYTES.check(path.stat().st_size)
         try:
-            document = json.loads(path.read_bytes())
+            document = json.loads(_text(path))
         except RecursionError:
             raise limits.GEOJSON_NESTING.fault() from None
         features = document if isinstance(document, list) else document.get("features", [document])
-        shapes = [_shape(feature, frame) for feature in _with_children(features) if _is_annotation(feature)]
-    return [found for found in shapes if not found.area.is_empty]
+        for feature in _with_children(features):
+            kind = _object_kind(feature)
+            counts[kind] += 1
+            if kind in shapes and feature.get("geometry", feature) is not None:
+                found = _shape(feature, frame, path.name)
+                if not found.area.is_empty:
+                    shapes[kind].append(found)
+    return shapes[_ANNOTATION], shapes[_CORE], counts
+
+
+def _text(path: Path) -> str:
+    """The unpacked text. `open_text` would refuse it for its long lines, as compact JSON is all in one."""
+    with _unpacked(path) as (stream, size):
+        if size is not None:
+            limits.GEOJSON_BYTES.check(size)
+        else:
+            size = 0
+            while chunk := stream.read(limits.MB):
+                size += len(chunk)
+                limits.GEOJSON_BYTES.check(size, so_far=True)
+            stream.seek(0)
+        return decode(stream.read())
 
 
 def _with_children(features: list[dict[str, Any]], depth: int = 1) -> Iterator[dict[str, Any]]:
@@ -84,14 +158,13 @@ def _check_nesting(geometry: dict[str, Any], depth: int) -> None:
         _check_nesting(part, depth + 1)
 
 
-def _is_annotation(feature: dict[str, Any]) -> bool:
+def _object_kind(feature: dict[str, Any]) -> str:
     properties = feature.get("properties") or {}
-    kind = properties.get("objectType", properties.get("object_type"))
-    is_detection = kind in ("cell", "detection") or feature.get("id") in ("PathCellObject", "PathDetectionObject")
-    return not is_detection and feature.get("geometry", feature) is not None
+    stated = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+    return _OBJECTS.get(str(stated), _ANNOTATION)
 
 
-def _shape(feature: dict[str, Any], frame: PixelFrame) -> Shape:
+def _shape(feature: dict[str, Any], frame: PixelFrame, file: str) -> Shape:
     properties = feature.get("properties") or {}
     label = properties.get("classification") or ""
     if isinstance(label, dict):
@@ -107,6 +180,7 @@ def _shape(feature: dict[str, Any], frame: PixelFrame) -> Shape:
         str(label),
         str(properties.get("name") or ""),
         properties.get("isLocked") is True,
+        file,
     )
 
 

@@ -1,19 +1,12 @@
 """Sorting the user's outlines into tissue, tumour and excluded areas, by their QuPath classes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import shapely
 
-from trigone.io.cell_tables.layouts import header_key
 from trigone.io.geojson import Shape
-
-_CLASSES = {
-    "excluded": r".*(necro|art[ei]fact|benign|normal|ignore|exclu|fold|debris|nonroi).*|urothelium",
-    "tumour": r"(main|invasive)?(tumou?r|cancer|carcinoma)(core|mass|bulk|area|bed)?|core",
-    "tissue": r"tissue|region|roi",
-}
+from trigone.modality.outlines import kind_of_shape
 
 
 @dataclass(frozen=True)
@@ -28,17 +21,13 @@ class Drawn:
 
 def sort_shapes(outline: Sequence[Shape], annotations: Sequence[Shape]) -> Drawn:
     """Sort shapes by class. All of `outline` is tissue unless excluded. An unclassified annotation uses its name."""
-    areas: dict[str, list[shapely.Geometry]] = {kind: [] for kind in _CLASSES}
+    areas: dict[str, list[shapely.Geometry]] = {"tissue": [], "tumour": [], "excluded": []}
     unused = set()
     for shape in outline:
-        areas["excluded" if _kind(shape.label) == "excluded" else "tissue"].append(shape.area)
+        areas["excluded" if kind_of_shape(shape) == "excluded" else "tissue"].append(shape.area)
     for shape in annotations:
-        if kind := _kind(shape.label or shape.name):
+        if kind := kind_of_shape(shape, by_name=True):
             areas[kind].append(shape.area)
         else:
             unused.add(shape.label or "no class")
     return Drawn(**{kind: shapely.union_all(found) for kind, found in areas.items()}, unused=tuple(sorted(unused)))
-
-
-def _kind(label: str) -> str:
-    return next((kind for kind, pattern in _CLASSES.items() if re.fullmatch(pattern, header_key(label))), "")
