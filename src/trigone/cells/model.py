@@ -1,6 +1,6 @@
 """Finding a cell model (of nuclei or of epithelium) and checking its configuration. Nothing here imports torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -64,6 +64,14 @@ class CellModel:
     def files_under(self, folder: str) -> dict[str, Path]:
         """The files that a frozen model copies, keyed by their names under its subfolder `folder`."""
         return {f"{folder}/{name}": self.folder.path / name for name in (CONFIG, WEIGHTS)}
+
+    def is_same(self, other: "CellModel") -> bool:
+        """Whether the two have the same configuration and weights, whatever they are called."""
+        return self.config == other.config and self.weights.read_bytes() == other.weights.read_bytes()
+
+    def called(self, name: str) -> Self:
+        """The model under another name, such as the one that a frozen model's copy had in training."""
+        return replace(self, folder=replace(self.folder, name=name))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the shipped model without its path, which may differ for a worker on another machine."""

@@ -1,5 +1,6 @@
 """The IMC part of `trigone init`: a row for each acquisition, and the panels."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,19 +11,25 @@ import pandas as pd
 import tomlkit
 
 from trigone.core.errors import ImageError, InputError
+from trigone.core.faults import FileFault
 from trigone.core.layout import IMAGES, SETTINGS
 from trigone.core.text import counted, listed
+from trigone.imc.channels import named_rows
 from trigone.imc.markers import drafted_panel
 from trigone.io.imc import steinbock
+from trigone.io.imc.acquisition import Acquisition
 from trigone.io.imc.formats import DAMAGE, list_regions, owner, region_names
 from trigone.io.imc.members import in_zip, on_disk
 from trigone.io.imc.microarray import Core, read_map
 from trigone.io.imc.panel import Panel, panel_table, read_panel
+from trigone.io.imc.plane_names import is_placeholder
 from trigone.io.imc.stack import TIFF_SUFFIXES, metal_in
 from trigone.io.imc.txt import is_imc_txt
+from trigone.io.sample_names import says_normal
 from trigone.modality.base import Draft
 
 _PREFERENCE = (*TIFF_SUFFIXES, ".mcd", ".zip", ".txt")  # among copies of one acquisition; a TIFF may have masks
+_DYE = re.compile(r"dapi|hoechst|opal", re.IGNORECASE)
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _STEINBOCK_PARTS = ("img", "masks", "intensities", "regionprops", "neighbors", "types")
 
@@ -36,6 +43,7 @@ class _Found:
     cores: Sequence[str] = ()  # the names that a TMA map may use for it
     source: str = ""  # the instrument's file
     sized: bool = True
+    tissue: str = ""  # as a TMA map states it
     more: dict[str, str] = field(default_factory=dict)  # further columns of its row
 
 
@@ -53,6 +61,7 @@ def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
     if tables:
         notes.append(f"Check {listed(tables)}: the names, which to keep, and deepcell (1 nuclear, 2 membrane).")
     notes += _link_cores(found, [path for path in files if path not in claimed], claimed)
+    notes += _exclude_normal(found)
     toml = f"[imc]\npanel = {tomlkit.string(main).as_string()}"
     if not all(each.sized for each in found):
         toml += "\n# TO DO: the pixel size in µm of TIFFs that state none. The Hyperion's is 1.\n# mpp = 1.0"
@@ -108,8 +117,8 @@ def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], clai
         stack = None
         with suppress(ImageError):
             stack = list_regions(path)[0].first
-        named = stack and all(stack.channels) and not all(map(metal_in, stack.channels))  # as fluorescence images are
-        if export and (panel or not named) and (export / steinbock.PANEL in panels or (export / "masks").is_dir()):
+        foreign = export and stack and _is_foreign(stack, panels.get(export / steinbock.PANEL))
+        if export and (panel or not foreign) and (export / steinbock.PANEL in panels or (export / "masks").is_dir()):
             if export not in abouts:
                 abouts[export] = steinbock.read_about(export)
                 parts = [export / part for part in (*_STEINBOCK_PARTS, steinbock.IMAGES)]
@@ -119,7 +128,7 @@ def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], clai
             cores = [path.stem, about.get("acquisition_description", "")]
             found = _Found(path, path.stem, export / steinbock.PANEL, "", cores, about.get("source_file", path.name))
             found.sized = bool(steinbock.pixel_size(about) or (stack and stack.mpp))
-        elif stack and len(stack.channels) > 1 and _is_imc(stack.channels, panels[panel] if panel else None):
+        elif stack and len(stack.channels) > 1 and _is_imc(stack, panels[panel] if panel else None):
             own = panel or drafted_panel(stack.channels, stack.labels)
             found = _Found(path, stack.name, own, "", [stack.name], path.name, bool(stack.mpp))
             mask = path.with_name(f"{stack.name.removesuffix('_imc')}_mask{path.suffix}")
@@ -131,10 +140,18 @@ def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], clai
         yield found
 
 
-def _is_imc(channels: Sequence[str], panel: Panel | None) -> bool:
-    if all(channels):
-        return all(map(metal_in, channels))
-    return panel is not None and len(channels) in (len(panel.rows), len(panel.kept))
+def _is_imc(stack: Acquisition, panel: Panel | None) -> bool:
+    if not all(map(is_placeholder, stack.channels)):
+        return not _is_foreign(stack, panel)
+    return panel is not None and len(stack.channels) in (len(panel.rows), len(panel.kept))
+
+
+def _is_foreign(stack: Acquisition, panel: Panel | None) -> bool:
+    """Whether most of the named planes are neither metals nor markers of the panel, as in a fluorescence image."""
+    rows = named_rows(stack, panel or Panel(()))
+    pairs = zip(stack.channels, rows, strict=True)
+    known = [bool(row or metal_in(name)) for name, row in pairs if not is_placeholder(name)]
+    return 2 * sum(known) < len(known) or any(map(_DYE.search, stack.channels))
 
 
 def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[_Found]:
@@ -165,7 +182,7 @@ def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set
 
 def _is_raw(path: Path) -> bool:
     suffix = path.suffix.lower()
-    with suppress(*DAMAGE):
+    with suppress(*DAMAGE, FileFault):
         if suffix in (".txt", ".zip"):
             members = in_zip(path) if suffix == ".zip" else [on_disk(path)]
             return any(member.suffix == ".mcd" or is_imc_txt(member) for member in members)
@@ -202,6 +219,7 @@ def _link_cores(found: Sequence[_Found], files: Sequence[Path], claimed: set[Pat
             ambiguous.update(fitting)
         for place in fitting:
             patients[place].add(core.patient)
+            found[place].tissue = core.tissue or found[place].tissue
     ambiguous.update(place for place, whose in enumerate(patients) if len(whose) > 1)
     for place, (each, whose) in enumerate(zip(found, patients, strict=True)):
         if place in ambiguous:
@@ -215,6 +233,21 @@ def _link_cores(found: Sequence[_Found], files: Sequence[Path], claimed: set[Pat
     if ambiguous:
         names = listed(found[place].name for place in sorted(ambiguous))
         yield f'The microarray map is ambiguous for {names}. Name each core once, with its "file" if there are several.'
+
+
+def _exclude_normal(found: Sequence[_Found]) -> Iterator[str]:
+    """Exclude normal tissue, which would be pooled with the patient's tumour. A map's word counts before a name."""
+    normal = []
+    for each in found:
+        if each.tissue:
+            is_normal = says_normal(each.tissue)
+        else:
+            is_normal = any(says_normal(name, abbreviations=False) for name in each.cores)
+        if is_normal and "exclude" not in each.more:
+            each.more["exclude"] = "Normal tissue"
+            normal.append(each.name)
+    if normal:
+        yield f"Excluded as normal tissue: {listed(normal)}. To use one, clear its exclude column in {IMAGES}."
 
 
 def _rows(folder: Path, found: Sequence[_Found]) -> Iterator[dict[str, str]]:

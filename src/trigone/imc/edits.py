@@ -1,17 +1,20 @@
-"""The file in which the user names IMC's clusters: its drafts, and the viewer's changes to it."""
+"""IMC's edits: the landmarks, and the file that names the clusters, with its drafts and the viewer's changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from trigone.core.errors import InputError
-from trigone.core.layout import EDITS
+from trigone.core.layout import EDITS, IMAGES
 from trigone.core.progress import Progress
 from trigone.io.imc.annotation import read_annotation
 from trigone.io.table import write_table
 from trigone.modality.edits import editing, read_rows
+from trigone.modality.image_table import read_images
+
+FILE, LANDMARKS = "imc_clusters.csv", "landmarks"
 
 
 def write_draft(*, out: Path, progress: Progress, table: pd.DataFrame, path: Path, wanted: str) -> dict[str, Any]:
@@ -49,4 +52,18 @@ def save_clusters(study: Path, named: Mapping[str, tuple[str, str]], seen: str) 
 
 
 def annotation_path(study: Path) -> Path:
-    return study / EDITS / "imc_clusters.csv"
+    return study / EDITS / FILE
+
+
+def unused_landmarks(study: Path) -> Iterator[str]:
+    """A note for each file in `edits/landmarks` that is for no IMC image, or that has no table of landmarks."""
+    files = sorted(path for path in (study / EDITS / LANDMARKS).glob("[!.]*") if path.is_file())
+    if not files:
+        return
+    images = {row.name for row in read_images(study / IMAGES)[0] if row.modality == "imc"}
+    for path in files:
+        unused = f"{EDITS}/{LANDMARKS}/{path.name} is not used, as"
+        if path.stem not in images:
+            yield f'{unused} {IMAGES} has no IMC image "{path.stem}". Rename the file, or remove it.'
+        elif not path.with_suffix(".csv").exists():
+            yield f"{unused} there is no {path.stem}.csv with the landmarks."

@@ -59,7 +59,7 @@ class Method:
             "origins": sorted({self.origins[name] for name in images}),
             "panel": [asdict(row) for row in self.panel.kept],
             "spillover": self.spillover is not None,
-        }
+        } | ({"cell_model": self.model.name} if self.model else {})
 
     def references(self) -> dict[str, Path]:
         files = {_SPILLOVER: self.spillover_file} if self.spillover_file else {}
@@ -130,10 +130,19 @@ def _frozen_method(
     matrix = read_spillover(spillover) if spillover else None
     model = None
     if record["cells"] and CellSource.NETWORK in record["origins"]:
-        model = find_cell_model(frozen.folder / _CELL_MODEL)
+        model = _copied_model(frozen)
     method = Method(settings, record["seed"], record["cells"], origins, panel, local, spillover, matrix, model)
     raise_if_problems(_differences(context, record, method))
     return method
+
+
+def _copied_model(frozen: FrozenMethod) -> CellModel:
+    """The copy of the cell model, under the name that it had in training. Some records do not have that name."""
+    copy = find_cell_model(frozen.folder / _CELL_MODEL)
+    if name := frozen.record.get("cell_model"):
+        return copy.called(name)
+    shipped = find_cell_model()
+    return copy.called(shipped.name if copy.is_same(shipped) else "unnamed")
 
 
 def _differences(context: ModalityContext[ImcSettings], record: dict[str, Any], method: Method) -> Iterator[str]:
@@ -142,6 +151,12 @@ def _differences(context: ModalityContext[ImcSettings], record: dict[str, Any], 
     yield from changed_settings("imc", own, in_training, _LOCAL)
     if own.spillover and not read_spillover(context.folder / own.spillover).equals(method.spillover):
         yield f"{SETTINGS}: [imc] spillover differs from the model's. Remove it."
+    if (
+        own.cell_model
+        and method.model
+        and not find_cell_model(own.cell_model, base=context.folder).is_same(method.model)
+    ):
+        yield f"{SETTINGS}: [imc] cell_model differs from the model's. Remove it."
     ours, theirs = ({marker_key(name): name for name in each.markers} for each in (method.local_panel, method.panel))
     if ours and theirs and ours.keys() != theirs.keys():
         faults = []

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from trigone.io.imc.panel import Channel, Panel
 from trigone.io.imc.stack import METAL_TAG
@@ -23,16 +24,38 @@ _SPELLINGS = {
     "hladr": r"hladr.*|mhcii",
     "ki67": r"mki67",
 }
+_NUMBERED_COPY = re.compile(r"cd[\W_]?(\d+)[\W_]+(\d)")
 _ON_MEMBRANES = {"keratin", "cd45", "cd3", "cd4", "cd8", "cd20", "cd14", "cd68", "cd15", "cd31", "vimentin", "sma"}
 
 
+@lru_cache(maxsize=4096)
 def marker_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """A name without case or punctuation. Greek letters count, and "CD3 1", the first of two, is not CD31."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    copy = _NUMBERED_COPY.fullmatch(text)
+    return f"cd{copy[1]}.{copy[2]}" if copy else re.sub(r"[\W_]+", "", text)
+
+
+def find_marker(name: str, names: Collection[str]) -> str | None:
+    """`name` as `names` spell it. "PD-1" and "PD1" may be two clones, so an exact match comes first."""
+    if name in names:
+        return name
+    key = marker_key(name)
+    return next((each for each in names if marker_key(each) == key), None)
+
+
+def are_different(one: str, other: str) -> bool:
+    """Whether two names are surely different markers, as CD3 and CD20 are, or ERα and ERβ. Others may be synonyms."""
+    for pattern in (r"(?<![a-z])cd[ _-]?(\d+)", r"[α-ω]"):
+        ours, theirs = ({*re.findall(pattern, name.casefold())} for name in (one, other))
+        if ours and theirs and not ours & theirs:
+            return True
+    return False
 
 
 def kind_of(name: str) -> str:
     """One name for markers that show the same thing, such as "keratin" for PanCK and E-cadherin."""
-    text = marker_key(marker_in(name) or name)
+    text = marker_key(marker_in(name) or name).partition(".")[0]
     return next((kind for kind, pattern in _SPELLINGS.items() if re.fullmatch(pattern, text)), text)
 
 

@@ -13,8 +13,9 @@ from trigone.core.errors import ImageError, InputError, collect_problems, raise_
 from trigone.core.layout import CELLS, EDITS, IMAGES, OVERVIEW, SETTINGS, image_folder
 from trigone.core.records import ImageRecord
 from trigone.core.text import listed
+from trigone.imc.channels import label_conflict
 from trigone.imc.discovery import draft_imc
-from trigone.imc.edits import annotation_path
+from trigone.imc.edits import LANDMARKS, annotation_path, unused_landmarks
 from trigone.imc.frozen import CellSource, find_method
 from trigone.imc.markers import marker_key, with_role
 from trigone.imc.plan.cohort import SingleCells, analyse_cells
@@ -27,6 +28,8 @@ from trigone.io.imc import steinbock
 from trigone.io.imc.annotation import read_annotation
 from trigone.io.imc.formats import txt_files_of
 from trigone.io.imc.panel import Channel, Panel, read_panel
+from trigone.io.imc.plane_names import is_named_outside_ome
+from trigone.io.imc.stack import TIFF_SUFFIXES
 from trigone.modality.base import Draft, Measurements, Modality, ModalityContext
 from trigone.modality.frozen import FrozenAssets
 from trigone.modality.image_table import ImageRow
@@ -45,11 +48,12 @@ class Imc(Modality[ImcSettings]):
         super().__init__(context)
         self.method = method = find_method(context)
         self._panel_at, self._about = cache(read_panel), cache(steinbock.read_about)
+        self.notes += unused_landmarks(context.folder)
         if not method.cells:
             self.biomarker_names = ()
             return
         path = annotation_path(context.folder)
-        if not context.frozen and path.exists():
+        if path.exists():
             with collect_problems(self.problems):
                 read_annotation(path)
         origins = {*method.origins.values()}
@@ -99,6 +103,8 @@ class Imc(Modality[ImcSettings]):
         return "trigone.imc.steps.image:check_image", {
             "job": self._job(row),
             "mask": row.mask if self.method.cells else None,
+            "annotations": row.annotations,
+            "own_panel": row.panel is not None,
         }
 
     def model_checks(self) -> Iterable[Call]:
@@ -107,8 +113,9 @@ class Imc(Modality[ImcSettings]):
     def _image_steps(self, row: ImageRow, device: str) -> Iterator[Step]:
         method = self.method
         folder = image_folder(self.context.results, row.name)
-        # Only an image that has artefacts is keyed by them.
-        marked = {"artefacts": row.artefacts} if row.artefacts else {}
+        # Only an image that has artefacts or annotations is keyed by them.
+        outlines = {"artefacts": row.artefacts, "annotations": row.annotations}
+        marked = {role: path for role, path in outlines.items() if path}
         marks = {role: [path] for role, path in marked.items()}
         if self._is_table(row):
             table = {
@@ -130,7 +137,9 @@ class Imc(Modality[ImcSettings]):
             "denoised": method.settings.denoised,
             "spillover": method.spillover,
         }
-        yield Step("image", 2, "trigone.imc.steps.image:extract_image", folder, files | marks, cleaning | marked)
+        # Version 2 gives the same image of any other file, whose nuclei therefore stay up to date.
+        version = 3 if row.path.suffix.lower() in TIFF_SUFFIXES and is_named_outside_ome(row.path) else 2
+        yield Step("image", version, "trigone.imc.steps.image:extract_image", folder, files | marks, cleaning | marked)
         if not method.cells:
             return
         mask = row.mask or folder / NUCLEI
@@ -142,12 +151,15 @@ class Imc(Modality[ImcSettings]):
             yield Step("nuclei", 1, function, folder, files, finding, {"device": device}, runs_network=True)
         growing = {"mask": mask, "membrane": job.membrane, "grow_um": 0 if row.mask else method.settings.grow_um}
         files = {"pixels": [image], "labels": [mask]}
+        if row.mask:
+            growing["is_given"] = True
         yield Step("cells", 1, "trigone.imc.steps.cells:measure_cells", folder, files, common | growing)
 
     def measure(self, runner: StepRunner, images: Mapping[str, ImageRow], device: str) -> Measurements:
         method = self.method
         chains = {name: list(self._image_steps(row, device)) for name, row in images.items()}
         image_set = ImcImages(runner, self.context, chains)
+        image_set.failed |= dict(self._mislabelled(image_set))
         raise_if_problems(self._duplicate_problems(image_set))
         cells = analyse_cells(image_set, method) if method.cells else SingleCells()
         used = image_set.usable
@@ -167,6 +179,14 @@ class Imc(Modality[ImcSettings]):
             ),
             notes=[*self._label_notes(extracted), *cells.notes],
         )
+
+    def _mislabelled(self, image_set: ImcImages) -> Iterator[tuple[str, str]]:
+        """The images whose labels contradict the study's panel. One that has its own panel is taken at its word."""
+        for row in (self.context.images[name] for name in image_set.usable):
+            if not (self._is_table(row) or row.panel):
+                labels = image_set.states[row.name][0].summary["labels"]
+                if conflict := label_conflict(row.path.name, self.method.panel.markers, labels):
+                    yield row.name, conflict
 
     def _duplicate_problems(self, image_set: ImcImages) -> Iterator[str]:
         """A problem for each acquisition that is listed twice, such as by number and by description, or also zipped."""
@@ -195,7 +215,7 @@ class Imc(Modality[ImcSettings]):
         return FrozenAssets(method.record(()), method.references())
 
     def adjacent_section(self, row: ImageRow) -> tuple[Path, ...]:
-        table = self.context.folder / EDITS / "landmarks" / f"{row.name}.csv"
+        table = self.context.folder / EDITS / LANDMARKS / f"{row.name}.csv"
         if not table.exists():
             return ()
         for suffix in (".png", ".jpg", ".jpeg", ".tif", ".tiff"):

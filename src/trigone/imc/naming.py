@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.imc.markers import kind_of, marker_key
+from trigone.io.sample_names import says_normal
 
 _EXPRESSED, _ENOUGH = 0.5, 0.3
 
@@ -41,7 +42,7 @@ _LINEAGES = (
 )
 _STATES = ("ki67", "gata3", "pdl1", "hladr")  # these tell tumour clusters apart
 _IN_NAMES = {
-    "undefined": r"^no[nt](tumou?r|cancer|malignan|epithel|immun|strom)",
+    "undefined": r"^no[nt](tumou?r|cancer|malignan|neoplas|epithel|immun|strom)",
     "immune": r"immun|lympho(?!vasc)|leuko|macro|mono|neutro|granulo|myelo|mdsc|dendrit|plasma|mast|eosino|treg"
     r"|^(b|t[hc]?\d*|[cpm]?dc\d?|mac|ictc)(cells?)?$|^nk|^cd(3|4|8a?|11[bc]|14|15|20|45|56|68|163)(?!\d)",
     "stromal": r"fibro|^caf|mesench|endoth|strom|sma(?!ll)|muscle|vessel|vascul|pericy|myoep",
@@ -83,4 +84,6 @@ def proposal(levels: pd.Series) -> tuple[str, str]:
 def compartment_named(name: str) -> str:
     """The compartment that a cell type's name suggests."""
     text = "immune" if re.search(r"(?<![a-z])[bt][\W_]?cell", name.casefold()) else marker_key(name)
-    return next((compartment for compartment, words in _IN_NAMES.items() if re.search(words, text)), "undefined")
+    found = next((compartment for compartment, words in _IN_NAMES.items() if re.search(words, text)), "undefined")
+    is_benign = says_normal(name, abbreviations=False)  # as in "Normal urothelium"
+    return "undefined" if found == "tumour" and is_benign else found

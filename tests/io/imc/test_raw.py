@@ -134,3 +134,38 @@ def test_real_files_read_as_readimc_reads_them(shared):
             assert np.abs(listed.places[1].read() - planes).max() < 0.00051
     zipped = read_region(data / "zipped/20210305_NE_mockData1.zip", "ROI_002")
     assert np.array_equal(zipped.planes, read_region(next(data.glob("raw/*1/*.mcd")), "ROI_002").planes)
+
+
+@pytest.mark.parametrize(("encoding", "label"), [("cp1252", "Kératine"), ("utf-16", "ERα"), ("gbk", "角蛋白")])
+@pytest.mark.parametrize(("separator", "decimal"), ["\t.", "\t,", ";,", ",."])
+def test_a_txt_file_as_a_spreadsheet_saves_it(tmp_path, encoding, label, separator, decimal):
+    path = write_txt(tmp_path / "a.txt", counts() / 4, {"Ir191": "DNA", "Nd142": "LABEL", "Sm152": "CD45"})
+    text = path.read_text().replace("LABEL", label).replace(".", decimal).replace("\t", separator)
+    path.write_text(text, encoding=encoding, newline="\r\n")
+    raw = read_region(path, "")
+    assert raw.acquisition.labels == ("DNA", label, "CD45") and np.array_equal(raw.planes, counts() / 4)
+
+
+def test_sound_files_that_are_not_supported_are_not_called_damaged(tmp_path):
+    tifffile.imwrite(tmp_path / "depth.tiff", np.zeros((2, 3, 6, 8), np.float32), imagej=True)
+    (tmp_path / "other.txt").write_text("X\tY\tCD3\n0\t0\t1\n")
+    mcd = write_mcd(tmp_path / "wide.mcd", [counts()])
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(mcd, "a.mcd")
+    packed = (tmp_path / "a.zip").read_bytes()
+    entry = packed.rindex(b"PK\x01\x02")
+    for name, offset, value in (("locked.zip", 8, 1), ("deflate64.zip", 10, 9)):
+        (tmp_path / name).write_bytes(packed[: entry + offset] + bytes([value]) + packed[entry + offset + 1 :])
+    mcd.write_bytes(mcd.read_bytes().replace(*(f"<ValueBytes>{size}".encode("utf-16-le") for size in (4, 8))))
+    expected = {
+        "depth.tiff": "uses the axes ZCYX",
+        "other.txt": "does not start with the instrument's header",
+        "wide.mcd": "uses values of 8 bytes",
+        "locked.zip": "uses a password",
+        "deflate64.zip": "uses a kind of zip compression",
+    }
+    for name, words in expected.items():
+        with pytest.raises(ImageError, match=f"^{name} {words}"):
+            read_region(tmp_path / name, "")
+    with pytest.raises(ImageError, match="is not a TIFF"):
+        read_mask(tmp_path / "mask.png")

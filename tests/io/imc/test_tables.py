@@ -65,3 +65,24 @@ def test_every_fault_of_an_annotation_is_listed(tmp_path):
         'compartment is "other"',
     ]
     assert all(words in problem for words, problem in zip(expected, raised.value.problems, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (read_spillover, ",Nd142Di,Nd143Di\nNd142Di,1,NA\nNd143Di,#DIV/0!,1\n"),
+        (read_panel, "channel,name,keep\nXe131,#N/A,0\nIr191,#REF!,1\n"),
+        (read_panel, "channel,name,keep\nXe131,,0\nIr191,DNA,#DIV/0!\n"),
+        (read_annotation, "cluster,name,compartment\n1,T,immune\n2,#N/A,immune\n"),
+    ],
+)
+def test_a_spreadsheets_error_is_refused_by_row(tmp_path, read, text):
+    with pytest.raises(InputError, match=r"table\.csv, row 3: .*#") as raised:
+        read(written(tmp_path, text))
+    assert len(raised.value.problems) == 1
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "Kératine"), ("utf-16", "ERα"), ("gbk", "角蛋白")])
+def test_a_panel_in_any_encoding(tmp_path, encoding, name):
+    (tmp_path / "panel.csv").write_text(f"channel,name\nIr191,DNA\nNd142,{name}\n", encoding=encoding)
+    assert read_panel(tmp_path / "panel.csv").markers == ("DNA", name)

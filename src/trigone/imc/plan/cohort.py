@@ -10,6 +10,7 @@ from trigone.core.records import ReportSection
 from trigone.core.text import listed
 from trigone.imc.biomarkers import Counts, Selection, biomarkers
 from trigone.imc.frozen import CellSource, Method
+from trigone.imc.plan.cluster_names import unused_names
 from trigone.imc.plan.image_set import ImcImages
 from trigone.imc.plan.marker_selection import ClusteringInputs, choose_clustering_inputs
 from trigone.imc.plan.phenotyping import Phenotypes, type_cells
@@ -46,6 +47,7 @@ def analyse_cells(image_set: ImcImages, method: Method) -> SingleCells:
     if partly := [image for image in image_set.usable if inputs.dead(image_set, image)]:
         notes.append(f"Some markers are dead or absent in {listed(partly)}, whose cells are compared by the others.")
     phenotypes = type_cells(image_set, method, inputs)
+    notes += unused_names(image_set.context, phenotypes.annotation)
     settings = method.settings
     neighbourhoods = 0 if frozen else _fit_neighbourhoods(image_set, method, inputs, phenotypes)
     described = image_set.run(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trigone import cells
+from trigone.cells.labels import with_own_labels
 from trigone.cells.measure import intensities, shapes
 from trigone.cells.model import CellModel
 from trigone.core.arrays import Integers
@@ -16,13 +17,13 @@ from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
 from trigone.core.text import listed
 from trigone.imc import pixels
-from trigone.imc.markers import marker_key
+from trigone.imc.markers import find_marker
+from trigone.imc.outlines import read_marked
 from trigone.imc.steps.job import MASK, MEASURED, NUCLEI
 from trigone.io.cell_tables.formats import read_cell_table
 from trigone.io.h5ad import write_cells
 from trigone.io.imc.stack import read_mask, write_mask
 from trigone.io.imc_image import ImcImage, read_imc_image
-from trigone.modality.artefacts import without_marked_cells
 
 NO_CLARITY = 0.1
 FEW_CELLS = 100
@@ -47,13 +48,28 @@ def find_nuclei(
 
 
 def measure_cells(
-    *, out: Path, progress: Progress, name: str, image: Path, mask: Path, membrane: tuple[str, ...], grow_um: float
+    *,
+    out: Path,
+    progress: Progress,
+    name: str,
+    image: Path,
+    mask: Path,
+    membrane: tuple[str, ...],
+    grow_um: float,
+    is_given: bool = False,
 ) -> dict[str, Any]:
-    """Write the cell mask and the cells. `mask` holds nuclei to grow by `grow_um`, or whole cells if it is 0."""
+    """Write the cell mask and the cells. `mask` holds nuclei to grow by `grow_um`, or whole cells if it is 0.
+
+    `is_given` says that the mask was made elsewhere.
+    """
     whole, labels = read_imc_image(image), read_mask(mask)
     if labels.shape != whole.pixels.shape[1:]:
         own, wanted = (f"{width} by {height}" for height, width in (labels.shape, whole.pixels.shape[1:]))
         raise ImageError(f"The mask {mask.name} is {own} pixels, but {name} is {wanted}. Give the image's own mask.")
+    flags = []
+    if is_given and (separated := with_own_labels(mask.name, labels, whole.mpp)) is not labels:
+        labels = separated
+        flags.append("Cells that shared a label in the mask were separated")
     if grow_um:
         from trigone.imc.whole_cells import whole_cells
 
@@ -61,7 +77,7 @@ def measure_cells(
         labels = whole_cells(labels, borders, mpp=whole.mpp, grow_um=grow_um)
     labels = labels * pixels.acquired(whole.pixels)
     write_mask(labels, out / MASK)
-    return _write_measured(name, _table(whole, labels), out)
+    return _write_measured(name, _table(whole, labels), out, flags)
 
 
 def _table(image: ImcImage, labels: Integers) -> CellTable:
@@ -89,27 +105,30 @@ def import_cells(
     markers: Sequence[str],
     denoised: bool,
     artefacts: Path | None = None,
+    annotations: Path | None = None,
 ) -> dict[str, Any]:
     """Write a table's cells, with their types as `cluster`. Its markers take the spelling of the study's, if any."""
     table = read_cell_table(path, region=region, mpp=mpp)
-    spelled = {marker_key(marker): marker for marker in markers}
-    table = without_marked_cells(artefacts, table) if artefacts else table
+    marked = read_marked(artefacts, annotations, table.about.get("mpp"))
+    if marked.files:
+        kept = ~marked.cells(name, table.xy_um)
+        table = CellTable(table.cells[kept], table.intensities[kept], table.about)
     found = table.cells.filter(["x_um", "y_um", "area_um2"])
     if "type" in table.cells:
         given = table.cells["type"].astype(object)
         found["cluster"] = given.where(given.notna() & (given != ""), UNTYPED)
-    values = table.intensities.rename(columns=lambda name: spelled.get(marker_key(name), name))
+    values = table.intensities.rename(columns=lambda column: find_marker(column, markers) or column)
     if values.columns.has_duplicates:
         raise ImageError(f"{path.name} has several columns for {listed(values.columns[values.columns.duplicated()])}.")
     values = values.loc[:, np.isfinite(values).all() & (denoised | (values.nunique() > 1))]
-    return _write_measured(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out)
+    return _write_measured(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out, marked.flags)
 
 
 def check_table(*, progress: Progress, path: Path, region: str, mpp: float | None) -> None:
     read_cell_table(path, region=region, mpp=mpp)
 
 
-def _write_measured(name: str, table: CellTable, out: Path) -> dict[str, Any]:
+def _write_measured(name: str, table: CellTable, out: Path, flags: list[str]) -> dict[str, Any]:
     count = len(table.cells)
     if count < 2:
         amount = "only one cell" if count else "no cell"
@@ -121,7 +140,7 @@ def _write_measured(name: str, table: CellTable, out: Path) -> dict[str, Any]:
     given = table.cells["cluster"].value_counts().sort_index().to_dict() if "cluster" in table.cells else None
     return {
         "quality": quality,
-        "flags": [f"Fewer than {FEW_CELLS} cells"] if count < FEW_CELLS else [],
+        "flags": [*flags, f"Fewer than {FEW_CELLS} cells"] if count < FEW_CELLS else flags,
         "markers": list(table.intensities.columns[table.intensities.notna().all()]),
         "given": given,
     }

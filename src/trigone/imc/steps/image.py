@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trigone.cells.labels import with_own_labels
 from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
 from trigone.core.text import listed
 from trigone.imc import pixels
-from trigone.imc.channels import marker_planes, plane_channels
+from trigone.imc.channels import label_conflict, marker_planes, plane_channels
 from trigone.imc.markers import marker_in
+from trigone.imc.outlines import read_marked
 from trigone.imc.report.overview import channels_picture
 from trigone.imc.steps.job import CHANNELS, IMAGE, ImcJob
 from trigone.io.imc.acquisition import Acquisition
 from trigone.io.imc.formats import Raw, find_region, read_region
 from trigone.io.imc.stack import read_mask
 from trigone.io.imc_image import ImcImage, write_imc_image
-from trigone.modality.artefacts import FLAG, marked_pixels
 
 POOR_CLARITY = 0.3
 
@@ -32,6 +33,7 @@ def extract_image(
     denoised: bool,
     spillover: pd.DataFrame | None,
     artefacts: Path | None = None,
+    annotations: Path | None = None,
 ) -> dict[str, Any]:
     """Write the image and a picture of it. `hot_pixels` is the filter's threshold, or false."""
     raw = read_region(job.path, job.region)
@@ -49,11 +51,9 @@ def extract_image(
         pixels.compensate(raw.planes, plane_channels(raw.acquisition, job.panel), spillover)
     image = ImcImage(pixels.picked_in_place(raw.planes, planes), job.markers, mpp)
     image.pixels[[marker in dead for marker in job.markers]] = np.nan
-    if artefacts:  # they count as never acquired
-        marked = marked_pixels(artefacts, image.pixels.shape[1:], mpp)
-        if marked.all():
-            raise ImageError(f"All of {raw.acquisition.name} is marked as an artefact. Exclude it instead.")
-        image.pixels[:, marked] = np.nan
+    marked = read_marked(artefacts, annotations, mpp)
+    if marked.files:  # what is marked counts as never acquired
+        image.pixels[:, marked.pixels(raw.acquisition.name, pixels.acquired(image.pixels), mpp)] = np.nan
     write_imc_image(image, out / IMAGE)
     others = job.membrane or [marker for marker in job.markers if marker not in job.nuclear]
     blue, amber = (pixels.blend(image, markers, smooth_um=0.5) for markers in (job.nuclear, others))
@@ -61,12 +61,9 @@ def extract_image(
     quality = {"acquired_mm2": raw.acquired * image.pixels[0].size * mpp**2 / 1e6, "acquired_share": raw.acquired}
     if job.nuclear:
         quality["nuclear_clarity"] = pixels.nuclear_clarity(pixels.summed(image, job.nuclear), mpp)
-    flags = _flags(raw, dead, quality.get("nuclear_clarity", 1))
-    if artefacts:
-        flags.append(FLAG)
     return {
         "quality": quality | {"dead_channels": len(dead)},
-        "flags": flags,
+        "flags": _flags(raw, dead, quality.get("nuclear_clarity", 1)) + marked.flags,
         "labels": [marker_in(raw.acquisition.labels[plane]) for plane in planes],
     }
 
@@ -92,14 +89,19 @@ def _pixel_size(acquisition: Acquisition, job: ImcJob) -> float:
     return mpp
 
 
-def check_image(*, progress: Progress, job: ImcJob, mask: Path | None) -> list[str]:
+def check_image(
+    *, progress: Progress, job: ImcJob, mask: Path | None, annotations: Path | None = None, own_panel: bool = False
+) -> list[str]:
     """Return notes on an acquisition, and raise for any fault that can be found without reading its pixels."""
     found = find_region(job.path, job.region)
     first = found.first
-    marker_planes(first, job.panel, job.markers)
-    _pixel_size(first, job)
+    labels = [marker_in(first.labels[plane]) for plane in marker_planes(first, job.panel, job.markers)]
+    if not own_panel and (conflict := label_conflict(job.path.name, job.markers, labels)):
+        raise ImageError(conflict)
+    mpp = _pixel_size(first, job)
+    read_marked(None, annotations, mpp)
     if mask:
-        read_mask(mask)
+        with_own_labels(mask.name, read_mask(mask), mpp)
     if first.acquired == 0 and len(found.places) == 1:
         raise ImageError(
             f'The acquisition "{job.region}" of {job.path.name} was planned but never acquired. Exclude it.'

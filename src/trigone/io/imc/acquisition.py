@@ -17,7 +17,7 @@ class Acquisition:
 
     name: str  # as steinbock names it
     file: str
-    channels: tuple[str, ...]  # such as "Ir191"; blank where a TIFF does not name its planes
+    channels: tuple[str, ...]  # such as "Ir191"; a TIFF's may be any name, or blank
     labels: tuple[str, ...]  # as typed at the instrument
     mpp: float | None
     read: Callable[[], Planes]

@@ -11,6 +11,7 @@ from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.stored import KeyFields
 from trigone.core.text import natural, quoted
 from trigone.io.table import find_column, read_text_table
+from trigone.io.values import SPREADSHEET_ERROR
 
 COMPARTMENTS = ("tumour", "immune", "stromal", "undefined")
 WITHIN_TUMOUR = "Immune cells within tumour"
@@ -46,7 +47,11 @@ class Annotation:
 class AnnotationFile:
     annotation: Annotation
     clusterings: frozenset[str]  # identifies the clusterings that its rows were drafted for
-    edited: bool
+    edited_rows: dict[str, int]  # by cluster, the rows whose name or compartment is not the proposed one
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.edited_rows)
 
 
 def read_annotation(path: Path) -> AnnotationFile:
@@ -67,7 +72,8 @@ def read_annotation(path: Path) -> AnnotationFile:
     compartments = dict(zip(table["name"], table["compartment"], strict=True))
     edited = (table["name"] != table["proposed_name"]) | (table["compartment"] != table["proposed_compartment"])
     clusterings = frozenset(mark.casefold() for mark in table["clustering"])
-    return AnnotationFile(Annotation(names, compartments), clusterings, bool(edited.any()))
+    edited_rows = dict(zip(table["cluster"][edited], table.index[edited], strict=True))
+    return AnnotationFile(Annotation(names, compartments), clusterings, edited_rows)
 
 
 def _single_spaced(text: str) -> str:
@@ -86,6 +92,8 @@ def _problems(file: str, table: pd.DataFrame) -> Iterator[str]:
             yield f'{at} row {other} has the cluster "{row["cluster"]}" too. Remove one.'
         if not name:
             yield f"{at} the name is blank. Give one; clusters that share a name are merged."
+        elif SPREADSHEET_ERROR.fullmatch(name):
+            yield f'{at} the name is "{name}", a spreadsheet\'s error. Correct it.'
         elif compartment not in COMPARTMENTS:
             yield f'{at} the compartment is "{compartment}". Write {quoted(COMPARTMENTS, last="or")}.'
         elif compartments.setdefault(name, compartment) != compartment:

@@ -63,7 +63,7 @@ def list_regions(path: Path) -> list[ListedImage]:
             return _regions_of_mcd(on_disk(path), [on_disk(each) for each in txt_files_of(path)])
         if suffix == ".zip":
             return list(_regions_of_zip(on_disk(path)))
-    raise ImageError(f"{path.name} is no MCD, TXT, zip or TIFF file, and no cell table.")
+    raise ImageError(f"{path.name} is no MCD, TXT, zip or TIFF file, and no cell table, so IMC does not support it.")
 
 
 def owner(txt_stem: str, mcd_stems: Container[str]) -> str | None:

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from trigone.core.faults import unsupported
 from trigone.io.imc.acquisition import Acquisition, Planes, blank_planes, place_records
 from trigone.io.imc.members import Member
 
@@ -28,6 +29,8 @@ def mcd_acquisitions(member: Member) -> tuple[Acquisition, ...]:
             start, end, height, width = (
                 int(each.metadata[key]) for key in ("DataStartOffset", "DataEndOffset", "MaxY", "MaxX")
             )
+            if (width_bytes := each.metadata.get("ValueBytes", "4")) in ("2", "8"):
+                raise unsupported(f"values of {width_bytes} bytes", "Export its acquisitions as TXT or OME-TIFF.")
             shape = (each.num_channels, height, width)
             name = f"{member.file.stem}_{each.id:03d}"
             acquired = (end - start + 1) // (4 * (shape[0] + 3)) / max(height * width, 1)

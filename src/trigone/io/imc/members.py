@@ -8,6 +8,8 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from trigone.core.faults import unsupported
+
 _last_unzipped: dict["Member", IO[bytes]] = {}
 
 
@@ -35,7 +37,7 @@ class Member:
             return
         kept = _last_unzipped.pop(self, None)
         if kept is None:
-            kept = archive_of(self).open(self.inside)
+            kept = _unzipped(archive_of(self), self.inside)
         try:
             yield kept
         except BaseException:
@@ -44,6 +46,16 @@ class Member:
         while _last_unzipped:
             _last_unzipped.popitem()[1].close()
         _last_unzipped[self] = kept
+
+
+def _unzipped(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    advice = "Unpack it, and give the files themselves."
+    if archive.getinfo(name).flag_bits & 1:
+        raise unsupported("a password", advice)
+    try:
+        return archive.open(name)
+    except NotImplementedError as error:  # such as Deflate64, which Windows uses for large files
+        raise unsupported("a kind of zip compression", advice) from error
 
 
 def on_disk(path: Path) -> Member:

@@ -9,11 +9,13 @@ from trigone.core.errors import InputError
 from trigone.core.text import name_words
 from trigone.io.header import find_columns
 from trigone.io.table import read_text_table
+from trigone.io.values import SPREADSHEET_ERROR
 
 _COLUMNS = {
     "core": ("core", "core id", "roi", "roi id", "acquisition"),
     "patient": ("patient", "patient id", "case", "case id"),
     "file": ("file", "slide", "mcd", "tma"),
+    "tissue": ("tissue", "tissue type", "sample type", "core type", "type", "histology", "diagnosis", "pathology"),
 }
 
 
@@ -22,6 +24,7 @@ class Core:
     core: str
     patient: str
     file: str  # blank where the map is for any file
+    tissue: str = ""  # such as "Tumour" or "Adjacent normal", where the map says
 
     def is_in(self, files: Collection[str]) -> bool:
         """Whether the map puts the core in one of `files`, by its whole name or some of its words."""
@@ -41,12 +44,12 @@ def read_map(path: Path) -> tuple[list[Core], bool]:
         cells = read_text_table(path, expect=[names[0] for names in _COLUMNS.values()], missing=False).fillna("")
     except InputError:
         return [], False
-    core, patient, file = find_columns(cells.columns, _COLUMNS).values()
+    core, patient, file, tissue = find_columns(cells.columns, _COLUMNS).values()
     if not (core and patient):
         return [], False
-    rows = (Core(row[core], row[patient], row[file] if file else "") for row in cells.to_dict("records"))
-    map_columns = 3 if file else 2
-    return [row for row in rows if row.core and row.patient], len(cells.columns) <= map_columns
+    rows = (Core(row[core], row[patient], row.get(file, ""), row.get(tissue, "")) for row in cells.to_dict("records"))
+    cores = [row for row in rows if row.core and row.patient and not SPREADSHEET_ERROR.fullmatch(row.patient)]
+    return cores, {*cells.columns} <= {core, patient, file, tissue}
 
 
 def _without_suffix(file: str) -> str:

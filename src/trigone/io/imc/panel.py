@@ -1,5 +1,6 @@
 """The panel: which marker is on which channel, in steinbock's layout or the older one of the IMC pipeline."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from trigone.core.stored import KeyFields
 from trigone.io.header import column_key, find_columns
 from trigone.io.imc.stack import METAL_TAG, metal_in
 from trigone.io.table import read_text_table
+from trigone.io.values import SPREADSHEET_ERROR
 
 _COLUMNS = {
     "channel": ("channel", "Metal Tag"),
@@ -85,7 +87,10 @@ def _problems(file: str, table: pd.DataFrame, role: str) -> Iterator[str]:
             continue
         unique_keys = ("channel", "name") if _SWITCHES.get(row["keep"]) else ("channel",)
         for key in unique_keys:
-            other = first_with.setdefault((key, column_key(row[key])), number)
+            if SPREADSHEET_ERROR.fullmatch(row[key]):
+                yield f'{at} the {key} is "{row[key]}", a spreadsheet\'s error. Correct it.'
+                continue
+            other = first_with.setdefault((key, column_key(re.sub(r"(?<=\d) (?=\d)", ".", row[key]))), number)
             if other != number:
                 yield f'{at} row {other} has the {key} "{row[key]}" too. Give each its own.'
         switch_keys = ("keep", "cluster") if row["cluster"] else ("keep",)

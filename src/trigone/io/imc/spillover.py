@@ -5,27 +5,32 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trigone.core.errors import InputError
+from trigone.core.errors import InputError, raise_if_problems
 from trigone.io.imc.stack import metal_in
 from trigone.io.table import parse_numbers, read_text_table
-from trigone.io.values import Decimal
+from trigone.io.values import NO_NUMBER, SPREADSHEET_ERROR, Decimal, cell_problems, mark_missing
 
 
 def read_spillover(path: Path) -> pd.DataFrame:
     """The proportion of each row's metal that each column's channel receives. Both are named as "Ir191"."""
-    cells = read_text_table(path)
+    cells = read_text_table(path, missing=False)
     rows, columns = ([metal_in(str(name)) for name in names] for names in (cells.iloc[:, 0], cells.columns[1:]))
     if not all(names and all(names) and len(set(names)) == len(names) for names in (rows, columns)):
         raise InputError(f"{path.name}: the first row and the first column must name each metal once, as in Nd142Di.")
     mark = _mark(cells)
-    values = [parse_numbers(cells[name], source=path.name, decimal=mark) for name in cells.columns[1:]]
+    problems = []
+    for name in cells.columns[1:]:
+        errors = [row for row, text in cells[name].dropna().items() if SPREADSHEET_ERROR.fullmatch(text)]
+        problems += cell_problems(path.name, cells[name], pd.Series(NO_NUMBER, errors))
+    raise_if_problems(problems)
+    values = [parse_numbers(mark_missing(cells[name]), source=path.name, decimal=mark) for name in cells.columns[1:]]
     matrix = pd.DataFrame(np.nan_to_num(np.column_stack(values)), rows, columns)
-    for metal, proportions in matrix.iterrows():
+    for number, (metal, proportions) in zip(cells.index, matrix.iterrows(), strict=True):
         spill = proportions.drop(metal, errors="ignore")
         if proportions.get(metal, 1) != 1 or (spill < 0).any() or spill.sum() >= 1:
             raise InputError(
-                f"{path.name}: the row {metal} must have 1 for its own channel, and for the others proportions that "
-                "are not negative and sum to less than 1. Divide percentages by 100."
+                f"{path.name}, row {number}: {metal} must have 1 for its own channel, and for the others proportions "
+                "that are not negative and sum to less than 1. Divide percentages by 100."
             )
     return matrix
 

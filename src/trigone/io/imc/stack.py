@@ -10,16 +10,19 @@ import tifffile
 from trigone.core import limits
 from trigone.core.arrays import Integers
 from trigone.core.errors import ImageError
-from trigone.core.faults import reading
+from trigone.core.faults import reading, unsupported
 from trigone.io import ome
 from trigone.io.imc.acquisition import Acquisition, Planes, check_size
+from trigone.io.imc.plane_names import plane_names
 from trigone.io.slides.formats import slide_stem
 from trigone.io.tiff_file import open_tiff, read_series
 
 TIFF_SUFFIXES = (".tif", ".tiff")
+_OTHER_MASKS = (".png", ".jpg", ".npy", ".npz", ".mat", ".h5", ".geojson", ".json", ".gz", ".zip")
 _METALS = "Y|Ru|Rh|Pd|Ag|Cd|In|Te|I|Xe|Ba|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Os|Ir|Pt|Au|Pb|Bi"
 _MASS = r"(?:89|9\d|[12]\d\d)"
 METAL_TAG = re.compile(rf"(?<![A-Za-z\d])(?:({_METALS})\(?({_MASS})\)?|({_MASS})({_METALS}))(?:Di)?(?![A-Za-z\d])")
+_INSTRUMENT_NAME = re.compile(r"(.*?) ?\(([A-Za-z]+\d+)Di\)")  # such as "CD3(Er170Di)" and "80ArAr(ArAr80Di)"
 
 
 def metal_in(text: str) -> str:
@@ -29,25 +32,30 @@ def metal_in(text: str) -> str:
 
 
 def stack_acquisition(path: Path) -> Acquisition:
-    """A TIFF whose planes are channels. Raises ValueError if it is anything else."""
+    """A TIFF whose planes are channels. Each is named by its metal where the file gives one."""
     with open_tiff(path) as tiff:
         shape = _plane_shape(tiff)
-        names, fluors, size = [], [], None
+        stack = tiff.series if _is_series_of_planes(tiff) else tiff.series[:1]
+        names = plane_names(tiff, [page for series in stack for page in series.pages if page is not None], shape[0])
+        fluors, size = [], None
         images = ome.images(tiff) if tiff.is_ome else []
         if images:
-            names = ome.channel_names(images[0])
             size = ome.pixel_um(images[0])
             fluors = [channel.get("Fluor", "") for channel in images[0].iterfind("{*}Channel")]
-    if len(names) != shape[0] or not all(names):
-        names = fluors = [""] * shape[0]
-    metals = [metal_in(name) or metal_in(fluor) for name, fluor in zip(names, fluors, strict=True)]
-    channels = tuple(metals if all(metals) else names)
-    labels = tuple(
-        fluor if fluor and name == metal else name for name, fluor, metal in zip(names, fluors, metals, strict=True)
-    )
+    if len(fluors) != shape[0]:
+        fluors = [""] * shape[0]
+    channels, labels = zip(*map(_channel_and_label, names, fluors), strict=True)
     mpp = size[0] if size else None
     read = partial(_read, path)
     return Acquisition(slide_stem(path), path.name, channels, labels, mpp, read, pixels=shape[1] * shape[2])
+
+
+def _channel_and_label(name: str, fluor: str) -> tuple[str, str]:
+    """A plane's metal, or else its name; and its marker's label. OME-XML may have either in `Name` or in `Fluor`."""
+    if found := _INSTRUMENT_NAME.fullmatch(name):
+        return found[2], found[1]
+    metal = metal_in(name) or metal_in(fluor)
+    return metal or name, fluor if fluor and name == metal else name
 
 
 def _plane_shape(tiff: tifffile.TiffFile) -> tuple[int, int, int]:
@@ -55,7 +63,7 @@ def _plane_shape(tiff: tifffile.TiffFile) -> tuple[int, int, int]:
     sizes = dict(zip(series.axes, series.shape, strict=True))
     others = [size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YX" and size > 1]
     if len(others) > 1:
-        raise ValueError(f"it has the axes {series.axes}, not channels, rows and columns")
+        raise unsupported(f"the axes {series.axes}", "Save it with one plane for each channel, and no other axis.")
     channels = len(tiff.series) if _is_series_of_planes(tiff) else max(others, default=1)
     limits.CHANNELS.check(channels)
     return channels, sizes["Y"], sizes["X"]
@@ -79,6 +87,11 @@ def _read(path: Path) -> Planes:
 
 def read_mask(path: Path) -> Integers:
     """A label image (y, x), with 0 for background."""
+    if path.suffix.lower() in _OTHER_MASKS:
+        raise ImageError(
+            f"The mask {path.name} is not a TIFF, and IMC supports no other kind. Save the labels as a TIFF, or give "
+            "QuPath's outlines in the annotations column."
+        )
     with reading(f"The mask {path.name}", "cannot be read as a TIFF ({}). Copy it again."), open_tiff(path) as tiff:
         limits.MASK.check(tiff.series[0].size)
         labels = read_series(tiff.series[0])

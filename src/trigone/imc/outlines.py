@@ -1,0 +1,69 @@
+"""The areas of an IMC image that are not measured: artefacts, and annotations of necrosis or benign tissue."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from trigone.core.arrays import Floats, Mask
+from trigone.core.errors import ImageError
+from trigone.core.tissue_map import PixelFrame
+from trigone.io.geojson import Shape, read_shapes
+from trigone.modality.artefacts import FLAG, MICROMETRES
+from trigone.modality.outlines import kind_of_shape, require_within
+
+
+@dataclass(frozen=True)
+class Marked:
+    """The shapes to leave out, by file, and the image's flags that say so."""
+
+    files: list[list[Shape]]
+    flags: list[str]
+
+    def pixels(self, image: str, acquired: Mask, mpp: float) -> Mask:
+        """The pixels whose centres are marked. `acquired` has those that were acquired."""
+        height, width = acquired.shape
+        for shapes in self.files:
+            require_within(shapes, (width * mpp, height * mpp), image)
+        y, x = ((np.arange(side) + 0.5) * mpp for side in acquired.shape)
+        return self._covered(image, x[None, :], y[:, None], acquired, "acquired pixel")
+
+    def cells(self, image: str, xy_um: Floats) -> Mask:
+        """The cells whose centres are marked."""
+        return self._covered(image, xy_um[:, 0], xy_um[:, 1], np.ones(len(xy_um), bool), "cell")
+
+    def _covered(self, image: str, x_um: Floats, y_um: Floats, present: Mask, what: str) -> Mask:
+        marked = np.zeros_like(present)
+        for shapes in self.files:
+            area = shapely.union_all([shape.area for shape in shapes])
+            shapely.prepare(area)
+            inside = shapely.intersects_xy(area, x_um, y_um)
+            if not (inside & present).any():
+                raise ImageError(
+                    f"{shapes[0].file} marks no {what} of {image}. Check that it was drawn on this image, or delete it."
+                )
+            marked |= inside
+        if self.files and marked[present].all():
+            raise ImageError(f"All of {image} is marked as an artefact. Exclude it instead.")
+        return marked
+
+
+def read_marked(artefacts: Path | None, annotations: Path | None, mpp: float | None) -> Marked:
+    """Every shape in `artefacts`, and those in `annotations` whose class excludes them."""
+    if annotations and not mpp:
+        raise ImageError(f"{annotations.name} is in pixels, and its cell table states no pixel size. Give its mpp.")
+    frame = PixelFrame(mpp, (0, 0)) if mpp else MICROMETRES
+    marked, drawn = (read_shapes(path, frame) if path else [] for path in (artefacts, annotations))
+    excluded = [shape for shape in drawn if kind_of_shape(shape, by_name=True) == "excluded"]
+    files = [shapes for shapes in (marked, excluded) if shapes]
+    return Marked(files, list(_flags(bool(files), drawn)))
+
+
+def _flags(has_marks: bool, drawn: list[Shape]) -> Iterator[str]:
+    if has_marks:
+        yield FLAG
+    unused = {shape.label or "no class" for shape in drawn if kind_of_shape(shape, by_name=True) != "excluded"}
+    for name in sorted(unused):
+        yield f'Outlines of the class "{name}" are not used'
