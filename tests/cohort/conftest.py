@@ -9,12 +9,12 @@ from trigone.core.errors import InputError
 
 @pytest.fixture(scope="session")
 def load_toml():
-    def load(folder, text, *, seed=0, write_splits=False):
+    def load(folder, text, *, seed=0, write_splits=False, fitting=True):
         settings = tomllib.loads(text)
         endpoints = {name: EndpointSettings(**section) for name, section in settings.get("endpoints", {}).items()}
         features = FeaturesSettings(**settings["features"]) if "features" in settings else None
         clinical = ClinicalSettings(**settings["clinical"])
-        return load_cohort(folder, clinical, endpoints, features, seed=seed, write_splits=write_splits)
+        return load_cohort(folder, clinical, endpoints, features, seed=seed, write_splits=write_splits, fitting=fitting)
 
     return load
 

@@ -49,6 +49,24 @@ def test_negative_times_are_excluded_only_on_request(load):
     assert [(each.patient, each.analysis, each.reason) for each in cohort.exclusions] == [("a", "os", "negative time")]
 
 
+def test_cohorts_without_follow_up_times_are_excluded_from_the_endpoint(load, problems):
+    rows = [f"a{i},A,{i + 1},{i % 2}" for i in range(8)] + [f"b{i},B,,0" for i in range(12)]
+    table, settings = " / ".join(["id,site,t,e", *rows]), 'cohort = "site"\ndevelopment = "A"\n' + MONTHS
+    cohort = load(table, settings)
+    assert cohort.outcomes["os"].time_months.tolist() == list(range(1, 9))
+    assert {(each.patient, each.analysis, each.reason) for each in cohort.exclusions} == {
+        (f"b{i}", "os", "time not recorded") for i in range(12)
+    }
+    only_deaths = [f"a{i},A,{i if i % 2 else ''},{i % 2}" for i in range(8)]
+    assert "4 of the 4 patients without" in problems(" / ".join(["id,site,t,e", *only_deaths, *rows[8:]]), settings)[0]
+
+
+def test_an_unstated_coding_of_vital_status_is_pointed_out(load):
+    table, settings = "id,t,vital_status / a,5,1 / b,6,0", MONTHS.replace('"e"', '"vital_status"')
+    assert "registries code the dead as 0" in load(table, settings).notes[0]
+    assert not load(table, settings + "event_values = 0\nno_event_values = 1").notes
+
+
 @pytest.mark.parametrize(
     ("table", "settings", "message"),
     [

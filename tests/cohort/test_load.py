@@ -2,6 +2,8 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings
@@ -50,9 +52,59 @@ def test_nobody_is_dropped_without_an_exclusion(load, tmp_path):
     assert any('"z"' in note for note in cohort.notes)
 
 
-def test_repeated_rows_count_once_but_are_never_pieced_together(load, problems):
+def test_repeated_rows_count_once_unless_they_conflict(load, problems):
     assert load("id,t,e,slide / a,5,,x / a,5.0,1,y", OS).outcomes["os"].event.to_dict() == {"a": True}
-    assert '"e" of patient "a" is missing and "1"' in problems("id,t,e / a,5, / a,,1", OS)[0]
+    (problem,) = problems("id,t,e / a,5, / a,,1 / a,6,1", OS)
+    assert 'rows 2 and 4: "t" of patient "a" is "5" and "6"' in problem
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=4, max_size=4), min_size=1, max_size=6), st.randoms())
+def test_values_spread_over_a_patients_rows_are_merged(load_toml, tmp_path_factory, places, random):
+    truth = [[50 + number, "FM"[number % 2], 3 + number, number % 2] for number in range(len(places))]
+    rows = [
+        ",".join(
+            [f"p{number}", *(str(value) if place == row else "NA" for value, place in zip(values, own, strict=True))]
+        )
+        for number, (values, own) in enumerate(zip(truth, places, strict=True))
+        for row in range(3)
+    ]
+    random.shuffle(rows)
+    folder = tmp_path_factory.mktemp("rows")
+    (folder / "c.csv").write_text("\n".join(["id,age,sex,t,e", *rows]))
+    cohort = load_toml(folder, '[clinical]\ntable = "c.csv"\npatient = "id"\nadjust = ["age", "sex"]' + OS)
+    found = cohort.clinical.assign(t=cohort.outcomes["os"].time_months, e=cohort.outcomes["os"].event)
+    assert found.to_numpy().tolist() == truth
+
+
+def test_a_problem_in_a_merged_value_names_its_own_row(problems):
+    found = problems("id,age,t,e / a,old,, / a,,5,1 / b,60,, / b,,6,0 / c,70,7, / c,,,3", 'adjust = "age"' + OS)
+    assert [problem.split(". ")[0] for problem in found] == [
+        'clinical.csv, row 2: "age" is "old"',
+        'clinical.csv, row 7: "e" is "3"',
+    ]
+
+
+def test_true_and_false_are_one_and_zero(load):
+    table = "id,t,e,cis,node,x / a,5,TRUE,TRUE,1,False / b,6,FALSE,FALSE,0,True / c,7,1,true,TRUE,NA"
+    settings = 'adjust = ["cis", "node"]' + OS + '[endpoints.yes]\nlabel = "e"\n[features]\ntable = "clinical.csv"'
+    cohort = load(table, settings)
+    assert cohort.outcomes["os"].event.tolist() == cohort.outcomes["yes"].event.tolist() == [True, False, True]
+    assert cohort.clinical["cis"].cat.codes.tolist() == cohort.clinical["node"].tolist() == [1, 0, 1]
+    assert cohort.features["x"].fillna(-1).tolist() == [0, 1, -1]
+
+
+def test_features_in_the_clinical_table_are_read_from_the_same_rows(load):
+    table = "id;kind;x / a;primary;1,250 / a;recurrence;9,000 / b;primary; / b;recurrence;8,000 / c;primary;lost"
+    settings = (
+        'where = {kind = "primary"}\ndecimal = ","\nexclude = {c = "why"}\n[features]\ntable = "./clinical.csv"\n'
+    )
+    assert load(table, settings).features["x"].fillna(-1).to_dict() == {"a": 1.25, "b": -1}
+    assert load(table, settings + 'where = {kind = "recurrence"}').features["x"].to_dict() == {"a": 9, "b": 8}
+
+
+def test_a_cohort_may_have_a_name_that_elsewhere_means_missing(load):
+    cohort = load("id,state / a,ND / b,TX / c,unknown", 'cohort = "state"\ndevelopment = "ND"')
+    assert cohort.membership.to_dict() == {"a": "ND", "b": "TX"}
 
 
 def test_identifiers_are_text(load, problems):
@@ -124,7 +176,7 @@ def test_features_never_include_the_outcome(load, problems):
 
 
 @pytest.mark.parametrize(
-    ("section", "given", "message"),
+    ("section", "values", "message"),
     [
         (EndpointSettings, {"time": "t", "event": "e"}, 'unit is missing; say whether "t"'),
         (EndpointSettings, {"time": "t", "unit": "days"}, "event is missing"),
@@ -132,14 +184,15 @@ def test_features_never_include_the_outcome(load, problems):
         (EndpointSettings, {"label": "l", "time": "t"}, "time cannot be used with label"),
         (EndpointSettings, {"label": "l", "event_values": [1], "no_event_values": ["1.0"]}, "in more than one"),
         (EndpointSettings, {"label": "l", "no_event_values": ["no"]}, "event_values is missing"),
+        (EndpointSettings, {"label": "l", "event_values": []}, "event_values is missing"),
         (ClinicalSettings, {"table": "a", "patient": "p", "cohort": "site"}, "development is missing"),
         (ClinicalSettings, {"table": "a", "patient": "p", "split": 70}, "0.7 for 7:3"),
         (ClinicalSettings, {"table": "a", "patient": "p", "tnm": {"t": "T", "n": "N"}}, 'add "M0" to assume'),
     ],
 )
-def test_incomplete_settings_are_refused_by_name(section, given, message):
+def test_incomplete_settings_are_refused_by_name(section, values, message):
     with pytest.raises(ValidationError, match=message):
-        section(**given)
+        section(**values)
 
 
 def test_loading_imports_nothing_heavy():

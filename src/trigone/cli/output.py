@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import typer
 
+from trigone.core.grouping import group_by_cause
 from trigone.core.progress import Progress
 
 _LOG_EVERY_S = 30
@@ -21,25 +22,27 @@ def say(text: str = "") -> None:
     typer.echo(_plain(text))
 
 
-def _labelled(label: str, colour: str, text: str) -> None:
-    for line in _plain(text).splitlines():
-        typer.echo(f"{typer.style(label, colour, bold=True)} {line}", err=True)
+def _labelled(label: str, colour: str, messages: Iterable[str], in_full: bool) -> None:
+    for message in messages if in_full else group_by_cause(messages):
+        for line in _plain(message).splitlines():
+            typer.echo(f"{typer.style(label, colour, bold=True)} {line}", err=True)
 
 
-def note(text: str) -> None:
-    _labelled("Note:", "yellow", text)
+def note(*messages: str, in_full: bool = False) -> None:
+    """Print notes. Those that are given in one call are grouped by cause."""
+    _labelled("Note:", "yellow", messages, in_full)
 
 
 def shortened_notes(notes: Sequence[str]) -> None:
-    shortened = [textwrap.shorten(line, 200, placeholder=" …") for line in notes[:10]]
-    for line in shortened:
-        note(line)
-    if shortened != list(notes):
-        note("`trigone check` gives every note in full.")
+    shortened = [textwrap.shorten(line, 200, placeholder=" …") for line in group_by_cause(notes)[:10]]
+    note(*shortened, in_full=True)
+    if set(shortened) != set(notes):
+        note("`trigone check --all` gives every note in full.")
 
 
-def fail(text: str) -> None:
-    _labelled("Error:", "red", text)
+def fail(*messages: str, in_full: bool = False) -> None:
+    """Print errors. Those that are given in one call are grouped by cause."""
+    _labelled("Error:", "red", messages, in_full)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

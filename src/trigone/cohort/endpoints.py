@@ -8,7 +8,7 @@ from trigone.cohort.settings import EndpointSettings, Unit
 from trigone.cohort.status import COMPETING, EVENT, NO_EVENT, describe_status, read_status
 from trigone.cohort.table import PatientTable
 from trigone.core.outcome import Label, Outcome, Survival
-from trigone.core.text import name_words
+from trigone.core.text import name_words, quoted
 from trigone.io.dates import UNORDERED, proven_order, try_dates
 
 _DAYS_PER_MONTH = 30.4375
@@ -29,16 +29,19 @@ def named_unit(name: str) -> Unit | None:
     return units[0] if len(units) == 1 else None
 
 
-def read_outcome(table: PatientTable, name: str, settings: EndpointSettings, rows: pd.Index) -> Outcome:
-    """Read the outcome of the patients in `rows`. Those with an unknown outcome are excluded from the endpoint."""
+def read_outcome(table: PatientTable, name: str, settings: EndpointSettings, cohorts: pd.Series) -> Outcome:
+    """Read the outcome of the rows that have one of `cohorts`. Unknown outcomes are excluded from the endpoint."""
+    rows = cohorts.index
     status = read_status(table, name, settings) if settings.status else _status_by_date(table, str(settings.end))
     lacking = {"outcome not recorded": status.isna()}
     if not settings.label:
-        months = _months(table, name, settings, status)
+        months = _months(table, name, settings, status, cohorts)
         lacking |= {"time not recorded": months.isna(), "negative time": months < 0}
     for reason, wrong in lacking.items():
         table.findings.exclude(table.patients[rows[wrong[rows]]], name, reason)
         rows = rows[~wrong[rows]]
+    if len(rows) and (unknown := sorted(set(cohorts) - set(cohorts[rows]))):
+        table.findings.notes.append(f"No patient of {quoted(unknown, last='or')} has a complete outcome for {name}.")
     table.findings.methods.append(_describe(name, settings))
     event = table.by_patient(status[rows] == EVENT).rename("event")
     if settings.label:
@@ -53,7 +56,9 @@ def _status_by_date(table: PatientTable, end: str) -> pd.Series:
     return dated.map({True: EVENT, False: NO_EVENT}).astype(object).mask(undated)
 
 
-def _months(table: PatientTable, name: str, settings: EndpointSettings, status: pd.Series) -> pd.Series:
+def _months(
+    table: PatientTable, name: str, settings: EndpointSettings, status: pd.Series, cohorts: pd.Series
+) -> pd.Series:
     columns = (settings.time, settings.censor_time) if settings.time else (settings.end, settings.censor_date)
     cells = [table.text(column) for column in columns if column]
     if settings.unit:
@@ -73,7 +78,9 @@ def _months(table: PatientTable, name: str, settings: EndpointSettings, status: 
     for column, duration, used in zip(cells, durations, uses, strict=True):
         _refuse_impossible(table, name, settings, column, duration.where(used))
     if len(cells) == 1:
-        _refuse_one_sided(table, name, settings, cells[0], status)
+        # A cohort that records no times at all says nothing about whose times the column holds.
+        timed = cells[0][cohorts.index].notna().groupby(cohorts).transform("any")
+        _refuse_one_sided(table, name, settings, cells[0], status.where(timed))
     return durations[0].where(uses[0], durations[-1].where(uses[-1]))
 
 
@@ -84,12 +91,12 @@ def _refuse_one_sided(
     for side, who in ((NO_EVENT, "without"), (EVENT, "with")):
         theirs = cells[status == side]
         others = cells[status.notna() & (status != side)]
-        if len(theirs) >= 3 and theirs.isna().mean() > 0.5 and others.isna().mean() < 0.5:
+        if len(theirs) >= 3 and theirs.notna().mean() < 0.5 * others.notna().mean():
             first, second = ("time", "censor_time") if settings.time else ("end", "censor_date")
             table.findings.problems.append(
                 f'{table.source}: "{cells.name}" is empty for {theirs.isna().sum()} of the {len(theirs)} patients '
                 f"{who} the event. In [endpoints.{name}], name the event's column with {first}, and that of the "
-                f"last follow-up with {second}."
+                f"last follow-up with {second}. If some cohorts have no follow-up, set cohort in [clinical]."
             )
 
 

@@ -1,7 +1,7 @@
 """Per-patient values measured elsewhere, joined to the clinical table's patients."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -9,24 +9,49 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.cohort.matching import like
-from trigone.cohort.settings import FeaturesSettings
+from trigone.cohort.matching import booleans_as_digits, like
+from trigone.cohort.settings import ClinicalSettings, FeaturesSettings, TableSettings
 from trigone.cohort.table import PatientTable, read_patient_table
 from trigone.core.errors import InputError
 from trigone.core.text import counted, quoted
 from trigone.io.header import column_key, find_column, suggest_columns
-from trigone.io.values import AMBIGUOUS, NO_NUMBER, try_numbers
+from trigone.io.values import AMBIGUOUS, NO_NUMBER, mark_missing, try_numbers
+
+
+def shares_sheet(folder: Path, settings: FeaturesSettings, clinical: ClinicalSettings) -> bool:
+    """Whether the features are in the clinical table itself, and not in another file or sheet."""
+    if (folder / settings.table).resolve() != (folder / clinical.table).resolve():
+        return False
+    if settings.sheet:
+        return settings.sheet.strip().casefold() == (clinical.sheet or "").strip().casefold()
+    return column_key(settings.patient or clinical.patient) == column_key(clinical.patient)
+
+
+def with_clinical_settings(settings: FeaturesSettings, clinical: ClinicalSettings) -> FeaturesSettings:
+    """Return `settings`, with those of the clinical table for whatever they do not say about reading the file."""
+    unset = TableSettings.model_fields.keys() - settings.model_fields_set
+    return settings.model_copy(update={name: getattr(clinical, name) for name in unset})
 
 
 def read_features(
-    folder: Path, settings: FeaturesSettings, patient: str, taken: Collection[str], findings: Findings
+    folder: Path,
+    settings: FeaturesSettings,
+    patient: str,
+    taken: Collection[str],
+    findings: Findings,
+    *,
+    exclude: Mapping[str, str] | None = None,
+    beside: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Read the features as float columns, indexed by the patient identifiers of the features table.
 
-    `taken` names the outcome columns and clinical variables, which cannot be features.
+    `taken` names the outcome columns and clinical variables, which cannot be features. `exclude` and `beside`
+    are passed to `read_patient_table`.
     """
     choose = partial(_choose, settings=settings, taken=taken, findings=findings)
-    table = read_patient_table(folder, settings, settings.patient or patient, findings, names=[], more=choose)
+    table = read_patient_table(
+        folder, settings, settings.patient or patient, findings, names=[], more=choose, exclude=exclude, beside=beside
+    )
     if table.cells.columns.empty:
         raise InputError(f"{table.source} has no column of numbers to use. Check the table and [features].")
     return pd.DataFrame({name: _numbers(table, name) for name in table.cells}).set_axis(table.patients.tolist())
@@ -66,12 +91,14 @@ def _choose(cells: pd.DataFrame, settings: FeaturesSettings, taken: Collection[s
     source = Path(settings.table).name
     columns = list(cells.columns)
     ignored = {
-        *_matching(source, columns, settings.ignore, findings),
+        *matching_columns(source, columns, settings.ignore, findings),
         *(find_column(columns, name) for name in settings.where),
     }
     asked = {find_column(columns, name) for name in settings.columns}
     used = {column_key(name) for name in taken}
-    chosen = [name for name in _matching(source, columns, settings.columns, findings) or columns if name not in ignored]
+    chosen = [
+        name for name in matching_columns(source, columns, settings.columns, findings) or columns if name not in ignored
+    ]
     findings.problems += [
         f'{source}: "{name}" is an outcome or a clinical variable. Remove it from columns in [features].'
         for name in chosen
@@ -90,10 +117,13 @@ def _choose(cells: pd.DataFrame, settings: FeaturesSettings, taken: Collection[s
 
 
 def _has_number(cells: pd.Series) -> bool:
-    return bool((try_numbers(cells)[1] == NO_NUMBER).sum() < cells.count())
+    if (try_numbers(cells)[1] == NO_NUMBER).sum() < cells.count():
+        return True
+    return bool(booleans_as_digits(mark_missing(cells)).isin(["0", "1"]).any())
 
 
-def _matching(source: str, columns: list[str], patterns: Iterable[str], findings: Findings) -> list[str]:
+def matching_columns(source: str, columns: list[str], patterns: Iterable[str], findings: Findings) -> list[str]:
+    """Return the `columns` that the names or patterns match, and record a problem for each that matches none."""
     chosen = []
     for pattern in patterns:
         exact = find_column(columns, pattern)
@@ -108,6 +138,8 @@ def _matching(source: str, columns: list[str], patterns: Iterable[str], findings
 def _numbers(table: PatientTable, name: str) -> pd.Series:
     cells = table.text(name)
     numbers, faults = table.try_numbers(cells)
+    if len(faults):
+        numbers, faults = table.try_numbers(booleans_as_digits(cells))
     if 2 * (faults == NO_NUMBER).sum() > cells.count():
         faults = pd.Series(
             "A feature is a number; correct the column or add it to ignore in [features].", faults.index[:1]

@@ -6,12 +6,15 @@ import pandas as pd
 
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.endpoints import read_outcome
-from trigone.cohort.features import join_features, read_features
+from trigone.cohort.features import join_features, matching_columns, read_features, shares_sheet, with_clinical_settings
 from trigone.cohort.findings import Findings
-from trigone.cohort.membership import read_membership, split_development, stratify
+from trigone.cohort.leaks import refuse_outcome_copies
+from trigone.cohort.membership import check_recorded_cohorts, divide_development, read_membership, stratify
 from trigone.cohort.roles import Roles, check_roles, read_variables
 from trigone.cohort.settings import ClinicalSettings, EndpointSettings, FeaturesSettings
-from trigone.cohort.split import read_splits
+from trigone.cohort.split import SPLITS, VALIDATION, extend_splits, read_splits
+from trigone.cohort.split import write_splits as save_splits
+from trigone.cohort.split_patients import check_recorded_patients
 from trigone.cohort.table import PatientTable, read_patient_table
 from trigone.core.outcome import Outcome
 from trigone.core.text import quoted
@@ -25,15 +28,17 @@ def load_cohort(
     *,
     seed: int,
     write_splits: bool,
+    fitting: bool = True,
 ) -> Cohort:
     """Load the patients of the study in `folder`. One `InputError` lists all problems found in its tables.
 
     With `write_splits`, patients who are new to the split are added to `splits.csv`. This does not affect the result.
+    Without `fitting`, the patients are only to be predicted, so what could leak into a new model is not checked.
     """
     roles = Roles(clinical)
     findings = Findings(problems=check_roles(roles, endpoints))
     sources = [*roles.sources, *(column for settings in endpoints.values() for column in settings.columns)]
-    values = recorded = None
+    values = None
     with findings.collect_problems():
         table = read_patient_table(
             folder, clinical, clinical.patient, findings, names=sources, exclude=clinical.exclude
@@ -41,28 +46,42 @@ def load_cohort(
         _record_selection(table, clinical)
         variables = read_variables(table, roles)
         by_row, development = read_membership(table, clinical, variables.get(roles.cohort))
-        outcomes = {name: read_outcome(table, name, settings, by_row.index) for name, settings in endpoints.items()}
+        outcomes = {name: read_outcome(table, name, settings, by_row) for name, settings in endpoints.items()}
     with findings.collect_problems():
         if features:
-            values = read_features(folder, features, clinical.patient, [*sources, *roles.variables], findings)
+            values = _read_features(folder, features, roles, sources, findings)
     with findings.collect_problems():
-        recorded = read_splits(folder / "splits.csv") if clinical.split else None
+        recorded = read_splits(folder / SPLITS)
     findings.raise_if_problems()
 
     membership = table.by_patient(by_row).rename("cohort")
     frame = _frame(table, variables, by_row.index)
+    known = {*table.patients, *table.excluded}
     findings.problems += _empty_column_problems(table.source, frame, outcomes)
     with findings.collect_problems():
         if features and values is not None:
-            known = {*table.patients, *table.excluded}
             values = join_features(Path(features.table).name, values, membership.index, known, findings)
+            if fitting:
+                _check_features(values, features, outcomes, findings)
+    if fitting:
+        _check_covariates(table.source, frame, roles, outcomes, findings)
+        # Patients whose identifiers do not match would also seem to have no cohort.
+        if check_recorded_patients(recorded.index, membership.index, known, findings):
+            check_recorded_cohorts(recorded, membership, development, clinical, findings)
     findings.raise_if_problems()
-    if clinical.split and recorded is not None:
+
+    draw = None
+    if clinical.split:
         strata, draw = stratify(frame[roles.spelled(clinical.stratify)], outcomes, clinical.split, seed)
-        save_to = folder / "splits.csv" if write_splits else None
-        membership, development = split_development(
-            membership, development, strata, draw, recorded, findings, save_to=save_to
+        recorded = extend_splits(recorded, strata[membership == development], draw)
+    is_all_validation = (recorded["cohort"].reindex(membership.index[membership == development]) == VALIDATION).all()
+    if draw or fitting or not is_all_validation:
+        membership, development = divide_development(
+            membership, development, recorded, draw, findings, is_named=bool(roles.cohort)
         )
+    findings.raise_if_problems()
+    if draw and write_splits:
+        save_splits(folder / SPLITS, recorded)
     return Cohort(
         clinical=frame[roles.described],
         membership=membership,
@@ -76,7 +95,35 @@ def load_cohort(
         exclusions=tuple(findings.exclusions),
         methods=tuple(findings.methods),
         notes=tuple(dict.fromkeys(findings.notes)),
+        cohort_column=roles.cohort,
     )
+
+
+def _read_features(
+    folder: Path, settings: FeaturesSettings, roles: Roles, sources: list[str], findings: Findings
+) -> pd.DataFrame:
+    clinical, taken = roles.settings, [*sources, *roles.variables]
+    if not shares_sheet(folder, settings, clinical):
+        return read_features(folder, settings, clinical.patient, taken, findings)
+    settings = with_clinical_settings(settings, clinical)
+    return read_features(folder, settings, clinical.patient, taken, findings, exclude=clinical.exclude, beside=sources)
+
+
+def _check_covariates(
+    source: str, frame: pd.DataFrame, roles: Roles, outcomes: dict[str, Outcome], findings: Findings
+) -> None:
+    covariates = frame[roles.spelled(roles.settings.adjust)]
+    confirmed = matching_columns("adjust in [clinical]", list(covariates), roles.settings.confirmed, findings)
+    advice = "Remove it from adjust in [clinical]. If it really was known at baseline, add it to confirmed there."
+    refuse_outcome_copies(source, covariates, outcomes, confirmed, advice, findings)
+
+
+def _check_features(
+    values: pd.DataFrame, settings: FeaturesSettings, outcomes: dict[str, Outcome], findings: Findings
+) -> None:
+    confirmed = matching_columns("[features]", list(values), settings.confirmed, findings)
+    advice = "Add it to ignore in [features]. If it really was known at baseline, add it to confirmed there."
+    refuse_outcome_copies(Path(settings.table).name, values, outcomes, confirmed, advice, findings)
 
 
 def _record_selection(table: PatientTable, clinical: ClinicalSettings) -> None:

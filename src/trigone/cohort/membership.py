@@ -1,16 +1,14 @@
-"""Assignment of patients to cohorts, by a column of the table, by a random split, or by both."""
-
-from pathlib import Path
+"""Assignment of patients to cohorts, by a column of the table, by `splits.csv` or a random split, or by both."""
 
 import pandas as pd
 
 from trigone.cohort.findings import Findings
 from trigone.cohort.matching import key
 from trigone.cohort.settings import ClinicalSettings
-from trigone.cohort.split import DEVELOPMENT, Draw, describe_splits, extend_splits, write_splits
+from trigone.cohort.split import DEVELOPMENT, SPLITS, VALIDATION, Draw, describe_splits, fold_column
 from trigone.cohort.table import PatientTable
 from trigone.core.outcome import Outcome
-from trigone.core.text import quoted
+from trigone.core.text import counted, quoted
 
 
 def read_membership(table: PatientTable, settings: ClinicalSettings, column: pd.Series | None) -> tuple[pd.Series, str]:
@@ -46,27 +44,56 @@ def stratify(
     return pd.Series(strata, variables.index, object), Draw(proportion, seed, tuple(parts))
 
 
-def split_development(
+def divide_development(
     membership: pd.Series,
     development: str,
-    strata: pd.Series,
-    draw: Draw,
-    recorded: pd.DataFrame,
+    splits: pd.DataFrame,
+    draw: Draw | None,
     findings: Findings,
     *,
-    save_to: Path | None,
+    is_named: bool,
 ) -> tuple[pd.Series, str]:
-    """Split the development cohort in two. Return the new membership and the development cohort's name."""
+    """Divide the development cohort as `splits` says. Return the new membership and the development cohort's name.
+
+    `is_named` says whether the cohorts have the user's names, which the two parts then keep.
+    """
     inside = membership.index[membership == development]
-    splits = extend_splits(recorded, strata[inside], draw)
-    whole = development == DEVELOPMENT and len(inside) == len(membership)
-    describe_splits(splits.loc[inside], draw, "Patients" if whole else f'Patients of "{development}"', findings)
-    findings.raise_if_problems()
-    if save_to:
-        write_splits(save_to, splits)
+    splits = splits.reindex(inside).fillna({"cohort": DEVELOPMENT})
+    if draw is None and (splits["cohort"] == DEVELOPMENT).all():
+        return membership, development
+    describe_splits(splits, draw, f'Patients of "{development}"' if is_named else "Patients", findings)
+    names = {part: f"{development} ({part})" if is_named else part for part in (DEVELOPMENT, VALIDATION)}
+    findings.problems += [
+        f'The cohort "{name}" has the name that a part of "{development}" gets from the split. Rename the cohort.'
+        for name in sorted(set(membership.drop(inside)) & set(names.values()))
+    ]
+    parts = splits["cohort"].map(names).reindex(membership.index)
+    return membership.mask(membership == development, parts), names[DEVELOPMENT]
 
-    def name(part: str) -> str:
-        return part if whole else f"{development} ({part})"
 
-    parts = splits.loc[inside, "cohort"].map(name).reindex(membership.index)
-    return membership.mask(membership == development, parts), name(DEVELOPMENT)
+def check_recorded_cohorts(
+    recorded: pd.DataFrame, membership: pd.Series, development: str, settings: ClinicalSettings, findings: Findings
+) -> None:
+    """Record a problem where `splits.csv` contradicts the cohort column, or leaves a patient's cohort in doubt."""
+    rows = recorded.reindex(membership.index)
+    inside = membership == development
+    contradicted = ~inside & (rows["cohort"] == DEVELOPMENT) & rows["drawn"].isna()
+    if contradicted.any():
+        findings.problems.append(
+            f"{SPLITS} puts {_patients(contradicted)} in the development cohort, but by "
+            f'"{settings.cohort}" only "{development}" is for development. Correct the file or [clinical].'
+        )
+    given = set(rows["cohort"][inside].dropna())
+    # A file may list just the validation patients, or repeat what the cohort column says.
+    is_settled = DEVELOPMENT not in given or (settings.cohort and VALIDATION not in given)
+    has_fold = rows.reindex(columns=[fold_column(1)]).notna().any(axis=1)
+    unassigned = inside & rows["cohort"].isna() & ~has_fold
+    if settings.split is None and not is_settled and unassigned.any():
+        findings.problems.append(
+            f"{SPLITS} gives no cohort for {_patients(unassigned)}. Add them to it, or set split in [clinical] to "
+            "assign them at random."
+        )
+
+
+def _patients(chosen: pd.Series) -> str:
+    return f"{counted(int(chosen.sum()), 'patient')} ({quoted(chosen.index[chosen])})"

@@ -9,6 +9,7 @@ import tomlkit
 
 from trigone.cohort.matching import among, key
 from trigone.cohort.recognise import (
+    blank_patient_columns,
     cohort_columns,
     covariates,
     distinct,
@@ -37,8 +38,7 @@ _OPTIONS = """\
 class Proposal:
     """The drafted settings.
 
-    An uncertain setting is a commented line of `toml` that is marked "TO DO". Checking the study fails until it is
-    filled in.
+    An uncertain setting is a line of `toml` that is marked "TO DO". Checking the study fails until it is filled in.
     """
 
     toml: str
@@ -59,6 +59,8 @@ def propose(table: Path, folder: Path) -> Proposal:
     for name, value in where.items():
         cells = cells[among(cells[name], [value])]
     patient = clinical.choose("patient", patient_columns(cells), "the column that identifies the patient")
+    if patient and (blank := blank_patient_columns(cells)):
+        clinical.remarks["patient"] = f'patients are identified by "{patient}", as most rows lack {quoted(blank)}'
     clinical.settings["adjust"] = adjust = covariates(cells)
     clinical.remarks["adjust"] = "covariates of the adjusted analyses"
     _cohort(clinical, cells)
@@ -126,6 +128,8 @@ def _blank_endpoint() -> Draft:
         "time": "the time to the event or the last follow-up",
         "unit": '"days", "months" or "years"',
         "event": "the column that says whether the event happened; for a binary (yes/no) endpoint, give only label",
+        "event_values": "the values of that column that mean the event",
+        "no_event_values": "the others",
     }
     return Draft(open=hints)
 
@@ -164,8 +168,9 @@ def _section(title: str, draft: Draft) -> str:
             line += f"  # {_one_line(draft.remarks[setting])}"
         lines.append(line)
     for setting, hint in draft.open.items():
-        blank = "[]" if setting.endswith("_values") else '""'
-        lines.append(f"# {setting} = {blank}  # TO DO: {_one_line(hint)}")
+        # Without its lists of values, an endpoint would take 1 as the event. An empty list is refused.
+        blank = f"{setting} = []" if setting.endswith("_values") else f'# {setting} = ""'
+        lines.append(f"{blank}  # TO DO: {_one_line(hint)}")
     return "\n".join(lines) + "\n"
 
 
@@ -175,7 +180,7 @@ def _notes(drafts: dict[str, Draft]) -> list[str]:
         notes += [f"Fill in {setting} in [{title}]: {hint}" for setting, hint in draft.open.items()]
         notes += [
             f"[{title}]: {draft.remarks[setting]}."
-            for setting in ("sheet", "negative_times")
+            for setting in ("sheet", "patient", "negative_times")
             if setting in draft.remarks
         ]
     return notes

@@ -32,20 +32,34 @@ def is_tcga(cells: pd.Series) -> bool:
 
 
 def patient_columns(cells: pd.DataFrame) -> list[str]:
-    """Return the columns most likely to hold patient identifiers. There are several if the table is ambiguous."""
+    """Return the columns most likely to hold patient identifiers. There are several if the table is ambiguous.
+
+    A column that is mostly blank cannot identify the patients, whatever its name.
+    """
     varied = {
         name: set(name_words(name)) for name, column in cells.items() if column.nunique() > min(1, len(cells) - 1)
     }
     tiers = (
         lambda name, words: is_tcga(cells[name]) and cells[name].count() > 0.9 * len(cells),
-        lambda name, words: words & _PERSON and words <= _PERSON | _NUMBERING,
+        lambda name, words: _names_person(words),
         lambda name, words: words & {"id", "identifier", "sample"} and words <= _NUMBERING,
     )
+    partly_filled: list[str] = []
     for fits in tiers:
-        found = [name for name, words in varied.items() if fits(name, words)]
-        if found:
-            return found
-    return []
+        filled = {name: cells[name].notna().mean() for name, words in varied.items() if fits(name, words)}
+        if full := [name for name in filled if filled[name] > 0.9]:
+            return [*partly_filled, *full]
+        partly_filled += [name for name in filled if filled[name] > 0.5 and name not in partly_filled]
+    return partly_filled
+
+
+def blank_patient_columns(cells: pd.DataFrame) -> list[str]:
+    """Return the columns that have the name of patient identifiers, but are mostly blank."""
+    return [name for name in cells if _names_person(set(name_words(name))) and cells[name].notna().mean() <= 0.5]
+
+
+def _names_person(words: set[str]) -> bool:
+    return bool(words & _PERSON) and words <= _PERSON | _NUMBERING
 
 
 def covariates(cells: pd.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 from trigone.cohort.endpoints import named_unit
 from trigone.cohort.matching import key
 from trigone.cohort.recognise import distinct, is_numeric
-from trigone.cohort.status import may_be_reversed
+from trigone.cohort.recognise_coding import meanings
 from trigone.core.text import listed, name_words, quoted
 from trigone.io.values import try_numbers
 
@@ -27,9 +27,12 @@ _PLAIN_STATUS = r"((survival|patient|follow ?up) )?(status|outcome)"
 _FOLLOW_UP = r"last (follow|contact|seen|visit|known)|follow ?up( date)?$|follow ?up (days|months|years)$"
 _OTHER_TIMES = r"\b(age|birth|smok\w*|pack|consent|lost|treatments?|therapy|collection|response)\b"
 _START = r"surgery|cystectomy|turbt?|operation|diagnosis|start|baseline|enrol|inclusion"
-_DEAD = {"dead": True, "deceased": True, "died": True, "alive": False, "living": False}
-_ANY_EVENT = {"event": True, "censored": False, "recurred/progressed": True, "diseasefree": False}
-_YES = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+_ABBREVIATIONS = {
+    "os": "overall survival",
+    "dss": "disease specific survival",
+    "css": "cancer specific survival",
+    "dfs": "disease free( survival)?",
+}
 
 
 @dataclass
@@ -51,7 +54,7 @@ class Draft:
 
 def draft_endpoints(cells: pd.DataFrame, *, tcga: bool) -> dict[str, Draft]:
     """Draft an endpoint for each type of event that has a status and a time, or else for a binary response."""
-    words_of = {name: " ".join(name_words(name)) for name in cells.columns if cells[name].notna().any()}
+    words_of = {name: _words(name) for name in cells.columns if cells[name].notna().any()}
     statuses = [name for name in words_of if _is_status(words_of[name], cells[name])]
     times = [name for name in words_of if name not in statuses and _is_time(words_of[name], cells[name])]
     dates = [name for name in words_of if name not in statuses and name not in times and _is_date(cells[name])]
@@ -81,6 +84,14 @@ def draft_endpoints(cells: pd.DataFrame, *, tcga: bool) -> dict[str, Draft]:
         drafts["response"] = Draft()
         _status(drafts["response"], "label", cells, responses)
     return drafts
+
+
+def _words(name: str) -> str:
+    """The words of a column's name, with the standard abbreviations of endpoints."""
+    words = " ".join(name_words(name))
+    for abbreviation, phrase in _ABBREVIATIONS.items():
+        words = re.sub(rf"\b{phrase}\b", abbreviation, words)
+    return words
 
 
 def _matching(words_of: dict[str, str], names: list[str], pattern: str) -> list[str]:
@@ -128,7 +139,11 @@ def _draft_from_times(
         draft.settings["unit"] = unit
     else:
         draft.open["unit"] = '"days", "months" or "years"'
-    _status(draft, "event", cells, events)
+    if tcga and len(events) == 1 and time == f"{events[0]}.time":
+        draft.settings["event"] = events[0]
+        draft.remarks["event"] = "in TCGA's curated endpoints, 1 is the event"
+    else:
+        _status(draft, "event", cells, events)
     _negative_times(draft, cells)
     return draft
 
@@ -160,28 +175,13 @@ def _draft_from_dates(
 def _status(draft: Draft, setting: str, cells: pd.DataFrame, columns: list[str]) -> None:
     name = draft.choose(setting, columns, "the column that says whether the event happened")
     if not name:
+        draft.open |= {"event_values": "the values of that column that mean the event", "no_event_values": "the others"}
         return
     values = distinct(cells[name])
-    if {key(value) for value in values} <= {"0", "1"} and not may_be_reversed(name):
-        draft.remarks[setting] = "1 is the event, 0 is none"
+    is_event = meanings(name, values, is_death=_topic(_words(name)) in (None, "os"))
+    if is_event is None:
+        hint = f'which of {quoted(values)} in "{name}" mean the event'
+        draft.open |= {"event_values": hint, "no_event_values": "the others"}
         return
-    meanings = [_meaning(name, value) for value in values]
-    if None in meanings or len(set(meanings)) < 2:
-        draft.open |= {"event_values": f"which of {quoted(values)} mean the event", "no_event_values": "the others"}
-        return
-    for listing, wanted in (("event_values", True), ("no_event_values", False)):
-        draft.settings[listing] = [value for value, meaning in zip(values, meanings, strict=True) if meaning is wanted]
-
-
-def _meaning(name: str, value: str) -> bool | None:
-    """Return whether `value` means the event, or None if the words are ambiguous."""
-    words = " ".join(name_words(name))
-    if re.match(r"[01]:\D", value):  # cBioPortal's "1:DECEASED"
-        return value[0] == "1"
-    if key(value) in _ANY_EVENT:
-        return _ANY_EVENT[key(value)]
-    if key(value) in _DEAD and _topic(words) in (None, "os"):
-        return _DEAD[key(value)]
-    if re.search(r"event|death|dead|died|deceased|recur|relaps|progress", words) and not re.search("free", words):
-        return None if may_be_reversed(name) else _YES.get(key(value))
-    return None
+    draft.settings["event_values"] = [value for value, meaning in zip(values, is_event, strict=True) if meaning]
+    draft.settings["no_event_values"] = [value for value, meaning in zip(values, is_event, strict=True) if not meaning]

@@ -11,6 +11,7 @@ from trigone.cohort.variables import read_variable
 from trigone.io.header import column_key, find_column
 
 _RESERVED = ("all", "features")  # names that exclusions already use for other analyses
+_PLACES = ("TX", "NX", "MX", "GX")  # these mean "not assessed" as a stage or grade, but may name a cohort
 
 
 class Roles:
@@ -70,6 +71,7 @@ def read_variables(table: PatientTable, roles: Roles) -> dict[str, pd.Series]:
     settings = roles.settings
     stage = read_stage(table, settings.tnm) if settings.tnm else None
     categorical = {roles.cohort, *roles.spelled([*settings.groupings, *settings.stratify])}
+    cohort_names = (*_PLACES, str(settings.development))
     return {
         name: read_variable(
             table,
@@ -77,6 +79,7 @@ def read_variables(table: PatientTable, roles: Roles) -> dict[str, pd.Series]:
             roles.column(name),
             categorical=name in categorical,
             derived=None if roles.source(name) else stage,
+            keep=cohort_names if name == roles.cohort else (),
         )
         for name in roles.variables
     }

@@ -1,7 +1,6 @@
 """Reducing the rows of a file to one row per patient: the row filter, identifiers and repeated rows."""
 
 import re
-from collections.abc import Sequence
 
 import pandas as pd
 
@@ -12,6 +11,8 @@ from trigone.core.text import counted, listed, quoted
 from trigone.io.values import mark_missing
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median")
+
+Origins = dict[str, dict[int, int]]  # by column and merged row, the row of the file that gave the value
 
 
 def identifiers(cells: pd.Series) -> pd.Series:
@@ -78,35 +79,43 @@ def check_patients(source: str, patients: pd.Series, cells: pd.DataFrame, findin
     return patients
 
 
-def one_row_each(source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings) -> pd.Series:
-    """Keep each patient's most complete row. Other rows may repeat or omit its values, but must not differ.
+def one_row_each(
+    source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings
+) -> tuple[pd.DataFrame, Origins]:
+    """Merge each patient's rows into the most complete one. They may repeat or omit a value, but must not differ.
 
-    Values are never combined from several rows, because the rows may describe different tumours.
+    Returns the merged rows, and where the values that were taken from other rows came from.
     """
     repeated = patients[patients.duplicated(keep=False)]
     if repeated.empty:
-        return patients
+        return cells.loc[patients.index], {}
     texts = {name: mark_missing(column) for name, column in cells.loc[repeated.index].items()}
     known = pd.DataFrame(texts, repeated.index).notna().sum(axis=1)
     fullest = known.groupby(repeated).idxmax()
-    for name in texts:
-        findings.problems += _conflicts(source, texts[name], repeated, fullest.loc[repeated].tolist())
+    kept_row = pd.Series(fullest.loc[repeated].to_numpy(), repeated.index)
+    kept_places = repeated.index.get_indexer(kept_row)
+    merged = cells.loc[patients.index.drop(repeated.index.difference(fullest.tolist()))].copy()
+    origins: Origins = {}
+    for name, values in texts.items():
+        codes = pd.factorize(values)[0]
+        if (codes == codes[kept_places]).all():
+            continue
+        findings.problems += _conflicts(source, values.dropna(), repeated)
+        donors = kept_row[values.notna() & (codes[kept_places] == -1)].drop_duplicates()
+        merged.loc[donors.to_numpy(), name] = values[donors.index].to_numpy()
+        origins[name] = dict(zip(donors, donors.index, strict=True))
     findings.notes.append(f"{source}: {counted(len(fullest), 'patient')} with repeated rows that agree counted once.")
-    return patients.drop(repeated.index.difference(fullest.tolist()))
+    return merged, origins
 
 
-def _conflicts(source: str, texts: pd.Series, patients: pd.Series, chosen: Sequence[int]) -> list[str]:
-    codes = pd.factorize(texts)[0]
-    if (codes == codes[texts.index.get_indexer(chosen)]).all():
-        return []
-    values = keys(texts)
-    differs = values.notna() & (values.to_numpy() != values.loc[chosen].to_numpy())
-    involved = patients.isin(set(patients[differs]))
-    first_rows: dict[str, dict[str, int]] = {}
-    for row, patient, text in zip(texts.index[involved], patients[involved], texts[involved], strict=True):
-        first_rows.setdefault(patient, {}).setdefault(f'"{text}"' if isinstance(text, str) else "missing", row)
+def _conflicts(source: str, texts: pd.Series, patients: pd.Series) -> list[str]:
+    distinct = pd.DataFrame({"patient": patients[texts.index], "key": keys(texts)}).drop_duplicates()
+    conflicting = distinct["patient"][distinct["patient"].duplicated(keep=False)]
+    rows_of: dict[str, list[int]] = {}
+    for row, patient in conflicting.items():
+        rows_of.setdefault(patient, []).append(row)
     return [
-        f'{source}, rows {listed(rows.values())}: "{texts.name}" of patient "{patient}" is {listed(rows)}. '
+        f'{source}, rows {listed(rows)}: "{texts.name}" of patient "{patient}" is {quoted(map(texts.get, rows))}. '
         "Correct the rows, or choose one per patient with the where setting."
-        for patient, rows in first_rows.items()
+        for patient, rows in rows_of.items()
     ]

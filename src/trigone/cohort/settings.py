@@ -90,6 +90,7 @@ class ClinicalSettings(TableSettings):
     subgroups: Texts = ()
     groupings: Texts = ()
     describe: Texts = ()
+    confirmed: Texts = ()
     cohort: Text | None = None
     development: Text | None = None
     split: float | None = None
@@ -174,7 +175,8 @@ class EndpointSettings(Section):
         _refuse_overlap(lists, "the lists of values")
         if any(lists) and not self.status:
             raise ValueError("event is missing; name the column that holds the listed values")
-        if (self.no_event_values or self.competing_values) and not self.event_values:
+        is_left_open = self.status and "event_values" in self.model_fields_set
+        if (is_left_open or self.no_event_values or self.competing_values) and not self.event_values:
             raise ValueError(f'event_values is missing; list the values of "{self.status}" that mean the event')
         return self
 
@@ -196,3 +198,4 @@ class FeaturesSettings(TableSettings):
     patient: Text | None = None
     columns: Texts = ()
     ignore: Texts = ()
+    confirmed: Texts = ()

@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 
 from trigone.cohort.findings import Findings
+from trigone.cohort.matching import among
+from trigone.cohort.rows import identifiers
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.text import counted, listed
 from trigone.io.table import find_column, read_text_table, write_table
+from trigone.io.values import mark_missing
 
+SPLITS = "splits.csv"
 DEVELOPMENT, VALIDATION = "development", "validation"
+_HELD_OUT = ("validation", "val", "test")
 _COLUMNS = ["patient", "cohort", "drawn"]
 _FOLD = re.compile(r"fold[ _]?(\d{1,3})?", re.IGNORECASE)
 
@@ -49,6 +54,8 @@ def read_splits(path: Path) -> pd.DataFrame:
         if found := _FOLD.fullmatch(name):
             names[name] = fold_column(int(found[1] or 1))
     cells = cells.rename(columns=names)
+    if "cohort" not in cells:
+        _refuse_misnamed_cohorts(path, cells)
     if "patient" not in cells or not {"cohort", fold_column(1)} & set(cells) or cells.columns.has_duplicates:
         raise InputError(
             f'{path.name} needs the column "patient", and one "cohort" or "fold". Restore it, or delete it to draw '
@@ -58,6 +65,9 @@ def read_splits(path: Path) -> pd.DataFrame:
     if fold_column(1) in cells:  # a patient may then have folds but no cohort
         allowed.append(np.nan)
     cells = cells.reindex(columns=list(dict.fromkeys([*_COLUMNS, *cells]))).astype(object)
+    for name in cells.columns.intersection(list(names.values())).drop("patient"):
+        cells[name] = mark_missing(cells[name])
+    cells["patient"] = identifiers(cells["patient"])
     cells["cohort"] = cells["cohort"].map(str.lower, na_action="ignore").astype(object)
     wrong = cells["patient"].isna() | cells["patient"].duplicated() | ~cells["cohort"].isin(allowed)
     raise_if_problems(
@@ -66,6 +76,16 @@ def read_splits(path: Path) -> pd.DataFrame:
         for row in cells.index[wrong]
     )
     return cells.set_index("patient")
+
+
+def _refuse_misnamed_cohorts(path: Path, cells: pd.DataFrame) -> None:
+    """Refuse a column such as "set" with "train" and "test", whose test patients would be trained on."""
+    for name, values in cells.items():
+        if name != "patient" and not _FOLD.fullmatch(name) and among(values, _HELD_OUT).any():
+            raise InputError(
+                f'{path.name}: "{name}" seems to give each patient\'s cohort. The file needs the columns "patient" and '
+                f'"cohort", with the values "{DEVELOPMENT}" and "{VALIDATION}".'
+            )
 
 
 def write_splits(path: Path, splits: pd.DataFrame) -> None:
@@ -100,24 +120,31 @@ def extend_splits(recorded: pd.DataFrame, strata: pd.Series, draw: Draw) -> pd.D
     return pd.concat([recorded, added]) if new else recorded
 
 
-def describe_splits(splits: pd.DataFrame, draw: Draw, who: str, findings: Findings) -> None:
+def describe_splits(splits: pd.DataFrame, draw: Draw | None, who: str, findings: Findings) -> None:
     """Record how the patients were actually assigned, which may differ from the current settings."""
     ways = splits["drawn"].dropna().unique().tolist()
     if splits["drawn"].hasnans:
         ways.append("by the investigators")
     sizes = splits["cohort"].value_counts()
     if len(sizes) < 2:
+        advice = f"Correct {SPLITS}."
+        if draw:
+            advice = f"Change or remove split in [clinical], and delete {SPLITS} if there is one."
         findings.problems.append(
-            f"The split puts all {counted(len(splits), 'patient')} in the {sizes.index[0]} cohort. "
-            "Change or remove split in [clinical], and delete splits.csv if there is one."
+            f"The split puts all {counted(len(splits), 'patient')} in the {sizes.index[0]} cohort. {advice}"
         )
         return
     findings.methods.append(
         f"{who} were assigned to development (n = {sizes[DEVELOPMENT]}) and validation (n = {sizes[VALIDATION]}) "
         f"{' or '.join(ways)}."
     )
-    if ways != [str(draw)]:
-        findings.notes.append(f"splits.csv holds assignments made {' or '.join(ways)}. Delete it to draw them {draw}.")
+    if draw is None:
+        findings.notes.append(
+            f"{SPLITS} keeps {counted(sizes[VALIDATION], 'patient')} for validation. "
+            "Delete its cohort column to use them for development."
+        )
+    elif ways != [str(draw)]:
+        findings.notes.append(f"{SPLITS} holds assignments made {' or '.join(ways)}. Delete it to draw them {draw}.")
 
 
 def _rounded(number: float) -> int:

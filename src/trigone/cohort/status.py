@@ -1,4 +1,4 @@
-"""Reading whether each patient had the event. Any coding other than 0 and 1 must be given in the settings."""
+"""Reading whether each patient had the event. Any coding but 1 and 0, or TRUE and FALSE, must be given."""
 
 import re
 
@@ -30,6 +30,11 @@ def read_status(table: PatientTable, name: str, settings: EndpointSettings) -> p
             table.findings.problems.append(
                 f'{table.source}: by its name, 1 in "{cells.name}" may mean that there was no event. '
                 f"Give event_values and no_event_values in [endpoints.{name}]."
+            )
+        elif "vital" in name_words(str(cells.name)):
+            table.findings.notes.append(
+                f'{table.source}: 1 in "{cells.name}" is read as the event, but cancer registries code the dead as 0. '
+                f"State the coding with event_values and no_event_values in [endpoints.{name}]."
             )
     status = pd.Series(index=cells.index, dtype=object, name=cells.name)
     for meaning, values in coding.items():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from trigone.cohort.findings import Findings
 from trigone.cohort.matching import among
-from trigone.cohort.rows import check_footnotes, check_patients, filter_rows, identifiers, one_row_each
+from trigone.cohort.rows import Origins, check_footnotes, check_patients, filter_rows, identifiers, one_row_each
 from trigone.cohort.settings import TableSettings
 from trigone.core.errors import raise_if_problems
 from trigone.core.text import listed, quoted
@@ -29,6 +29,7 @@ class PatientTable:
     decimal: Decimal | None
     doubt_point: bool  # whether the table has decimal commas, which makes "1.234" ambiguous
     findings: Findings
+    origins: Origins
 
     def text(self, name: str, *, keep: Iterable[str] = (), missing: Iterable[str] = ()) -> pd.Series:
         """Return a column, with NaN for the values in `missing` and for the usual spellings of a missing value.
@@ -71,15 +72,23 @@ class PatientTable:
 
     def record_faults(self, cells: pd.Series, faults: pd.Series, *, once: str = "") -> None:
         """Record a problem for each of `faults`. The fault `once` concerns the whole column, so is recorded once."""
-        self.findings.problems += cell_problems(self.source, cells, faults[(faults != once) | ~faults.duplicated()])
+        if faults.empty:
+            return
+        faults = faults[(faults != once) | ~faults.duplicated()]
+        rows = self._rows_in_file(cells, faults.index)
+        self.findings.problems += cell_problems(self.source, cells[faults.index].set_axis(rows), faults.set_axis(rows))
 
     def record_by_value(self, cells: pd.Series, advice: str) -> None:
         """Record one problem, with its rows, for each different value of `cells`."""
         self.findings.problems += [
-            f"{self.source}, {'row' if len(group) == 1 else 'rows'} {listed(group.index)}: "
+            f"{self.source}, {'row' if len(group) == 1 else 'rows'} {listed(self._rows_in_file(cells, group.index))}: "
             f'"{cells.name}" is "{text}". {advice}'
             for text, group in cells.groupby(cells, sort=False)
         ]
+
+    def _rows_in_file(self, cells: pd.Series, rows: pd.Index) -> list[int]:
+        origins = self.origins.get(str(cells.name), {})
+        return [origins.get(row, row) for row in rows]
 
     def by_patient(self, values: pd.Series) -> pd.Series:
         """`values` indexed by patient instead of row, and sorted."""
@@ -95,12 +104,15 @@ def read_patient_table(
     names: Sequence[str],
     more: Callable[[pd.DataFrame], list[str]] = lambda cells: [],
     exclude: Mapping[str, str] | None = None,
+    beside: Sequence[str] = (),
 ) -> PatientTable:
-    """The columns `names`, and those that `more` picks from the rest, for the patients who pass the row filter."""
+    """The columns `names`, and those that `more` picks from the rest, for the patients who pass the row filter.
+
+    The columns `beside` are not read, but help to find the sheet and the header.
+    """
     source = Path(settings.table).name
-    raw = read_text_table(
-        folder / settings.table, sheet=settings.sheet, expect=[patient, *settings.where, *names], missing=False
-    )
+    expect = [patient, *settings.where, *names, *beside]
+    raw = read_text_table(folder / settings.table, sheet=settings.sheet, expect=expect, missing=False)
     found = {name: find_column(raw.columns, name) for name in (patient, *settings.where, *names)}
     absent = [
         f'{source} has no column "{name}". {suggest_columns(raw.columns, name)}' for name in found if not found[name]
@@ -118,11 +130,12 @@ def read_patient_table(
     requested = _requested_exclusions(source, everyone, exclude or {}, findings)
     reasons = requested.where(requested.notna(), reasons)
     patients = check_patients(source, everyone[reasons.isna()], cells[reasons.isna()], findings)
-    patients = one_row_each(source, patients, cells, findings)
+    cells, origins = one_row_each(source, patients, cells, findings)
+    patients = patients[cells.index]
     excluded_patients = everyone[everyone.notna() & reasons.notna() & ~everyone.isin(set(patients))].drop_duplicates()
     excluded = dict(zip(excluded_patients, reasons[excluded_patients.index], strict=True))
     doubt_point = has_decimal_commas(raw)
-    return PatientTable(source, cells.loc[patients.index], patients, excluded, settings.decimal, doubt_point, findings)
+    return PatientTable(source, cells, patients, excluded, settings.decimal, doubt_point, findings, origins)
 
 
 def _requested_exclusions(

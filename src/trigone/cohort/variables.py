@@ -1,12 +1,13 @@
 """Reading a clinical column as numbers, or as categories with the reference level first."""
 
 import unicodedata
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from trigone.cohort.matching import key, keys
+from trigone.cohort.matching import booleans_as_digits, key, keys
 from trigone.cohort.settings import ColumnSettings
 from trigone.cohort.table import PatientTable
 from trigone.core.text import name_words, natural, quoted
@@ -17,14 +18,23 @@ _AGE_YEARS = (0.0, 120.0)
 
 
 def read_variable(
-    table: PatientTable, name: str, settings: ColumnSettings, *, categorical: bool, derived: pd.Series | None = None
+    table: PatientTable,
+    name: str,
+    settings: ColumnSettings,
+    *,
+    categorical: bool,
+    derived: pd.Series | None = None,
+    keep: Sequence[str] = (),
 ) -> pd.Series:
     """Read the variable `name` by row, from the table or from the `derived` text.
 
-    It is numeric if at least half of its values are numbers, unless the settings make it categorical.
+    It is numeric if at least half of its values are numbers, unless the settings make it categorical. The values in
+    `keep` are never taken as missing.
     """
     members = [value for values in settings.levels.values() for value in values]
-    keep = [*members, settings.reference] if settings.reference else members
+    keep = [*keep, *members]
+    if settings.reference:
+        keep.append(settings.reference)
     cells = (
         table.text(settings.source or name, keep=keep, missing=settings.missing_values) if derived is None else derived
     )
@@ -53,7 +63,7 @@ def _section(name: str) -> str:
 
 
 def _numbers(table: PatientTable, name: str, cells: pd.Series, settings: ColumnSettings) -> pd.Series:
-    numbers, faults = table.try_numbers(cells)
+    numbers, faults = table.try_numbers(booleans_as_digits(cells))
     hint = f"{NO_NUMBER} If the column holds categories, set categorical = true in {_section(name)}."
     table.record_faults(cells, faults.mask(faults == NO_NUMBER, hint), once=AMBIGUOUS)
     words = set(name_words(name))

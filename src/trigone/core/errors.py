@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from trigone.core.grouping import group_by_cause
+
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "insufficient memory", "bad_alloc")
 _DISK_FULL = ("no space left on device", "disk quota exceeded")  # as libraries pass them on
 
@@ -14,14 +16,14 @@ class TrigoneError(Exception):
 
 
 class InputError(TrigoneError):
-    """One or more problems in settings, tables or arguments, each a line of the message."""
+    """Problems in settings, tables or arguments. `problems` has all of them; the message groups them by cause."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)
         self.problems = problems
 
     def __str__(self) -> str:
-        return "\n".join(self.problems)
+        return "\n".join(group_by_cause(self.problems))
 
 
 class ImageError(TrigoneError):

@@ -54,7 +54,9 @@ def _check_plan(plan: Plan, timeout_s: float, progress: Progress) -> CheckResult
         for done, (row, call) in enumerate(image_checks, 1):
             try:
                 remarks.update(call.result().value or ())
-            except (InputError, InstallationError) as error:
+            except InputError as error:
+                problems += [f"{IMAGES}, row {row.row}: {problem}" for problem in error.problems]
+            except InstallationError as error:
                 problems.append(f"{IMAGES}, row {row.row}: {error}")
             except (ImageError, WorkerFault) as error:
                 problems.append(f"{IMAGES}, row {row.row}: {reason_to_exclude(row.name, f'Opening {row.name}', error)}")
@@ -62,7 +64,9 @@ def _check_plan(plan: Plan, timeout_s: float, progress: Progress) -> CheckResult
         for call in model_checks:
             try:
                 notes += call.result().value or ()
-            except (InputError, ModelError) as error:
+            except InputError as error:
+                problems += error.problems
+            except ModelError as error:
                 problems += str(error).splitlines()
             except WorkerFault as fault:
                 raise unexpected("A check", fault) from None

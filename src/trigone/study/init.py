@@ -15,14 +15,13 @@ from trigone.core.text import listed
 from trigone.io.atomic import write_text
 from trigone.io.link import link_files
 from trigone.io.slides.formats import slide_stem
-from trigone.io.table import write_table
+from trigone.io.table import SUFFIXES, write_table
 from trigone.modality.base import Draft
 from trigone.modality.image_table import image_name
 from trigone.modality.registry import MODALITIES
 from trigone.nn.folder import CONFIG, WEIGHTS
 from trigone.study.plan import Plan
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".xlsm", ".ods", ".zip")
+from trigone.study.unused_files import not_used, unused_file_notes
 
 
 def draft_study(folder: Path) -> list[str]:
@@ -30,7 +29,8 @@ def draft_study(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Make it, and put the clinical table and the images in it.")
     drafts, files = _draft_modalities(folder)
-    notes = [f"{name} exists, and is left as it is." for name in (SETTINGS, IMAGES) if (folder / name).exists()]
+    absent = [name for name in (SETTINGS, IMAGES) if not (folder / name).exists()]
+    notes = [f"{name} exists, and is left as it is." for name in (SETTINGS, IMAGES) if name not in absent]
     for draft in drafts.values():
         for name, table in draft.files.items():
             if not (folder / name).exists():
@@ -39,13 +39,17 @@ def draft_study(folder: Path) -> list[str]:
     if (folder / SETTINGS).exists():
         patients: Sequence[str] = [] if (folder / IMAGES).exists() else _patients_of(folder)
     else:
-        tables = [path for path in files if path.suffix.lower() in _TABLE_SUFFIXES]
-        patients = _draft_settings(folder, tables, drafts.values(), notes)
+        clinical = choose_table([path for path in files if path.suffix.lower() in SUFFIXES])
+        patients = _draft_settings(folder, clinical, drafts.values(), notes)
+        files = [path for path in files if path != clinical]
     rows = [{"patient": None, "modality": name, **row} for name, draft in drafts.items() for row in draft.rows]
     if rows and not (folder / IMAGES).exists():
         tentative = {path for draft in drafts.values() for path in draft.tentative}
         _draft_images(folder, pd.DataFrame(rows, dtype=object), tentative, patients, notes)
-    return notes
+    if absent == [IMAGES]:  # the modalities' other notes concern the settings
+        notes += [note for draft in drafts.values() for note in draft.notes if note.startswith("Not listed")]
+    used = {folder / row["path"] for row in rows} | {folder / name for draft in drafts.values() for name in draft.files}
+    return [*notes, *unused_file_notes(folder, [path for path in files if path not in used], absent)]
 
 
 def _draft_modalities(folder: Path) -> tuple[dict[str, Draft], list[Path]]:
@@ -81,10 +85,10 @@ def _patients_of(folder: Path) -> list[str]:
     return sorted(plan.cohort.recorded_patients)
 
 
-def _draft_settings(folder: Path, tables: list[Path], drafts: Iterable[Draft], notes: list[str]) -> Sequence[str]:
+def _draft_settings(folder: Path, table: Path | None, drafts: Iterable[Draft], notes: list[str]) -> Sequence[str]:
     sections = [f"format = 1\nseed = 0\ntitle = {tomlkit.string(folder.name).as_string()}"]
     patients: Sequence[str] = ()
-    if table := choose_table(tables):
+    if table:
         proposal = propose(table, folder)
         sections.append(proposal.toml.strip())
         patients = proposal.patients
@@ -102,6 +106,19 @@ def _draft_settings(folder: Path, tables: list[Path], drafts: Iterable[Draft], n
     return patients
 
 
+def _without_stray_pictures(table: pd.DataFrame, tentative: set[str], notes: list[str]) -> pd.DataFrame:
+    """Keep plain pictures only if the study has no other images, and their names match patients."""
+    unused = table["path"].isin(tentative)
+    reason = "Beside other images, they were taken for previews or figures."
+    if unused.all():
+        unused = table["patient"].isna()
+        reason = "Their names match no patient of the clinical table."
+    if unused.any():
+        advice = f"To analyse them, list them in {IMAGES} with their patient, modality and mpp."
+        notes.append(not_used(table["path"][unused].tolist(), "picture", f"{reason} {advice}"))
+    return table[~unused]
+
+
 def _draft_images(
     folder: Path, table: pd.DataFrame, tentative: set[str], patients: Sequence[str], notes: list[str]
 ) -> None:
@@ -109,8 +126,7 @@ def _draft_images(
     for names in (regions, table["path"]):  # a region that names a patient outranks its file, which may hold many
         links = link_files([name for name in dict.fromkeys(names) if name], patients)
         table["patient"] = [own or links.get(name) for own, name in zip(table["patient"], names, strict=True)]
-    unsure = table["path"].isin(tentative)
-    table = table[table["patient"].notna()] if unsure.all() else table[~unsure]
+    table = _without_stray_pictures(table, tentative, notes)
     if table.empty:
         return
     table = table.reindex(columns=list(dict.fromkeys(["patient", "modality", "path", "mpp", *table])))

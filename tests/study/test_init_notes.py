@@ -1,0 +1,37 @@
+"""`init` says which files it passed over."""
+
+import pytest
+from making import tissue, write_tiff
+
+from trigone import Study
+
+
+@pytest.fixture
+def unused(tmp_path):
+    def unused(*names):
+        (tmp_path / "clinical.csv").write_text("patient,os_months,dead\nP1,3,1\nP2,14,0\n")
+        for name in names:
+            (tmp_path / name).write_text("id,x\nP1,1\nP2,2\n" if name.endswith(".csv") else "")
+        return [note for note in Study(tmp_path).init() if note.startswith("Not used")]
+
+    return unused
+
+
+def test_pictures_beside_slides_are_named(unused, tmp_path):
+    write_tiff(tmp_path / "P1.svs", tissue(256, 256, seed=0))
+    (note,) = unused("P2_field1.png", "P2_field2.png")
+    assert "2 pictures (P2_field1.png and P2_field2.png). Beside other images" in note
+
+
+def test_pictures_of_nobody_are_named(unused):
+    (note,) = unused("P1.png", "field7.png")
+    assert "1 picture (field7.png). Their names match no patient" in note
+
+
+def test_tables_and_unreadable_formats_are_named_but_documents_are_not(unused):
+    notes = unused("scores.csv", "cohort.rds", "P1.nd2", "README.txt", "protocol.pdf")
+    assert [note.split(". ")[0] for note in notes] == [
+        "Not used: 1 table (scores.csv)",
+        "Not used: 1 data file (cohort.rds)",
+        "Not used: 1 image (P1.nd2)",
+    ]
