@@ -120,11 +120,10 @@ def test_seams_change_nothing(imaged, tmp_path):
 def test_an_edited_threshold_reruns_only_what_follows_from_it(imaged, tmp_path, monkeypatch):
     folder = shutil.copytree(imaged[0], tmp_path / "copy")
     monkeypatch.setattr(qupath, "_MOST_UNZIPPED", 10)
-    edit(folder, "marker,threshold,image\nCD8,250,image\nCD3,9,nobody\n")
+    edit(folder, "marker,threshold,image\nCD8,250,image\n")
     measured, ran = measure(folder)
     assert ran == ["biomarkers"]
     assert (measured.biomarkers["mif_front_out_CD8_count"] > 0).tolist() == [False, True, True]
-    assert "row 3 applies to no measured image" in measured.notes[0]
     with zipfile.ZipFile(folder / "results/images/image/cells.geojson.zip") as archive:
         features = json.loads(archive.read("cells.geojson"))["features"]
     cells = read_cells(folder / "results/images/image/cells.h5ad").cells

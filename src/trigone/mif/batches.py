@@ -27,6 +27,10 @@ class MarkerIntensities:
     def of(cls, name: str, summary: Mapping[str, Any], panel: Panel) -> Self:
         available = AvailableChannels.from_json(summary["offer"])
         channels = panel.locate(name, available.channels, is_table=available.is_table)
+        if available.is_table and not panel.called:
+            raise ImageError(
+                f"{name} has no marker, and no cell has a type. Export the cells with their intensities or types."
+            )
         levels = {channel: Levels(**own) for channel, own in summary["levels"].items()}
         return cls(name, available, channels, summary["dtype"], levels, summary["histograms"])
 

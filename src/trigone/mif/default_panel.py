@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from trigone.io.cell_tables.layouts import header_key
-from trigone.mif.markers import CHECKPOINT, EPITHELIAL, LINEAGE, NUCLEAR, marker_name, role_of, slug
+from trigone.io.cell_tables.calls import unsigned_types
+from trigone.io.cell_tables.names import marker_key
+from trigone.mif.markers import CHECKPOINT, EPITHELIAL, LINEAGE, NUCLEAR, is_whole_cell, marker_name, role_of, slug
 from trigone.mif.panel import Marker, Panel
 
 MOST_TYPES = 40
@@ -39,27 +40,30 @@ class AvailableChannels:
     @property
     def markers(self) -> frozenset[str]:
         """The markers that identify a panel. Cell types are not used, since an image may lack some."""
-        return frozenset(header_key(name) for name in self.channels if role_of(marker_name(name)) != NUCLEAR)
+        return frozenset(marker_key(name) for name in self.channels if role_of(marker_name(name)) != NUCLEAR)
 
 
 def propose_panel(files: Sequence[AvailableChannels]) -> Panel:
     """Propose a panel for files of one kind. A table's classifications or types are preferred to its intensities."""
     first = max(files, key=lambda file: (len(file.markers), len(file.channels), not file.is_table))
-    typed = list({header_key(name): name for file in files for name in file.typed}.values())
-    if typed:  # QuPath's classes may also say which cells are tumour, as in "Tumor: PD-L1"
-        parts = (part.strip() for file in files for name in file.types for part in name.split(":"))
-        typed += [part for part in dict.fromkeys(parts) if role_of(part) == EPITHELIAL and part[-1] not in "+-"]
-    types = typed
-    if not typed and not first.called:
-        types = list(dict.fromkeys(name for file in files for name in file.types))
-    by_type = {header_key(name): name for name in types if role_of(name)}
+    typed = list({marker_key(name): name for file in files for name in file.typed}.values())
+    types = list(dict.fromkeys(name for file in files for name in file.types))
+    if typed:
+        types = [*typed, *unsigned_types(types, typed)]
+    elif first.called:
+        types = []
+    by_type = {marker_key(name): name for name in types if role_of(name)}
+    of_whole_cells = {marker_name(channel) for channel in first.channels if is_whole_cell(channel)}
     markers = []
     for channel in first.channels:
         name = marker_name(channel)
         role = role_of(name)
+        if name in of_whole_cells and not is_whole_cell(channel):
+            markers.append(Marker(channel, channel))
+            continue
         if not role and len(first.channels) == 1 and not first.is_table:
             role = NUCLEAR
-        if own := by_type.pop(header_key(name), None):
+        if own := by_type.pop(marker_key(name), None):
             markers.append(Marker(channel, name, role, types=(own,)))
         else:
             is_unused = role != NUCLEAR and (types or first.called) and channel not in first.called
@@ -72,15 +76,19 @@ def _resolve_conflicts(markers: Sequence[Marker]) -> list[Marker]:
     """Keep one epithelial marker and one checkpoint (PD-L1 if present). A repeated name becomes the channel's."""
     keratins = sorted((m for m in markers if m.role == EPITHELIAL), key=lambda m: "k" not in m.name.casefold())
     checkpoints = sorted(
-        (m for m in markers if m.role == CHECKPOINT), key=lambda m: header_key(m.name) not in ("pdl1", "cd274")
+        (m for m in markers if m.role == CHECKPOINT), key=lambda m: marker_key(m.name) not in ("pdl1", "cd274")
     )
     names = Counter(slug(marker.name).casefold() for marker in markers)
     demoted = (*keratins[1:], *checkpoints[1:])
+    taken = {"buds"}
     resolved = []
     for marker in markers:
         role = LINEAGE if marker in demoted else marker.role
         is_repeated = names[slug(marker.name).casefold()] > 1
         name = marker.channel if is_repeated and marker.channel else marker.name
+        while slug(name).casefold() in taken:  # "PD-L1" and "PDL1" would share the names of their features
+            name += " again"
+        taken.add(slug(name).casefold())
         resolved.append(replace(marker, role=role, name=name))
     return resolved
 

@@ -1,6 +1,7 @@
 """The mIF part of `trigone init`: finding multiplex images and cell tables, with their masks, outlines and panels."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from trigone.core.text import listed
 from trigone.io.cell_tables.formats import is_cell_table
 from trigone.io.multiplex.formats import SUFFIXES, open_multiplex
 from trigone.io.multiplex.image import Multiplex
-from trigone.mif.default_panel import propose_sections
+from trigone.mif.default_panel import MOST_TYPES, propose_sections
 from trigone.mif.listing import ListedImage, list_image, list_table, name_of, stated_mpp, stem_of
 from trigone.mif.markers import EPITHELIAL, NUCLEAR, marker_name, role_of
 from trigone.mif.panel import Panel, read_panel
@@ -47,6 +48,12 @@ def draft_mif(folder: Path, files: Sequence[Path]) -> Draft:
             f"The units of {listed(dict.fromkeys(unsized), 3)} are unknown. Give the pixel size in µm in the mpp "
             f"column of {IMAGES}; for a table whose positions are in µm, write 1."
         )
+    remarks = Counter(remark for each in found for remark in each.remarks)
+    notes += [f"{count} image(s) {remark}." for remark, count in remarks.items()]
+    if any(len(each.available.types) == MOST_TYPES for each in found):
+        notes.append(f"A drafted panel has at most {MOST_TYPES} of a table's cell types. Add any others that you need.")
+    if programs := sorted({each.program for each in found} & {"steinbock", "CellProfiler"}):
+        notes.append(f'If the tables of {listed(programs)} are of IMC, write "imc" as their modality in {IMAGES}.')
     for each in found:
         if each.path.suffix.lower() == ".gz":  # its default name would keep ".csv"
             each.more["image"] = name_of(each)
@@ -59,7 +66,12 @@ def _search(files: Sequence[Path], claimed: set[Path], notes: list[str]) -> Iter
         try:
             if is_cell_table(path):
                 claimed.add(path)
-                yield from list_table(path)
+                if path.parent.name == "regionprops":  # steinbock's shapes of cells, which have no markers
+                    continue
+                own = list_table(path)
+                if own[0].program == "steinbock" and (path.parent / "img").is_dir():
+                    raise ImageError(f"{path.name} has the cells of the images in the folder img beside it.")
+                yield from own
             elif path.suffix.lower() in SUFFIXES:
                 with open_multiplex(path, region=None) as image:
                     if _is_fluorescence(image):

@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.core.layout import EDITS
-from trigone.io.table import parse_numbers
-from trigone.io.values import mark_missing
+from trigone.mif.panel import parse_levels
 from trigone.mif.thresholds import EDITS_FILE, SCOPES, Edit
 from trigone.modality.edits import change_rows, read_rows
 
@@ -24,9 +23,7 @@ def save_threshold(study: Path, edit: Edit, image: str, *, remove: bool = False)
     def change() -> pd.DataFrame:
         rows = read_rows(path, ("marker", "threshold"), SCOPES)
         # Parse the numbers, so that the file does not end up with both decimal commas and decimal points.
-        rows["threshold"] = parse_numbers(
-            mark_missing(rows["threshold"].mask(rows["threshold"] == "")), source=path.name
-        )
+        rows["threshold"] = parse_levels(rows["threshold"], f"{EDITS}/{EDITS_FILE}")
         kept = [row for row in rows.to_dict("records") if not is_replaced(row)]
         new = {"marker": edit.marker, "threshold": edit.threshold, **scope}
         return pd.DataFrame(kept if remove else [*kept, new], columns=rows.columns)

@@ -9,6 +9,7 @@ from trigone.core.errors import ImageError
 from trigone.io.cell_tables.formats import read_cell_file
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.default_panel import AvailableChannels
+from trigone.mif.table_notes import require_markers, table_remarks
 from trigone.modality.image_table import image_name
 
 _ENDINGS = re.compile(r"(\.ome)?\.[a-z0-9]+(\.gz)?$", re.IGNORECASE)
@@ -23,6 +24,8 @@ class ListedImage:
     available: AvailableChannels
     sized: bool  # whether its units are known
     sample: str = ""  # its name in the cell table
+    remarks: tuple[str, ...] = ()  # on what is not used of its table
+    program: str = ""  # that wrote its table
     more: dict[str, str] = field(default_factory=dict)
 
 
@@ -37,6 +40,8 @@ def name_of(each: ListedImage) -> str:
 
 def list_table(path: Path) -> list[ListedImage]:
     whole = read_cell_file(path)
+    require_markers(path, whole)
+    remarks = tuple(table_remarks(whole))
     types = list(whole.cells["type"].cat.categories) if "type" in whole.cells else None
     available = AvailableChannels.of_table(
         list(whole.intensities.columns), list(whole.calls.columns), whole.typed, types
@@ -48,6 +53,8 @@ def list_table(path: Path) -> list[ListedImage]:
             available,
             bool(whole.layout.in_um or whole.mpp.get(name)),
             name,
+            remarks,
+            whole.layout.program,
             {"patient": whole.patients[name]} if whole.patients else {},
         )
         for name in whole.regions

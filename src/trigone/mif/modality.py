@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import pandas as pd
 from trigone.core.errors import InputError, collect_problems, raise_if_problems
 from trigone.core.layout import EDITS, IMAGES, OVERVIEW, image_folder
 from trigone.core.records import ImageRecord
-from trigone.core.text import counted, listed, quoted
+from trigone.core.text import counted, listed
 from trigone.mif.batches import Batch
 from trigone.mif.default_panel import section_name
 from trigone.mif.discovery import draft_mif
+from trigone.mif.edit_targets import Target, stray_edits
 from trigone.mif.features import FeatureSet, unmeasured_pairs
 from trigone.mif.frozen import InputForm, Method
 from trigone.mif.markers import slug
@@ -26,7 +28,7 @@ from trigone.mif.steps.job import CellJob
 from trigone.mif.thresholds import EDITS_FILE, read_edits
 from trigone.modality.base import Draft, Measurements, Modality, ModalityContext
 from trigone.modality.image_set import ImageSet
-from trigone.modality.image_table import ImageRow
+from trigone.modality.image_table import ImageRow, read_images
 from trigone.pipeline.step import Call, StepRunner
 
 
@@ -35,12 +37,15 @@ class Mif(Modality[MifSettings]):
         super().__init__(context)
         self.method = Method(context.settings, {})
         self.entries = {name: self._entry(row) for name, row in context.images.items()}
+        self._targets: dict[str, Target] = {}
         with collect_problems(self.problems):
             edits = read_edits(context.folder / EDITS / EDITS_FILE)
             self.method = Method.of(context.settings, context.folder, edits)
             if context.frozen:
                 self.method = self.method.following(context.frozen, context.settings)
             self._assign_panels()
+            self._targets = self._listed_targets()
+            raise_if_problems(stray_edits(edits, list(self._targets.values())))
 
     @classmethod
     def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
@@ -78,6 +83,29 @@ class Mif(Modality[MifSettings]):
         name = path.relative_to(folder).with_suffix("").as_posix() if path.is_relative_to(folder) else panel.name
         return replace(panel, name=name)
 
+    def _listed_targets(self) -> dict[str, Target]:
+        """The images that a threshold may be for, by name. They include the excluded ones."""
+        context = self.context
+        targets = {
+            name: Target.of(name, entry.section if entry.panel else entry.section or None, entry.panel)
+            for name, entry in self.entries.items()
+        }
+        for place, batch in enumerate(self.method.frozen or ()):  # under keys that cannot name an image
+            targets[f"/{place}"] = Target.of("", batch.section, batch.panel)
+        if not (self.method.edits and (context.folder / IMAGES).exists()):
+            return targets
+        default = context.folder / context.settings.panel if context.settings.panel else None
+        listed_rows, _ = read_images(context.folder / IMAGES)
+        excluded = [row for row in listed_rows if row.modality == context.name and row.name not in targets]
+        panels: dict[Path | None, Panel] = {}
+        for path in filter(None, {row.panel or default for row in excluded}):
+            with suppress(InputError):  # an excluded image needs no panel
+                panels[path] = self._read_panel(path)
+        for row in excluded:
+            panel = panels.get(row.panel or default)
+            targets[row.name] = Target.of(row.name, row.section or None, panel)
+        return targets
+
     def _name_sections(self) -> None:
         """Panels of different markers are different sections, whether or not `images.csv` names them."""
         unnamed = {name: entry.panel for name, entry in self.entries.items() if entry.panel and not entry.section}
@@ -108,7 +136,7 @@ class Mif(Modality[MifSettings]):
                 )
 
     def _feature_sets(self, panels: Sequence[tuple[str, Panel]]) -> dict[str, FeatureSet]:
-        """Each section's features. Raises for panels that disagree, and for settings or edits of unknown markers."""
+        """Each section's features. Raises for panels that disagree, and for settings that name unknown markers."""
         sets: dict[str, FeatureSet] = {}
         problems = []
         for section, panel in dict.fromkeys(panels):
@@ -119,12 +147,6 @@ class Mif(Modality[MifSettings]):
                     "Make them alike and list them in one order, or give it a section of its own."
                 )
         problems += unmeasured_pairs(self.method.settings, list(sets.values()))
-        markers = list(dict.fromkeys(marker.name for _, panel in panels for marker in panel.called))
-        problems += [
-            f'{edit.origin}: no panel has the marker "{edit.marker}". Write {quoted(markers, last="or")}.'
-            for edit in self.method.edits
-            if panels and not any(edit.is_for(marker) for marker in markers)
-        ]
         raise_if_problems(problems)
         self.biomarker_names = [name for each in sets.values() for name in each.dictionary()["name"]]
         return {each.section: each for each in sets.values()}
@@ -151,6 +173,8 @@ class Mif(Modality[MifSettings]):
         run = MifRun(method, ImageSet(runner, images), device)
         run.measure(entries)
         done = {name: run.done[name] for name in images if name in run.done}
+        measured = {name: Target.of(name, each.batch.section, each.batch.panel) for name, each in done.items()}
+        raise_if_problems(stray_edits(method.edits, list((self._targets | measured).values())))
         if method.frozen is None:
             batches: Sequence[Batch] = run.batches
             given = [(entry.section, entry.panel) for entry in self.entries.values() if entry.panel]
@@ -186,7 +210,7 @@ class Mif(Modality[MifSettings]):
         places = [(each.batch.section, each.batch.panel.name, name) for name, each in run.done.items()]
         for edit in self.method.edits:
             if not any(edit.applies(edit.marker, *place) for place in places):
-                yield f"{edit.origin} applies to no measured image. Check its section, batch and image."
+                yield f"{edit.origin} applies to no measured image."
         own = {edit.image for edit in self.method.edits if edit.image in run.done}
         if own and self.method.frozen is not None:
             yield f"For {counted(len(own), 'image')}, {EDITS}/{EDITS_FILE} replaces a threshold of the model."

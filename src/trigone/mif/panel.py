@@ -1,7 +1,8 @@
 """A panel: which channel shows which marker, and each marker's role. One panel file stands for one staining batch."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -11,12 +12,14 @@ import pandas as pd
 from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.stored import KeyFields
 from trigone.core.text import quoted
-from trigone.io.cell_tables.layouts import header_key
+from trigone.io.cell_tables.names import before_bracket, marker_key
+from trigone.io.header import column_key
 from trigone.io.table import find_column, parse_numbers, read_text_table
-from trigone.io.values import mark_missing
 from trigone.mif.markers import EPITHELIAL, NUCLEAR, ROLES, marker_name, role_of, slug
 
 _NUMBERS = ("low", "high", "threshold")
+_GREEK, _USUAL_CHAINS = re.compile("[α-ω]"), {"α", "ε"}
+NO_VALUE = ("na", "n/a", "nan", "null", "-", "–", "—")  # as programs and people write an empty cell
 _UNNAMED = re.compile(r"Channel \d+")
 
 
@@ -91,38 +94,68 @@ class Panel:
                 f"{source} has no {quoted(absent, last='or')}, which {title} needs; it has "
                 f"{quoted(channels, 12) or 'no markers'}. Correct the panel's channel, or give the image its own panel."
             )
-        names = {header_key(name): name for name in found}
+        names = {marker_key(name): name for name in found}
+        first_in: dict[str, str] = {}
         for name, channel in found.items():
-            other = names.get(header_key(marker_name(channel)), name)
-            if other != name:
+            other = names.get(marker_key(marker_name(channel)), name)
+            is_own = marker_key(marker_name(name)) == marker_key(marker_name(channel))
+            if other != name and not is_own:
                 raise ImageError(f'{source} calls a channel "{channel}", but {title} has {name} there, not {other}.')
+            if first_in.setdefault(channel, name) != name and f"{channel} #2" in channels:
+                raise ImageError(
+                    f'{source} has several channels called "{channel}", and {title} gives the first to both '
+                    f'{first_in[channel]} and {name}. Call the second "{channel} #2" in the panel.'
+                )
         return found
 
 
 def find_channel(channels: Sequence[str], wanted: str) -> str | None:
-    """The channel of that name or number, or else the only one that differs just in punctuation, case or a dye."""
+    """The channel of that name or number, or else the only one that differs just in spelling or a dye.
+
+    A name such as "SMA" or "CD8" also finds its usual chain, "αSMA" or "CD8α", but no other.
+    """
     if wanted in channels:
         return wanted
     if wanted.isdecimal():
         return channels[int(wanted) - 1] if 1 <= int(wanted) <= len(channels) else None
-    alike = [
-        name
-        for name in channels
-        if header_key(wanted) and header_key(wanted) in (header_key(name), header_key(marker_name(name)))
-    ]
+    if not (key := marker_key(wanted)):
+        return None
+    alike = [name for name in channels if key in (marker_key(name), marker_key(marker_name(name)))]
+    alike = alike or [name for name in channels if key == marker_key(before_bracket(name))]
+    if not alike:
+        alike = [name for name in channels if key == marker_key(_GREEK.sub("", marker_name(name)))]
+        if any(set(_GREEK.findall(name)) - _USUAL_CHAINS for name in alike):
+            return None
     return alike[0] if len(alike) == 1 else None
+
+
+def parse_levels(cells: pd.Series, source: str, blanks: Collection[str] = ()) -> pd.Series:
+    """A column of intensities that the user typed. Only an empty cell or one of `blanks` is NaN, and not "#DIV/0!"."""
+    is_blank = cells.map(lambda text: not isinstance(text, str) or not text or text.casefold() in blanks)
+    return parse_numbers(cells.mask(is_blank.astype(bool)), source=source)
+
+
+def require_single(source: str, columns: Sequence[str], wanted: Sequence[str]) -> None:
+    """Raise an `InputError` if one of the `wanted` columns occurs twice, since neither would be read."""
+    counts = Counter(column_key(before_bracket(name)) for name in columns)
+    raise_if_problems(
+        f'{source} has several columns called "{name}". Keep one.'
+        for name in wanted
+        if counts[column_key(name)] > 1 and not find_column(columns, name)
+    )
 
 
 def read_panel(path: Path) -> Panel:
     """A table with `marker`, and optionally `channel`, `role`, `low`, `high`, `threshold` and `types`."""
     cells = read_text_table(path, expect=("channel", "marker", "role"), missing=False)
+    require_single(path.name, list(cells), ("marker", "channel", "role", "types", *_NUMBERS))
     columns = {name: find_column(cells.columns, name) for name in ("channel", "role", "types", *_NUMBERS)}
     candidates = (find_column(cells.columns, name) for name in ("marker", "marker_name", "name"))
     marker_column = next((column for column in candidates if column), None)
     if not marker_column:
         raise InputError(f'{path.name} has no column "marker". A panel has the columns channel, marker and role.')
     text = pd.DataFrame({key: cells[name] for key, name in columns.items() if name}, cells.index, list(columns), object)
-    numbers = pd.DataFrame({key: parse_numbers(mark_missing(text[key]), source=path.name) for key in _NUMBERS})
+    numbers = pd.DataFrame({key: parse_levels(text[key], path.name, NO_VALUE) for key in _NUMBERS})
     text = text.assign(marker=cells[marker_column])
     text = text.map(lambda value: value if isinstance(value, str) and value != "NA" else "")
     markers = {

@@ -87,7 +87,7 @@ class MifRun:
         if job.is_table:
             arguments = {"job": replace(job, outline=None)}
             return Step(
-                "nuclei", 1, "trigone.mif.steps.nuclei:read_table_cells", entry.found, {SLIDE: [job.path]}, arguments
+                "nuclei", 2, "trigone.mif.steps.nuclei:read_table_cells", entry.found, {SLIDE: [job.path]}, arguments
             )
         model = None if job.labels else self.method.models["nuclei"]
         files = {
@@ -198,7 +198,8 @@ class MifRun:
             "settings": self.method.settings,
             "may_be_blank": self.may_be_blank,
         }
-        yield Step("biomarkers", 2, "trigone.mif.steps.biomarkers:measure_cells", entry.derived, files, arguments)
+        version = 3 if job.outline or job.annotations else 2  # the versions differ only in how outlines are read
+        yield Step("biomarkers", version, "trigone.mif.steps.biomarkers:measure_cells", entry.derived, files, arguments)
 
     def _epithelium_step(self, entry: MifImage, planned: MeasuredImage) -> Step:
         job = entry.job.for_segmentation()

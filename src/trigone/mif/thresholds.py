@@ -1,5 +1,6 @@
 """One threshold for each marker and staining batch, and the user's own in `edits/thresholds.csv`."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import ClassVar
 
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.stored import KeyFields, StoredChoice
-from trigone.io.cell_tables.layouts import header_key
-from trigone.io.table import find_column, parse_numbers, read_text_table
+from trigone.io.cell_tables.names import marker_key
+from trigone.io.table import find_column, read_text_table
 from trigone.mif.levels import Levels
 from trigone.mif.markers import EPITHELIAL
-from trigone.mif.panel import Marker
+from trigone.mif.panel import NO_VALUE, Marker, parse_levels, require_single
 
 EDITS_FILE = "thresholds.csv"
 SCOPES = ("section", "batch", "image")  # from the widest
@@ -93,11 +94,16 @@ class Edit:
     origin: str = field(default="", compare=False)  # for messages
 
     def is_for(self, marker: str) -> bool:
-        return header_key(self.marker) == header_key(marker)
+        return marker_key(self.marker) == marker_key(marker)
 
     def applies(self, marker: str, section: str, batch: str, image: str) -> bool:
         scopes = zip((self.section, self.batch, self.image), (section, batch, image), strict=True)
-        return self.is_for(marker) and all(own.casefold() in ("", it.casefold()) for own, it in scopes)
+        return self.is_for(marker) and all(not own or is_alike(own, it) for own, it in scopes)
+
+
+def is_alike(one: str, other: str) -> bool:
+    """Whether two names differ at most in case, or in the Unicode form of their accents."""
+    return unicodedata.normalize("NFC", one).casefold() == unicodedata.normalize("NFC", other).casefold()
 
 
 def narrowest(edits: Sequence[Edit], *where: str) -> Edit | None:
@@ -119,20 +125,24 @@ def read_edits(path: Path) -> list[Edit]:
     """A table of `marker` and `threshold`, and optionally `section`, `batch` and `image`. Other columns are notes."""
     if not path.exists():
         return []
-    cells = read_text_table(path, expect=("marker", "threshold"))
+    cells = read_text_table(path, expect=("marker", "threshold"), missing=False)
     name = f"{path.parent.name}/{path.name}"
+    require_single(name, list(cells), ("marker", "threshold", *SCOPES))
     found = {key: find_column(cells.columns, key) for key in ("marker", "threshold", *SCOPES)}
     columns = {key: column for key, column in found.items() if column}
     if not {"marker", "threshold"} <= set(columns):
         raise InputError(f"{name} needs the columns marker and threshold.")
-    values = parse_numbers(cells[columns.pop("threshold")], source=name).dropna()
+    values = parse_levels(cells[columns.pop("threshold")], name).dropna()
     edits: dict[tuple[str, ...], Edit] = {}
     problems = []
     for row, value in values.items():
         written = {key: cells.loc[row, column] for key, column in columns.items()}
-        own = {key: text if isinstance(text, str) else "" for key, text in written.items()}
+        own = {
+            key: text if isinstance(text, str) and text.casefold() not in NO_VALUE else ""
+            for key, text in written.items()
+        }
         edit = Edit(threshold=float(value), origin=f"{name}, row {row}", **own)
-        scope = (header_key(edit.marker), *(own.get(key, "").casefold() for key in SCOPES))
+        scope = (marker_key(edit.marker), *(own.get(key, "").casefold() for key in SCOPES))
         if edits.setdefault(scope, edit).threshold != edit.threshold:
             problems.append(f"{edit.origin}: an earlier row gives {edit.marker} another threshold there. Remove one.")
     raise_if_problems(problems)

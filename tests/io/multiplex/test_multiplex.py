@@ -1,12 +1,17 @@
+import re
+import shutil
+
 import numpy as np
 import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from pylibCZIrw import czi
 
 from trigone.core.errors import ImageError
 from trigone.io.multiplex.formats import open_multiplex
+from trigone.io.multiplex.image import channel_names
 
 PIXELS = np.random.default_rng(0).integers(1, 60_000, (3, 150, 210), np.uint16)
 NAMES, EVERYTHING = ["CD8", "DAPI", "PanCK"], (slice(None), slice(None))
@@ -143,3 +148,27 @@ def test_public_images(shared, name, channels, mpp):
                 np.testing.assert_array_equal(pixels[0], file.read()[..., 0])
         else:
             np.testing.assert_array_equal(pixels.squeeze(), tifffile.imread(path))
+
+
+@given(st.lists(st.sampled_from(["", "CD8", "CD8 #2", "CD8 #2 #3", "Channel 1", "Channel 2"]), max_size=6))
+def test_no_two_channels_have_one_name(names):
+    assert len(set(channel_names(names, len(names)))) == len(names)
+
+
+def test_a_sound_file_is_read_or_called_unsupported(tmp_path, files):
+    with open_multiplex(shutil.copy(files[1], tmp_path / "czi_named.tif")) as image:
+        assert image.channels == NAMES
+    Image.new("L", (9, 9)).save(tmp_path / "a.png")
+    tifffile.imwrite(tmp_path / "jbig.tif", PIXELS[0], compression="zlib")
+    with tifffile.TiffFile(tmp_path / "jbig.tif", mode="r+") as tiff:
+        tiff.pages.first.tags["Compression"].overwrite(tifffile.COMPRESSION.JBIG)
+    stored = files[1].read_bytes()
+    for name, field, code in [("floats.czi", 2, 8), ("lzw.czi", 18, 2)]:  # of a directory entry: Bgr96Float, and LZW
+        patched = bytearray(stored)
+        for entry in re.finditer(rb"DV\x01\0\0\0", stored):
+            patched[entry.start() + field] = code
+        (tmp_path / name).write_bytes(patched)
+    for name in ("a.png", "jbig.tif", "floats.czi", "lzw.czi"):
+        with pytest.raises(ImageError, match="does not support") as refusal, open_multiplex(tmp_path / name) as image:
+            image.read(EVERYTHING, [0])
+        assert "damaged" not in str(refusal.value)

@@ -6,27 +6,28 @@ from collections.abc import Collection, Container, Iterable
 import pandas as pd
 
 from trigone.core import limits
-from trigone.io.cell_tables.layouts import header_key
+from trigone.io.cell_tables.names import marker_key
 
 _YES, _NO = {"1", "1.0", "true", "yes", "+", "pos", "positive"}, {"0", "0.0", "false", "no", "-", "neg", "negative"}
+_LEFTOVER = {"", "other", "others", "neg", "negative", "unclassified", "unknown", "none"}
 
 
 def signs(name: str, known: Container[str] = ()) -> dict[str, bool]:
     """The markers that a cell type names, and whether each is positive: "CD3+PD-L1-", or QuPath's "CD3: CD8".
 
     A hyphen may be a sign or part of a name, and a word without a sign may or may not be a marker. The `known`
-    markers, in their `header_key` form, decide both.
+    markers, in their `marker_key` form, decide both.
     """
     found = {}
     for part in re.split(r"\s*[:/,;]\s*", name.strip().replace("−", "-")):
         start = 0
         for sign in re.finditer(r"[+-]", part):
             marker, rest = part[start : sign.start()].strip(" _"), part[sign.end() :]
-            inner = rest.endswith(("+", "-")) and (header_key(marker) in known or re.match(r"CD\d", rest))
+            inner = rest.endswith(("+", "-")) and (marker_key(marker) in known or re.match(r"CD\d", rest))
             if marker and (sign[0] == "+" or not rest[:1].isalnum() or inner):
                 found[marker] = sign[0] == "+"
                 start = sign.end()
-        if not start and header_key(part) in known:
+        if not start and marker_key(part) in known:
             found[part] = True
     return found
 
@@ -34,21 +35,32 @@ def signs(name: str, known: Container[str] = ()) -> dict[str, bool]:
 def named_markers(types: Iterable[str], markers: Collection[str] = ()) -> list[str]:
     """The markers that any of `types` names."""
     types = list(types)
-    given = set(map(header_key, markers))
-    named = {header_key(marker) for name in types for marker in signs(name, given)}
+    given = set(map(marker_key, markers))
+    named = {marker_key(marker) for name in types for marker in signs(name, given)}
     limits.TYPE_MARKERS.check(len(named))
     known = given | named
-    return list({header_key(marker): marker for name in types for marker in signs(name, known)}.values())
+    return list({marker_key(marker): marker for name in types for marker in signs(name, known)}.values())
+
+
+def unsigned_types(types: Iterable[str], markers: Collection[str]) -> list[str]:
+    """The types that name none of `markers` and have no sign, such as "macrophage" beside "CD8+".
+
+    Each part of a QuPath class such as "Tumor: PD-L1" counts as a type. The types of leftover cells do not count.
+    """
+    known = set(map(marker_key, markers))
+    parts = (part.strip() for name in types for part in name.split(":"))
+    unsigned = (part for part in parts if not signs(part, known) and marker_key(part) not in _LEFTOVER)
+    return list({marker_key(part): part for part in unsigned}.values())
 
 
 def of_type(types: pd.Series, wanted: Collection[str], markers: Collection[str] = ()) -> pd.Series:
     """Whether each cell's type is among `wanted`, or names one of them as a positive marker."""
     whole = {name.strip().casefold() for name in wanted}
-    parts = set(map(header_key, wanted))
-    known = parts.union(map(header_key, markers))
+    parts = set(map(marker_key, wanted))
+    known = parts.union(map(marker_key, markers))
 
     def fits(name: str) -> bool:
-        positive = (header_key(marker) for marker, sign in signs(name, known).items() if sign)
+        positive = (marker_key(marker) for marker, sign in signs(name, known).items() if sign)
         return name.strip().casefold() in whole or not parts.isdisjoint(positive)
 
     return types.isin([name for name in types.dropna().unique() if fits(str(name))])
@@ -75,8 +87,11 @@ def positivity_in(name: str, column: pd.Series) -> dict[str, pd.Series]:
     values = column.dropna().unique()
     if len(values) > 64:
         return {}
-    markers = named_markers(map(str, values))
-    phenotype = re.fullmatch(r"phenotype[\W_]+(.+)", name, re.IGNORECASE)
-    if phenotype and not markers:
-        markers = [phenotype[1]]  # inForm labels negative cells "Other", and an image may have only those
+    types = [str(value).strip() for value in values]
+    markers = named_markers(types)
+    if phenotype := re.fullmatch(r"phenotype[\W_]+(.+)", name, re.IGNORECASE):
+        own = phenotype[1]
+        unsigned = unsigned_types(types, markers)
+        markers += [own if marker_key(each) == marker_key(own) else each for each in unsigned]
+        markers = markers or [own]  # inForm labels negative cells "Other", and an image may have only those
     return {marker: of_type(column, [marker], markers) for marker in markers}

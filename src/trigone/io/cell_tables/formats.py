@@ -1,4 +1,4 @@
-"""Cell tables from QuPath, HALO, inForm and MCMICRO, AnnData files, and plain tables of positions and types."""
+"""Reading the cell tables of other programs, AnnData files, and plain tables of positions and types."""
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -14,9 +14,13 @@ from trigone.core.faults import reading, require_file
 from trigone.core.text import quoted
 from trigone.io import h5ad
 from trigone.io.cell_tables import halo
-from trigone.io.cell_tables.calls import as_positivity, named_markers, of_type, positivity_in
-from trigone.io.cell_tables.layouts import Layout, header_key, layout_of
+from trigone.io.cell_tables.calls import named_markers, of_type
+from trigone.io.cell_tables.layouts import Layout, layout_of
+from trigone.io.cell_tables.marker_columns import read_markers
+from trigone.io.cell_tables.repeats import repeated_rows
+from trigone.io.cell_tables.rows import image_rows, only_cells, text_of
 from trigone.io.cell_tables.text import numbers, read_head, read_rows
+from trigone.io.header import column_names
 from trigone.io.values import Decimal
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".h5ad")
@@ -24,7 +28,10 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".h5ad")
 
 @dataclass(frozen=True)
 class CellFile:
-    """A whole file, in its own units. `cells` has x, y, and as far as is known label, area, type and compartment."""
+    """A whole file, in its own units.
+
+    `cells` has x and y, and as far as they are known label, area, type, compartment, layer and the width of its box.
+    """
 
     layout: Layout
     cells: pd.DataFrame
@@ -34,6 +41,8 @@ class CellFile:
     regions: dict[str, np.ndarray] = field(default_factory=dict)  # each image's positions in the tables
     patients: dict[str, str] = field(default_factory=dict)  # by region
     mpp: dict[str, float | None] = field(default_factory=dict)  # by region, where the table shows it
+    unused: tuple[str, ...] = ()  # the columns from which nothing was read
+    other_objects: int = 0  # the number of rows that are not cells
 
 
 def has_table_suffix(path: Path) -> bool:
@@ -62,8 +71,8 @@ def read_cell_table(path: str | Path, *, region: str = "", mpp: float | None = N
     Parameters
     ----------
     path : str or Path
-        An export of QuPath, HALO, inForm or MCMICRO, a plain table of positions (CSV or TSV, which may be gzipped),
-        or an AnnData file (.h5ad).
+        An export of QuPath, HALO, inForm, MCMICRO, ImageJ, steinbock, CellProfiler or CODEX, a plain table of
+        positions (CSV or TSV, which may be gzipped), or an AnnData file (.h5ad).
     region : str, optional
         The image's name in the table. It is required if the table holds several images.
     mpp : float, optional
@@ -75,7 +84,8 @@ def read_cell_table(path: str | Path, *, region: str = "", mpp: float | None = N
     CellTable
         `cells` and `intensities` are DataFrames with a row for each cell. `cells` has `x_um` and `y_um`. Where the
         table gives them, it also has `area_um2`, `type`, `compartment`, and a boolean column such as `CD8+` for each
-        marker that is classified as positive or negative. `intensities` has a column for each marker.
+        marker that is classified as positive or negative. `intensities` has a column for each marker. A cell that
+        the file lists twice has one row, and objects that are not cells have none.
     """
     path = Path(path)
     if _is_anndata(path) and not region and h5ad.describe_anndata(path)[1]:
@@ -93,6 +103,8 @@ def read_cell_table(path: str | Path, *, region: str = "", mpp: float | None = N
             f"--mpp{hint}."
         )
     rows = whole.regions[region]
+    repeated = repeated_rows(path, *(table.iloc[rows] for table in (whole.cells, whole.intensities, whole.calls)))
+    rows = rows[~repeated]
     image_cells = whole.cells.iloc[rows]
     cells = pd.DataFrame({"x_um": image_cells["x"] * scale, "y_um": image_cells["y"] * scale})
     if "area" in image_cells:
@@ -102,6 +114,8 @@ def read_cell_table(path: str | Path, *, region: str = "", mpp: float | None = N
     )
     labels = _labels(path, image_cells)
     about = {"program": layout.program, "typed": whole.typed, "mpp": mpp}
+    if repeated.any():
+        about["repeated"] = int(repeated.sum())
     return CellTable(cells.set_axis(labels), whole.intensities.iloc[rows].set_axis(labels), about)
 
 
@@ -115,15 +129,16 @@ def _choose(path: Path, regions: list[str], region: str) -> str:
 
 
 def _labels(path: Path, cells: pd.DataFrame) -> pd.Index:
+    numbered = pd.RangeIndex(1, len(cells) + 1, name="cell")
     if "label" not in cells:
-        return pd.RangeIndex(1, len(cells) + 1, name="cell")
-    again = cells[cells["label"].duplicated()]
+        return numbered
+    again = cells[cells.filter(["label", "layer"]).duplicated()]
     if len(again):
         raise ImageError(
             f"{path.name}, row {again.index[0]}: cell {again['label'].iloc[0]} occurs twice in one image. "
             'If the table holds several images, name them in a column "image".'
         )
-    return pd.Index(cells["label"], name="cell")
+    return pd.Index(cells["label"], name="cell") if cells["label"].is_unique else numbered  # each layer may start at 0
 
 
 def _is_anndata(path: Path) -> bool:
@@ -143,42 +158,55 @@ def read_cell_file(path: Path) -> CellFile:
 def _read(path: Path, *stamp: int) -> CellFile:
     if not _is_anndata(path):
         head = read_head(path)
-        return _interpret(path, head.layout, read_rows(path, head), head.decimal, halo.analysis_inputs(head.sample))
+        return _interpret(path, head.layout, read_rows(path, head), head.sample, head.decimal)
     rows, matrix = (table.set_axis(pd.RangeIndex(1, len(table) + 1)) for table in h5ad.read_anndata(path))
     if not (layout := layout_of(list(rows.columns))):
         raise ImageError(f'{path.name} has no positions. Store them as obsm["spatial"].')
     if h5ad.describe_anndata(path)[1]:  # Trigone's own file has boolean columns that are not markers
         layout = replace(layout, others=tuple(name for name in layout.others if name.endswith("+")))
-    return _interpret(path, layout, rows, None, {}, matrix)
+    matrix = matrix.set_axis(column_names([str(name) for name in matrix]), axis="columns")
+    return _interpret(path, layout, rows, rows.head(1), None, matrix)
 
 
 def _interpret(
     path: Path,
     layout: Layout,
-    rows: pd.DataFrame,
+    objects: pd.DataFrame,
+    sample: pd.DataFrame,
     decimal: Decimal | None,
-    inputs: dict[str, str],
     matrix: pd.DataFrame | None = None,
 ) -> CellFile:
-    if rows.empty:
+    """`objects` has the layout's columns, and `sample` the first rows of all columns. `matrix` is AnnData's `X`."""
+    if objects.empty:
         raise ImageError(f"{path.name} has no cells. Export it again, or exclude it.")
+    rows = only_cells(path, layout, objects)
     cells = _cells(path, layout, rows, decimal)
-    values, calls = _markers(path, layout, rows, decimal, halo.dye_names(inputs))
-    intensities = pd.DataFrame(values, rows.index, dtype=np.float32) if matrix is None else matrix
+    inputs = halo.analysis_inputs(sample)
+    markers = read_markers(path, layout, rows, decimal, halo.dye_names(inputs))
+    used = {*layout.describing, *markers.call_columns, halo.inputs_column(sample)}
+    if matrix is None:
+        intensities = pd.DataFrame(markers.intensities, rows.index, dtype=np.float32)
+        used |= markers.intensity_columns
+    else:
+        intensities = matrix if len(rows) == len(matrix) else matrix.loc[rows.index]
     types = cells["type"].cat.categories if "type" in cells else ()
     with reading(path.name):
         named = named_markers(types, list(intensities.columns))
-    typed = {marker: of_type(cells["type"], [marker], named) for marker in named if marker not in calls}
-    regions = _regions(path, layout, rows)
+    typed = {marker: of_type(cells["type"], [marker], named) for marker in named if marker not in markers.calls}
+    regions = image_rows(path, layout, rows)
     patients = {name: str(rows[layout.patient].iloc[at[0]]).strip() for name, at in regions.items() if layout.patient}
     mpp = {}
-    if layout.program == "HALO" and "area" in cells:
+    if layout.program == "HALO":
         left, right, top, bottom = (numbers(path, rows[name], decimal).to_numpy() for name in (*layout.x, *layout.y))
-        boxes = (right - left + 1) * (bottom - top + 1)
-        areas = cells["area"].to_numpy()
-        mpp = {name: halo.pixel_um(areas[at], boxes[at], inputs) for name, at in regions.items()}
-    all_calls = pd.DataFrame(calls | typed, rows.index)
-    return CellFile(layout, cells, intensities, all_calls, list(typed), regions, patients, mpp)
+        wide, tall = right - left + 1, bottom - top + 1
+        cells["width"] = np.minimum(wide, tall)
+        if "area" in cells:
+            areas, boxes = cells["area"].to_numpy(), wide * tall
+            mpp = {name: halo.pixel_um(areas[at], boxes[at], inputs) for name, at in regions.items()}
+    calls = pd.DataFrame(markers.calls | typed, rows.index)
+    unused = tuple(name for name in sample if name not in used)
+    others = len(objects) - len(rows)
+    return CellFile(layout, cells, intensities, calls, list(typed), regions, patients, mpp, unused, others)
 
 
 def _cells(path: Path, layout: Layout, rows: pd.DataFrame, decimal: Decimal | None) -> pd.DataFrame:
@@ -197,64 +225,12 @@ def _cells(path: Path, layout: Layout, rows: pd.DataFrame, decimal: Decimal | No
         labels = pd.to_numeric(rows[layout.label], errors="coerce")
         if _are_whole(labels):
             cells["label"] = labels.astype("int64")
-    for key, name in {"type": layout.type, "compartment": layout.compartment}.items():
+    for key, name in {"type": layout.type, "compartment": layout.compartment, "layer": layout.layer}.items():
         if name:
-            cells[key] = _text(rows[name])
+            cells[key] = text_of(rows[name])
     return cells
 
 
 def _are_whole(labels: pd.Series) -> bool:
     values = labels.to_numpy(float, na_value=np.nan)
     return bool(((abs(values) < 2**63) & (values == values.round())).all())
-
-
-def _text(column: pd.Series) -> pd.Series:
-    return column.astype("category").map(lambda value: str(value).strip(), na_action="ignore").astype("category")
-
-
-def _markers(
-    path: Path, layout: Layout, rows: pd.DataFrame, decimal: Decimal | None, dyes: dict[str, str]
-) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
-    """The cells' intensities and whether they are positive, each by marker."""
-    values = {
-        dyes.get(header_key(key), key): numbers(path, rows[name], decimal) for key, name in layout.intensities.items()
-    }
-    calls = {}
-    for marker, name in layout.calls.items():
-        positive = as_positivity(rows[name])
-        if positive is None or rows[name].hasnans:
-            raise ImageError(f'{path.name}: "{name}" holds something other than 0 and 1. Export the table again.')
-        calls[dyes.get(header_key(marker), marker)] = positive
-    for name in layout.others:
-        if found := positivity_in(name, rows[name]):
-            calls |= found
-        elif rows[name].dtype.kind in "iuf" or rows[name].head(50).astype(str).str.fullmatch(r"[-\d.,]+").any():
-            values[name] = numbers(path, rows[name], decimal)
-    return {marker: column for marker, column in values.items() if column.notna().any()}, calls
-
-
-def _regions(path: Path, layout: Layout, rows: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The rows of each image, by its name.
-
-    An image is a combination of values in the columns that name images or patients. If one of those columns is enough
-    to tell the images apart, its value is the name.
-    """
-    names = [name for name in layout.images if rows[name].notna().any()]
-    region = layout.compartment or ""
-    if header_key(region) == "region" and rows[region].astype(str).str.contains(r"\d").all():
-        names.append(region)  # "reg001" is an image, and "stroma" is not
-    if not names:
-        return {"": np.arange(len(rows))}
-    keys = pd.DataFrame({name: _text(rows[name]) for name in names})
-    for name in names:
-        if keys[name].hasnans:
-            row = keys.index[keys[name].isna()][0]
-            raise ImageError(f'{path.name}, row {row}: "{name}" is blank, so the cell is in no image. Fill it in.')
-    groups = sorted(keys.groupby(names, observed=True).indices.values(), key=lambda at: at[0])
-    firsts = keys.iloc[[at[0] for at in groups]].astype(str)
-    enough = [name for name in sorted(names, key=lambda name: name == layout.patient) if firsts[name].is_unique]
-    labels = firsts[enough[0]] if enough else firsts.agg("_".join, axis="columns")
-    if not labels.is_unique:
-        twice = labels[labels.duplicated()].iloc[0]
-        raise ImageError(f'{path.name}: two images are both called "{twice}" by {quoted(names)}. Rename one.')
-    return dict(zip(labels, groups, strict=True))

@@ -1,30 +1,36 @@
 """Inferring the dye names and the pixel size of a HALO export, which states them only indirectly."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from trigone.core.arrays import Floats
-from trigone.io.cell_tables.layouts import header_key, without_dye
+from trigone.io.cell_tables.names import header_key
 
 _FEWEST_AREAS, _TOLERANCE_PX = 8, 0.02
 _LARGEST_PX = 100_000  # for the smallest of an image's cells
 _FILL = (0.5, 0.9)  # the proportion of its box that a typical cell fills; an ellipse fills 0.785 or less
 
 
+def inputs_column(columns: Iterable[str]) -> str | None:
+    return next((name for name in columns if header_key(name) == "analysisinputs"), None)
+
+
 def analysis_inputs(sample: pd.DataFrame) -> dict[str, str]:
     """The settings that HALO repeats in every row."""
-    column = next((name for name in sample if header_key(name) == "analysisinputs"), None)
+    column = inputs_column(sample)
     text = str(sample[column].iloc[0]) if column and len(sample) else ""
     return dict(entry.split(":", 1) for entry in text.split(";") if ":" in entry)
 
 
 def dye_names(inputs: dict[str, str]) -> dict[str, str]:
-    """The names that the user gave, by the `header_key` form of "Dye 3"."""
-    return {
-        header_key(key): without_dye(name) for key, name in inputs.items() if re.fullmatch(r"Dye \d+", key) and name
-    }
+    """The names that the user gave, by the `header_key` form of "Dye 3". Two dyes of one name keep their numbers."""
+    given = {key: name.strip() for key, name in inputs.items() if re.fullmatch(r"Dye \d+", key) and name.strip()}
+    counts = Counter(given.values())
+    return {header_key(key): name if counts[name] == 1 else f"{name} ({key})" for key, name in given.items()}
 
 
 def pixel_um(areas_um2: Floats, boxes_px2: Floats, inputs: dict[str, str]) -> float | None:

@@ -1,21 +1,27 @@
-"""Recognising the columns of each program's cell table."""
+"""Recognising what each column of a cell table holds."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from trigone.core.text import name_words
+from trigone.io.cell_tables.names import header_key
+from trigone.io.cell_tables.programs import CENTRE_OF_MASS, PROGRAMS, Program
 
 _IMAGE_WORDS = {"image", "img", "imageid", "sample", "roi", "field", "fov", "slide", "core", "spot", "library", "scene"}
 _PATIENT_WORDS = {"patient", "subject", "case", "donor"}
 _FILLER_WORDS = {"id", "name", "names", "number", "no", "nr", "num", "file", "location", "tag", "deidentified", "tma"}
-_TYPES = "celltype|type|phenotype|cellphenotype|class|classification|cellclass|annotation|cluster"
+_FILLER_WORDS |= {"metadata"}
 _LONGEST_NAME = 200  # of a marker's column; a longer one is damage, on which the patterns would take minutes
-_SHAPES = (
-    r"(cell|nucleus)?(area|size|perimeter)(px|pixels|m|um)?2?|m..oraxis(length)?|axism..orlength|eccentricity|solidity"
-    r"|extent|orientation|z(centroid)?|(column|row)centroid|unnamed\d+|(cell|object)?(id|no|number|label)|index|region|"
-)
+_REPEATED = re.compile(r" \(column \d+\)$")  # as `column_names` marks a name that occurs twice
+_DERIVED = re.compile(r"(smoothed|cluster mean|delaunay|subcellular)\b", re.IGNORECASE)  # not the cell's own values
+_ROW_NUMBERS = re.compile(r"[\W_]*|\.\.\.\d+")  # the names that such a column gets, as "#" and readr's "...1"
+_BARE_NAME = re.compile(r"[^\W_]+([-/][^\W_]+)*\+?")
+# With one of these words, a column that only looks like an intensity is another measurement.
+_MEASUREMENT_WORDS = {"cell", "nucleus", "cytoplasm", "membrane", "mean", "median", "min", "max", "std", "sum", "total"}
+_MEASUREMENT_WORDS |= {"area", "distance", "diameter", "length", "circularity", "roundness", "confidence", "intensity"}
+_MEASUREMENT_WORDS |= {"name", "path", "parent", "roi", "probability"}
 
 
 @dataclass(frozen=True)
@@ -33,59 +39,105 @@ class Layout:
     compartment: str | None = None  # such as tumour or stroma
     images: tuple[str, ...] = ()  # together they tell one image from another
     patient: str | None = None
-    intensities: Mapping[str, str] = field(default_factory=dict)  # the column, by marker
-    calls: Mapping[str, str] = field(default_factory=dict)  # the column that says if a cell is positive, by marker
+    tile: str = ""  # this and the next four are as in `Program`
+    layer: str | None = None
+    object_type: str | None = None
+    object_name: str | None = None
+    children: str | None = None
+    intensities: Mapping[str, str] = field(default_factory=dict)  # the column, by marker with its dye
+    calls: Mapping[str, str] = field(default_factory=dict)  # likewise, the column that says if a cell is positive
     others: tuple[str, ...] = ()  # only their values tell whether they hold positivity, intensities or neither
 
     @property
     def texts(self) -> list[str]:
-        return list(dict.fromkeys(_present(self.type, self.compartment, self.patient, *self.images)))
+        objects = self.layer, self.object_type, self.object_name
+        return list(dict.fromkeys(_present(self.type, self.compartment, self.patient, *objects, *self.images)))
+
+    @property
+    def describing(self) -> list[str]:
+        """The columns that say what and where a cell is, as opposed to those of its markers."""
+        return list(_present(*self.texts, *self.x, *self.y, self.label, self.area, self.children))
 
     @property
     def columns(self) -> list[str]:
-        numbers = [*self.x, *self.y, self.label, self.area, *self.intensities.values(), *self.calls.values()]
-        return list(dict.fromkeys(_present(*self.texts, *numbers, *self.others)))
+        return list(dict.fromkeys([*self.describing, *self.intensities.values(), *self.calls.values(), *self.others]))
+
+
+def layout_of(columns: Sequence[str]) -> Layout | None:
+    """The layout of a table with these columns, or None if they do not include the cells' positions."""
+    if not re.search("x|centroid", "".join(columns).lower()):  # quick, for a row of 20,000 numbers
+        return None
+    keys = {name: _key(name) for name in columns}
+    for program in PROGRAMS:
+        x, y = _position(keys, program)
+        if not (x and y) or _find(keys, program.never) or (program.needs and not _find(keys, program.needs)):
+            continue
+        return _with_markers(_described(keys, program, x, y), keys, program)
+    return None
+
+
+def _key(name: str) -> str:
+    return name[0].lower() + CENTRE_OF_MASS if name.upper() in ("XM", "YM") else header_key(name)
 
 
 def _present(*columns: str | None) -> tuple[str, ...]:
     return tuple(column for column in columns if column)
 
 
-@lru_cache(maxsize=2**16)
-def header_key(name: str) -> str:
-    """The letters and digits of a name. R's rewriting of a header, and the spelling of µ, make no difference to it."""
-    return re.sub(r"[^a-z0-9]", "", name.casefold())
-
-
-def layout_of(columns: Sequence[str]) -> Layout | None:
-    """The layout of a table with these columns, or None if they do not include the cells' positions."""
-    if not all(axis in "".join(columns).lower() for axis in "xy"):  # quick, for a row of 20,000 numbers
-        return None
-    return _qupath(columns) or _halo(columns) or _inform(columns) or _plain(columns)
-
-
-def _find(columns: Sequence[str], pattern: str) -> str | None:
+def _find(keys: Mapping[str, str], pattern: str) -> str | None:
     """The column that fits the earliest of the alternatives in `pattern`, which has no groups."""
-    return next((name for each in pattern.split("|") for name in columns if re.fullmatch(each, header_key(name))), None)
+    for alternative in filter(None, pattern.split("|")):
+        fits = re.compile(alternative).fullmatch
+        if found := next((name for name, key in keys.items() if fits(key)), None):
+            return found
+    return None
 
 
-def _by_marker(columns: Sequence[str], *patterns: str) -> dict[str, str]:
-    """Each marker's column under the earliest pattern that has it. A space in a pattern is any punctuation."""
-    found: dict[str, str] = {}
-    names = [name for name in columns if len(name) <= _LONGEST_NAME]
-    for pattern in patterns:
-        for name in names:
-            if match := re.fullmatch(pattern.replace(" ", r"[\W_]+"), name, re.IGNORECASE):
-                found.setdefault(without_dye(match[1]), name)
-    return found
+def _position(keys: Mapping[str, str], program: Program) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The columns of x and of y. Both are empty unless the table has them all."""
+    x, y = (_present(*(_find(keys, each.format(axis)) for each in program.position)) for axis in program.axes)
+    if not len(x) == len(y) == len(program.position):
+        return (), ()
+    if (x, y) == (("X",), ("y",)) and "x" in keys:  # R calls a column of row numbers "X"
+        return ("x",), y
+    return x, y
 
 
-def without_dye(name: str) -> str:
-    """The marker's name alone: "CD3" for "CD3 (Opal 570)", and for R's "CD3..Opal.570"."""
-    return re.sub(r"(?<=.)(\s*\(|\.\.).*", "", name).strip()
+def _described(keys: Mapping[str, str], program: Program, x: tuple[str, ...], y: tuple[str, ...]) -> Layout:
+    """The layout without its markers."""
+    unit = keys.get(_find(keys, program.unit) or x[0], "")
+    in_um = program.in_um
+    if re.search("(m|microns?)$", unit):
+        in_um = True
+    elif re.search("(px|pixels?)$", unit):
+        in_um = False
+    area = _find(keys, program.area)
+    images = _present(*(_find(keys, pattern) for pattern in program.images))
+    patient = None
+    if not program.has_own_images:
+        images = tuple(dict.fromkeys([*images, *_naming(keys, _IMAGE_WORDS | _PATIENT_WORDS)]))
+        patient = next(iter(_naming(keys, _PATIENT_WORDS)), None)
+    return Layout(
+        program.name,
+        x,
+        y,
+        in_um,
+        label=_find(keys, program.label),
+        area=area,
+        area_in_um=bool(in_um or program.area_in_um or (area and keys[area].endswith("m2"))),
+        type=_find(keys, program.type),
+        compartment=_find(keys, program.compartment),
+        images=images,
+        patient=patient,
+        tile=program.tile,
+        layer=_find(keys, program.layer),
+        object_type=_find(keys, program.object_type),
+        object_name=_find(keys, program.object_name),
+        children=_find(keys, program.children),
+    )
 
 
-def _naming(columns: Sequence[str], words: set[str]) -> tuple[str, ...]:
+def _naming(columns: Iterable[str], words: set[str]) -> tuple[str, ...]:
     """The columns whose names have one of `words`, and only words that are used to name images or patients."""
     allowed = _IMAGE_WORDS | _PATIENT_WORDS | _FILLER_WORDS
     found = []
@@ -96,101 +148,45 @@ def _naming(columns: Sequence[str], words: set[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _qupath(columns: Sequence[str]) -> Layout | None:
-    x, y = (_find(columns, f"centroid{axis}u?m|centroid{axis}px") for axis in "xy")
-    if not (x and y):
-        return None
-    area = _find(columns, "cellarea.*|nucleusarea.*|areau?m2|areapx2")
-    in_um = not header_key(x).endswith("px")
-    means = [each for part in ("Cell", "Nucleus") for each in (f"{part} (.+?) mean", f"(.+?) {part} Mean")]
-    return Layout(
-        "QuPath",
-        (x,),
-        (y,),
-        in_um,
-        area=area,
-        area_in_um=in_um,
-        type=_find(columns, "classification|class"),
-        compartment=_find(columns, "parent"),
-        images=_present(_find(columns, "image"), _find(columns, "tmacore")),
-        intensities=_by_marker(columns, *means),
+def _with_markers(layout: Layout, keys: Mapping[str, str], program: Program) -> Layout:
+    positions = (
+        each.format(axis) for other in PROGRAMS if other.is_plain for each in other.position for axis in other.axes
     )
+    is_no_marker = re.compile("|".join([program.not_markers, *positions])).fullmatch
+    taken = {*layout.describing, *(name for name in keys if _ROW_NUMBERS.fullmatch(name))}
+    free = [name for name, key in keys.items() if name not in taken and not is_no_marker(key)]
+    if program.is_plain:
+        return replace(layout, others=tuple(free))
+    free = [name for name in free if len(name) <= _LONGEST_NAME and not _DERIVED.match(name)]
+    intensities = _by_marker(free, program.intensities)
+    used = set(intensities.values())
+    for marker, name in _by_marker([name for name in free if name not in used], program.other_intensities).items():
+        if _MEASUREMENT_WORDS.isdisjoint(name_words(marker)):
+            intensities.setdefault(marker, name)
+    others = [name for name in free if program.phenotypes and re.fullmatch(program.phenotypes, keys[name])]
+    calls = _by_marker(free, program.calls)
+    if not (intensities or calls):  # the user may have renamed the columns after their markers
+        others += [
+            name for name in free if _BARE_NAME.fullmatch(name) and _MEASUREMENT_WORDS.isdisjoint(name_words(name))
+        ]
+    return replace(layout, intensities=intensities, calls=calls, others=tuple(dict.fromkeys(others)))
 
 
-def _halo(columns: Sequence[str]) -> Layout | None:
-    box = _present(*(_find(columns, name) for name in ("xmin", "xmax", "ymin", "ymax")))
-    if len(box) < 4:
-        return None
-    parts = (f"(.+?) {part} Intensity" for part in ("Cell", "Cytoplasm", "Nucleus"))
-    return Layout(
-        "HALO",
-        box[:2],
-        box[2:],
-        False,
-        label=_find(columns, "objectid"),
-        area=_find(columns, "cellareau?m?2?|nucleusareau?m?2?"),
-        area_in_um=True,
-        compartment=_find(columns, "classifierlabel"),
-        images=_naming(columns, _IMAGE_WORDS | _PATIENT_WORDS),
-        patient=next(iter(_naming(columns, _PATIENT_WORDS)), None),
-        intensities=_by_marker(columns, *parts),
-        calls=_by_marker(columns, "(.+?) Positive Classification", "(.+?) Positive"),
-    )
+def _by_marker(columns: Sequence[str], patterns: Sequence[str]) -> dict[str, str]:
+    """Each marker's column under the earliest pattern that has it. Columns that name one marker alike stay apart."""
+    found: dict[str, str] = {}
+    for pattern in patterns:
+        fits = re.compile(pattern.replace(" ", r"[\W_]+"), re.IGNORECASE).fullmatch
+        used = set(found.values())
+        matches = {name: fits(_REPEATED.sub("", name)) for name in columns if name not in used}
+        markers = {name: _whole(match[1]) for name, match in matches.items() if match}
+        counts, seen = Counter(markers.values()), Counter[str]()
+        for name, marker in markers.items():
+            seen[marker] += 1
+            found.setdefault(f"{marker} (no. {seen[marker]})" if counts[marker] > 1 else marker, name)
+    return found
 
 
-def _inform(columns: Sequence[str]) -> Layout | None:
-    x, y = (_find(columns, f"cell{axis}position") for axis in "xy")
-    if not (x and y):
-        return None
-    sized = _find(columns, ".*area.*pixels|.*area.*microns")
-    in_um = header_key(sized).endswith("microns") if sized else None
-    return Layout(
-        "inForm",
-        (x,),
-        (y,),
-        in_um,
-        label=_find(columns, "cellid"),
-        area=_find(columns, "entirecellarea.*pixels|entirecellarea.*microns|nucleusarea.*pixels|nucleusarea.*microns"),
-        area_in_um=bool(in_um),
-        type=_find(columns, "phenotype"),
-        compartment=_find(columns, "tissuecategory"),
-        images=_present(_find(columns, "annotationid"), _find(columns, "samplename")),
-        intensities=_by_marker(columns, r"Entire Cell (.+?) Mean\b.*", r"Nucleus (.+?) Mean\b.*"),
-        others=tuple(name for name in columns if re.fullmatch("phenotype.+", header_key(name))),
-    )
-
-
-def _plain(columns: Sequence[str]) -> Layout | None:
-    """MCMICRO's table, or any table with positions whose other columns hold types, positivity or intensities."""
-    names = "{0}um|{0}m|{0}microns?|{0}px|{0}pixels?|{0}|{0}centroid|centroid{0}|cell{0}|{0}position|pos{0}"
-    x, y = (_find(columns, names.format(axis)) for axis in "xy")
-    if not (x and y) or _find(columns, "startpush"):  # an IMC text export has a row for each pixel
-        return None
-    is_mcmicro = header_key(x) == "xcentroid"
-    in_um = None
-    if re.search("m(icrons?)?$", header_key(x)):
-        in_um = True
-    elif is_mcmicro or header_key(x).startswith("xp"):
-        in_um = False
-    area = _find(columns, "areau?m2|area|cellarea")
-    kind = _find(columns, _TYPES)
-    images = _naming(columns, _IMAGE_WORDS | _PATIENT_WORDS)
-    positions = [name for name in columns for axis in "xy" if _find([name], names.format(axis))]
-    return Layout(
-        "MCMICRO" if is_mcmicro else "plain",
-        (x,),
-        (y,),
-        in_um,
-        label=_find(columns, "cellid|objectid"),
-        area=area,
-        area_in_um=bool(in_um or (area and header_key(area).endswith("m2"))),
-        type=kind,
-        compartment=_find(columns, "region|compartment|tissuecategory"),
-        images=images,
-        patient=next(iter(_naming(columns, _PATIENT_WORDS)), None),
-        others=tuple(
-            name
-            for name in columns
-            if name not in (*positions, kind, *images) and not re.fullmatch(_SHAPES, header_key(name))
-        ),
-    )
+def _whole(marker: str) -> str:
+    """A marker's name with the closing bracket that a pattern took for punctuation."""
+    return marker.strip() + ")" * (marker.count("(") - marker.count(")"))

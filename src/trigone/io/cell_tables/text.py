@@ -21,7 +21,7 @@ from trigone.io.values import Decimal, cell_problems, has_decimal_commas, mark_m
 _HEAD_LINES, _TITLE_LINES = 200, 20
 _VALUES_AT_ONCE = 2_000_000
 _BLANKS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null"]
-_UNREADABLE = 'cannot be read ({}). Export it again, as "CSV UTF-8" or with tabs.'
+_UNREADABLE = "cannot be read ({}). Export it again, as CSV or with tabs."
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def read_head(path: Path) -> Head:
                     sample = pd.DataFrame([dict(zip(names, row, strict=False)) for row in rows], None, names, object)
                     return Head(layout, line, separator, sample)
     raise ImageError(
-        f"{path.name} has no columns of cell positions. Export the cells from QuPath, HALO, inForm or MCMICRO, "
-        "or name the columns x_um and y_um."
+        f"{path.name} has no columns of cell positions. Export the cells from QuPath, HALO, inForm, MCMICRO, "
+        "steinbock, CellProfiler or CODEX, or name the columns x_um and y_um."
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from pylibCZIrw import czi
 
 from trigone.core import limits
-from trigone.core.faults import FileFault
+from trigone.core.faults import FileFault, unsupported
 from trigone.io.multiplex.image import Multiplex, channel_names, choose_scene, scene_names
 
 _TYPES = {"Gray8": np.uint8, "Gray16": np.uint16, "Gray32Float": np.float32, "Bgr24": np.uint8, "Bgr48": np.uint16}
@@ -58,6 +58,8 @@ class CziMultiplex(Multiplex):
         listed = [each.get("Name", "") for each in metadata.iterfind("*/Information/Image/Dimensions/Channels/Channel")]
         self.channels = channel_names([listed[at] if at < len(listed) else "" for at in acquired], len(acquired))
         kinds = [self._file.get_channel_pixel_type(index) for index in acquired]
+        if unknown := set(kinds) - set(_TYPES):
+            raise unsupported(f"pixels of the type {min(unknown)}")
         self.dtype = np.result_type(*(_TYPES[kind] for kind in kinds))
         self.is_colour = any(kind.startswith("Bgr") for kind in kinds)
 

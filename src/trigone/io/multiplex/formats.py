@@ -5,10 +5,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from trigone.core import limits
-from trigone.core.faults import reading, require_file
+from trigone.core.faults import TO_OME_TIFF, FileFault, reading, require_file
 from trigone.io.multiplex.image import Multiplex
 
 SUFFIXES = (".czi", ".qptiff", ".tif", ".tiff", ".btf", ".tf8")
+_READERS = {(b"ZISRAW",): "czi:CziMultiplex", (b"II*", b"II+", b"MM\0*", b"MM\0+"): "tiff:TiffMultiplex"}
 
 
 def open_multiplex(path: str | Path, *, mpp: float | None = None, region: str | None = "") -> Multiplex:
@@ -40,12 +41,21 @@ def open_multiplex(path: str | Path, *, mpp: float | None = None, region: str | 
     (2, 256, 256)
     """
     path = Path(path)
-    reader = "czi:CziMultiplex" if path.suffix.lower() == ".czi" else "tiff:TiffMultiplex"
-    damaged = "is damaged, cut short, or no CZI or TIFF image ({}). Copy it again."
-    with reading(path.name, damaged), ExitStack() as on_failure:
+    with reading(path.name), ExitStack() as on_failure:
         require_file(path)
-        image: Multiplex = on_failure.enter_context(resolve_name(f"{__package__}.{reader}")(path, mpp, region))
+        image: Multiplex = on_failure.enter_context(resolve_name(f"{__package__}.{_reader(path)}")(path, mpp, region))
         limits.MULTIPLEX_SIDE.check(max(image.shape))
         limits.CHANNELS.check(len(image.channels))
         on_failure.pop_all()
         return image
+
+
+def _reader(path: Path) -> str:
+    """The reader for the file's first bytes, whatever its name."""
+    with path.open("rb") as file:
+        start = file.read(8)
+    if reader := next((reader for marks, reader in _READERS.items() if start.startswith(marks)), None):
+        return reader
+    if not start.strip(b"\0"):
+        raise FileFault("is empty, or starts with zeros. Copy it again.")
+    raise FileFault(f"is neither CZI nor TIFF, and Trigone does not support other multiplex formats. {TO_OME_TIFF}")

@@ -108,15 +108,16 @@ def channel_names(names: Sequence[str], count: int) -> list[str]:
     """A unique name for each of `count` channels. If `names` has another length, it is stale and is ignored."""
     given = [name.strip() for name in names] if len(names) == count else [""] * count
     seen: Counter[str] = Counter()
+    taken = set(given)
     unique = []
     for place, name in enumerate(given, 1):
         seen[name] += 1
-        if not name:
-            unique.append(f"Channel {place}")
-        elif seen[name] > 1:
-            unique.append(f"{name} #{seen[name]}")
-        else:
-            unique.append(name)
+        if not name or seen[name] > 1:
+            name = f"{name} #{seen[name]}" if name else f"Channel {place}"
+            while name in taken:  # another channel may be called just that
+                name += f" #{place}"
+            taken.add(name)
+        unique.append(name)
     return unique
 
 

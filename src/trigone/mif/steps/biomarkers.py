@@ -59,7 +59,7 @@ def measure_cells(
     table = read_cells(found / NUCLEI)
     xy, frame = table.xy_um, frame_of(table)
     calls = classify_cells(name, table, panel, channels, thresholds)
-    drawn = job.drawn(frame)
+    drawn = job.drawn(frame, xy)
     objects = _objects(xy, calls, panel, epithelium, settings)
     progress(_TASK, 1, 4)
     section = lay_out(xy, objects, drawn, _field(xy, frame, drawn), settings)

@@ -1,18 +1,22 @@
 """Checking a multiplex image or a cell table for the faults that can be found without measuring it."""
 
+from trigone.core.cell_table import CellTable
 from trigone.core.progress import Progress
+from trigone.core.text import quoted
 from trigone.core.tissue_map import PixelFrame
+from trigone.io.cell_tables.formats import read_cell_file
 from trigone.mif.panel import Panel
 from trigone.mif.steps.job import CellJob, available_channels, nuclear_channel
+from trigone.mif.table_notes import table_remarks
 
 
 def check_image(*, progress: Progress, job: CellJob, panel: Panel | None) -> list[str]:
+    remarks = []
     if job.is_table:
         table = job.table()
-        if panel:
-            panel.locate(job.path.name, available_channels(table).channels, is_table=True)
+        remarks = _table_remarks(job, table, panel)
         mpp = table.about.get("mpp")
-        drawn = job.drawn(PixelFrame(mpp, (0, 0)) if mpp else None)
+        drawn = job.drawn(PixelFrame(mpp, (0, 0)) if mpp else None, table.xy_um)
     else:
         with job.opened() as image:
             drawn = job.drawn(image.frame)
@@ -23,4 +27,16 @@ def check_image(*, progress: Progress, job: CellJob, panel: Panel | None) -> lis
         if job.labels:
             with job.opened(labels=True):
                 pass
-    return [f'have outlines of the class "{name}", which is not used' for name in drawn.unused]
+    return [*remarks, *(f'have outlines of the class "{name}", which is not used' for name in drawn.unused)]
+
+
+def _table_remarks(job: CellJob, table: CellTable, panel: Panel | None) -> list[str]:
+    remarks = table_remarks(read_cell_file(job.path))
+    if table.about.get("repeated"):
+        remarks.append("list some cells twice, and each of those is counted once")
+    if panel:
+        channels = available_channels(table).channels
+        located = set(panel.locate(job.path.name, channels, is_table=True).values())
+        if others := [name for name in channels if name not in located]:
+            remarks.append(f"have columns that are not used, as the panel lacks them: {quoted(others, len(others))}")
+    return remarks

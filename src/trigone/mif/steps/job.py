@@ -8,19 +8,22 @@ from typing import ClassVar
 
 import shapely
 
+from trigone.core.arrays import Floats
 from trigone.core.cell_table import CellTable, called_markers
 from trigone.core.errors import ImageError
 from trigone.core.stored import KeyFields
 from trigone.core.text import quoted
 from trigone.core.tissue_map import PixelFrame
-from trigone.io.cell_tables.formats import has_table_suffix, read_cell_table
+from trigone.io.cell_tables.formats import has_table_suffix, read_cell_file, read_cell_table
 from trigone.io.geojson import Shape, read_shapes
 from trigone.io.multiplex.formats import open_multiplex
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.annotations import Drawn, sort_shapes
 from trigone.mif.default_panel import AvailableChannels, propose_panel
 from trigone.mif.markers import NUCLEAR
+from trigone.mif.outline_fit import misfit
 from trigone.mif.panel import Panel
+from trigone.mif.table_notes import require_markers
 from trigone.modality.artefacts import read_artefacts
 
 NUCLEI, THUMBNAIL, EPITHELIUM = "nuclei.h5ad", "thumbnail.tif", "epithelium.ome.tif"
@@ -98,7 +101,7 @@ class CellJob:
 
     def _core(self, frame: PixelFrame) -> shapely.Geometry | None:
         shapes = read_shapes(self.outline, frame) if self.outline else []
-        own = [shape.area for shape in shapes if self.region in (shape.name, shape.label)]
+        own = [shape.area for shape in shapes if self._names(shape)]
         if not own:
             names = quoted(dict.fromkeys(shape.name or shape.label for shape in shapes)) or "no outlines"
             raise ImageError(f'{self.path.name}: the mask has no "{self.region}"; it has {names}. Correct the region.')
@@ -108,6 +111,7 @@ class CellJob:
         if self.labels:
             raise ImageError(f"{self.path.name} is a cell table, which needs no label mask. Clear its mask.")
         table = read_cell_table(self.path, region=self.region, mpp=self.mpp)
+        require_markers(self.path, read_cell_file(self.path))
         width = max(table.cells[axis].max() - table.cells[axis].min() for axis in ("x_um", "y_um"))
         if width > _WIDEST_UM:
             raise ImageError(
@@ -115,12 +119,44 @@ class CellJob:
             )
         return table
 
-    def drawn(self, frame: PixelFrame | None) -> Drawn:
-        """The user's outlines, with any artefacts added to the excluded area."""
+    def drawn(self, frame: PixelFrame | None, xy_um: Floats | None = None) -> Drawn:
+        """The user's outlines, with any artefacts added to the excluded area.
+
+        Raises an `ImageError` if the outlines miss the image, or its cells at `xy_um`.
+        """
         drawn = self._outlined(frame)
+        sources = self._outline_sources(drawn, frame)
+        name = f"{self.path.name} ({self.region})" if self.region else self.path.name
+        fault = misfit(sources, name, drawn, frame, xy_um)
+        if fault and not self._fits_other_fields(sources, drawn, frame):
+            raise ImageError(fault)
         if not self.artefacts:
             return drawn
         return replace(drawn, excluded=drawn.excluded.union(read_artefacts(self.artefacts, frame)))
+
+    def _fits_other_fields(self, sources: dict[str, str], drawn: Drawn, frame: PixelFrame | None) -> bool:
+        """The fields of a table may share one slide's coordinates and outlines, and some lie outside the tumour."""
+        if not (self.is_table and self.region and frame):
+            return False
+        whole = read_cell_file(self.path)
+        xy_um = whole.cells[["x", "y"]].to_numpy() * (1.0 if whole.layout.in_um else frame.mpp)
+        return not misfit(sources, "", drawn, frame, xy_um)
+
+    def _outline_sources(self, drawn: Drawn, frame: PixelFrame | None) -> dict[str, str]:
+        """The file of each kind of outline that must fit this image. A TMA's files also outline its other cores."""
+        if not (frame and (either := self.annotations or self.outline)):
+            return {}
+        sources = {"tissue": (self.outline or either).name, "tumour": either.name, "excluded": either.name}
+        if self.outline and self.region:
+            del sources["excluded"]
+            cores = [shape.area for shape in read_shapes(self.outline, frame) if not self._names(shape)]
+            if shapely.intersects(cores, drawn.tumour).any():
+                del sources["tumour"]
+        return sources
+
+    def _names(self, shape: Shape) -> bool:
+        """Whether `region` is the shape's name or class."""
+        return bool(self.region) and self.region in (shape.name, shape.label)
 
     def _outlined(self, frame: PixelFrame | None) -> Drawn:
         """The user's outlines. If several TMA cores are outlined, the tissue is the one that `region` names."""
@@ -132,7 +168,7 @@ class CellJob:
         outline, annotations = (read_shapes(path, frame) if path else [] for path in (self.outline, self.annotations))
         if self.outline and not outline:
             raise ImageError(f"{self.outline.name} outlines nothing. Draw the tissue, or clear the mask.")
-        own: list[Shape] = [shape for shape in outline if self.region and self.region in (shape.name, shape.label)]
+        own: list[Shape] = [shape for shape in outline if self._names(shape)]
         others = [shape for shape in outline if not sort_shapes([shape], []).excluded.is_empty]
         return sort_shapes([*own, *others] if own else outline, annotations)
 

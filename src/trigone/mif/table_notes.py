@@ -1,0 +1,48 @@
+"""Telling the user which columns and rows of a cell table are not used."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from trigone.core.errors import ImageError
+from trigone.core.text import quoted
+from trigone.io.cell_tables.formats import CellFile
+from trigone.io.cell_tables.names import before_bracket
+
+_MOST_SPELLED_OUT = 20
+_ANY_MARKER = "<marker>"
+
+
+def require_markers(path: Path, whole: CellFile) -> None:
+    """Raise an `ImageError` for a table that has neither intensities, nor classifications, nor a column of types."""
+    if len(whole.intensities.columns) or len(whole.calls.columns) or "type" in whole.cells:
+        return
+    advice = 'Export the cells with their intensities, in columns such as "CD8: Mean", or with their types.'
+    if whole.layout.program == "steinbock":
+        advice = 'Join its intensities to it with "steinbock export csv intensities regionprops".'
+    unused = f" Its other columns are {quoted(whole.unused, 12)}." if whole.unused else ""
+    raise ImageError(f"{path.name} has no column of a marker or of cell types.{unused} {advice}")
+
+
+def table_remarks(whole: CellFile) -> list[str]:
+    """What is not used of a table, as phrases that follow "3 image(s)". Tables of the same columns get the same."""
+    remarks = []
+    if whole.unused:
+        markers = [*whole.layout.intensities, *whole.layout.calls]
+        remarks.append(f"have columns that are not used: {_every(whole.unused, markers)}")
+    if whole.other_objects:
+        remarks.append("have rows of annotations, subcellular spots or other objects, which are not counted as cells")
+    return remarks
+
+
+def _every(columns: Sequence[str], markers: Iterable[str]) -> str:
+    """All the columns. In a long list, a measurement that several markers have is named once."""
+    names = sorted({form for marker in markers for form in (marker, before_bracket(marker))}, key=len, reverse=True)
+    if len(columns) > _MOST_SPELLED_OUT and names:
+        any_marker = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, names))})(?![^\W_])")
+        general = [any_marker.sub(_ANY_MARKER, column, count=1) for column in columns]
+        counts = Counter(general)
+        shortened = (form if counts[form] > 1 else column for column, form in zip(columns, general, strict=True))
+        columns = list(dict.fromkeys(shortened))
+    return quoted(columns, len(columns))
