@@ -31,9 +31,18 @@ def read(tmp_path, text, name="m.txt"):
         "Hugo_Symbol,Entrez_Gene_Id,007,2,\nTP53,7157,1200.5,3,\nNA,1,0,7,\nKRT5,3852,15,4,\nKRT5,3852,25,5,\n",
         "ID,007,2,symbol\n7157,1200.5,3,TP53\n1,0,7,NA\n3852,40,9,KRT5\n",
         ",gene,007,2\n0,TP53|7157,1200.5,3\n1,NA|1,0,7\n2,KRT5|3852,40,9\n",
+        '!Series_title\t"a 5" bladder"\n' * 90 + '\n!Sample_title\t"a"\t"b"\n!series_matrix_table_begin\n'
+        '"ID_REF"\t"007"\t"2"\n"TP53"\t1200.5\t3\n"NA"\t0\t7\n"KRT5"\t40\t9\n!series_matrix_table_end\n',
+        "#1.2\n3\t2\nName\tDescription\t007\t2\nTP53\tTP53\t1200.5\t3\nNA\tNA\t0\t7\nKRT5\tKRT5\t40\t9\n",
+        "Hybridization REF,007,2\ngene_id,raw_count,raw_count\nTP53,1200.5,3\nNA,0,7\nKRT5,40,9\n",
+        "group,high,low\ngene,007,2\nbatch,1,2\nunit,reads,reads\nTP53,1200.5,3\nNA,0,7\nKRT5,40,9\nno_feature,5,5\n",
+        "chr,start,end,gene,007,2\nchr1,5,9,TP53,1200.5,3\nchr1,6,9,NA,0,7\nchr2,7,9,KRT5,40,9\n",
+        "gene_id,007,2,gene_chr,gene_start,gene_end,gene_length,tf_family,Pfam,GC (%),NCBI gene ID,log2FoldChange\n"
+        "TP53,1200.5,3,17,5,9,4,-,-,41.5,7157,1\nNA,0,7,1,5,9,4,-,-,50,1,-1\nKRT5,40,9,X,5,9,4,-,-,60,3852,0\n",
+        "<table><tr><th>gene<th>007<th>2<tr><td>TP53<td>1200.5<td>3<tr><td>NA<td>0<td>7<tr><td>KRT5<td>40<td>9</table>",
     ],
 )
-@pytest.mark.parametrize("name", ["m.txt", "m.txt.gz"])
+@pytest.mark.parametrize("name", ["m.txt", "m.txt.gz", "m.xls"])
 def test_a_matrix_reads_alike_however_it_was_saved(tmp_path, text, name):
     values = read(tmp_path, text, name).values
     assert list(values) == ["007", "2"] and values.T.to_dict("list") == CLEAN
@@ -76,6 +85,10 @@ def test_gene_names_that_became_dates_are_named(tmp_path, date):
         ("gene,a,b\nX,1,2\nY,3,4,5\n", "column 4 has no name"),
         ("gene;a;b\nX;1.200;2\nY;3;4\n", 'row 2: the point in "1.200" may separate thousands'),
         ("a,b,gene\n1,2,X\n3,4,Y\n", '"a" may be a sample.* Move "gene" to the front'),
+        ("ENSG00000000003\t5\t7\nENSG00000000005\t1\t2\n", "row 1: there is no header"),
+        ("ID4\t5\nTP53\t1\n__no_feature\t9\n", "row 1: there is no header"),
+        ("N_unmapped,5,6\nTP53,1,2\n", "row 1: there is no header"),
+        ("gene,a,b\nX,NA,NA\nY,1,2\nZ,3,4\n", 'row 2: "a" is "NA"'),
         ("gene,a,b\n", "holds no matrix"),
         pytest.param("patient" + ",G" * 6000 + "\nP1" + ",1" * 6000, "6,001 columns.* transpose", id="wide"),
         ("", "holds no matrix"),
@@ -84,6 +97,21 @@ def test_gene_names_that_became_dates_are_named(tmp_path, date):
 def test_a_fault_is_placed(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text)
+
+
+def test_genes_without_a_symbol_are_not_merged(tmp_path):
+    found = read(tmp_path, "gene_id,a,gene_name\nnovel.1,1,-\nnovel.2,2,-\nx,3,#N/A\ny,4,#N/A\nz,5,TP53\n")
+    assert found.values["a"].to_dict() == {"novel.1": 1, "novel.2": 2, "x": 3, "y": 4, "TP53": 5}
+
+
+def test_header_rows_are_joined_if_none_tells_the_samples_apart(tmp_path):
+    found = read(tmp_path, "patient,P1,P1,P2,P2\ngene,T,N,T,N\nTP53,1,2,3,4\nKRT5,5,6,7,8\n")
+    assert found.values.loc["TP53"].to_dict() == {"P1 T": 1, "P1 N": 2, "P2 T": 3, "P2 N": 4}
+
+
+def test_the_gene_gc_is_not_taken_for_gc_content(tmp_path):
+    assert list(read(tmp_path, "patient,TP53,GC,KRT5\nP1,1,2,3\n").values) == ["TP53", "GC", "KRT5"]
+    assert list(read(tmp_path, "gene,GC,P1,P2\nTP53,41,2,3\n").values) == ["P1", "P2"]
 
 
 def test_chunks_join_up(tmp_path, monkeypatch):

@@ -151,7 +151,7 @@ def test_two_sheets_that_fit_are_refused(workbook, expect):
         ("id,x\na,1\nb,2,5\nc,3\n", "a.csv", "row 3: 3 cells, but the header in row 1 has 2"),
         ('id,x\na,"open\nb,2\n', "a.csv", "row 2: a quotation mark"),
         (b"\xef\xbb\xbfid,age\n1,\xff\n", "a.txt", "is not text in UTF-8, .* from row 2"),
-        (CLEAN, "a.xlsx", "cannot be read"),
+        (b"PK\x03\x04" + CLEAN.encode(), "a.xlsx", "cannot be read"),
         (CLEAN, "a.zip", "cannot be read"),
         ('id,x\na,"1,234"\nb,56\n', "a.csv", 'row 2: "x" is "1,234". Its mark may be'),
         ("id;x;y\na;1.234;0,5\nb;56;1,5\n", "a.csv", 'row 2: "x" is "1.234". Its mark may be'),

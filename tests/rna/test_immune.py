@@ -7,7 +7,7 @@ from scipy import stats
 
 from trigone import rna
 from trigone.core.errors import InputError
-from trigone.rna.samples import LATER, NORMAL, choose_samples, tissue_reason
+from trigone.rna.samples import LATER, NORMAL, REASONS, choose_samples, tissue_of
 
 
 @settings(max_examples=15)
@@ -78,21 +78,21 @@ def test_what_cannot_be_tested_spoils_no_other_fdr():
     ],
 )
 def test_only_primary_tumours_are_kept(sample, patient, stated, reason):
-    assert tissue_reason(sample, patient, stated) == reason
+    assert REASONS[tissue_of(sample, patient, stated)] == reason
 
 
 def test_one_aliquot_stands_for_each_patient():
     rows = [
-        ("a1", "a", True, 900),
-        ("a2", "a", False, 500),
-        ("a3", "a", False, 600),
+        ("a_T1", "a", True, 900),
+        ("a_T2", "a", False, 500),
+        ("a_T3", "a", False, 600),
         ("TCGA-AA-0001-01B", "b", False, 900),
         ("TCGA-AA-0001-01A", "b", False, 400),
         ("c1", "c", False, 2),
     ]
-    samples = pd.DataFrame(rows, columns=["sample", "patient", "fixed", "reads"]).assign(reason="")
+    samples = pd.DataFrame(rows, columns=["name", "patient", "fixed", "reads"]).assign(reason="", tumour=True)
     reasons = choose_samples(samples)
-    assert list(samples["sample"][reasons == ""]) == ["a3", "TCGA-AA-0001-01A"] and "failed" in reasons[5]
+    assert list(samples["name"][reasons == ""]) == ["a_T2", "TCGA-AA-0001-01A"] and "failed" in reasons[5]
 
 
 def test_a_third_group_is_refused_and_not_counted_as_low():

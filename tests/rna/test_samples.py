@@ -140,3 +140,78 @@ def test_gene_sets_with_other_identifiers_are_refused(tmp_path):
     (tmp_path / "sets.gmt").write_text("a\t\t7157\t3852\n")
     with pytest.raises(InputError, match=r"only 0 of its 2 genes .* has symbols .* not numbers"):
         read_ontologies([tmp_path / "sets.gmt"], pd.Series(["TP53", "KRT5"], ["TP53", "KRT5"]))
+
+
+def chosen(tmp_path, names, depths, *, above=(), table="", tpm=None):
+    """The samples that are used, of a matrix whose columns have these names and relative depths."""
+    values = np.random.default_rng(0).poisson(np.multiply(500, depths), (20, len(names)))
+    frame = pd.DataFrame(values, pd.Index([f"G{n}" for n in range(20)], name="gene"), names)
+    (tmp_path / "c.csv").write_text("".join(f"{line}\n" for line in above) + frame.to_csv())
+    paths = {"counts": "c.csv"}
+    if table:
+        (tmp_path / paths.setdefault("samples", "s.csv")).write_text(table)
+    if tpm:
+        (frame + 0.5).set_axis(tpm, axis=1).iloc[:, ::-1].to_csv(tmp_path / paths.setdefault("tpm", "t.csv"))
+    found = read(tmp_path, ["P1", "P2"], **paths)
+    used = found.samples.query("reason == ''").set_index("patient")["sample"]
+    for kind, matrix in found.matrices.items():
+        assert np.array_equal(matrix.values[used.index], frame[used] + (kind == "tpm") / 2)
+    return list(used)
+
+
+DEPTHS = pytest.mark.parametrize("depths", [(1, 3, 1, 3), (3, 1, 3, 1)])
+
+
+@DEPTHS
+@pytest.mark.parametrize(
+    "endings", ["_Ca _para", "T N", "_tumor _NT", "_癌 _癌旁", "_T1 _T2", "-T -T2", "_rep1 _rep2", "_T2N0 _adj"]
+)
+def test_names_that_settle_it_give_the_same_sample_at_any_depth(tmp_path, endings, depths):
+    names = [patient + ending for patient in ("P1", "P2") for ending in endings.split()]
+    assert chosen(tmp_path, names, depths) == names[::2]
+
+
+@pytest.mark.parametrize("depths", [(1, 3, 1, 3), (0.001, 1, 1, 1)])
+@pytest.mark.parametrize("endings", ["_A _B", "_1 _2", "_C _P", "_T _X"])
+def test_other_names_are_asked_about_and_a_table_answers(tmp_path, endings, depths):
+    names = [patient + ending for patient in ("P1", "P2") for ending in endings.split()]
+    with pytest.raises(
+        InputError, match=f'^c.csv: the patient "P1" has the samples "{names[0]}" and .* 1 other patient'
+    ):
+        chosen(tmp_path, names, depths)
+    assert chosen(tmp_path, names, depths, table=f"sample,patient\n{names[1]},P1\n{names[2]},P2\n") == names[1:3]
+
+
+def test_two_stated_tumours_are_asked_about_unless_only_one_is_frozen(tmp_path):
+    table = "sample,patient,type,preservation\nS7,P1,tumour,{}\nS9,P1,tumour,\n"
+    assert chosen(tmp_path, ["S7", "S9"], (3, 1), table=table.format("FFPE")) == ["S9"]
+    with pytest.raises(InputError, match=r'^s\.csv: the patient "P1" has the samples "S7" and "S9"'):
+        chosen(tmp_path, ["S7", "S9"], (3, 1), table=table.format(""))
+
+
+@DEPTHS
+@pytest.mark.parametrize("line", ["type,Tumor,Tumor,Normal,Normal", ",Tumour,,Adjacent,", "!Sample_x,tissue: T,T,N,N"])
+def test_a_header_row_that_names_the_tissues_is_followed(tmp_path, line, depths):
+    assert chosen(tmp_path, ["P1_A", "P2_A", "P1_B", "P2_B"], depths, above=[line]) == ["P1_A", "P2_A"]
+
+
+def test_an_ending_of_every_sample_is_not_normal_tissue(tmp_path):
+    assert chosen(tmp_path, ["P1_norm", "P2_norm"], (1, 1)) == ["P1_norm", "P2_norm"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/data/tumour_and_normal/{}.sorted.bam",
+        "star/{0}/{0}_Aligned.sortedByCoord.out.bam",
+        "star/{}/Aligned.sortedByCoord.out.bam",
+        "D:\\met\\{}.bam",
+    ],
+)
+def test_samples_named_by_their_files_match_patients_tables_and_tpm(tmp_path, path):
+    plain = ["P1_T", "P1_N", "P2_T", "P2_N"]
+    names = [path.format(name) for name in plain]
+    assert chosen(tmp_path, names, (1, 3, 1, 3), tpm=plain) == names[::2]
+    for listed in (plain, names):
+        table = "sample,patient\n" + "".join(f"{name},P{2 - place // 2}\n" for place, name in enumerate(listed))
+        assert chosen(tmp_path, names, (1, 3, 1, 3), table=table) == names[::2]

@@ -25,8 +25,13 @@ class Limit:
     def _scale(self) -> int:
         return _IN_BYTES.get(self.unit[:2], 1)
 
+    @property
+    def ceiling(self) -> int:
+        """The most that passes `check`."""
+        return self.most * self._scale
+
     def allows(self, found: float) -> bool:
-        return found <= self.most * self._scale
+        return found <= self.ceiling
 
     def check(self, found: float, *, so_far: bool = False) -> None:
         """Raise a `FileFault` if `found` is past the limit. With `so_far`, counting stopped before the file's end."""

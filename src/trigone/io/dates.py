@@ -14,8 +14,12 @@ Parts = tuple[str, str, str]
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: place for place, name in enumerate(_NAMES.split(), 1) for length in (3, 4, len(name))}
-_CLOCK = re.compile(r"[ t]\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?(z|[-+]\d\d:?\d\d)?$")
-_PARTS = re.compile(r"(\d{1,4}|[a-z]+)[-/.,年 ]+(\d{1,2}|[a-z]+)[-/.,月 ]+(\d{1,4})日?|((?:19|20)\d\d)(\d\d)(\d\d)")
+_CLOCK = re.compile(r"([ :]|(?<=\d)t)\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?(z|[-+]\d\d:?\d\d)?$")
+_PARTS = re.compile(
+    r"(\d{1,4}|[a-z]+)[-/.,年 ]+(\d{1,2}|[a-z]+)[-/.,月 ]+(\d{1,4})日?"
+    r"|((?:19|20)\d\d)(\d\d)(\d\d)"
+    r"|(\d{1,2})([a-z]{3})(\d{4}|\d\d)"  # Stata's and SAS's 02jul2013
+)
 
 UNORDERED = 'The order of day, month and year is not certain; set date_order to "dmy", "mdy" or "ymd".'
 _NO_DATE = "That is not a full date; write it as 2021-03-31, or format the cell as a date, or leave it empty."

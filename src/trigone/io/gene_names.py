@@ -7,7 +7,7 @@ import pandas as pd
 from trigone.core.errors import InputError
 from trigone.core.text import counted, quoted
 from trigone.io.header import column_key
-from trigone.io.values import at_row
+from trigone.io.values import SPREADSHEET_ERROR, at_row
 
 ENSEMBL = r"(ENS[A-Z]*G\d+)(?:\.\d+)?(?:_PAR_Y)?"
 SYMBOL_COLUMNS = ("symbol", "genesymbol", "hugosymbol", "hgncsymbol", "genename", "externalgenename")
@@ -16,6 +16,7 @@ _DATE = re.compile(
     r"|(Feb|Mar|Apr|Sep|Oct|Nov|Dec)[- ]\d\d?(,? \d{4})?"  # Sep-02
     r"|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}( .*)?|\d\d?月\d\d?日"
 )
+_NO_NAME = re.compile(rf"-+|{SPREADSHEET_ERROR.pattern}", re.IGNORECASE)
 _DAY_NUMBER = re.compile(r"(3[6-9]|4\d)\d{3}")  # how a spreadsheet stores the dates of 1998 to 2036
 
 
@@ -33,11 +34,18 @@ def refuse_dates(source: str, names: pd.Series) -> None:
         )
 
 
+def without_placeholders(names: pd.Series) -> pd.Series:
+    """`names` with "" for a dash or a spreadsheet's error, which stand for no name. "NA" may be a gene."""
+    marked = names[names.str.startswith(("-", "#"))]
+    return names.mask(names.isin([name for name in set(marked) if _NO_NAME.fullmatch(name)]), "")
+
+
 def split_names(source: str, labels: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Each row's identifier and its symbol, which is empty where unknown, from the text columns of a matrix.
 
     The identifier is Ensembl's without its version, or else the symbol, or else what the first column holds.
     """
+    labels = labels.apply(without_placeholders)
     nothing = pd.Series("", labels.index, dtype=object)
     ensembl = next((labels[name] for name in labels if _mostly(labels[name], f".*{ENSEMBL}.*")), nothing)
     named = [name for name in labels if column_key(name) in SYMBOL_COLUMNS]

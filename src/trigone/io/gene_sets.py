@@ -9,7 +9,7 @@ import pandas as pd
 from trigone.core import limits
 from trigone.core.errors import InputError
 from trigone.core.text import name_words
-from trigone.io.gene_names import SYMBOL_COLUMNS, refuse_dates
+from trigone.io.gene_names import SYMBOL_COLUMNS, refuse_dates, without_placeholders
 from trigone.io.grid import largest_grid
 from trigone.io.header import column_key
 from trigone.io.packed import Bounds, open_text, reading_table
@@ -73,7 +73,7 @@ def read_gmt(path: Path | str) -> dict[str, list[GeneSet]]:
 
 def _lines(path: Path) -> list[str]:
     with (
-        reading_table(path, "cannot be read as UTF-8 text ({}). Download it again."),
+        reading_table(path, "cannot be read as text ({}). Download it again."),
         open_text(path, Bounds(limits.TABLE_BYTES, limits.TABLE_ROWS)) as stream,
     ):
         return stream.read().splitlines()
@@ -124,6 +124,7 @@ def read_symbols(path: Path) -> dict[str, str]:
     column = next((name for name in table if column_key(name) in SYMBOL_COLUMNS), None)
     if not column:
         raise InputError(f'{path.name} has no column "symbol". Give that name to the column of gene symbols.')
+    table[column] = without_placeholders(table[column].dropna()).loc[lambda symbols: symbols != ""]
     refuse_dates(path.name, table[column].dropna())
     pairs = [table[[name, column]].dropna() for name in table if _IDENTIFIERS.fullmatch(column_key(name))]
     if not pairs:

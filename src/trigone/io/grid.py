@@ -5,26 +5,55 @@ import io
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Literal
 
 from trigone.core import limits
 from trigone.core.errors import InputError, cause
 from trigone.core.faults import FileFault
 from trigone.io import workbook
-from trigone.io.packed import Bounds, open_bytes, reading_table
+from trigone.io.html_table import read_html_tables
+from trigone.io.packed import Bounds, open_bytes, open_text, reading_table
+from trigone.io.stata_spss import read_stata_or_spss
 from trigone.io.workbook import PADDING
 
 Grid = list[list[str]]
+Kind = Literal["workbook", "Stata", "SPSS", "HTML", "text"]
+
+_SIGNATURES: dict[Kind, bytes] = {
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "SPSS": rb"\$FL[23]",
+}
+_MARKUP = re.compile(r"\s*<([!?]|(html|head|meta|body|style|table|div|h\d|p|(ss:)?workbook)[\s>])", re.IGNORECASE)
+_START_BYTES = 256
+
+
+def kind_of(path: Path) -> Kind:
+    """The kind of a table file, by its content, since exports named .xls are often text or HTML."""
+    if path.suffix.lower() not in (".zip", ".gz"):
+        with path.open("rb") as stream:
+            start = stream.read(_START_BYTES)
+        for kind, signature in _SIGNATURES.items():
+            if re.match(signature, start):
+                return kind
+    with open_text(path, Bounds()) as text:
+        return "HTML" if _MARKUP.match(text.read(_START_BYTES)) else "text"
 
 
 def read_grids(path: Path, sheet: str | None = None) -> dict[str, Grid]:
-    """The named sheet, or every visible one, by name. A text file has one grid, named "". Cells are stripped."""
+    """The named sheet, or every visible one, by name. A file without sheets has one, named "". Cells are stripped."""
     with reading_table(path, "cannot be read ({}). Save it again as .xlsx or CSV."):
-        if path.suffix.lower() in workbook.SUFFIXES and path.stat().st_size:
+        kind = kind_of(path)
+        if kind == "workbook":
             return workbook.read_workbook(path, sheet)
-        text = _decoded(path)
+        if kind == "HTML":
+            tables = read_html_tables(_decoded(path, Bounds(limits.TABLE_BYTES)))
+            return tables if sheet is None else {name: tables[name] for name in workbook.sheets_named(tables, sheet)}
         if sheet is not None:
             raise FileFault(f'is not a workbook, so it has no sheet "{sheet}". Remove the sheet setting.')
-        return {"": _split(path, text)}
+        if kind == "text":
+            return {"": _split(path, _decoded(path, Bounds(limits.TABLE_BYTES, limits.TABLE_ROWS)))}
+        return {"": read_stata_or_spss(path, kind)}
 
 
 def largest_grid(path: Path) -> Grid:
@@ -32,8 +61,8 @@ def largest_grid(path: Path) -> Grid:
     return max(read_grids(path).values(), key=len, default=[])
 
 
-def _decoded(path: Path) -> str:
-    with open_bytes(path, Bounds(limits.TABLE_BYTES, limits.TABLE_ROWS)) as stream:
+def _decoded(path: Path, bounds: Bounds) -> str:
+    with open_bytes(path, bounds) as stream:
         if not (data := stream.read()):
             raise FileFault("is empty. Export it again.")
     return data.decode()

@@ -1,6 +1,7 @@
-"""What the name of a sample or a slide says about its tissue."""
+"""What the name of a sample or a slide says about its tissue, and the part of a path that names a sample."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from trigone.core.text import name_words
@@ -23,6 +24,11 @@ _WORDS: dict[Tissue, tuple[str, str]] = {
     "tumour": (rf"{_TUMOUR}|primary|baseline|\w*(癌|肿瘤)\w*", "t|tu|tum|ca"),
 }
 _STAGE = re.compile(r"(?<![A-Za-z])[ycp]*(T([0-4x][abc]?|a|is)[cp]?N[0-3x]|N0(?!\d))|(?<![A-Za-z])[cp]N[0-3x](?!\d)")
+_FILE_SUFFIXES = re.compile(  # of aligners and read counters
+    r"[._-]?(Aligned\.(sortedByCoord\.|toTranscriptome\.)?out\.[bs]am|ReadsPerGene\.out\.tab)$"
+    r"|([._-](sorted|sort|dedup|markdup|md|htseq|counts?)){0,4}\.(bam|sam|cram|txt|tsv|counts?|genes\.results|sf)$",
+    re.IGNORECASE,
+)
 
 
 def says_normal(name: str, patient: str = "", *, abbreviations: bool = True) -> bool:
@@ -62,3 +68,15 @@ def tissue_named(name: str, patient: str = "", *, abbreviations: bool = True) ->
         if re.search(rf"\b({pattern})\b", text):
             return tissue
     return None
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Names of samples without what read counters leave of their files' paths: shared folders, and suffixes.
+
+    "/data/run/P1/Aligned.out.bam" and "/data/run/P2/Aligned.out.bam" become "P1" and "P2".
+    """
+    paths = [[part for part in re.split(r"[/\\]", _FILE_SUFFIXES.sub("", name)) if part] or [name] for name in names]
+    for end in (0, -1):
+        while len(paths) > 1 and all(len(path) > 1 and path[end] == paths[0][end] for path in paths):
+            paths = [path[1:] if end == 0 else path[:-1] for path in paths]
+    return ["/".join(path) for path in paths]

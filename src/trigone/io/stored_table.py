@@ -12,7 +12,7 @@ def read_stored(path: Path, *texts: str, keep_missing: bool = False) -> pd.DataF
 
     An empty text cell is "", or NaN with `keep_missing`.
     """
-    cells = read_text_table(path, expect=texts, missing=False).reset_index(drop=True)
+    cells = read_text_table(path, expect=texts, missing=False, every_row=True).reset_index(drop=True)
     columns = {}
     for name, values in cells.items():
         if name not in texts:

@@ -1,4 +1,4 @@
-"""Reading CSV, TSV and Excel tables as people save them, and writing CSV files that read back unchanged."""
+"""Reading tables as people save them, and writing CSV files that read back unchanged."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
-from trigone.io import workbook
+from trigone.io import stata_spss, workbook
 from trigone.io.atomic import write_text
+from trigone.io.extra_rows import TOTAL, without_extra_rows
 from trigone.io.grid import Grid, read_grids
 from trigone.io.header import column_key, column_names, find_column, find_header
 from trigone.io.values import (
@@ -22,7 +23,7 @@ from trigone.io.values import (
     try_numbers,
 )
 
-SUFFIXES = (".csv", ".tsv", ".txt", *workbook.SUFFIXES, ".dta", ".sav", ".zsav", ".zip")  # that a table may have
+SUFFIXES = (".csv", ".tsv", ".txt", *workbook.SUFFIXES, *stata_spss.SUFFIXES, ".zip")  # that a table may have
 
 __all__ = ["SUFFIXES", "find_column", "parse_numbers", "read_sheets", "read_table", "read_text_table", "write_table"]
 
@@ -33,18 +34,24 @@ _NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]')
 
 
 def read_text_table(
-    path: Path | str, *, sheet: str | None = None, expect: Sequence[str] = (), missing: bool = True
+    path: Path | str,
+    *,
+    sheet: str | None = None,
+    expect: Sequence[str] = (),
+    missing: bool = True,
+    every_row: bool = False,
 ) -> pd.DataFrame:
     """A table as stripped text, indexed by the row number that a spreadsheet shows.
 
-    Every spelling of missing is NaN; with `missing=False` only blank cells are. Rows above the header and blank rows
-    are skipped. The column names in `expect` help to find the header and the sheet, and need not all be present.
+    Every spelling of missing is NaN. With `missing=False` only blank cells are, so that an error such as "#DIV/0!" can
+    be told from one. Rows above the header and blank rows are skipped, and so are rows of units or totals, unless
+    `every_row` is set. The column names in `expect` help to find the header and the sheet, and need not all be present.
     """
     path = Path(path)
     grids = _filled_grids(path, sheet)
     headers = {name: find_header(grid, expect) for name, grid in grids.items()}
     name = _choose_sheet(path, grids, headers)
-    cells = _cells(path, grids[name], headers[name][0])
+    cells = _cells(path, grids[name], headers[name][0], every_row=every_row)
     return _mark_all(cells) if missing else cells
 
 
@@ -55,16 +62,17 @@ def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
 
 
 def read_table(path: Path | str, *, sheet: str | None = None, decimal: Decimal | None = None) -> pd.DataFrame:
-    """Read a clinical table or any other table from a text file or a workbook.
+    """Read a clinical table or any other table from a text file, a workbook, or a Stata or SPSS file.
 
-    Titles above the header and blank rows are skipped. Common spellings of a missing value, such as "NA" and
-    "unknown", become NaN.
+    Titles above the header, a row of units under it, totals at the foot and blank rows are skipped. Common spellings
+    of a missing value, such as "NA" and "unknown", become NaN.
 
     Parameters
     ----------
     path : str or Path
-        A workbook (.xlsx, .xlsm, .xlsb, .xls or .ods), or UTF-8 text that is separated by commas, semicolons, tabs
-        or "|". Text may be gzipped or zipped.
+        A workbook (.xlsx, .xlsm, .xlsb, .xls or .ods), a Stata or SPSS file (.dta, .sav or .zsav), an HTML table, or
+        text that is separated by commas, semicolons, tabs or "|". Text may be in UTF-8, UTF-16, Windows-1252 or GBK,
+        and may be gzipped or zipped. The file's content decides its format.
     sheet : str, optional
         The name of the workbook's sheet. By default the largest visible sheet is read. If another sheet has the same
         columns, `sheet` is required.
@@ -75,10 +83,12 @@ def read_table(path: Path | str, *, sheet: str | None = None, decimal: Decimal |
     Returns
     -------
     pandas.DataFrame
-        The table. A column is numeric if all its values are numbers, and boolean if all are TRUE or FALSE.
+        The table. A column is numeric if all its values are numbers, and boolean if all are TRUE or FALSE
+        (pandas' nullable "boolean" if some are missing).
         Identifiers with leading zeros, such as "007", stay text, and so do dates.
     """
     cells = read_text_table(path, sheet=sheet)
+    _refuse_total(Path(path).name, cells)
     doubt_point = has_decimal_commas(cells)
     typed = {name: _typed(Path(path).name, column, decimal, doubt_point) for name, column in cells.items()}
     return pd.DataFrame(typed, index=cells.index).reset_index(drop=True)
@@ -114,11 +124,13 @@ def _choose_sheet(path: Path, grids: dict[str, Grid], headers: dict[str, tuple[i
     return candidates[0]
 
 
-def _cells(path: Path, grid: Grid, header: int) -> pd.DataFrame:
+def _cells(path: Path, grid: Grid, header: int, *, every_row: bool = False) -> pd.DataFrame:
     width = len(grid[header])
     rows = {number: row for number, row in enumerate(grid[header + 1 :], start=header + 2) if any(row)}
     if width > 1:  # tables that were pasted together repeat their header
         rows = {number: row for number, row in rows.items() if row != grid[header]}
+    if not every_row:
+        rows = without_extra_rows(rows)
     raise_if_problems(
         f"{path.name}, row {number}: {len(row)} cells, but the header in row {header + 1} has {width}. "
         "Put quotation marks around a value that holds the separator, or name the extra column."
@@ -141,11 +153,21 @@ def _mark_all(cells: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({name: mark_missing(column) for name, column in cells.items()}, cells.index, dtype=object)
 
 
+def _refuse_total(source: str, cells: pd.DataFrame) -> None:
+    """Refuse a last row that is called a total but was not skipped as one."""
+    if len(cells) > 2 and TOTAL.fullmatch(label := str(cells.iloc[-1, 0])) and label not in set(cells.iloc[:-1, 0]):
+        raise InputError(
+            f'{source}, row {cells.index[-1]}: "{label}" does not hold the sums of the rows above it. Delete the row '
+            "if it is a summary, or give it another name."
+        )
+
+
 def _typed(source: str, cells: pd.Series, decimal: Decimal | None, doubt_point: bool) -> pd.Series:
     distinct = set(cells.dropna().tolist())
     complete = bool(distinct) and not cells.hasnans
-    if complete and distinct <= {"True", "False", "TRUE", "FALSE"}:
-        return cells.isin(["True", "TRUE"])
+    if distinct and all(text.lower() in ("true", "false") for text in distinct):
+        truths = cells.map({text: text.lower() == "true" for text in distinct})
+        return truths.astype(bool if complete else "boolean")
     if any(map(_IDENTIFIER.fullmatch, distinct)):
         return cells.infer_objects()
     numbers, faults = try_numbers(cells, decimal=decimal, doubt_point=doubt_point)

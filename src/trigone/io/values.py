@@ -12,11 +12,12 @@ from trigone.core.errors import raise_if_problems
 
 Decimal = Literal[".", ","]
 
+SPREADSHEET_ERROR = re.compile(r"#(n/?[abdv]|[¡¿]?[^\W\d][\w/]*[!?])", re.IGNORECASE)  # also in other languages
 # "None" and "no" are values, and are not missing.
 _MISSING = re.compile(
     r"\[?(n/?a|n\.a\.?|nan|nat|<na>|null|nd|n\.d\.?|missing|unk|unknown|discrepancy"
     r"|not[ _](available|applicable|reported|evaluated|known|recorded|assessed|done|determined))\]?"
-    r"|y?[cp]?[tnm]x|gx|'?--+|[-–—.?]|#(n/a|div/0!|value!|ref!|num!|name\?|null!)|",
+    rf"|y?[cp]?[tnm]x|gx|'?--+|[-–—.?]|{SPREADSHEET_ERROR.pattern}|",
     re.IGNORECASE,
 )
 _PLAIN = re.compile(r"[0-9eE+\-.\n]*")

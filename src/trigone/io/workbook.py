@@ -3,7 +3,7 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
@@ -18,6 +18,7 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 _USED_RANGE = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*><(?!/)')
+_ERROR_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^<>/]* t="e"[^<>/]*>(?:<f[^<]*(?:</f>)?)?<v>(#[^<]{1,20})<')
 
 
 def read_workbook(path: Path, sheet: str | None) -> dict[str, list[list[str]]]:
@@ -32,8 +33,8 @@ def read_workbook(path: Path, sheet: str | None) -> dict[str, list[list[str]]]:
         names = _chosen(book, sheet)
         grids = {}
         spanned = 0
-        if is_zip:
-            limits.WORKBOOK_CELLS.check(_spanned_in_xlsx(path, names))
+        members = _xlsx_members(path, names) if is_zip else {}
+        limits.WORKBOOK_CELLS.check(sum(_spanned(path, member) for member in members.values()))
         merged = path.suffix.lower() != ".ods"
         for name in names:
             found = book.get_sheet_by_name(name, load_merged_cells=merged)
@@ -41,6 +42,8 @@ def read_workbook(path: Path, sheet: str | None) -> dict[str, list[list[str]]]:
             spanned += (bottom + 1) * (right + 1)
             limits.WORKBOOK_CELLS.check(spanned)
             grids[name] = _rows(found, merged=merged)
+            if name in members:
+                _restore_errors(grids[name], path, members[name])
         return grids
 
 
@@ -62,29 +65,51 @@ def _chosen(book: CalamineWorkbook, sheet: str | None) -> list[str]:
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     if sheet is None:
         return [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-    names = [each.name for each in sheets if each.name.strip().casefold() == sheet.strip().casefold()]
+    return sheets_named([each.name for each in sheets], sheet)
+
+
+def sheets_named(sheets: Collection[str], sheet: str) -> list[str]:
+    """Those of `sheets` that are called `sheet`, in any case. Raises if there is none."""
+    names = [name for name in sheets if name.strip().casefold() == sheet.strip().casefold()]
     if not names:
-        known = ", ".join(f'"{each.name}"' for each in sheets)
+        known = ", ".join(f'"{name}"' for name in sheets)
         raise FileFault(f'has no sheet "{sheet}". Choose one of {known}.')
     return names
 
 
-def _spanned_in_xlsx(path: Path, names: list[str]) -> int:
-    """The cells from A1 to the sheets' last values, for each of which calamine would take 32 bytes."""
+def _xlsx_members(path: Path, names: list[str]) -> dict[str, str]:
+    """The member of the archive that holds each of the named sheets. Other kinds of workbook have none."""
     with zipfile.ZipFile(path) as archive:
         members = {PurePosixPath(name).name: name for name in archive.namelist()}
         if not {"workbook.xml", "workbook.xml.rels"} <= members.keys():
-            return 0
+            return {}
         book, links = (ElementTree.fromstring(archive.read(members[f"workbook.xml{end}"])) for end in ("", ".rels"))
-        files = {link.get("Id"): PurePosixPath(link.get("Target", "")).name for link in links}
-        sheets = (each for each in book.iterfind("{*}sheets/{*}sheet") if each.get("name") in names)
-        wanted = (files[value] for each in sheets for key, value in each.items() if key.endswith("}id"))
-        return sum(_spanned(archive, members[file]) for file in wanted if file in members)
+    files = {link.get("Id"): PurePosixPath(link.get("Target", "")).name for link in links}
+    sheets = (each for each in book.iterfind("{*}sheets/{*}sheet") if each.get("name") in names)
+    wanted = {
+        each.attrib["name"]: files[value] for each in sheets for key, value in each.items() if key.endswith("}id")
+    }
+    return {name: members[file] for name, file in wanted.items() if file in members}
 
 
-def _spanned(archive: zipfile.ZipFile, member: str) -> int:
-    """The cells that a sheet spans. Its stated range includes empty formatted cells, so a large one is checked."""
-    with archive.open(member) as stream:
+def _restore_errors(rows: list[list[str]], path: Path, member: str) -> None:
+    """Put back errors such as #DIV/0!, which calamine reads as blank. A row that has nothing else stays blank."""
+    with zipfile.ZipFile(path) as archive:
+        sheet = archive.read(member)
+    if b't="e"' not in sheet:
+        return
+    for cell in _ERROR_CELL.finditer(sheet):
+        row, column = int(cell[2]) - 1, _column(cell[1]) - 1
+        if 0 <= row < len(rows) and column < len(rows[row]):
+            rows[row][column] = cell[3].decode()
+
+
+def _spanned(path: Path, member: str) -> int:
+    """The cells from A1 to a sheet's last value, for each of which calamine would take 32 bytes.
+
+    The sheet's stated range includes empty formatted cells, so a large one is checked.
+    """
+    with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
         start = stream.read(4096)
         if used := _USED_RANGE.search(start):
             cells = _column(used[1]) * int(used[2])
@@ -106,7 +131,7 @@ def _rows(sheet: CalamineSheet, *, merged: bool) -> list[list[str]]:
         return []
     margin = [""] * sheet.start[1]  # calamine leaves out the blank columns on the left
     width = sheet.end[1] + 1
-    rows = [[*margin, *map(_text, row)] if row.count("") < len(row) else [] for row in sheet.iter_rows()]
+    rows = [[*margin, *map(cell_text, row)] if row.count("") < len(row) else [] for row in sheet.iter_rows()]
     if not merged:
         return rows
     # A cell merged down over several rows, such as a hospital's name, is stored in the first of them only.
@@ -118,7 +143,8 @@ def _rows(sheet: CalamineSheet, *, merged: bool) -> list[list[str]]:
     return rows
 
 
-def _text(cell: object) -> str:
+def cell_text(cell: object) -> str:
+    """A typed value as the text that a CSV file would hold."""
     if isinstance(cell, str):
         return cell.strip(PADDING)
     if isinstance(cell, float):

@@ -14,6 +14,7 @@ from trigone.rna.settings import RnaSettings
 from trigone.rna.steps.samples import ExpressionFiles
 
 _VERSION = 2
+_VERSIONS = {"samples": 3}  # where it differs; later steps run again only if the matrices change
 
 
 @dataclass
@@ -76,7 +77,8 @@ class ExpressionSteps:
         arguments: Mapping[str, Any],
         out: Path | None = None,
     ) -> dict[str, Any]:
-        step = Step(f"rna-{name}", _VERSION, f"trigone.rna.steps.{function}", out or self.out, files, arguments)
+        version = _VERSIONS.get(name, _VERSION)
+        step = Step(f"rna-{name}", version, f"trigone.rna.steps.{function}", out or self.out, files, arguments)
         state = self.runner.run_one(step)
         self.digests.append(state.digest)
         return state.summary

@@ -73,7 +73,8 @@ def _sample_methods(settings: RnaSettings) -> Iterator[str]:
     if settings.gdc:
         yield "Unstranded counts and TPM were taken from the GDC’s STAR workflow."
     yield "One sample of the primary tumour was used for each patient. Among several aliquots, preference went to one"
-    yield "that was not formalin-fixed, then to the first vial of a TCGA barcode, then to the one with the most reads."
+    yield "that was not formalin-fixed, then to the first vial or replicate, and among libraries of one aliquot to"
+    yield "the one with the most reads."
 
 
 def _gene_methods(settings: RnaSettings) -> Iterator[str]:

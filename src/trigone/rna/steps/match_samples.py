@@ -1,35 +1,57 @@
 """Matching sequenced samples to patients, with a reason for each sample that cannot be used."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.text import name_words
 from trigone.io.link import link_files
+from trigone.io.sample_names import short_names
 from trigone.io.values import at_row
-from trigone.rna.samples import tissue_reason
+from trigone.rna.samples import REASONS, tissue_of
 
 UNLISTED, UNMATCHED = "Not in the table of samples", "Matches no patient of the study"
 _REPEAT = re.compile(r" \(column \d+\)$")
-_NUMBERED_PATIENT = re.compile(r"(p|pt|patient|case)?[-_. ]?\d", re.IGNORECASE)
+_NUMBERED_PATIENT = re.compile(r"(^|/)(p|pt|patient|case)?[-_. ]?\d", re.IGNORECASE)
+_VAGUE = ("norm", "nor", "nt", "nc", "ant")  # in every name, these mean "normalised" or are a project's code
 
 
-def by_name(samples: Sequence[str], recorded: Collection[str]) -> pd.DataFrame:
-    """A row for each of `samples`, with the patient whose identifier is in the sample's name."""
-    names = [_REPEAT.sub("", sample) for sample in samples]
+class _Described(NamedTuple):
+    sample: str  # the matrix's column
+    name: str  # the same without a file's shared folders and suffixes
+    patient: str = ""
+    batch: str = ""
+    fixed: bool = False
+    tumour: bool = False  # whether it is known to be the primary tumour
+    reason: str = ""
+
+
+def by_name(samples: Sequence[str], recorded: Collection[str], types: Mapping[str, str] = {}) -> pd.DataFrame:
+    """A row for each of `samples`, with the patient whose identifier is in the sample's name.
+
+    `types` has the type of any samples for which the matrix states it.
+    """
+    names = _names(samples)
     linked = link_files([f"{name}.x" for name in names], sorted(recorded))  # so that no ending is taken for a suffix
+    everywhere = " ".join(word for word in _VAGUE if all(word in name_words(name) for name in names))
 
-    def patient(name: str) -> str:
-        found = name if name in recorded else linked[f"{name}.x"] or ""
-        return "" if found.isdecimal() and not _NUMBERED_PATIENT.match(name) else found  # "Sample 7" may be anyone
+    def describe(sample: str, name: str) -> _Described:
+        patient = next((each for each in (sample, name) if each in recorded), None) or linked[f"{name}.x"] or ""
+        if not patient or (patient.isdecimal() and not _NUMBERED_PATIENT.search(name)):  # "Sample 7" may be anyone
+            return _Described(sample, name, reason=UNMATCHED)
+        tissue = tissue_of(name, f"{patient} {everywhere}", types.get(sample, ""))
+        return _Described(sample, name, patient, tumour=tissue == "tumour", reason=REASONS[tissue])
 
-    patients = [patient(name) for name in names]
-    reasons = [tissue_reason(name, found) if found else UNMATCHED for name, found in zip(names, patients, strict=True)]
-    return pd.DataFrame({"sample": samples, "patient": patients, "batch": "", "fixed": False, "reason": reasons})
+    return pd.DataFrame(list(map(describe, samples, names)), columns=_Described._fields)
 
 
-def by_table(samples: Sequence[str], table: pd.DataFrame, source: str, recorded: Collection[str]) -> pd.DataFrame:
+def by_table(
+    samples: Sequence[str], table: pd.DataFrame, source: str, recorded: Collection[str], types: Mapping[str, str] = {}
+) -> pd.DataFrame:
     """A row for each of `samples`, with the patient and details given in a table from `read_samples`."""
     table = table.drop(columns="file").drop_duplicates()
     raise_if_problems(
@@ -37,22 +59,45 @@ def by_table(samples: Sequence[str], table: pd.DataFrame, source: str, recorded:
         for row, name in table["sample"][table["sample"].duplicated()].items()
     )
     rows = dict(zip(table["sample"], table.index, strict=True))
-    sample_of = _finder(table["sample"])
+    listed = counterparts(samples, list(table["sample"]))
     patient_of = _finder(recorded)
 
-    def describe(sample: str) -> tuple[str, str, bool, str]:
-        if not (listed := sample_of(_REPEAT.sub("", sample))):
-            return "", "", False, UNLISTED
-        row = table.loc[rows[listed]]
+    def describe(sample: str, name: str) -> _Described:
+        if not listed[sample]:
+            return _Described(sample, name, reason=UNLISTED)
+        row = table.loc[rows[listed[sample]]]
         try:
-            tissue = tissue_reason(listed, row["patient"], row["type"])
+            tissue = tissue_of(name, row["patient"], row["type"] or types.get(sample, ""))
         except InputError as error:
             raise InputError(f"{at_row(source, row.name)}: {error}") from None
         patient = patient_of(row["patient"])
-        return patient or row["patient"], row["batch"], row["fixed"], tissue if patient else UNMATCHED
+        reason = REASONS[tissue] if patient else UNMATCHED
+        return _Described(
+            sample, name, patient or row["patient"], row["batch"], row["fixed"], tissue == "tumour", reason
+        )
 
-    described = [(sample, *describe(sample)) for sample in samples]
-    return pd.DataFrame(described, columns=["sample", "patient", "batch", "fixed", "reason"])
+    return pd.DataFrame(list(map(describe, samples, _names(samples))), columns=_Described._fields)
+
+
+def counterparts(samples: Sequence[str], others: Sequence[str]) -> dict[str, str]:
+    """Each sample's name among `others`, or "". Either may be a path where the other is the sample's own name."""
+    short = short_names(others)
+    counts = Counter(short)
+    by_short = {name: other for name, other in zip(short, others, strict=True) if counts[name] == 1}
+    find, find_short = _finder(others), _finder(by_short)
+    names = _names(samples)
+    files = Counter(name.rpartition("/")[2] for name in set(names))
+
+    def counterpart(sample: str, name: str) -> str:
+        file = name.rpartition("/")[2]
+        found = find_short(name) or (find_short(file) if files[file] == 1 else "")
+        return find(sample) or find(_REPEAT.sub("", sample)) or by_short.get(found, "")
+
+    return dict(zip(samples, map(counterpart, samples, names), strict=True))
+
+
+def _names(samples: Sequence[str]) -> list[str]:
+    return short_names([_REPEAT.sub("", sample) for sample in samples])
 
 
 def _finder(names: Collection[str]) -> Callable[[str], str]:

@@ -19,7 +19,7 @@ from trigone.io.stored_matrix import save_matrix
 from trigone.io.table import write_table
 from trigone.rna.samples import choose_samples
 from trigone.rna.scale import check_counts, check_tpm
-from trigone.rna.steps.match_samples import UNLISTED, UNMATCHED, by_name, by_table
+from trigone.rna.steps.match_samples import UNLISTED, UNMATCHED, by_name, by_table, counterparts
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def read_expression(files: ExpressionFiles, progress: Progress) -> ExpressionDat
     read = _from_gdc(files, progress) if "gdc" in files.paths else _from_matrices(files, progress)
     first = next(iter(read.matrices.values()))
     samples = read.samples.assign(reads=read.samples["sample"].map(first.values.sum()))
-    samples["reason"] = choose_samples(samples)
+    samples["reason"] = choose_samples(samples, _deciding_file(files).name)
     chosen = samples[samples["reason"] == ""].set_index("patient")["sample"].sort_index()
     if chosen.empty:
         raise InputError("The samples of the study's patients have no reads. Check the expression files.")
@@ -72,13 +72,19 @@ def read_expression(files: ExpressionFiles, progress: Progress) -> ExpressionDat
     for kind in list(read.matrices):
         source = files.paths.get(kind, files.paths.get("gdc", Path())).name
         matrix = read.matrices.pop(kind)
-        if lacking := [sample for sample in chosen if sample not in matrix.values]:
+        columns = chosen.map(counterparts(list(samples["sample"]), list(matrix.values)))
+        if lacking := list(chosen[columns == ""]):
             raise InputError(f"{source} lacks {quoted(lacking, 3)}. Give counts and TPM the same samples and names.")
-        matrices[kind] = matrix = _with_symbols(matrix.of(chosen), symbols)
+        matrices[kind] = matrix = _with_symbols(matrix.of(columns), symbols)
         raise_if_problems(_duplicate_samples(source, matrix.values))
         if matrix.repeated and "gdc" not in files.paths:
             notes.append(f"In {source}, {counted(matrix.repeated, 'row')} repeated a gene and added to its values.")
     return ExpressionData(matrices, samples, notes)
+
+
+def _deciding_file(files: ExpressionFiles) -> Path:
+    """The file that says whose each sample is."""
+    return next(files.paths[key] for key in ("samples", "counts", "tpm") if key in files.paths)
 
 
 def _from_gdc(files: ExpressionFiles, progress: Progress) -> ExpressionData:
@@ -104,9 +110,9 @@ def _from_matrices(files: ExpressionFiles, progress: Progress) -> ExpressionData
     first = next(iter(paths))
     names = list(matrices[first].values)
     if table := files.paths.get("samples"):
-        found = by_table(names, read_samples(table), table.name, files.recorded)
+        found = by_table(names, read_samples(table), table.name, files.recorded, matrices[first].tissues)
     else:
-        found = by_name(names, files.recorded)
+        found = by_name(names, files.recorded, matrices[first].tissues)
     return ExpressionData(matrices, _restrict_to_study(found, files, paths[first].name), [])
 
 
