@@ -9,7 +9,16 @@ from making import box, feature, write_geojson
 from trigone.core import limits
 from trigone.core.errors import ImageError
 from trigone.core.tissue_map import PixelFrame
-from trigone.io.geojson import Shape, find_geojson, geojson_stem, read_outline, read_shapes, write_shapes
+from trigone.io.geojson import (
+    Shape,
+    find_geojson,
+    geojson_stem,
+    read_contents,
+    read_cores,
+    read_outline,
+    read_shapes,
+    write_shapes,
+)
 
 FRAME = PixelFrame(0.5, (1000, 1000), (100, 200))
 HOLED = feature(box(0, 0, 40, 40), box(10, 10, 20, 20), label="Tumor")
@@ -80,6 +89,8 @@ def test_compressed_files_in_any_encoding(tmp_path, suffix, encoding, label):
     text = json.dumps([feature(box(0, 0, 40, 40), label=label)], ensure_ascii=False)
     path = packed(tmp_path / f"a.1{suffix}", text.encode(encoding))
     assert [(shape.label, shape.area.area) for shape in read_shapes(path, FRAME)] == [(label, 400)]
+    write_shapes([shape := Shape(shapely.box(50, 100, 60, 110))], path, FRAME, {})
+    assert read_shapes(path, FRAME)[0].area.equals(shape.area)
     assert geojson_stem(path) == "a.1" and find_geojson(tmp_path, "a.1") == path
     assert geojson_stem(tmp_path / "cells.csv.gz") is None and find_geojson(tmp_path, "a") is None
 
@@ -106,6 +117,8 @@ def test_only_annotations_are_read_and_the_core_that_a_region_names(tmp_path):
     assert [shape.name for shape in read_shapes(path, FRAME)] == ["inside"]
     assert [shape.name for shape in read_outline(path, FRAME)] == ["inside"]
     assert [shape.name for shape in read_outline(path, FRAME, "A-2")] == ["inside", "A-2"]
+    assert [shape.name for shape in read_cores(path, FRAME) if shape.name] == ["A-1", "A-2"]
+    assert read_contents(path) == ({"annotation", "tile", "cell", "detection", "TMA core"}, {""})
 
 
 def test_an_outline_without_annotations_says_what_it_holds(tmp_path):

@@ -1,6 +1,8 @@
 """QuPath's GeoJSON. The file counts pixels from the corner of the scanned area; Trigone counts µm from the origin."""
 
+import gzip
 import json
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,13 +18,14 @@ from trigone.core.errors import ImageError
 from trigone.core.faults import reading
 from trigone.core.text import counted, listed, quoted
 from trigone.core.tissue_map import PixelFrame
-from trigone.io.atomic import write_text
+from trigone.io.atomic import replacing
 from trigone.io.packed import _unpacked
 from trigone.io.text import decode
 
 # QuPath compresses an export as NAME.geojson.gz or NAME.geojson.zip. Where several exist, the earliest is preferred.
 SUFFIXES = (".geojson", ".json", ".geojson.gz", ".geojson.zip", ".json.gz", ".json.zip")
 
+_UNREADABLE = "cannot be read as GeoJSON ({}). Export it from QuPath again."
 _ANNOTATION, _CORE = "annotation", "TMA core"
 _OBJECTS = {  # by `objectType`, or by the `id` that QuPath 0.2 wrote. QuPath takes any other for an annotation.
     "cell": "cell",
@@ -111,17 +114,24 @@ def read_outline(path: Path, frame: PixelFrame, region: str = "") -> list[Shape]
     return []
 
 
+def read_cores(path: Path, frame: PixelFrame) -> list[Shape]:
+    """The TMA cores of a file, each with its name."""
+    return _read(path, frame)[1]
+
+
+def read_contents(path: Path) -> tuple[set[str], set[str]]:
+    """The kinds of object in a file, such as "tile" and "TMA core", and the classes of its annotations."""
+    with reading(path.name, _UNREADABLE):
+        features = [(_object_kind(feature), feature) for feature in _features(path)]
+        return {kind for kind, _ in features}, {_label(feature) for kind, feature in features if kind == _ANNOTATION}
+
+
 def _read(path: Path, frame: PixelFrame) -> tuple[list[Shape], list[Shape], Counter[str]]:
     """The annotations, the TMA cores, and the number of objects of each kind."""
     shapes: dict[str, list[Shape]] = {_ANNOTATION: [], _CORE: []}
     counts = Counter[str]()
-    with reading(path.name, "cannot be read as GeoJSON ({}). Export it from QuPath again."):
-        try:
-            document = json.loads(_text(path))
-        except RecursionError:
-            raise limits.GEOJSON_NESTING.fault() from None
-        features = document if isinstance(document, list) else document.get("features", [document])
-        for feature in _with_children(features):
+    with reading(path.name, _UNREADABLE):
+        for feature in _features(path):
             kind = _object_kind(feature)
             counts[kind] += 1
             if kind in shapes and feature.get("geometry", feature) is not None:
@@ -129,6 +139,14 @@ def _read(path: Path, frame: PixelFrame) -> tuple[list[Shape], list[Shape], Coun
                 if not found.area.is_empty:
                     shapes[kind].append(found)
     return shapes[_ANNOTATION], shapes[_CORE], counts
+
+
+def _features(path: Path) -> Iterator[dict[str, Any]]:
+    try:
+        document = json.loads(_text(path))
+    except RecursionError:
+        raise limits.GEOJSON_NESTING.fault() from None
+    return _with_children(document if isinstance(document, list) else document.get("features", [document]))
 
 
 def _text(path: Path) -> str:
@@ -164,11 +182,15 @@ def _object_kind(feature: dict[str, Any]) -> str:
     return _OBJECTS.get(str(stated), _ANNOTATION)
 
 
-def _shape(feature: dict[str, Any], frame: PixelFrame, file: str) -> Shape:
-    properties = feature.get("properties") or {}
-    label = properties.get("classification") or ""
+def _label(feature: dict[str, Any]) -> str:
+    label = (feature.get("properties") or {}).get("classification") or ""
     if isinstance(label, dict):
         label = label.get("name") or ": ".join(label.get("names", []))
+    return str(label)
+
+
+def _shape(feature: dict[str, Any], frame: PixelFrame, file: str) -> Shape:
+    properties = feature.get("properties") or {}
     with np.errstate(invalid="ignore"):
         drawn = shape(feature.get("geometry", feature))
     farthest = np.abs(shapely.get_coordinates(drawn)).max(initial=0)
@@ -177,7 +199,7 @@ def _shape(feature: dict[str, Any], frame: PixelFrame, file: str) -> Shape:
     area = shapely.make_valid(drawn, method="structure", keep_collapsed=False)
     return Shape(
         shapely.transform(area, lambda xy: (xy + frame.origin_px) * frame.mpp),
-        str(label),
+        _label(feature),
         str(properties.get("name") or ""),
         properties.get("isLocked") is True,
         file,
@@ -191,7 +213,7 @@ def write_shapes(
     colours: Mapping[str, tuple[int, int, int]],
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """Write annotations. QuPath fails to load a classification that has no colour."""
+    """Write annotations, compressed if the path says so. QuPath fails to load a classification that has no colour."""
     features = []
     for each in shapes:
         area_px = shapely.transform(each.area, lambda xy: (xy / frame.mpp - frame.origin_px).round(2))
@@ -204,4 +226,10 @@ def write_shapes(
         if metadata:
             properties["metadata"] = metadata
         features.append({"type": "Feature", "geometry": mapping(area_px), "properties": properties})
-    write_text(path, json.dumps({"type": "FeatureCollection", "features": features}, separators=(",", ":")))
+    data = json.dumps({"type": "FeatureCollection", "features": features}, separators=(",", ":")).encode()
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(draft, "w") as archive:
+                archive.writestr(zipfile.ZipInfo(path.stem), data, zipfile.ZIP_DEFLATED)  # without the time
+        else:
+            draft.write_bytes(gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data)
