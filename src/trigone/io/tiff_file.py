@@ -13,8 +13,9 @@ from xml.etree.ElementTree import Element, ParseError
 import tifffile
 
 from trigone.core import limits
-from trigone.core.faults import FileFault
+from trigone.core.faults import FileFault, unsupported
 from trigone.io import ome
+from trigone.io.lengths import leading_number, um_per
 
 _UM_PER_RESOLUTION_UNIT = {2: 25_400.0, 3: 10_000.0, 4: 1_000.0, 5: 1.0}
 _MOST_PAGES = 10_000_000  # that stale OME-XML may imply, as when it describes the scan that a crop came from
@@ -29,12 +30,19 @@ def open_tiff(path: Path) -> tifffile.TiffFile:
         if not tiff.pages:
             raise FileFault("is cut short: its table of contents lies past the end of the file. Copy it again.")
         _refuse_loop(tiff)
+        _recover_description(tiff.pages.first)
         if tiff.is_ome:
             with suppress(ParseError):  # tifffile does without the XML then
                 for image in ome.all_images(tiff):
                     _check_planes(tiff, image)
         on_failure.pop_all()
         return tiff
+
+
+def _recover_description(page: Any) -> None:
+    """tifffile drops a description that has bytes which are not text, and with it the format and the pixel size."""
+    if isinstance(stored := page.tags.valueof("ImageDescription"), bytes):
+        page.description = stored.decode(errors="replace").strip("\0")
 
 
 def _refuse_loop(tiff: tifffile.TiffFile) -> None:
@@ -74,13 +82,21 @@ def largest(series: Iterable[Any]) -> Any:
 
 
 def require_whole(pages: Iterable[Any]) -> None:
-    """Each page must list a tile or strip for all of the size that it states, within the file."""
+    """Each page must list a tile or strip for all of the size that it states, within the file, and be decodable."""
     for page in pages:
+        _require_decodable(page.keyframe)
         is_plain = page.is_final and sum(page.databytecounts) >= page.nbytes > 0  # however its strips are counted
         if not (is_plain or 0 < math.prod(page.chunked) <= len(page.dataoffsets)):
             raise FileFault("is damaged: it states a size that its tiles or strips do not fill. Copy it again.")
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > page.parent.filehandle.size:
             raise FileFault("is cut short: some of its pixels lie past the end of the file. Copy it again.")
+
+
+def _require_decodable(page: Any) -> None:
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        raise unsupported(f"the compression {getattr(page.compression, 'name', page.compression)}")
+    if page.dtype is None:
+        raise unsupported(f"samples of {page.bitspersample} bits")
 
 
 def read_series(series: Any) -> Any:
@@ -103,13 +119,12 @@ def pixel_um(tiff: tifffile.TiffFile, page: Any) -> tuple[float, float] | None:
     size = ome.pixel_um(ome.images(tiff)[0]) if tiff.is_ome else None
     if size:
         return size
-    stated = re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description) if tiff.is_svs else None
-    if stated:
-        mpp = float(stated[1].replace(",", "."))
+    stated = re.search(r"\|\s*MPP\s*=([^|]*)", page.description) if tiff.is_svs else None
+    if stated and (mpp := leading_number(stated[1])):
         return mpp, mpp
     unit_um = _UM_PER_RESOLUTION_UNIT.get(page.resolutionunit)
-    if tiff.is_imagej and (tiff.imagej_metadata or {}).get("unit") in ("micron", "um", "µm", r"\u00B5m"):
-        unit_um = 1.0
+    if tiff.is_imagej:
+        unit_um = um_per(str((tiff.imagej_metadata or {}).get("unit", ""))) or unit_um
     if unit_um is None or "XResolution" not in page.tags or not all(page.resolution):
         return None
     return unit_um / page.resolution[0], unit_um / page.resolution[1]

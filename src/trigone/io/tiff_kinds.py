@@ -1,22 +1,32 @@
-"""What kind of image a TIFF holds, from the first few hundred bytes of its tags.
+"""What kind of image a TIFF holds, from a few of its tags.
 
-A study asks this of each of thousands of files. A TIFF library would also load each one's table of tiles, which takes
-25 ms for a whole slide.
+A study asks this of each of thousands of files. A TIFF library would unpack each one's whole table of tiles, which
+takes 25 ms for a whole slide.
 """
 
+import re
 import struct
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import tifffile
 
 from trigone.core.faults import may_be_damage
 from trigone.core.tissue import CLASSES, class_name
 from trigone.io import ome
 
-_WIDTH, _PHOTOMETRIC, _SAMPLE_FORMAT = 256, 262, 339
-_INTEGERS = {3: "H", 4: "I", 16: "Q"}  # by TIFF's field types
+_WIDTH, _PHOTOMETRIC, _DESCRIPTION, _TILE_BYTES, _SAMPLE_FORMAT = 256, 262, 270, 325, 339
+_TYPES = {2: "u1", 3: "u2", 4: "u4", 16: "u8"}  # by TIFF's field types
 _RGB_OR_YCBCR, _FLOATS = (2, 6), 3
 _MOST_TAGS, _WIDEST_PREVIEW_PX = 4096, 8192
+_MOST_APERIO_PAGES, _MOST_VALUES = 32, 1 << 22
+# What a damaged file raises here. Opening it as a slide says what is wrong.
+_UNREADABLE = (OSError, LookupError, ValueError, OverflowError, StopIteration, struct.error)
 
 
 def is_tissue_map(path: Path) -> bool:
@@ -39,31 +49,56 @@ def is_surely_he(path: Path) -> bool:
     return bool(classes) and classes <= set(CLASSES)
 
 
+def is_irregular_aperio(path: Path) -> bool:
+    """Whether an Aperio file has tiles of no bytes, or a description that is not plain text with a decimal MPP."""
+    if path.suffix.lower() not in (".svs", ".tif", ".tiff") or not path.is_file():
+        return False
+    with suppress(*_UNREADABLE), path.open("rb") as stream:
+        pages = list(islice(_pages(stream), _MOST_APERIO_PAGES))
+        description = pages[0][_DESCRIPTION](_MOST_VALUES).tobytes()
+        if not description.startswith(b"Aperio "):
+            return False
+        # tifffile reads a description as UTF-8, or else as Windows-1252.
+        is_text = any("\ufffd" not in description.decode(each, "replace") for each in ("utf-8", "cp1252"))
+        if not is_text or re.search(rb"\|\s*MPP\s*=\s*[\d.,]+[eE]", description):
+            return True
+        levels = [page[_TILE_BYTES] for page in pages if _TILE_BYTES in page]
+        return len(levels) > 1 and not all(sizes(_MOST_VALUES).all() for sizes in levels)
+    return False
+
+
 def _first_values(path: Path) -> dict[int, int]:
     """The first value of the first image's width, colour model and sample format. Empty for any other file."""
-    if path.suffix.lower() not in (".tif", ".tiff") or not path.is_file():
-        return {}
-    try:
-        with path.open("rb") as stream:
-            head = stream.read(16)
-            order = {b"II": "<", b"MM": ">"}[head[:2]]
+    if path.suffix.lower() in (".tif", ".tiff") and path.is_file():
+        with suppress(*_UNREADABLE), path.open("rb") as stream:
+            page = next(_pages(stream))
+            return {tag: int(page[tag](1)[0]) for tag in (_WIDTH, _PHOTOMETRIC, _SAMPLE_FORMAT) if tag in page}
+    return {}
 
-            def number(code: str, source: bytes) -> int:
-                return struct.unpack_from(order + code, source)[0]
 
-            # BigTIFF has words of eight bytes where TIFF has four, and counts its tags in one.
-            word, size, tally = {42: ("I", 4, "H"), 43: ("Q", 8, "Q")}[number("H", head[2:])]
-            stream.seek(number(word, head[size:]))
-            count = min(number(tally, stream.read(struct.calcsize(tally))), _MOST_TAGS)
-            entries = stream.read(count * (4 + 2 * size))
-            values = {}
-            for tag, kind, length, field in struct.iter_unpack(f"{order}HH{word}{size}s", entries):
-                if tag in (_WIDTH, _PHOTOMETRIC, _SAMPLE_FORMAT):
-                    code = _INTEGERS[kind]
-                    if length * struct.calcsize(code) > size:  # the field holds the values' offset
-                        stream.seek(number(word, field))
-                        field = stream.read(8)
-                    values[tag] = number(code, field)
-            return values
-    except (OSError, KeyError, ValueError, OverflowError, struct.error):  # opening it as a slide says what is wrong
-        return {}
+def _pages(stream: BinaryIO) -> Iterator[dict[int, Callable[[int], np.ndarray]]]:
+    """For each page, by tag, a function that reads at most so many of the tag's values."""
+    head = stream.read(16)
+    order = {b"II": "<", b"MM": ">"}[head[:2]]
+
+    def number(code: str, source: bytes) -> int:
+        return struct.unpack_from(order + code, source)[0]
+
+    # BigTIFF has words of eight bytes where TIFF has four, and counts its tags in one.
+    word, size, tally = {42: ("I", 4, "H"), 43: ("Q", 8, "Q")}[number("H", head[2:])]
+
+    def values(kind: int, length: int, field: bytes, most: int) -> np.ndarray:
+        dtype, count = np.dtype(order + _TYPES[kind]), min(length, most)
+        if length * dtype.itemsize > size:  # the field holds the values' offset
+            stream.seek(number(word, field))
+            field = stream.read(count * dtype.itemsize)
+        return np.frombuffer(field, dtype, count)
+
+    offset = number(word, head[size:])
+    while offset:
+        stream.seek(offset)
+        count = min(number(tally, stream.read(struct.calcsize(tally))), _MOST_TAGS)
+        entries = struct.iter_unpack(f"{order}HH{word}{size}s", stream.read(count * (4 + 2 * size)))
+        following = stream.read(size)
+        yield {tag: partial(values, *entry) for tag, *entry in entries}
+        offset = number(word, following)

@@ -88,6 +88,8 @@ def _parse(tiff: tifffile.TiffFile, stride_um: float | None) -> TissueMap:
     if stride_um is None:
         if not (size := ome.pixel_um(image)):
             raise FileFault("has no pixel size. Give its stride in µm in the mpp column of images.csv.")
+        if not math.isclose(*size, rel_tol=0.02):
+            raise FileFault(f"has tiles of {size[0]:g} by {size[1]:g} µm, which are not square. Resample the map.")
         stride_um = size[0]
     if not 1 <= stride_um <= 2000:
         raise FileFault(f"has a stride of {stride_um:g} µm, which is not from 1 to 2,000. Give it in the mpp column.")

@@ -165,7 +165,7 @@ class _Reader:
         except Exception as error:  # each codec has its own errors
             if not may_be_damage(error) or (isinstance(error, OSError) and error.errno):
                 raise  # the installation, the machine or its disk failed, not the file
-            self._slide.damaged_chunks.add((self._level, row, column))
+            self._slide.note_failure((self._level, row, column), error)
             return None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trigone.core import limits
-from trigone.core.faults import FileFault, reading, require_file
+from trigone.core.faults import TO_OME_TIFF, FileFault, reading, require_file
 from trigone.io.folders import files_starting
 
 if TYPE_CHECKING:
@@ -20,8 +20,9 @@ _OTHER = ("vendors.OpenSlideSource", "tiff.TiffSource")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 _READERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((".svs", ".tif", ".tiff", ".btf", ".tf8"), _TIFF),
-    **dict.fromkeys((".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi"), _OTHER),
+    **dict.fromkeys((".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide"), _OTHER),
     **dict.fromkeys(PICTURE_SUFFIXES, ("picture.PictureSource",)),
+    ".czi": ("czi.CziSource",),
     ".dcm": _DICOM,
     ".kfb": ("vendors.KfbSource",),
     ".sdpc": ("vendors.SdpcSource",),
@@ -35,8 +36,8 @@ def open_slide(path: str | Path, *, mpp: float | None = None) -> "Slide":
     Parameters
     ----------
     path : str or Path
-        A whole-slide image (such as SVS, NDPI, MRXS, OME-TIFF or DICOM), a folder with one DICOM series, or a plain
-        picture (such as PNG or JPEG).
+        A whole-slide image (such as SVS, NDPI, MRXS, CZI, OME-TIFF or DICOM), a folder with one DICOM series, or a
+        plain picture (such as PNG or JPEG).
     mpp : float, optional
         The pixel size at full resolution, from 0.05 to 10 µm. It replaces the size that the file states, and is
         required if the file states none.
@@ -57,7 +58,10 @@ def open_slide(path: str | Path, *, mpp: float | None = None) -> "Slide":
 
     path = Path(path)
     slide_files(path)
-    with reading(path.name, "is damaged, cut short or not a slide ({}). Copy it again."), ExitStack() as on_failure:
+    unreadable = "is damaged, cut short or not a slide ({}). Copy it again."
+    if not (path.is_dir() or path.suffix.lower() in _READERS):
+        unreadable = f"is in no format that Trigone reads ({{}}). {TO_OME_TIFF}"
+    with reading(path.name, unreadable), ExitStack() as on_failure:
         source = _open_source(path)
         on_failure.callback(source.close)
         slide = Slide(path, source, mpp)

@@ -43,7 +43,7 @@ class PictureSource(Source):
         with _opened(path) as picture:
             limits.PICTURE.check(picture.width * picture.height)
             if picture.mode not in ("RGB", "RGBA", "P"):
-                raise FileFault(f"has pixels of kind {picture.mode}, but H&E is 8-bit RGB.")
+                raise FileFault(f"has pixels of kind {picture.mode}, but H&E is 8-bit RGB. Export it as that.")
             self.profile = picture.info.get("icc_profile")
             self.pixels = on_white(np.asarray(picture.convert("RGBA")))
             self.levels = [Level(*picture.size, 1, _CHUNK_PX, _CHUNK_PX)]

@@ -23,6 +23,11 @@ class Level:
     chunk_width: int
     chunk_height: int
 
+    @property
+    def chunk_grid(self) -> tuple[int, int]:
+        """The numbers of rows and columns of chunks."""
+        return -(-self.height // self.chunk_height), -(-self.width // self.chunk_width)
+
 
 class Source(ABC):
     """An open slide file. `read_chunk` may be called from many threads."""
@@ -31,6 +36,7 @@ class Source(ABC):
     pixel_um: tuple[float, float] | None = None  # width and height, as the file states them
     profile: bytes | None = None  # ICC
     origin_px: tuple[int, int] = (0, 0)  # the corner of the scanned area
+    scenes_px: tuple[tuple[int, int, int, int], ...] = ()  # x, y, width and height of areas that were scanned apart
 
     @abstractmethod
     def read_chunk(self, level: int, row: int, column: int, shrink: int) -> Pixels:

@@ -12,13 +12,15 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 
 from trigone.core.arrays import Pixels
-from trigone.core.faults import FileFault
+from trigone.core.faults import FileFault, unsupported
 from trigone.io import ome
+from trigone.io.slides.gaps import Gaps
 from trigone.io.slides.jpeg import decode_jpeg, stream_head
 from trigone.io.slides.source import Level, NotThisFormat, Source, downsample_of, on_white, shrunk
 from trigone.io.tiff_file import largest, open_tiff, pixel_um, require_whole, scans
 
 _VENDORS_WITH_OWN_GEOMETRY = ("is_ndpi", "is_scn", "is_bif", "is_philips")
+_COLOUR_BLIND_CODECS = (1, 5, 8, 32773, 32946, 50000)  # none, LZW, Deflate, PackBits and Zstd leave YCbCr as it is
 
 
 class TiffSource(Source):
@@ -33,17 +35,19 @@ class TiffSource(Source):
             self.levels = [_level(planes[0], first) for planes in self._pages]
             self._heads = [_jpeg_head(planes[0]) for planes in self._pages]
             self._is_svs = self._tiff.is_svs
+            sizes = [planes[0].databytecounts for planes in self._pages]
+            self._gaps = Gaps(self.levels, sizes, spreading=self._is_svs)
             self.pixel_um = pixel_um(self._tiff, first)
             self.profile = first.iccprofile
             on_failure.pop_all()
 
     def read_chunk(self, level: int, row: int, column: int, shrink: int) -> Pixels:
+        if (level, row, column) in self._gaps:
+            return self._gaps.filled(level, row, column, shrink, self.read_chunk)
         shape, pages = self.levels[level], self._pages[level]
-        across, down = -(-shape.width // shape.chunk_width), -(-shape.height // shape.chunk_height)
+        down, across = shape.chunk_grid
         index = row * across + column
         page = pages[0]
-        if not page.databytecounts[index]:  # scanners leave out chunks of bare glass
-            return np.full((shape.chunk_height // shrink, shape.chunk_width // shrink, 3), 255, np.uint8)
         if head := self._heads[level]:
             return decode_jpeg(head, self._bytes(page, index), shrink, (shape.chunk_width, shape.chunk_height))
         if page.planarconfig == PLANARCONFIG.SEPARATE and len(pages) == 1:
@@ -89,13 +93,24 @@ def _pyramid(tiff: tifffile.TiffFile) -> list[list[Any]]:
         second = tiff.pages[1].aspage()
         if _is_level(second, levels[0][0]):
             levels = sorted([*levels, [second]], key=lambda pages: -pages[0].imagewidth)
-    if not _is_colour(levels[0], tiff):
-        samples = levels[0][0].samplesperpixel * len(levels[0])
-        kind = levels[0][0].dtype
-        raise FileFault(f"has {samples} channel(s) of {kind}, but an H&E slide is 8-bit RGB.")
+    _require_colour(levels[0], tiff)
     levels = [pages for pages in levels if _is_colour(pages, tiff)]
     require_whole(page for pages in levels for page in pages)
     return levels
+
+
+def _require_colour(pages: list[Any], tiff: tifffile.TiffFile) -> None:
+    page = pages[0]
+    if page.photometric == PHOTOMETRIC.RGB and len(pages) > 1:
+        raise unsupported(f"{len(pages)} focal planes or pages", "Export one of them.")
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression in _COLOUR_BLIND_CODECS:
+        raise unsupported("YCbCr colours without JPEG compression", "Export it as 8-bit RGB.")
+    if not _is_colour(pages, tiff):
+        kind = page.dtype or f"{page.bitspersample} bits"
+        raise FileFault(
+            f"has {page.samplesperpixel * len(pages)} channel(s) of {kind}, but an H&E slide is 8-bit RGB. "
+            "Export it as that; if it is a fluorescence image, its modality is mif."
+        )
 
 
 def _is_level(page: Any, first: Any) -> bool:
@@ -121,7 +136,7 @@ def _is_colour(pages: list[Any], tiff: tifffile.TiffFile) -> bool:
     page = pages[0]
     is_rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and page.samplesperpixel in (3, 4)
     is_three_planes = tiff.is_ome and len(pages) == 3 and page.samplesperpixel == 1
-    return page.dtype == np.uint8 and ((is_rgb and len(pages) == 1) or is_three_planes)
+    return page.dtype == np.uint8 and page.bitspersample == 8 and ((is_rgb and len(pages) == 1) or is_three_planes)
 
 
 def _level(page: Any, first: Any) -> Level:
