@@ -49,6 +49,28 @@ def test_each_tools_file_gives_the_same_bag_and_survives_a_copy(tmp_path, datase
         assert np.array_equal(each.features, VALUES) and np.array_equal(each.xy_um, XY_PX / 4)
 
 
+@pytest.mark.parametrize("mpp", [None, 0.25])
+@pytest.mark.parametrize("microns", [None, 512])
+@pytest.mark.parametrize("cached", [False, True])
+def test_stamp_1_counts_224_px_to_a_patch_whatever_the_slides_pixels(tmp_path, mpp, microns, cached):
+    places = np.array([(3, 0), (4, 0), (0, 1), (9, 1), (2, 5)])  # x and y, row by row
+    coords = 224 * (places[:, ::-1] if cached else places)
+    name = "STAMP-extract-001_01-10-2023_xiyuewang-ctranspath-7c998680"
+    path = written(
+        tmp_path / "a.h5", {"/": {"extractor": name}}, feats=VALUES[:5], coords=coords, augmented=[False] * 5
+    )
+    if microns:
+        (tmp_path / "info.json").write_text(f'{{"microns": {microns}, "patch_size": 224}}')
+    bag, width = read_bag(path, mpp=mpp), microns or 256
+    assert (bag.patch_um, bag.encoder) == (width, f"STAMP's {name}, {width} µm patches")
+    np.testing.assert_allclose(bag.xy_um, places * width)
+
+
+def test_another_tools_feats_stay_in_the_slides_pixels(tmp_path):
+    path = written(tmp_path / "a.h5", feats=VALUES, coords=XY_PX, augmented=[False] * 12)
+    assert np.array_equal(read_bag(path, mpp=0.25).xy_um, XY_PX / 4)
+
+
 def test_scanners_of_one_magnification_agree_and_another_magnification_does_not(tmp_path):
     clam = written(tmp_path / "a.h5", features=VALUES, coords=XY_PX)
     trident = written(tmp_path / "b.h5", {"coords": TRIDENT}, features=VALUES, coords=XY_PX)

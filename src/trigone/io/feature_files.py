@@ -1,5 +1,6 @@
 """Patch features in HDF5: Trigone's own files, and those of CLAM, TRIDENT and STAMP."""
 
+import json
 import math
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,13 @@ import numpy as np
 from trigone.core import limits
 from trigone.core.arrays import Floats
 from trigone.core.bag import FeatureBag
-from trigone.core.faults import FileFault, reading, require_file
+from trigone.core.faults import FileFault, may_be_damage, reading, require_file
 from trigone.io.hdf5 import read_array, writing
+from trigone.io.text import decode
 
 FORMAT = 1
+STAMP_SETTINGS = "info.json"  # STAMP 1 records the width of its patches only here, beside its feature files
+_STAMP_1_PX, _STAMP_1_UM = 224, 256.0  # a patch's width; only the second is a setting
 
 _Scale = tuple[float, float, str]  # µm in a unit of the coordinates, a patch's width in µm, and how it was measured
 
@@ -20,6 +24,27 @@ _Scale = tuple[float, float, str]  # µm in a unit of the coordinates, a patch's
 def is_feature_file(path: str | Path) -> bool:
     """Whether the suffix is a feature file's. `.pt` counts, so that the reader can say what to use instead."""
     return Path(path).suffix.lower() in (".h5", ".hdf5", ".pt")
+
+
+def is_stamp_1(path: Path) -> bool:
+    """Whether STAMP 1 wrote the file. It is False for a file that cannot be opened, of which `read_bag` says more."""
+    import h5py
+
+    try:
+        with h5py.File(path, locking=False) as file:
+            return _has_stamp_1_layout(file)
+    except Exception as error:
+        if not may_be_damage(error):
+            raise
+        return False
+
+
+def _has_stamp_1_layout(file: Any) -> bool:
+    if "feats" not in file or file.attrs.get("unit") == "um" or "tile_size_um" in file.attrs:
+        return False
+    if "STAMP-extract-" in str(file.attrs.get("extractor")):
+        return True
+    return "augmented" in file and not (read_array(file["coords"]) % _STAMP_1_PX).any()
 
 
 def write_bag(bag: FeatureBag, path: str | Path) -> None:
@@ -55,10 +80,10 @@ def read_bag(path: str | Path, *, mpp: float | None = None) -> FeatureBag:
         if path.suffix.lower() == ".pt":
             raise FileFault("is a pickle without its patches' positions. Give the .h5 file (CLAM's are in h5_files).")
         with h5py.File(path, locking=False) as file:
-            return _parse(file, mpp)
+            return _parse(file, path, mpp)
 
 
-def _parse(file: Any, mpp: float | None) -> FeatureBag:
+def _parse(file: Any, path: Path, mpp: float | None) -> FeatureBag:
     features, coords = _datasets(file)
     values = read_array(features).astype(np.float32, copy=False)
     xy = read_array(coords).astype(np.float64)
@@ -77,6 +102,9 @@ def _parse(file: Any, mpp: float | None) -> FeatureBag:
         scale = _trigone(attributes)
     elif attributes.get("unit") == "um" or "tile_size_um" in attributes:
         scale = _stamp(attributes)
+    elif _has_stamp_1_layout(file):
+        xy = _x_first(xy)
+        scale = _stamp_1(attributes, xy, path.with_name(STAMP_SETTINGS))
     elif {"patch_size_level0", "level0_magnification"} <= attributes.keys():
         scale = _trident(attributes, mpp)
     else:
@@ -112,6 +140,25 @@ def _stamp(attributes: dict[str, Any]) -> _Scale:
     if not patch_um:
         raise FileFault("does not state the width of its patches. Give it the attribute tile_size_um.")
     return 1.0, patch_um, f"STAMP's {attributes['encoder']}, {patch_um:g} µm patches"
+
+
+def _stamp_1(attributes: dict[str, Any], xy: Floats, settings_file: Path) -> _Scale:
+    """STAMP 1 counts the pixels of a slide that it has resized. Without its settings, STAMP assumes the defaults."""
+    settings = {}
+    with reading(f"The {STAMP_SETTINGS} of STAMP's feature files", "cannot be read ({}). Copy it again, or remove it."):
+        if settings_file.is_file():
+            limits.MODEL_CONFIG.check(settings_file.stat().st_size)
+            settings = json.loads(decode(settings_file.read_bytes()))
+        side_px, patch_um = int(settings.get("patch_size", _STAMP_1_PX)), float(settings.get("microns", _STAMP_1_UM))
+    if side_px < 1 or (xy % side_px).any():
+        raise FileFault(f"has STAMP 1's layout, but its patches do not lie every {side_px} px. Encode it again.")
+    return patch_um / side_px, patch_um, f"STAMP's {attributes['encoder']}, {patch_um:g} µm patches"
+
+
+def _x_first(coords: Floats) -> Floats:
+    """STAMP 1 lists patches row by row. It writes y before x for a slide that it took from its cache."""
+    first_is_sorted, second_is_sorted = (np.diff(coords, axis=0) >= 0).all(0)
+    return coords[:, ::-1] if first_is_sorted and not second_is_sorted else coords
 
 
 def _trident(attributes: dict[str, Any], mpp: float | None) -> _Scale:
