@@ -51,8 +51,22 @@ def test_biomarkers_follow_the_equations(labels, stride):
 
 @given(st.lists(segmentations(), min_size=2, max_size=3))
 def test_a_patients_slides_pool_their_squares(slides):
-    pooled = Composition.pooled([Composition.of(labels, CLASSES, 64) for labels in slides])
+    pooled = Composition.pooled([Composition.of(labels, CLASSES, 64) for labels in slides], [64] * len(slides))
     assert pooled.biomarkers == pytest.approx(by_the_equations(slides, 10))
+
+
+@given(segmentations(), segmentations(), st.sampled_from([2, 4]), st.booleans())
+def test_the_same_tissue_counts_alike_at_any_stride(first, second, finer, swap):
+    divided = second.repeat(finer, 0).repeat(finer, 1)
+    maps = [(first, 64), (divided, 64 / finer)][:: -1 if swap else 1]
+    pooled = Composition.pooled([Composition.of(labels, CLASSES, um) for labels, um in maps], [um for _, um in maps])
+    assert pooled.biomarkers == pytest.approx(by_the_equations([first, second], 10))
+
+
+def test_squares_of_unlike_widths_are_weighted_by_their_areas():
+    mixed, tumour = Composition.of([[T, M], [M, T]], CLASSES, 320), Composition.of([[T]], CLASSES, 1280)
+    biomarkers = Composition.pooled([mixed, tumour], [320, 1280]).biomarkers  # the second square is four times as large
+    assert (biomarkers["TFS"], biomarkers["Coloc"]) == pytest.approx((4.5 / 5, 2 * 0.25 / (0.5 + 4)))
 
 
 def test_a_worked_example():
@@ -78,7 +92,7 @@ def test_no_tumour_no_muscle_and_no_tissue():
 
 def test_a_class_that_the_model_lacks_is_missing_not_zero_even_when_pooled():
     without = Composition.of([[0, 1, 2]], ["TUM", "LYM", "other"], 64)
-    for composition in (without, Composition.pooled([Composition.of([[T, M]], CLASSES, 64), without])):
+    for composition in (without, Composition.pooled([Composition.of([[T, M]], CLASSES, 64), without], [64, 64])):
         assert [name for name, value in composition.biomarkers.items() if math.isnan(value)] == ["Coloc", "TIM", "IMTS"]
 
 

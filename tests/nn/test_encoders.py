@@ -70,7 +70,7 @@ def test_the_papers_encoders_have_their_published_shapes(tmp_path, monkeypatch, 
         network = feature_network(encoder)
         assert network(torch.empty(2, 3, 224, 224)).shape == (2, width)
     assert round(sum(each.numel() for each in network.parameters()) / 1e6, 1) == millions
-    assert (encoder.read_px, encoder.gated) == (read_px, name != "ctranspath")
+    assert (encoder.read_px, encoder.redistributable) == (read_px, False)
 
 
 @pytest.mark.parametrize("architecture", ["test_resnet", "test_vit"])
@@ -99,7 +99,7 @@ def test_a_download_under_any_name_is_known_and_used_as_its_authors_do(tmp_path,
     network = timm.create_model(architecture, num_classes=0, **stated, **unstated).eval()
     folder = write_encoder(tmp_path / "ours", architecture, network.state_dict(), "pytorch_model.bin", **stated)
     encoder = find_encoder("ours", base=tmp_path)
-    assert (encoder.name, encoder.family, encoder.gated) == ("ours", name, True)
+    assert (encoder.name, encoder.family, encoder.redistributable) == ("ours", name, False)
     patches = tissue(800, 640)[None, 200:456, 200:456].copy()
     with torch.no_grad():
         expected = network(scaled(patches[:, 16:240, 16:240]))
@@ -131,7 +131,7 @@ def test_a_hub_encoder_is_pinned_and_a_copy_is_the_same_encoder(tmp_path, monkey
     asked = mock_hub(monkeypatch, shutil.copytree(model, tmp_path / "c0ffee"))
     original = find_encoder("test_resnet.r160_in1k")
     assert original.name == "hf:timm/test_resnet.r160_in1k@c0ffee" and [ask[2] for ask in asked] == [None, "c0ffee"]
-    assert not original.gated and find_encoder("hf:someone/else").gated and find_encoder(original.name) == original
+    assert find_encoder(original.name) == original
     (tmp_path / "copy").mkdir()
     for name, path in original.files.items():
         shutil.copyfile(path, tmp_path / "copy" / name)
@@ -141,6 +141,28 @@ def test_a_hub_encoder_is_pinned_and_a_copy_is_the_same_encoder(tmp_path, monkey
     assert LoadedEncoder(copy, "cpu").identity != identity
     with pytest.raises(ModelError, match="not downloaded yet"):
         find_encoder("uni", download=False)
+
+
+@pytest.mark.parametrize(
+    ("reference", "licence", "stated", "expected"),
+    [
+        ("resnet18.a1_in1k", None, {}, True),
+        ("test_resnet.open", "apache-2.0", {}, True),
+        ("test_resnet.research", "cc-by-nc-4.0", {}, False),
+        ("test_resnet.silent", None, {}, False),
+        ("hf:someone/else", "apache-2.0", {}, False),
+        ("c0ffee", "apache-2.0", {}, False),  # timm saves the architecture's licence with any later weights
+        ("c0ffee", None, {"redistributable": True}, True),
+        ("c0ffee", None, {"redistributable": "no"}, False),
+        ("ctranspath", None, {"redistributable": True}, False),
+    ],
+)
+def test_only_what_is_known_to_be_open_is_redistributable(tmp_path, monkeypatch, reference, licence, stated, expected):
+    mock_hub(monkeypatch, folder := write_encoder(tmp_path / "c0ffee", "test_resnet", {"a": torch.ones(1)}))
+    config = json.loads((folder / "config.json").read_text())
+    config["pretrained_cfg"]["license"] = licence
+    (folder / "config.json").write_text(json.dumps(config | stated))
+    assert find_encoder(reference, base=tmp_path).redistributable == expected
 
 
 def test_a_gated_encoder_says_how_to_get_access(tmp_path, monkeypatch):

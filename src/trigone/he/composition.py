@@ -34,10 +34,11 @@ class Composition:
     """The counts and sums from which the biomarkers of one or more tissue maps are computed.
 
     `cells` counts the tiles of each class. `sums` holds sums over the squares: of each class's proportion ("tumour"),
-    and of products of two proportions ("muscle*tumour"). A class that the model lacks has no entry.
+    and of products of two proportions ("muscle*tumour"). A class that the model lacks has no entry. Pooled counts are
+    in tiles of the first map's size, so need not be whole.
     """
 
-    cells: dict[str, int]
+    cells: dict[str, float]
     sums: dict[str, float]
 
     @classmethod
@@ -61,15 +62,21 @@ class Composition:
         return cls({name: int(count.sum()) for name, count in counts.items()}, sums)
 
     @classmethod
-    def pooled(cls, slides: Sequence[Self]) -> Self:
-        """Pool several slides. A class that any of their models lacks is missing from the pooled `sums`."""
+    def pooled(cls, slides: Sequence[Self], strides_um: Sequence[float]) -> Self:
+        """Pool several slides, with each tile and each square weighted by its area.
+
+        A class that any of their models lacks is missing from the pooled `sums`.
+        """
+        strides = np.array(strides_um, float)
+        sides = strides * [square_side(stride) for stride in strides_um]
+        tile_areas, square_areas = (strides / strides[0]) ** 2, (sides / sides[0]) ** 2
         names = dict.fromkeys(name for slide in slides for name in slide.cells)
-        counts = {name: sum(slide.cells.get(name, 0) for slide in slides) for name in names}
+        counts = {name: math.fsum(tile_areas * [slide.cells.get(name, 0) for slide in slides]) for name in names}
         shared = [key for key in slides[0].sums if all(key in slide.sums for slide in slides)]
-        return cls(counts, {key: math.fsum(slide.sums[key] for slide in slides) for key in shared})
+        return cls(counts, {key: math.fsum(square_areas * [slide.sums[key] for slide in slides]) for key in shared})
 
     @property
-    def tissue_tiles(self) -> int:
+    def tissue_tiles(self) -> float:
         return sum(count for name, count in self.cells.items() if name not in (EMPTY, NON_ROI))
 
     @property

@@ -6,10 +6,14 @@ from pathlib import Path
 import tomlkit
 
 from trigone.core.layout import SETTINGS
-from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_files
+from trigone.core.text import listed
+from trigone.io.sample_names import says_normal
+from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_files, slide_stem
 from trigone.io.tiff_kinds import is_tissue_map
 from trigone.modality.base import Draft
 from trigone.nn.folder import CONFIG, WEIGHTS
+
+_NORMAL = "Normal tissue, according to its name"
 
 
 def draft_he(folder: Path, files: Sequence[Path]) -> Draft:
@@ -25,7 +29,13 @@ def draft_he(folder: Path, files: Sequence[Path]) -> Draft:
     # If the study has any other image, plain pictures are previews, figures or training tiles.
     pictures = {path for path in paths if path.lower().endswith(PICTURE_SUFFIXES)}
     toml, notes = _settings(folder, files, scans)
-    return Draft([{"path": path} for path in paths], claimed, toml, notes=notes, tentative=pictures)
+    normal = {path for path in paths if says_normal(slide_stem(folder / path), abbreviations=False)}
+    rows = [{"path": path, "exclude": _NORMAL} if path in normal else {"path": path} for path in paths]
+    if named := [Path(path).name for path in sorted(normal) if path not in pictures]:
+        notes.append(
+            f'Excluded as normal tissue, by name: {listed(named, 3)}. To use one, write "no" in its exclude column.'
+        )
+    return Draft(rows, claimed, toml, notes=notes, tentative=pictures)
 
 
 def _settings(folder: Path, files: Sequence[Path], scans: Sequence[Path]) -> tuple[str, list[str]]:

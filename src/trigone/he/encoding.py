@@ -9,7 +9,6 @@ from torch import Tensor
 
 from trigone.core.arrays import Floats, Integers, Mask, Pixels
 from trigone.core.bag import FeatureBag
-from trigone.core.errors import ImageError
 from trigone.core.progress import Progress, silent
 from trigone.he.patches import Patching
 from trigone.he.stain import normalise_stains
@@ -56,7 +55,7 @@ def encode(
     progress("Encoding patches", 0, len(positions))
     features = encoder(stacks(), lambda done: progress("Encoding patches", done, len(positions)))
     if not order:
-        raise ImageError(f"{slide.path.name} is damaged: none of its top patches can be decoded. Copy it again.")
+        raise slide.undecodable("its top patches")
     read = np.isin(np.arange(len(positions)), order)
     bag = FeatureBag(features[np.argsort(order)], xy_um[read], tiling.tile_um, f"{encoder.identity}, {patching}")
     return bag, read, sum(normalised)

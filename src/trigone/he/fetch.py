@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 from trigone.he.model import PUBLISHED, TissueModel
+from trigone.he.sharing import may_be_copied, write_config
 from trigone.io.atomic import new_folder, write_text
-from trigone.nn.folder import CARD, CONFIG, WEIGHTS
+from trigone.nn.folder import CARD, WEIGHTS
 
 
 def copy_model(model: TissueModel, out: Path) -> None:
@@ -14,5 +15,5 @@ def copy_model(model: TissueModel, out: Path) -> None:
     licence = licences[0] if licences else "see the source"
     with new_folder(out) as draft:
         shutil.copyfile(model.weights, draft / WEIGHTS)
-        write_text(draft / CONFIG, model.config.model_dump_json(indent=2) + "\n")
+        write_config(draft, model.config, redistributable=may_be_copied(model))
         write_text(draft / CARD, f"# Tissue model\n\nA copy of {model}. Licence: {licence}.\n")

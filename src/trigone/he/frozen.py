@@ -1,9 +1,12 @@
 """Finding a study's tissue model and encoders, and recording them in a frozen model."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 from trigone.core.errors import ModelError
 from trigone.core.layout import SETTINGS
@@ -11,14 +14,19 @@ from trigone.core.text import listed
 from trigone.he.model import TissueConfig, TissueModel, find_model
 from trigone.he.patches import Patching
 from trigone.he.settings import HeSettings
+from trigone.he.sharing import may_be_copied
 from trigone.io.hashing import hash_file
 from trigone.modality.base import ModalityContext
 from trigone.modality.frozen import FrozenAssets
 from trigone.modality.requests import PatchRequest, Request
 from trigone.nn.encoders import Encoder, find_encoder
-from trigone.nn.folder import CONFIG, WEIGHTS, ModelFolder
+from trigone.nn.folder import CONFIG, HUB_PREFIX, WEIGHTS, ModelFolder
 from trigone.pipeline.digests import Digests
 from trigone.pipeline.keys import fingerprint, stable_key
+
+STRIDE_TOLERANCE = 0.05  # a stride is a whole number of pixels, so differs a little between scanners
+
+Network = TypeVar("Network", TissueModel, Encoder)
 
 
 @dataclass(frozen=True)
@@ -33,27 +41,49 @@ class Encoding:
 def find_tissue_model(context: ModalityContext[HeSettings]) -> TissueModel | None:
     """The frozen model's tissue model if it has one, and otherwise the one that the study names, if any."""
     he = context.settings
-    recorded = context.frozen.record["tissue_model"] if context.frozen else None
-    named = None
-    if he.tissue_model:
-        try:
-            named = find_model(
-                he.tissue_model, base=context.folder, tile_um=he.tile_um, roles=he.roles, download=context.download
-            )
-        except ModelError:
-            if not recorded:
-                raise
-    if not (context.frozen and recorded):
-        return named
-    folder = ModelFolder(context.frozen.folder / "tissue_model", recorded["name"])
-    folder.read_config()
-    model = TissueModel(folder, TissueConfig.model_validate(recorded["config"]))
+    find = partial(find_model, base=context.folder, download=context.download)
+    if not (context.frozen and (recorded := context.frozen.record["tissue_model"])):
+        return find(he.tissue_model, tile_um=he.tile_um, roles=he.roles) if he.tissue_model else None
+    config = TissueConfig.model_validate(recorded["config"])
+    path, named = context.frozen.folder / "tissue_model", None
+    if "digest" in recorded:
+        find = partial(find, tile_um=he.tile_um or config.trigone.tile_um, roles=he.roles or config.trigone.roles)
+        named = _own_copy("tissue model", recorded, he.tissue_model, context.folder, find)
+        path = named.folder.path
+    elif he.tissue_model:
+        with suppress(ModelError):
+            named = find(he.tissue_model, tile_um=he.tile_um, roles=he.roles)
+    model = TissueModel(ModelFolder(path, recorded["name"]), config)
+    model.folder.read_config()
     if named and identity(named) != identity(model):
         raise ModelError(
-            f'{SETTINGS}: [he] names the tissue model "{he.tissue_model}", which is not the one that measured the risk '
-            f"model's training slides (\"{folder.name}\"). Remove tissue_model to use the risk model's own."
+            f'{SETTINGS}: [he] names the tissue model "{named.folder.name}", which is not the one that measured the '
+            f'risk model\'s training slides ("{model.folder.name}"). Remove tissue_model, tile_um and roles to use '
+            "the risk model's own."
         )
     return model
+
+
+def _own_copy(
+    kind: str, recorded: Mapping[str, Any], reference: str | None, study: Path, find: Callable[[str], Network]
+) -> Network:
+    """The user's copy of a network that a frozen model only names: in the study, at `reference`, or on the hub."""
+    name = recorded["name"]
+    folder = name.partition("@")[0].rpartition("/")[2] if name.startswith(HUB_PREFIX) else name
+    places = [each for each in (reference, folder) if each and (study / Path(each).expanduser()).is_dir()]
+    advice = f'Put your own copy, or a link to it, in the study as the folder "{folder}".'
+    if not places and not name.startswith(HUB_PREFIX):
+        raise ModelError(f'The model needs the {kind} "{name}", whose weights it does not include. {advice}')
+    for place in places or [name]:
+        try:
+            network = find(place)
+        except ModelError as error:
+            raise ModelError(
+                f"The model needs its {kind}, whose weights it does not include. {error} {advice}"
+            ) from error
+        if hash_file(path=network.weights) == recorded["digest"]:
+            return network
+    raise ModelError(f'The {kind} "{place}" does not have the weights that the model was trained with. {advice}')
 
 
 def identity(model: TissueModel) -> str:
@@ -84,29 +114,41 @@ def _find_encoder(context: ModalityContext[HeSettings], key: str, reference: str
     if not (recorded := context.frozen.record["encoders"].get(_slug(key))):
         raise ModelError("The model was trained on feature files made elsewhere. Give such files in place of slides.")
     copy = context.frozen.folder / f"encoder_{_slug(key)}"
-    encoder = find_encoder(
-        str(copy) if copy.is_dir() else recorded["name"], base=context.folder, download=context.download
-    )
-    if hash_file(path=encoder.weights) != recorded["digest"]:
-        raise ModelError(f"The encoder {encoder.name} does not have the weights that the model was trained with.")
+    find = partial(find_encoder, base=context.folder, download=context.download)
+    encoder = _own_copy("encoder", recorded, str(copy.resolve()) if copy.is_dir() else reference, context.folder, find)
     return replace(encoder, folder=replace(encoder.folder, name=recorded["name"]))
 
 
 def network_assets(
     model: TissueModel | None, encodings: dict[str, Encoding], requests: Iterable[Request], digests: Digests
 ) -> FrozenAssets:
-    """The tissue model and the requested encoders, for a frozen model. A gated encoder is named, and not copied."""
+    """The tissue model and the requested encoders, for a frozen model.
+
+    A network that is not known to be redistributable is recorded by its name and the digest of its weights.
+    """
     record: dict[str, Any] = {"tissue_model": None, "encoders": {}}
-    files = {}
+    files: dict[str, Path] = {}
+    omitted = []
     if model:
         record["tissue_model"] = {"name": model.folder.name, "config": model.config.model_dump(mode="json")}
-        files = {f"tissue_model/{name}": model.folder.path / name for name in (CONFIG, WEIGHTS)}
+        if may_be_copied(model):
+            files = {f"tissue_model/{name}": model.folder.path / name for name in (CONFIG, WEIGHTS)}
+        else:
+            record["tissue_model"]["digest"] = digests.of(model.weights)
+            omitted.append(f'tissue model "{model.folder.name}"')
     for key in sorted(patch_requests(requests).keys() & encodings.keys()):
         encoder = encodings[key].encoder
         record["encoders"][_slug(key)] = {"name": encoder.name, "digest": digests.of(encoder.weights)}
-        if not encoder.gated:
+        if encoder.redistributable:
             files |= {f"encoder_{_slug(key)}/{name}": path for name, path in encoder.files.items()}
-    return FrozenAssets(record, files)
+        else:
+            omitted.append(f'encoder "{encoder.name}"')
+    caveats = tuple(
+        f"The weights of the {network} are not included, as they are not known to be redistributable. To measure new "
+        "slides you need your own copy."
+        for network in dict.fromkeys(omitted)
+    )
+    return FrozenAssets(record, files, caveats)
 
 
 def mismatched_maps(summaries: Mapping[str, dict[str, Any]], training: Sequence[dict[str, Any]]) -> Iterator[str]:
@@ -115,7 +157,7 @@ def mismatched_maps(summaries: Mapping[str, dict[str, Any]], training: Sequence[
     def alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
         model_keys = ["weights"] if one["weights"] and other["weights"] else ["model", "trained_on"]
         same_model = all(one[key] == other[key] for key in ["classes", *model_keys])
-        return same_model and math.isclose(one["stride_um"], other["stride_um"], rel_tol=0.05)
+        return same_model and math.isclose(one["stride_um"], other["stride_um"], rel_tol=STRIDE_TOLERANCE)
 
     def described(made: dict[str, Any]) -> str:
         weights = f", weights {made['weights'][:8]}" if made["weights"] else ""

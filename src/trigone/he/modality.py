@@ -28,6 +28,7 @@ from trigone.he.plan import (
     slide_chain,
     slide_job,
     slide_problems,
+    stride_notes,
 )
 from trigone.he.report.methods import methods_text
 from trigone.he.settings import HeSettings
@@ -158,6 +159,7 @@ class He(Modality[HeSettings]):
             images=[self._record(image_set, images[name], summary) for name, summary in summaries.items()],
             methods=methods if self.biomarker_names else [],
             definitions=dict(DEFINITIONS),
+            notes=list(stride_notes(mapped.values())),
             network_inputs=self._network_inputs(images, summaries),
             assets=FrozenAssets(
                 {"tissue_mask": self.tissue_mask, "maps": sorted(map_origins.values(), key=fingerprint)}
@@ -206,4 +208,4 @@ class He(Modality[HeSettings]):
 
     def frozen_assets(self, measured: Measurements, requests: Sequence[Request], digests: Digests) -> FrozenAssets:
         networks = network_assets(self.model, self.encodings, requests, digests)
-        return FrozenAssets(measured.assets.record | networks.record, networks.files)
+        return FrozenAssets(measured.assets.record | networks.record, networks.files, networks.caveats)

@@ -1,16 +1,19 @@
 """The steps that measure an H&E image, and the pooling of their summaries."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from trigone.core.layout import IMAGES
 from trigone.he.composition import Composition
-from trigone.he.frozen import Encoding
+from trigone.he.frozen import STRIDE_TOLERANCE, Encoding
 from trigone.he.model import TissueModel
 from trigone.he.steps.job import CLEARED_MAP, MAP, THUMBNAIL, SlideJob
+from trigone.io.feature_files import STAMP_SETTINGS, is_stamp_1
 from trigone.io.slides.formats import slide_files
+from trigone.io.tiff_kinds import is_irregular_aperio
 from trigone.modality.image_table import ImageRow
 from trigone.pipeline.digests import Digests
 from trigone.pipeline.step import SLIDE, Step
@@ -38,7 +41,7 @@ def slide_chain(
     context = {"device": device, "weights": digests.of(model.weights)}
     segment = Step(
         "tissue_map",
-        2,
+        2 + _reading_version(job),
         function,
         folder,
         files,
@@ -48,6 +51,11 @@ def slide_chain(
         former_arguments={"model": model},
     )
     return [segment, map_step(name, folder / MAP, folder, thumbnail=folder / THUMBNAIL, artefacts=job.artefacts)]
+
+
+def _reading_version(job: SlideJob) -> int:
+    """What a slide adds to its steps' versions. A fault in reading a few slides must not cost the others' results."""
+    return int(is_irregular_aperio(job.path))
 
 
 def _outlines(job: SlideJob) -> list[Path]:
@@ -87,14 +95,34 @@ def encoding_step(job: SlideJob, encoding: Encoding, folder: Path, device: str) 
     }
     files["weights"] = [encoding.encoder.weights]
     function = "trigone.he.steps.patch_features:encode_patches"
-    return Step(Path(encoding.file).stem, 1, function, folder, files, arguments, {"device": device}, runs_network=True)
+    version = 1 + _reading_version(job)
+    return Step(
+        Path(encoding.file).stem, version, function, folder, files, arguments, {"device": device}, runs_network=True
+    )
 
 
 def bag_step(path: Path, mpp: float | None, folder: Path) -> Step:
     function = "trigone.he.steps.feature_file:measure_bag"
-    return Step("feature_file", 1, function, folder, {SLIDE: [path]}, {"path": path, "mpp": mpp})
+    files = {SLIDE: [path]}
+    if is_stamp_1(path):
+        files["settings"] = [path.with_name(STAMP_SETTINGS)] if path.with_name(STAMP_SETTINGS).is_file() else []
+    return Step("feature_file", 1, function, folder, files, {"path": path, "mpp": mpp})
 
 
 def pooled_composition(summaries: Sequence[dict[str, Any]]) -> Composition:
     slides = [Composition(**summary["composition"]) for summary in summaries]
-    return Composition.pooled(slides) if len(slides) > 1 else slides[0]
+    return Composition.pooled(slides, [_stride_um(summary) for summary in summaries])
+
+
+def stride_notes(summaries: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """A note if the maps' strides differ by more than scanners' rounding explains."""
+    strides = sorted(map(_stride_um, summaries))
+    if strides and not math.isclose(strides[0], strides[-1], rel_tol=STRIDE_TOLERANCE):
+        yield (
+            f"The tissue maps have strides from {strides[0]:.0f} to {strides[-1]:.0f} µm. A patient's maps are pooled "
+            "by area, but a coarser map misses more small groups of cells, so its biomarkers may not be comparable."
+        )
+
+
+def _stride_um(summary: dict[str, Any]) -> float:
+    return summary["made"]["stride_um"]

@@ -13,6 +13,7 @@ from trigone.core.settings import describe_problems
 from trigone.core.stored import KeyFields
 from trigone.core.text import listed
 from trigone.nn.folder import CONFIG, HUB_PREFIX, WEIGHTS, ModelFolder, from_hub
+from trigone.nn.sharing import is_redistributable
 from trigone.nn.stored import NetworkInput, StoredNetwork
 
 _WEIGHT_FILES = WEIGHTS, "pytorch_model.bin"  # UNI and Prov-GigaPath are published only as the second
@@ -21,20 +22,22 @@ _NAMES_WITHIN_BYTES = 1 << 20  # both kinds of file begin with their tensors' na
 
 @dataclass(frozen=True)
 class Published:
-    """A published encoder that timm cannot build as its authors intended from its configuration alone."""
+    """A published encoder that timm cannot build as its authors intended from its configuration alone.
+
+    None is copied into risk models: CTransPath is under the GPL, and the others are gated.
+    """
 
     repository: str
     architecture: str
     signature: str  # text in its configuration or among its tensors' names that the plain architecture lacks
-    gated: bool
 
 
 PUBLISHED = {
-    "uni": Published("MahmoodLab/UNI", "vit_large_patch16_224", "ls1.gamma", True),
-    "virchow": Published("paige-ai/Virchow", "vit_huge_patch14_224", "ls1.gamma", True),
-    "gigapath": Published("prov-gigapath/prov-gigapath", "vit_giant_patch14_dinov2", '"patch_size": 16', True),
+    "uni": Published("MahmoodLab/UNI", "vit_large_patch16_224", "ls1.gamma"),
+    "virchow": Published("paige-ai/Virchow", "vit_huge_patch14_224", "ls1.gamma"),
+    "gigapath": Published("prov-gigapath/prov-gigapath", "vit_giant_patch14_dinov2", '"patch_size": 16'),
     "ctranspath": Published(
-        "1aurent/swin_tiny_patch4_window7_224.CTransPath", "swin_tiny_patch4_window7_224", "embed.proj.6.weight", False
+        "1aurent/swin_tiny_patch4_window7_224.CTransPath", "swin_tiny_patch4_window7_224", "embed.proj.6.weight"
     ),
 }
 
@@ -67,7 +70,7 @@ class Encoder(StoredNetwork):
 
     config: EncoderConfig
     family: str  # a name in `PUBLISHED`, or "" for a network that timm builds as it is
-    gated: bool = field(compare=False)  # its weights may not be redistributed, or that is not known
+    redistributable: bool = field(compare=False)  # it is known that its weights may be copied into risk models
 
     key_fields: ClassVar[KeyFields] = (*StoredNetwork.key_fields, "family")
 
@@ -89,25 +92,24 @@ class Encoder(StoredNetwork):
 
 def find_encoder(reference: str, *, base: Path = Path(), download: bool = True) -> Encoder:
     """The encoder in a folder (relative to `base`), at `hf:owner/name[@commit]`, in `PUBLISHED`, or of a timm name."""
-    repository = ""
     path = (base / Path(reference).expanduser()).resolve()
     if reference and path.is_dir():
         file = next((file for file in _WEIGHT_FILES if (path / file).is_file()), WEIGHTS)
         folder = ModelFolder(path, path.name, file)
     else:
         folder = from_hub(_hub_reference(reference), download=download, weights=_WEIGHT_FILES)
-        repository = folder.name.removeprefix(HUB_PREFIX).partition("@")[0].lower()
+    stated = folder.read_config()
     try:
-        config = EncoderConfig.model_validate(folder.read_config())
+        config = EncoderConfig.model_validate(stated)
     except ValidationError as error:
         raise ModelError(
             f"The encoder {folder.name} has no {CONFIG} in timm's layout: {'; '.join(describe_problems(error))}."
         ) from error
-    family = _family(repository, folder, config)
-    gated = PUBLISHED[family].gated if family else bool(repository) and not repository.startswith("timm/")
-    if folder.weights_file != WEIGHTS and not (family or gated):  # it would be copied into risk models
+    family = published_family(folder, config.architecture, config.model_args)
+    is_published_elsewhere = bool(folder.repository) and not folder.repository.startswith("timm/")
+    if folder.weights_file != WEIGHTS and not (family or is_published_elsewhere):
         raise ModelError(f"The encoder {folder.name} has only pickled weights. Save them as {WEIGHTS}.")
-    return Encoder(folder, config, family, gated)
+    return Encoder(folder, config, family, not family and is_redistributable(folder, stated))
 
 
 def _hub_reference(reference: str) -> str:
@@ -123,12 +125,12 @@ def _hub_reference(reference: str) -> str:
     )
 
 
-def _family(repository: str, folder: ModelFolder, config: EncoderConfig) -> str:
+def published_family(folder: ModelFolder, architecture: str, model_args: dict[str, Any]) -> str:
     """The name in `PUBLISHED`, or "". A copy is recognised by its content, since its folder may have any name."""
     with folder.weights.open("rb") as stream:
-        text = json.dumps(config.model_args).encode() + stream.read(_NAMES_WITHIN_BYTES)
+        text = json.dumps(model_args).encode() + stream.read(_NAMES_WITHIN_BYTES)
     for name, known in PUBLISHED.items():
-        is_copy = config.architecture == known.architecture and known.signature.encode() in text
-        if is_copy or repository == known.repository.lower():
+        is_copy = architecture == known.architecture and known.signature.encode() in text
+        if is_copy or folder.repository == known.repository.lower():
             return name
     return ""

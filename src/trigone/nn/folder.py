@@ -33,6 +33,11 @@ class ModelFolder:
     def weights(self) -> Path:
         return self.path / self.weights_file
 
+    @property
+    def repository(self) -> str:
+        """The hub's "owner/name" in lower case, or "" for a folder of the user's."""
+        return self.name.removeprefix(HUB_PREFIX).partition("@")[0].lower() if self.name.startswith(HUB_PREFIX) else ""
+
     def read_config(self) -> dict[str, Any]:
         """Check that both files exist and are intact, and return the configuration."""
         from safetensors import SafetensorError, safe_open

@@ -17,6 +17,7 @@ from trigone.he.distill.slides import Survey, Surveyed, draw_training_tiles
 from trigone.he.distill.student import StartingNetwork, fit_distilled
 from trigone.he.model import DISTILLED_FORMAT, TissueConfig, TissueModel
 from trigone.he.segmentation import segment
+from trigone.he.sharing import may_be_copied, write_config
 from trigone.he.steps.job import UnlabelledSlide
 from trigone.he.tiling import Tiling
 from trigone.he.train.presets import Distilling
@@ -24,7 +25,7 @@ from trigone.io.atomic import new_folder, write_text
 from trigone.io.slides.formats import open_slide
 from trigone.io.table import write_table
 from trigone.nn.compression import work_of
-from trigone.nn.folder import CARD, CONFIG, ModelFolder
+from trigone.nn.folder import CARD, ModelFolder
 from trigone.nn.networks import save_weights
 
 
@@ -127,7 +128,9 @@ def _write_description(
     distilled: TissueModel, original: TissueModel, plan: Distilling, record: DistillationRecord, agreement: Agreement
 ) -> None:
     folder = distilled.folder.path
-    write_text(folder / CONFIG, distilled.config.model_dump_json(indent=2) + "\n")
+    write_config(
+        folder, distilled.config, redistributable=may_be_copied(original)
+    )  # it may hold the original's weights
     write_text(folder / CARD, distilled_card(distilled, original, plan, record, agreement))
     write_table(agreement.confusion.reset_index(names="teacher's class"), folder / "confusion.csv")
     write_table(agreement.shifts.reset_index(names="biomarker"), folder / "shifts.csv")

@@ -34,8 +34,8 @@ def methods_text(
         paragraphs.append(f"For {counted(maps, 'H&E slide')}, tissue maps made elsewhere were used as given.")
     paragraphs.append(
         "Each tile of a tissue map was assigned its most probable class. Biomarkers were computed from tile counts, "
-        f"overall and in squares of about {SQUARE_UM} µm, pooled over each patient's slides. A biomarker that needs a "
-        "class absent from the tissue model is missing."
+        f"overall and in squares of about {SQUARE_UM} µm, pooled by area over each patient's slides. A biomarker that "
+        "needs a class absent from the tissue model is missing."
     )
     for each in encodings:
         normalised = "normalised by the method of Macenko and " if each.patching.stain else ""

@@ -43,7 +43,7 @@ def map_tissue(
 
         tissue_map = segment(slide, classifier, chosen=chosen, progress=progress)
     if (tissue_map.labels[chosen] == UNREADABLE).all():
-        raise ImageError(f"{job.path.name} is damaged: none of its tissue can be decoded. Copy it again.")
+        raise slide.undecodable("its tissue")
     write_tissue_map(replace(tissue_map, weights=weights), out / MAP)
     damaged = len(slide.damaged_chunks)
     flags = []
@@ -92,6 +92,7 @@ def read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, 
     if not (path := job.mask or job.annotations):
         return None, artefacts
     shapes = read_shapes(path, slide.frame)
+    slide.require_one_origin(path, [shape.area for shape in shapes])
     outline, ignored = outline_of(shapes, job.region, with_labels=job.mask is not None)
     if outline is None and job.region:
         raise ImageError(f'{path.name} has no shape with the name or class "{job.region}". Correct the region.')

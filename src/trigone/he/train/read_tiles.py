@@ -10,6 +10,7 @@ import xxhash
 
 from trigone.core.arrays import Pixels
 from trigone.core.errors import ImageError, InputError
+from trigone.core.layout import EDITS
 from trigone.core.progress import Progress
 from trigone.core.threads import cores, map_ahead
 from trigone.core.tissue import CLASSES, class_names
@@ -22,6 +23,7 @@ from trigone.io.slides.blocks import resized
 from trigone.io.slides.formats import open_slide
 from trigone.io.slides.picture import read_picture
 from trigone.io.slides.slide import COARSEST_MPP, FINEST_MPP, Slide
+from trigone.modality.edits import LABELS
 
 _Example = tuple[Pixels, str, str | None]  # a tile, its label, its group
 _NOT_A_TISSUE = ("", "region*")  # unclassified shapes, and QuPath's class for frames
@@ -126,6 +128,8 @@ def _from_files(tiles: Sequence[TileFile], side_px: int, size: int, progress: Pr
 def annotated_areas(slide: Slide, source: SourceSlide, roles: Mapping[str, str] | None) -> dict[str, shapely.Geometry]:
     """The slide's annotated areas, by tissue class."""
     shapes = read_shapes(source.annotations, slide.frame) if source.annotations else []
+    if source.annotations and not source.annotations.parent.match(f"{EDITS}/{LABELS}"):  # the viewer shows whole slides
+        slide.require_one_origin(source.annotations, [shape.area for shape in shapes])
     shapes = [shape for shape in shapes if shape.label.lower() not in _NOT_A_TISSUE]
     names = class_names([shape.label for shape in shapes], roles)
     return exclusive_areas([(name, shape.area) for name, shape in zip(names, shapes, strict=True)])

@@ -12,6 +12,7 @@ from trigone.core.errors import InputError
 from trigone.core.progress import Progress, silent
 from trigone.he.classifier import Classifier
 from trigone.he.model import TissueConfig, TissueModel
+from trigone.he.sharing import write_config
 from trigone.he.train.card import caution, model_card, score_section, score_sheet
 from trigone.he.train.evaluation import Scores, folds_of, hold_out, score
 from trigone.he.train.fit import count_steps, fit, sampling_weights
@@ -21,8 +22,9 @@ from trigone.he.train.tiles import Examples
 from trigone.io.atomic import new_folder, write_text
 from trigone.io.table import write_table
 from trigone.nn.devices import choose_device, to_device
-from trigone.nn.folder import CARD, CONFIG, ModelFolder
+from trigone.nn.folder import CARD, ModelFolder
 from trigone.nn.networks import save_weights
+from trigone.nn.sharing import is_permissive
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ def train_tissue(
             examples, np.flatnonzero(~held), preset, seed=seed, device=torch_device, progress=progress
         )
         save_weights(network, draft)
-        write_text(draft / CONFIG, config.model_dump_json(indent=2, exclude={"model_args"}) + "\n")
+        licence = getattr(network, "pretrained_cfg").get("license")  # noqa: B009 - timm adds it
+        write_config(draft, config, redistributable=not preset.pretrained or is_permissive(licence))
         if held.any():
             found = _classify(_unsaved(network, config, torch_device), examples, held, progress)
             scores = score([found], examples.labels[held], examples.groups[held], examples.classes, seed)

@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 
 import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
+from trigone.io.geojson import find_geojson
 from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_stem
+from trigone.io.table import SUFFIXES as TABLE_SUFFIXES
 from trigone.io.table import find_column, parse_numbers, read_text_table
+from trigone.io.values import mark_missing
 from trigone.modality.registry import MODALITIES
 
 # File names that identify their patient or slide: TCGA barcodes, QuPath's tile exports, and Kather's 2016 tiles.
 GROUP_IN_NAME = re.compile(r"TCGA-[0-9A-Z]{2}-[0-9A-Z]{4}|^.+(?= \[.*x=\d+)|CRC-Prim-HE-\d+")
 _TILE_SUFFIXES = (*PICTURE_SUFFIXES, ".tif", ".tiff")
-_ANNOTATION_SUFFIXES = (".geojson", ".json")
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def find_sources(
 
 
 def is_table(source: Path) -> bool:
-    return source.suffix.lower() in (".csv", ".tsv", ".xlsx")
+    return source.suffix.lower() in TABLE_SUFFIXES
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:
@@ -94,11 +97,9 @@ def _tiles_in(folder: Path, pattern: re.Pattern[str]) -> Iterator[TileFile]:
 def slides_in(source: Path, pattern: re.Pattern[str], mpp: float | None) -> Iterator[SourceSlide]:
     paths = _visible(source, "*") if source.is_dir() else [source]
     for path in paths:
-        names = (
-            f"{stem}{suffix}" for stem in (slide_stem(path), path.stem, path.name) for suffix in _ANNOTATION_SUFFIXES
-        )
-        beside = next(filter(Path.is_file, map(path.with_name, names)), None)
         if path.suffix.lower() in SLIDE_SUFFIXES:
+            found = (find_geojson(path.parent, stem) for stem in (slide_stem(path), path.stem, path.name))
+            beside = next(filter(None, found), None)
             yield SourceSlide(path, beside, _group_in(path.name, pattern) or slide_stem(path), mpp)
 
 
@@ -110,13 +111,18 @@ def listed_slides(table: Path, mpp: float | None) -> list[SourceSlide]:
         found = find_column(cells.columns, name)
         return blank if found is None else cells[found]
 
-    paths, annotations, patients = column("path"), column("annotations"), column("patient")
-    sizes = parse_numbers(column("mpp"), source=table.name)
+    def located(name: str) -> Path:
+        return table.parent / expanduser(name.replace("\\", "/"))  # noqa: PTH111 - pathlib fails on an unknown user
+
+    paths, annotations, patients = column("path"), mark_missing(column("annotations")), column("patient")
+    stated = mark_missing(column("mpp"))
+    # No pixel is 1,000 µm wide, so a comma is always a decimal mark.
+    sizes = parse_numbers(stated, source=table.name, decimal="," if stated.str.contains(",").any() else ".")
     is_other_modality = column("modality").astype(str).str.casefold().isin(MODALITIES.keys() - {"he"})
     return [
         SourceSlide(
-            table.parent / paths[row],
-            None if pd.isna(annotations[row]) else table.parent / annotations[row],
+            located(paths[row]),
+            None if pd.isna(annotations[row]) else located(annotations[row]),
             paths[row] if pd.isna(patients[row]) else patients[row],
             mpp if pd.isna(sizes[row]) else sizes[row],
         )
