@@ -13,7 +13,9 @@ from trigone.core.outcome import Survival
 from trigone.risk.kinds.linear import Linear
 from trigone.risk.models.fitting import Fitter
 from trigone.risk.models.inputs import Inputs
+from trigone.risk.models.kind import Job
 from trigone.risk.models.nomogram import own_nomogram
+from trigone.risk.models.scoring import Scorer
 
 
 def table_of(outcome, values):
@@ -176,8 +178,10 @@ def test_unusual_patients_are_flagged_and_others_are_not(clinical):
     outcome, table = clinical
     fitted = unpenalised(outcome, table)[1].fitted
     new = pd.DataFrame({"age": [68, 119, np.nan, 68], "stage": pd.Categorical(["ii", "I", "I", "IV"])}, list("abcd"))
-    flags = fitted.flags({"m": Inputs({"clinical": new})}, new.index.to_numpy())
-    assert not flags["a"] and "far above" in flags["b"][0] and "no value for age" in flags["c"][0]
+    scorer = Scorer({"m": Inputs({"clinical": new})})
+    assert list(scorer.new(fitted, new.index.to_numpy()).index) == list("abc")
+    flags = scorer.review().flags
+    assert "a" not in flags and "far above" in flags["b"][0] and "no value for age" in flags["c"][0]
     assert flags["d"] == ["a category of stage that no training patient had"]
 
 
@@ -195,3 +199,39 @@ def test_a_killed_run_repeats_no_finished_fit(two_modalities, tmp_path, monkeypa
     fits, fit = [], Linear.fit
     monkeypatch.setattr(Linear, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
     assert out_of_fold(Fitter(inputs_by_model, kept=tmp_path), model, folds).equals(whole) and len(fits) == 4
+
+
+DAMAGE = {
+    "empty": lambda content: b"",
+    "cut short": lambda content: content[:-9],
+    "zeros": lambda content: bytes(len(content)),
+    "zeros at the end": lambda content: content[:-64] + bytes(64),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_kept_fit_is_fitted_again(two_modalities, tmp_path, monkeypatch, damage):
+    outcome, inputs_by_model = two_modalities
+    model, folds = fused(outcome).upstream["a"], folds_of(outcome)
+    whole = out_of_fold(Fitter(inputs_by_model, kept=tmp_path), model, folds)
+    path = min(tmp_path.rglob("*.safetensors"))
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    fits, fit = [], Linear.fit
+    monkeypatch.setattr(Linear, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    for _ in range(2):
+        assert out_of_fold(Fitter(inputs_by_model, kept=tmp_path), model, folds).equals(whole) and len(fits) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_checkpoint_is_discarded_and_a_sound_one_is_kept(tmp_path, damage):
+    import torch
+
+    from trigone.risk.kinds.learning import _checkpoint
+
+    job = Job(np.zeros(1), scratch=tmp_path)
+    path = _checkpoint(job)
+    torch.save(torch.arange(100.0), path)
+    assert _checkpoint(job).exists()
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert not _checkpoint(job).exists()

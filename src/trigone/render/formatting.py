@@ -10,6 +10,7 @@ OUT_OF_FOLD_NOTE = (
     "Estimates in the development cohort are out-of-fold, and their confidence intervals allow for the dependence "
     "between folds."
 )
+IMPUTED_NOTE = "“Imputed” counts the patients for whom the training mean stands in for an input."
 Row = Mapping[str, Any]
 
 
@@ -69,6 +70,10 @@ def months(row: Row, prefix: str) -> str:
 
 def patients_and_events(row: Row, prefix: str = "") -> str:
     return f"{int(row[prefix + 'n']):,} ({int(row[prefix + 'events']):,})"
+
+
+def imputed(row: Row) -> str:
+    return f"{int(row['imputed']):,}"
 
 
 def percent(proportion: float) -> str:

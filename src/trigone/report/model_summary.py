@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from trigone.core.text import counted
 from trigone.render.formatting import CI, Row, interval, when
 from trigone.report.views import by_when, few_events, measure, pick, shown_cohorts, validation_cohort
+from trigone.risk.model_settings import CLINICAL
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.record import ModelRecord
 from trigone.risk.models.staging import ORDINAL, SPLIT
@@ -56,7 +57,7 @@ def model_sentences(model: ModelAnalysis) -> Iterator[str]:
     subject = f"the model “{model.model}” ({model.predictions.settings.title})"
     rows = main_rows(model)
     if not rows:
-        yield f"For {model.name}, {subject} scored no patient with a known outcome."
+        yield from not_validated(model) or [f"For {model.name}, {subject} scored no patient with a known outcome."]
         return
     for i, row in enumerate(rows):
         is_validation = row["basis"] == "validation"
@@ -67,11 +68,27 @@ def model_sentences(model: ModelAnalysis) -> Iterator[str]:
             yield f"In {where}, the {main_metric(model)} {_result(row)}."
         if not is_validation and row["estimate"] >= 0:
             yield from _against_chance(row)
-    yield from _against_clinical(model, rows[-1]["cohort"])
-    yield from _against_stage(model, rows[-1]["cohort"])
+    yield from _against_clinical(model, rows[-1])
+    yield from _against_stage(model, rows[-1])
+    yield from not_validated(model)
+    if refused := len(model.predictions.review.refused) if len(model.cohorts[0].ids) else 0:
+        yield f"It gave no score to {counted(refused, 'patient')} with a category that no development patient had."
     if all(row["basis"] != "validation" for row in rows):
         yield "The model has not been externally validated."
     yield from few_events(rows[0]["events"])
+
+
+def not_validated(model: ModelAnalysis) -> list[str]:
+    """A sentence for each cohort that lacks one of the model's inputs."""
+    review = model.predictions.review
+    return [
+        f"“{model.model}” was not validated in {validation_cohort(name)}, because {review.why_not_validated(name)}."
+        for name in review.lacking
+    ]
+
+
+def _imputed(row: Row) -> str:
+    return f", of whom {int(row['imputed']):,} had an imputed input" if row["imputed"] else ""
 
 
 def _result(row: Row) -> str:
@@ -79,7 +96,7 @@ def _result(row: Row) -> str:
     value = interval(row, decimals=3, label=CI)
     patients, events = counted(row["n"], "patient"), counted(row["events"], "event")
     if row["estimate"] >= 0:
-        return f"was {value}, based on {patients} with {events}"
+        return f"was {value}, based on {patients} with {events}{_imputed(row)}"
     return f"is {value} ({patients}, {events})"
 
 
@@ -96,34 +113,57 @@ def below_chance_caution(rows: Iterable[Row]) -> list[str]:
     return when(below, "Where the clinical model is below chance level (0.5), any improvement on it is overestimated.")
 
 
-def _against_clinical(model: ModelAnalysis, cohort: str) -> Iterator[str]:
-    metric = main_metric(model)
+def _among(row: Row, overall: Row, which: str) -> str:
+    """The patients of a comparison. `which` describes them, if they are fewer than those of the `overall` result."""
+    patients, events = counted(row["n"], "patient"), counted(row["events"], "event")
+    if row["n"] == overall["n"]:
+        return f"In the same {patients}"
+    imputed = f"; {int(row['imputed']):,} with an imputed input" if row["imputed"] else ""
+    return f"In the {patients} {which} ({events}{imputed})"
+
+
+def _against_clinical(model: ModelAnalysis, overall: Row) -> Iterator[str]:
+    metric, cohort = main_metric(model), overall["cohort"]
+    clinical = "the clinical model" if model.clinical == CLINICAL else "the built-in clinical model"
     rows = pick(model.tables.get("added_value"), cohort=cohort)
     for row in rows:
         if row["change"] >= -1 and row["scored"] not in (ORDINAL, SPLIT):
             change = interval(row, "change", decimals=3, label=CI)
             if row["scored"] == model.model:
                 yield (
-                    f"In the same cohort, the {metric} of the clinical model was {row['clinical_estimate']:.3f}; "
-                    f"the difference (risk model minus clinical model) was {change}."
+                    f"{_among(row, overall, f'whom {clinical} could also score')}, the {metric} was "
+                    f"{row['combined_estimate']:.3f} for the risk model and {row['clinical_estimate']:.3f} for "
+                    f"{clinical}, a difference of {change}."
                 )
+                yield from clinical_refit_notes(model)
             else:
                 yield (
-                    f"With the risk score added to the clinical model, the {metric} was "
+                    f"With the risk score added to {clinical}, the {metric} in {counted(row['n'], 'patient')} was "
                     f"{row['combined_estimate']:.3f}, a change of {change}."
                 )
     yield from below_chance_caution(rows)
     for row in pick(model.tables.get("effects"), cohort=cohort, adjustment="adjusted"):
         if not (row["note"] or model.predictions.uses_clinical):
-            ratio = interval(row, "ratio", label=CI)
-            yield f"In that cohort, the adjusted {measure(model)} was {ratio} per standard deviation of the risk score."
+            ratio = f"{interval(row, 'ratio', label=CI)} per standard deviation of the risk score"
+            yield f"The adjusted {measure(model)} in {counted(row['n'], 'patient')} was {ratio}."
 
 
-def _against_stage(model: ModelAnalysis, cohort: str) -> Iterator[str]:
-    for row in pick(model.tables.get("stage"), cohort=cohort, scored=ORDINAL):
+def clinical_refit_notes(model: ModelAnalysis) -> Iterator[str]:
+    """Why the clinical model's result beside this model differs from its own, if it does."""
+    if model.refitted_to:
+        patients = counted(model.refitted_to, "development patient")
+        yield f"For this comparison, the clinical model was refitted within the {patients} whom the risk model scored."
+    repeats = model.predictions.table["repeat"].nunique()
+    if model.folds is not None and repeats < len(model.folds.columns):
+        yield f"This comparison uses {repeats} of the {len(model.folds.columns)} repeats of cross-validation."
+
+
+def _against_stage(model: ModelAnalysis, overall: Row) -> Iterator[str]:
+    for row in pick(model.tables.get("stage"), cohort=overall["cohort"], scored=ORDINAL):
         if row["lead_estimate"] >= -1:
             difference = interval(row, prefix="lead_", decimals=3, label=CI)
             yield (
-                f"For stage alone, the {main_metric(model)} was {row['estimate']:.3f}; "
-                f"the difference (risk model minus stage) was {difference}."
+                f"{_among(row, overall, 'whose stage is known')}, the {main_metric(model)} was "
+                f"{row['model_estimate']:.3f} for the risk model and {row['estimate']:.3f} for stage alone, "
+                f"a difference of {difference}."
             )

@@ -17,6 +17,7 @@ from trigone.report.sections.associations import add_effects
 from trigone.report.sections.checklists import add_checklists
 from trigone.report.sections.comparisons import add_comparisons
 from trigone.report.sections.discrimination import add_discrimination
+from trigone.report.sections.flags import add_flags, flag_findings
 from trigone.report.sections.groups import add_groups, add_overall_curve
 from trigone.report.sections.images import add_images
 from trigone.report.sections.methods import add_methods
@@ -28,6 +29,7 @@ from trigone.report.summary import findings
 from trigone.report.views import shown_cohorts
 from trigone.risk.analysis import Analysis
 from trigone.risk.endpoint import EndpointAnalysis
+from trigone.risk.flags import Flag
 from trigone.risk.models.record import ModelRecord
 
 
@@ -38,6 +40,7 @@ def write_page(
     about: StudyDescription,
     images: Sequence[ImageRecord],
     exclusions: Sequence[Exclusion],
+    flags: Sequence[Flag] = (),
     fits: Sequence[ModelRecord] = (),
     report_sections: Sequence[ReportSection] = (),
     results: Path,
@@ -53,10 +56,12 @@ def write_page(
         page.csv(name, table)
     page.section("Summary", "summary")
     paragraphs = findings(analysis, images, about) + model_findings(analysis.models, fits)
+    paragraphs[0] += flag_findings(flags)
     for paragraph in paragraphs:
         page.add("finding", lead=paragraph[0], rest=paragraph[1:])
     with closing(Gallery(images, results)) as gallery, style():
         add_patients(page, analysis, images, exclusions)
+        add_flags(page, flags)
         add_biomarkers(page, analysis, about)
         for endpoint in analysis.endpoints:
             _add_endpoint(page, endpoint)

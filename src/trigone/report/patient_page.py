@@ -27,10 +27,11 @@ _PLOT = 300, 150  # width and height, in SVG units
 class Case:
     patient: str
     risk: float
-    group: str
+    group: str  # empty if the patient could not be scored
     flags: Sequence[str]
     contributions: pd.Series  # to the risk, by input
     pictures: Sequence[Path]
+    was_trained_on: bool = False
 
 
 def write_patient_page(folder: Path, case: Case, fitted: Fitted, config: FrozenConfig, about: StudyDescription) -> str:
@@ -38,7 +39,7 @@ def write_patient_page(folder: Path, case: Case, fitted: Fitted, config: FrozenC
     calibration = fitted.calibration
     risks = np.array([case.risk, 0.0])  # the patient, and the training patients' mean
     horizons: Sequence[float | None] = calibration.horizons if config.timed else [None]
-    probabilities = [(h, *map(_percent, calibration.probability(risks, h))) for h in horizons]
+    probabilities = [(h, *map(_percent, calibration.probability(risks, h))) for h in horizons if case.group]
     contributions = case.contributions.sort_values(key=abs, ascending=False).head(_MOST_CONTRIBUTIONS)
     page = template("patient.html").render(
         case=case,
@@ -47,7 +48,7 @@ def write_patient_page(folder: Path, case: Case, fitted: Fitted, config: FrozenC
         risk=fixed(case.risk, 2),
         probabilities=probabilities,
         contributions=[(name, fixed(value, 2)) for name, value in contributions.items()],
-        plot=_plot(calibration, risks, config.competing) if config.timed else None,
+        plot=_plot(calibration, risks, config.competing) if config.timed and case.group else None,
         pictures=[thumbnail_of(path, 1100) for path in case.pictures[:_MOST_PICTURES]],
         simulated=about.simulated,
         version=__version__,

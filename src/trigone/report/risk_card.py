@@ -4,14 +4,18 @@ from collections.abc import Iterable
 
 from trigone.core.text import counted, listed
 from trigone.modality.registry import label_of
-from trigone.render.formatting import OUT_OF_FOLD_NOTE, Row, interval, patients_and_events, when
+from trigone.render.formatting import IMPUTED_NOTE, OUT_OF_FOLD_NOTE, Row, imputed, interval, patients_and_events, when
 from trigone.render.markdown import table, text
 from trigone.risk.models.fitted import Fitted
 from trigone.risk.models.frozen import FrozenConfig
 
 
 def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row], caveats: Iterable[str]) -> str:
-    rows = [(r["cohort"], r["basis"], patients_and_events(r), _metric(r), interval(r, decimals=3)) for r in scores]
+    header = ["Cohort", "Basis", "n (events)", "Imputed", "Metric", "Estimate (95% CI)"]
+    rows = [
+        (row["cohort"], row["basis"], patients_and_events(row), imputed(row), _metric(row), interval(row, decimals=3))
+        for row in scores
+    ]
     patients = counted(config.patients, "simulated patient" if config.simulated else "patient")
     events = counted(config.events, "event")
     parts = [
@@ -29,7 +33,8 @@ def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row], cavea
         "Accuracy can differ with another hospital, stain or scanner. `trigone predict` validates the model on "
         "patients with known outcomes.",
         "The model contains no patient identifiers. It does contain summaries of the training patients, such as means "
-        "and ranges.",
+        "and ranges. `training.json` has digests of their images and of precise inputs, so whoever already holds a "
+        "patient's data can tell whether the model was trained on that patient.",
         *caveats,
     ]
     sections = {
@@ -40,7 +45,7 @@ def risk_card(config: FrozenConfig, fitted: Fitted, scores: Iterable[Row], cavea
         ],
         "## Training data": [f'The model was trained on {patients} from "{text(config.study)}", with {events}.'],
         "## Method": [*parts, *measuring],
-        "## Scores": [table(["Cohort", "Basis", "n (events)", "Metric", "Estimate (95% CI)"], rows), OUT_OF_FOLD_NOTE],
+        "## Scores": [table(header, rows), f"{OUT_OF_FOLD_NOTE} {IMPUTED_NOTE}"],
         "## Limits": ["\n".join(f"- {limit}" for limit in limitations)],
     }
     return "\n\n".join(part for title, paragraphs in sections.items() for part in (title, *paragraphs)) + "\n"

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from trigone.core.records import ImageRecord, StudyDescription
 from trigone.core.text import counted, listed
 from trigone.render.formatting import CI, Row, interval, p_is, percent, sentences, when
@@ -180,11 +182,14 @@ def _added(endpoint: EndpointAnalysis, marker: str) -> Iterator[str]:
         return
     row = estimable[-1]
     where = validation_cohort(row["cohort"]) if row["basis"] == "validation" else "cross-validation"
+    is_partial = np.isnan(endpoint.cohorts[0].markers[marker]).any()
     optimistic = "This difference is optimistic, because the biomarker was selected using the same outcomes."
     yield sentences(
-        f"In {where}, adding {marker} to the clinical model changed the {metric(endpoint)} from",
+        f"In {where} ({counted(row['n'], 'patient')}), adding {marker} to the clinical model changed the",
+        f"{metric(endpoint)} from",
         f"{row['clinical_estimate']:.3f} to {row['combined_estimate']:.3f},",
         f"a difference of {interval(row, 'change', decimals=3, label=CI)}.",
+        *when(is_partial, f"Both models were fitted only to the development patients with a value for {marker}."),
         *when(row["basis"] == SELECTED, optimistic),
     )
 

@@ -1,41 +1,52 @@
 """The report of `trigone predict`: every patient's prediction, and the validation where there are outcomes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from trigone import __version__
-from trigone.core.records import StudyDescription
-from trigone.core.text import counted
+from trigone.core.records import Exclusion, StudyDescription
+from trigone.core.text import counted, listed
+from trigone.modality.registry import label_of
 from trigone.render.canvas import style
 from trigone.render.document import Document, Link
-from trigone.render.formatting import fixed, sentences, when
+from trigone.render.formatting import fixed, sentences
 from trigone.report.model_summary import model_sentences
+from trigone.report.overlap import overlap_findings, overlap_methods
+from trigone.report.sections.flags import flag_findings
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import pick
 from trigone.risk import performance
+from trigone.risk.flags import Flag, flag_table, model_analysis
 from trigone.risk.models.assessment import ModelAnalysis
 from trigone.risk.models.frozen import FrozenConfig
-from trigone.risk.models.predictions import Predictions
+from trigone.risk.models.overlap import Overlap
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What became of each patient."""
+
+    table: pd.DataFrame  # predictions.csv
+    pages: Mapping[str, str]  # the file name of each patient's page
+    flags: Sequence[Flag]
+    exclusions: Sequence[Exclusion]
+    overlap: Overlap
 
 
 def write_validation_page(
     out: Path,
     config: FrozenConfig,
-    predictions: Predictions,
+    listing: Listing,
     assessed: Sequence[ModelAnalysis],
-    pages: Mapping[str, str],
     about: StudyDescription,
     tick: Callable[[], None],
 ) -> list[str]:
-    """Write `report.html`, and return its findings. `pages` gives the file name of each patient's page."""
+    """Write `report.html`, and return its findings."""
     page = Document(out, tick)
-    table = predictions.table
-    high, flagged = int((table["group"] == "high").sum()), int((table["flags"] != "").sum())
-    findings = [
-        f"“{config.name}” classified {high:,} of {counted(len(table), 'patient')} as high risk for {config.endpoint}.",
-        *when(flagged, f"It flagged {flagged:,} for differing from its training patients or for a missing input."),
-        *(sentence for model in assessed for sentence in model_sentences(model)),
-    ]
+    findings = list(_findings(config, listing, assessed))
     page.section("Summary", "summary")
     page.add("finding", lead=findings[0], rest=findings[1:])
     for model in assessed:
@@ -43,29 +54,74 @@ def write_validation_page(
             continue
         for name, rows in model.named_tables().items():
             page.csv(name, rows.reindex(columns=performance.COLUMNS) if name == "performance" else rows)
-        page.section("External validation")
-        page.text("The model, its cut-off and its calibration were fixed before it was applied to these patients.")
+        page.section("External validation" if listing.overlap.is_complete and _validates(model) else "Validation")
+        if _validates(model):
+            page.text("Nothing was refitted here: the model, its cut-off and its calibration are the frozen ones.")
         with style():
             add_assessment(page, model)
-    page.section("Patients")
-    page.csv("patients", table)
-    lines = []
-    for row in pick(table.sort_values("risk", ascending=False, kind="stable")):
-        link = Link(row["patient"], f"patients/{pages[row['patient']]}")
-        cells = [[link], row["flags"], row["group"], fixed(row["risk"], 2)]
-        lines.append([cells])
-    note = sentences(
-        "The risk score is in standard deviations from the mean of the training patients.",
-        "Each identifier links to that patient's page.",
-    )
-    page.table("Predictions.", ["Patient", "Flags", "Group"], ["Risk"], lines, csv="patients", note=note, open_rows=60)
+    page.section("Training patients and exclusions")
+    page.text(*overlap_methods(listing.overlap), style="" if listing.overlap.is_complete else "caution")
+    _add_exclusions(page, listing.exclusions)
+    _add_patients(page, listing)
     page.section("Methods")
     page.text(
-        f"The model ({predictions.settings.title}) was trained on {counted(config.patients, 'patient')} from",
-        f"“{config.study}”, with {counted(config.events, 'event')}.",
+        f"The model ({config.parts[config.name].settings.title}) was trained on",
+        f"{counted(config.patients, 'patient')} from “{config.study}”, with {counted(config.events, 'event')}.",
         "The model card, README.md in the model's folder, gives the details.",
     )
     for text in about.methods:
         page.text(text)
     page.write(title=f"{config.name}: predictions", simulated=about.simulated, version=__version__)
     return findings
+
+
+def _validates(model: ModelAnalysis) -> bool:
+    return any(len(patients.ids) for patients in model.cohorts)
+
+
+def _findings(config: FrozenConfig, listing: Listing, assessed: Sequence[ModelAnalysis]) -> Iterator[str]:
+    groups = listing.table["group"].dropna()
+    high, patients = int((groups == "high").sum()), counted(len(groups), "patient")
+    yield f"“{config.name}” classified {high:,} of {patients} as high risk for {config.endpoint}."
+    if unscored := sum(row.analysis == model_analysis(config.name) for row in listing.exclusions):
+        yield f"It could not score {counted(unscored, 'other patient')}; exclusions.csv gives the reasons."
+    yield from flag_findings(listing.flags)
+    yield from overlap_findings(listing.overlap, any(map(_validates, assessed)))
+    for model in assessed:
+        if model.tables:
+            yield from model_sentences(model)
+        elif listing.overlap.found:
+            yield "No other patient has both a score and a known outcome, so the model was not validated."
+        else:
+            yield "No patient has both a score and a known outcome, so the model was not validated."
+
+
+def _add_exclusions(page: Document, exclusions: Sequence[Exclusion]) -> None:
+    if not exclusions:
+        page.text("No patient or image was excluded.")
+        return
+    table = pd.DataFrame(map(astuple, exclusions), columns=["patient", "image", "analysis", "reason"])
+    page.csv("exclusions", table)
+    groups = []
+    for (analysis, reason), rows in table.groupby(["analysis", "reason"], sort=False):
+        who = [f"{row['patient']} (image {row['image']})" if row["image"] else row["patient"] for row in pick(rows)]
+        groups.append([[label_of(analysis), reason, listed(who, 30), f"{len(rows):,}"]])
+    labels = ["Excluded from", "Reason", "Patients"]
+    page.table("Exclusions.", labels, ["n"], groups, csv="exclusions")
+
+
+def _add_patients(page: Document, listing: Listing) -> None:
+    page.section("Patients")
+    page.csv("patients", listing.table)
+    if listing.flags:
+        page.csv("flags", flag_table(listing.flags))
+    lines = []
+    for row in pick(listing.table.sort_values("risk", ascending=False, kind="stable").fillna({"group": "not scored"})):
+        link = Link(row["patient"], f"patients/{listing.pages[row['patient']]}")
+        lines.append([[[link], row["cohort"], row["flags"], row["group"], fixed(row["risk"], 2)]])
+    note = sentences(
+        "The risk score is in standard deviations from the mean of the training patients.",
+        "Each identifier links to that patient's page.",
+    )
+    labels = ["Patient", "Cohort", "Flags", "Group"]
+    page.table("Predictions.", labels, ["Risk"], lines, csv="patients", note=note, open_rows=60)

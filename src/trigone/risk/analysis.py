@@ -1,7 +1,7 @@
 """The analysis of a whole study: every biomarker against every endpoint and grouping."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -10,11 +10,14 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import raise_if_problems
 from trigone.core.progress import Progress, silent
+from trigone.core.records import Exclusion
+from trigone.core.text import listed
 from trigone.risk import performance
 from trigone.risk.comparisons import compare, contrasts
 from trigone.risk.describe import characteristics
 from trigone.risk.effects import Scale
 from trigone.risk.endpoint import EndpointAnalyser, EndpointAnalysis
+from trigone.risk.flags import model_analysis
 from trigone.risk.model_settings import CLINICAL
 from trigone.risk.models.assessment import Assessor, ModelAnalysis, lined_up
 from trigone.risk.models.predictions import Predictions
@@ -46,6 +49,22 @@ class Analysis:
         tables["performance"] = tables.get("performance", pd.DataFrame()).reindex(columns=performance.COLUMNS)
         return tables
 
+    def exclusions(self) -> list[Exclusion]:
+        """The patients whom a clinical model cannot score. A model that extends it lists only the further ones."""
+        clinical = _clinical_name([model.predictions for model in self.models])
+        found: dict[tuple[str, str, str], list[str]] = {}  # the endpoints, by patient, model and reason
+        for result in (*self.endpoints, *self.models):
+            (endpoint,) = (each for each in self.endpoints if each.name == result.name)
+            already = endpoint.unscored.get(clinical, {})
+            for model, reasons in result.unscored.items():
+                for patient, reason in sorted(reasons.items()):
+                    if model == clinical or patient not in already:
+                        found.setdefault((patient, model, reason), []).append(result.name)
+        return [
+            Exclusion(patient, "", model_analysis(model), f"{reason} (for {listed(endpoints)})")
+            for (patient, model, reason), endpoints in found.items()
+        ]
+
 
 def analyse(
     cohort: Cohort,
@@ -53,12 +72,14 @@ def analyse(
     settings: AnalysisSettings,
     *,
     models: Sequence[Predictions] = (),
+    folds: pd.DataFrame | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Analysis:
     """Analyse the biomarkers and the models' predictions against every endpoint and grouping.
 
-    `biomarkers` has one row per patient, with NaN where a value is missing.
+    `biomarkers` has one row per patient, with NaN where a value is missing. `folds` are those of the `models`, with a
+    row per development patient and a column per repeat.
     """
     biomarkers = biomarkers.reindex(cohort.membership.index).astype(float)
     raise_if_problems([*settings.problems(list(biomarkers), cohort.adjust), *_infinite_value_problems(biomarkers)])
@@ -75,13 +96,17 @@ def analyse(
     def tick() -> None:
         progress("Statistics", min(next(done), total - 1), total)
 
+    clinical = _clinical_name(models)
     endpoints = [
-        EndpointAnalyser(name, parts, cohort, scales, used, seed, tick, _clinical_name(models)).run()
+        EndpointAnalyser(name, parts, cohort, scales, used, seed, tick, clinical, _folds_of(name, models, folds)).run()
         for name, parts in cohorts.items()
     ]
     groupings = {name: _grouping_table(cohort, name, markers, scales, members, used, tick) for name in cohort.groupings}
     described = _descriptive_tables(cohort.clinical.reindex(markers.index), markers, members, tick)
-    assessed = assess_models(models, cohort, markers, used, tick)
+    assessed = [
+        replace(model, folds=_folds_of(model.name, models, folds))
+        for model in assess_models(models, cohort, markers, used, tick)
+    ]
     progress("Statistics", total, total)
     unmeasured = [name for name in biomarkers if name not in scales]
     groupings = {name: table for name, table in groupings.items() if len(table)}
@@ -102,6 +127,12 @@ def assess_models(
     return [
         Assessor(lined_up(model, cohort, settings), cohort, markers, scales, clinical, tick).run() for model in models
     ]
+
+
+def _folds_of(endpoint: str, models: Sequence[Predictions], folds: pd.DataFrame | None) -> pd.DataFrame | None:
+    """The folds and repeats of an endpoint's risk models, so that the clinical model has one result on them."""
+    repeats = [model.table["repeat"].nunique() for model in models if model.settings.endpoint == endpoint]
+    return folds.iloc[:, : max(repeats)] if repeats and folds is not None else None
 
 
 def _clinical_name(models: Sequence[Predictions]) -> str:

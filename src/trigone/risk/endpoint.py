@@ -14,6 +14,7 @@ from trigone.risk.effects import Scale, effects, subgroup_effects, subgroups_of,
 from trigone.risk.folds import stratified_folds
 from trigone.risk.groups import Cutoff, choose_cutoff, group_effect
 from trigone.risk.model_settings import CLINICAL
+from trigone.risk.models.repeated import Repeated
 from trigone.risk.patients import Patients
 from trigone.risk.performance import OUT_OF_FOLD, Horizon, Scored, added_value, auc_over_time, of_marker, performance
 from trigone.risk.prognosis import Prognosis
@@ -37,6 +38,8 @@ class EndpointAnalysis:
     model: str = ""  # the name of the main model, which has a nomogram, calibration and decision curves
     model_note: str = ""  # why it could not be fitted
     nomogram_note: str = ""
+    folds: pd.DataFrame | None = None  # those of the endpoint's risk models, which its regressions then share
+    unscored: dict[str, dict[str, str]] = field(default_factory=dict)  # by regression, then by patient: the reason
 
     @property
     def timed(self) -> bool:
@@ -68,6 +71,7 @@ class EndpointAnalyser:
     seed: int
     tick: Callable[[], None]
     clinical: str  # the name of the clinical model
+    folds: pd.DataFrame | None = None  # by development patient and repeat, if risk models predict this endpoint
 
     def __post_init__(self) -> None:
         self.development = self.cohorts[0]
@@ -75,6 +79,7 @@ class EndpointAnalyser:
         self.requested_horizons = sorted(set(self.settings.horizons_months))
         usable: list[Horizon] = [h for h in self.requested_horizons if not self.development.shortage(h)]
         self.result = EndpointAnalysis(self.name, self.cohorts, [None] if self.development.time is None else usable)
+        self.result.folds = self.folds
         self.cutoffs: dict[str, Cutoff] = {}
 
     def run(self) -> EndpointAnalysis:
@@ -187,6 +192,7 @@ class EndpointAnalyser:
             baselines = self._predictions(None, rows, OUT_OF_FOLD, self.result.main_horizons if is_main else [])[1]
         for i, scored in enumerate(scores):
             cohort = scored.patients.cohort
+            self.result.unscored.setdefault(name, {}).update(scored.unscored)
             self.rows.add("performance", performance(scored.known(), horizons), model=name, cohort=cohort)
             if baselines:
                 self.rows.add("added_value", [added_value(scored, baselines[i])], biomarker=marker, cohort=cohort)
@@ -202,7 +208,11 @@ class EndpointAnalyser:
     ) -> tuple[Prognosis, list[Scored]]:
         """Fit the model to `rows` of the development cohort. Return it with its scores in each cohort."""
         model = Prognosis(self.development.where(rows), self.study.adjust, marker)
-        scores = [model.out_of_fold(stratified_folds(self.development.event, self.seed)[rows], horizons, basis)]
+        if self.folds is None:
+            scores = [model.out_of_fold(stratified_folds(self.development.event, self.seed)[rows], horizons, basis)]
+        else:
+            repeats = self.folds.loc[model.training.ids].to_numpy(str).T
+            scores = [Repeated.of([model.out_of_fold(fold, horizons, basis) for fold in repeats])]
         for patients in self.cohorts[1:]:
             self.tick()
             scores.append(model.frozen(patients, horizons))

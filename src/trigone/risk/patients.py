@@ -10,6 +10,7 @@ import pandas as pd
 from trigone import stats
 from trigone.cohort.cohort import Cohort
 from trigone.core.outcome import Outcome, Survival
+from trigone.core.text import listed
 from trigone.risk.settings import AnalysisSettings
 from trigone.stats.estimate import Estimate, not_estimable, too_few
 from trigone.stats.out_of_fold import Measure, widened
@@ -35,10 +36,12 @@ class Patients:
     adjust: tuple[str, ...]
     min_events: int
     out_of_fold: bool = False  # whether each was scored by a model that was fitted to the others
+    unrecorded: np.ndarray | None = None  # the covariates that nobody in each patient's validation cohort has, as text
 
     def where(self, rows: np.ndarray) -> "Patients":
         """Return the patients that the mask `rows` selects."""
-        arrays: dict[str, Any] = {name: getattr(self, name) for name in ("ids", "event", "time", "competing", "site")}
+        names = "ids", "event", "time", "competing", "site", "unrecorded"
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in names}
         picked: dict[str, Any] = {name: None if values is None else values[rows] for name, values in arrays.items()}
         return replace(self, **picked, clinical=_Rows(self.clinical, rows), markers=_Rows(self.markers, rows))
 
@@ -150,7 +153,15 @@ def _everyone(cohort: Cohort, outcome: Outcome, markers: pd.DataFrame, settings:
         markers=values,
         adjust=cohort.adjust,
         min_events=settings.min_events,
+        unrecorded=_unrecorded(cohort, ids),
     )
+
+
+def _unrecorded(cohort: Cohort, ids: pd.Index) -> np.ndarray:
+    member = cohort.membership.loc[ids].to_numpy()
+    recorded = cohort.clinical.reindex(ids)[list(cohort.adjust)].notna().groupby(member).any()
+    names = {name: listed(row.index[~row.to_numpy(bool)], last="or") for name, row in recorded.iterrows()}
+    return np.array(["" if name == cohort.development else names[name] for name in member], object)
 
 
 def _column(values: pd.Series, keep_missing: bool) -> np.ndarray | pd.Categorical:

@@ -27,6 +27,7 @@ COLUMNS = [
     "note",
     "fixed_low",
     "fixed_high",
+    "imputed",
 ]
 AS_MEASURED, OUT_OF_FOLD = "as measured", "out of fold"
 Horizon = float | None
@@ -43,6 +44,7 @@ class Scored:
     risks: Mapping[Horizon, np.ndarray] = field(default_factory=dict)  # probabilities of the event, from a model
     fold: np.ndarray | None = None  # each patient's fold; scores from different folds are on different scales
     note: str = ""  # why nobody has a score
+    unscored: Mapping[str, str] = field(default_factory=dict)  # by patient, why their covariates give no score
 
     def where(self, rows: np.ndarray) -> "Scored":
         risks = {h: risk[rows] for h, risk in self.risks.items()}
@@ -110,7 +112,8 @@ def out_of_fold(
         for horizon, risk in risks.items():
             risk[held] = part.risks[horizon]
     note = next((f"{part.note} in a training fold" for _, part in parts if part.note), "")
-    return Scored(replace(patients, out_of_fold=True), score, basis, risks, fold, note)
+    unscored = {patient: why for _, part in parts for patient, why in part.unscored.items()}
+    return Scored(replace(patients, out_of_fold=True), score, basis, risks, fold, note, unscored)
 
 
 def of_marker(patients: Patients, marker: str) -> Scored:

@@ -8,11 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from trigone import stats
+from trigone.core.text import listed
 from trigone.risk.patients import Columns, Patients
 from trigone.risk.performance import Horizon, Scored, out_of_fold
-from trigone.stats.estimate import NAN
+from trigone.stats.estimate import NAN, not_estimable
 
 _CONSTANT = "\0flat"  # a constant covariate, under a name that no column has
 MARKED_RISKS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -56,8 +58,32 @@ class Prognosis:
     def frozen(self, patients: Patients, horizons: Sequence[Horizon]) -> Scored:
         """Return the predictions for patients who were not used to fit the model."""
         table = self._table(patients)
+        score, note = self.fit.linear_predictor(table), self.note
         risks = {horizon: self._risk(table, horizon) for horizon in horizons}
-        return Scored(patients, self.fit.linear_predictor(table), "validation", risks, note=self.note)
+        if self.covariates and patients.unrecorded is not None and patients.unrecorded.any():
+            lacking = patients.unrecorded != ""  # even a category for missing values does not stand in for a cohort
+            score = np.where(lacking, NAN, score)
+            risks = {horizon: np.where(lacking, NAN, risk) for horizon, risk in risks.items()}
+            if lacking.all() and not note:
+                note = not_estimable(f"no patient of this cohort has a value for {patients.unrecorded[0]}")
+        unscored = {} if self.note else dict(self._reasons(patients.where(np.isnan(score))))
+        return Scored(patients, score, "validation", risks, note=note, unscored=unscored)
+
+    def _reasons(self, unscored: Patients) -> Iterator[tuple[str, str]]:
+        """Yield why each patient's covariates give no score. Those who lack the marker are not the model's patients."""
+        if not (len(unscored.ids) and self.covariates):
+            return
+        if self.marker is not None:
+            unscored = unscored.where(~np.isnan(unscored.markers[self.marker]))
+        table, names = unscored.covariates(self.covariates), np.array(self.covariates)
+        missing = np.column_stack([pd.isna(values) for values in table.values()])
+        unread = np.column_stack([np.isnan(variable.read(table)) for variable in self.fit.variables[: len(names)]])
+        for row, patient in enumerate(unscored.ids):
+            unrecorded = "" if unscored.unrecorded is None else unscored.unrecorded[row]
+            if lacked := listed(names[missing[row]], last="or") or unrecorded:
+                yield patient, f"No value for {lacked}"
+            else:
+                yield patient, f"Has a category of {listed(names[unread[row]])} that no training patient had"
 
     def out_of_fold(
         self,

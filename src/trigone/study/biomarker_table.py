@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trigone.cohort.cohort import Cohort
 from trigone.core.errors import raise_if_problems
 from trigone.core.records import Exclusion, ImageRecord, StudyDescription
 from trigone.modality.base import Measurements
 from trigone.modality.registry import label_of
 from trigone.pipeline.runner import Runner
 from trigone.pipeline.step import StepRunner
+from trigone.risk.flags import LOST, Flag
 from trigone.study.plan import Plan, Sources, clashes
 
 
@@ -21,6 +21,7 @@ class StudyMeasurements:
     biomarkers: pd.DataFrame  # indexed by patient, including those whom only `images.csv` knows
     exclusions: list[Exclusion]
     failed: dict[str, str]  # the reason, by image
+    flags: list[Flag]  # of the patients' images, whether lost or measured
 
     @property
     def images(self) -> list[ImageRecord]:
@@ -57,7 +58,15 @@ def gather(plan: Plan, sources: Sources, measured: Mapping[str, Measurements]) -
     tables = [*(each.biomarkers for each in measured.values()), cohort.features]
     raise_if_problems(clashes([name for table in tables for name in table]))
     biomarkers = pd.concat([table.reindex(patients) for table in tables], axis="columns")
-    return StudyMeasurements(measured, biomarkers, [*cohort.exclusions, *_exclusions(plan, failed, measured)], failed)
+    exclusions = [*cohort.exclusions, *_exclusions(plan, failed, measured)]
+    return StudyMeasurements(measured, biomarkers, exclusions, failed, list(_flags(plan, failed, measured)))
+
+
+def _flags(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Measurements]) -> Iterator[Flag]:
+    flags = {image.image: image.flags for part in measured.values() for image in part.images}
+    for name, row in sorted(plan.images.items()):
+        for flag in (LOST,) if name in failed else flags.get(name, ()):
+            yield Flag(row.patient, name, row.modality, flag)
 
 
 def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Measurements]) -> Iterator[Exclusion]:
@@ -71,11 +80,6 @@ def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Me
         for patient in plan.cohort.membership.index.difference(found.biomarkers.index):
             usable = "usable " if patient in listed else ""
             yield Exclusion(patient, "", modality, f"No {usable}{label_of(modality)} image")
-
-
-def unscored(cohort: Cohort, model: str, predictions: pd.DataFrame) -> list[Exclusion]:
-    patients = cohort.membership.index.difference(predictions["patient"])
-    return [Exclusion(patient, "", f"model {model}", "None of its inputs") for patient in patients]
 
 
 def study_description(plan: Plan, measurements: StudyMeasurements) -> StudyDescription:

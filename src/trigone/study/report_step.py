@@ -1,6 +1,7 @@
 """From per-patient biomarkers and a cohort to the report, its tables and its figures."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from trigone.core.progress import Progress
 from trigone.core.records import Exclusion, ImageRecord, ReportSection, StudyDescription
 from trigone.report.page import write_page
 from trigone.risk.analysis import analyse
+from trigone.risk.flags import Flag
 from trigone.risk.models.predictions import Predictions
 from trigone.risk.models.record import ModelRecord
 from trigone.risk.settings import AnalysisSettings
@@ -29,18 +31,22 @@ def write_report(
     exclusions: Sequence[Exclusion],
     settings: AnalysisSettings,
     about: StudyDescription,
+    flags: Sequence[Flag] = (),
     models: Sequence[ModelRecord] = (),
+    folds: pd.DataFrame | None = None,
     report_sections: Sequence[ReportSection] = (),
 ) -> dict:
     """Write `report.html`, `tables/` and `figures/` into `out`. The same inputs give the same bytes.
 
     `biomarkers` is indexed by patient, and each image's picture is under `results`. Returns the summary's sentences
-    as "findings", and the names of the "tables" and "figures".
+    as "findings", the names of the "tables" and "figures", and the "exclusions" from the clinical models.
     """
     predictions = [_predictions(model, fitted_folder(results, model.name)) for model in models if not model.note]
     with threadpool_limits(1):  # sums then round alike on any number of cores, and these are too small to share
-        analysis = analyse(cohort, biomarkers, settings, models=predictions, seed=about.seed, progress=progress)
-    return write_page(
+        analysis = analyse(
+            cohort, biomarkers, settings, models=predictions, folds=folds, seed=about.seed, progress=progress
+        )
+    summary = write_page(
         out,
         analysis,
         about=about,
@@ -48,12 +54,16 @@ def write_report(
         progress=progress,
         images=images,
         exclusions=exclusions,
+        flags=flags,
         fits=models,
         report_sections=report_sections,
     )
+    return summary | {"exclusions": [astuple(row) for row in analysis.exclusions()]}
 
 
 def _predictions(model: ModelRecord, folder: Path) -> Predictions:
     table, training = read_predictions(folder / PREDICTIONS), read_predictions(folder / REFERENCES)
     variants = read_predictions(folder / VARIANTS) if (folder / VARIANTS).exists() else pd.DataFrame()
-    return Predictions(model.name, model.settings, model.horizon_months, table, model.uses_clinical, training, variants)
+    return Predictions(
+        model.name, model.settings, model.horizon_months, table, model.uses_clinical, training, variants, model.review
+    )

@@ -10,6 +10,7 @@ from trigone import __version__
 from trigone.core.errors import raise_if_problems
 from trigone.core.layout import RESULTS
 from trigone.core.progress import Progress
+from trigone.core.records import Exclusion
 from trigone.io.table import write_table
 from trigone.modality.exclusions import write_exclusions
 from trigone.pipeline.digests import Digests
@@ -20,6 +21,7 @@ from trigone.pipeline.step import State, Step, StepRunner
 from trigone.risk.models.groups import groups_of
 from trigone.study.biomarker_table import StudyMeasurements, failures, gather, measure, measure_all, study_description
 from trigone.study.models.plan import FittedModels, fit_models, write_predictions
+from trigone.study.models.trained import record_training
 from trigone.study.plan import Plan
 from trigone.study.run_record import record_run
 from trigone.study.settings import read_settings
@@ -46,11 +48,15 @@ def run_study(folder: Path, device: str, scheduler: str | None, timeout_s: float
         measurements = measure_all(plan, runner, device)
         write_table(measurements.biomarkers.reset_index(), plan.results / "biomarkers.csv")
         write_exclusions(measurements.exclusions, plan.results)  # so that it exists even if a fit stops the run
+        record_training(plan, measurements.biomarkers)
         models = fit_models(plan, measurements, runner, device)
         write_predictions(plan, models)
         report = _report_step(plan, measurements, models, runner)
         write_exclusions(report.arguments["exclusions"], plan.results)
-        findings = tuple(runner.run_one(report).summary["findings"])
+        summary = runner.run_one(report).summary
+        unscored = [Exclusion(*row) for row in summary["exclusions"]]  # by the report's own clinical models
+        write_exclusions([*report.arguments["exclusions"], *unscored], plan.results)
+        findings = tuple(summary["findings"])
         record_run(plan, began, device, runner.timings)
     notes = (*plan.notes, *measurements.notes)
     page = plan.results / "report.html"
@@ -102,6 +108,8 @@ def _report_step(plan: Plan, measurements: StudyMeasurements, models: FittedMode
         "biomarkers": measurements.biomarkers.loc[plan.cohort.membership.index],
         "images": measurements.images,
         "exclusions": exclusions,
+        "flags": models.flags,
+        "folds": plan.folds,
         "settings": plan.settings.analysis,
         "about": study_description(plan, measurements),
         "models": models.records,

@@ -10,6 +10,7 @@ from trigone.core.text import natural
 from trigone.io.stored_table import read_stored
 from trigone.io.table import read_text_table
 from trigone.modality.registry import MODALITIES, label_of
+from trigone.risk.flags import Flag
 from trigone.risk.model_settings import ModelSettings
 from trigone.risk.models.groups import groups_of
 from trigone.study.models.steps.job import PREDICTIONS, read_predictions
@@ -27,15 +28,18 @@ def describe_study(session: ViewerSession) -> dict[str, Any]:
     member = plan.cohort.membership
     names = sorted({*member.index, *(row.patient for row in session.rows.values() if row.patient)}, key=natural)
     patients: dict[str, dict[str, Any]] = {
-        name: {"name": name, "cohort": member.get(name, ""), "images": [], "left_out": []} for name in names
+        name: {"name": name, "cohort": member.get(name, ""), "images": [], "flags": [], "left_out": []}
+        for name in names
     }
-    flags = {row["image"]: row["flags"].split("; ") for row in _rows(results / "tables/images.csv") if row["flags"]}
     exclusions = _rows(results / "exclusions.csv")
+    for flag in _flags(results):
+        if flag.patient in patients:
+            patients[flag.patient]["flags"].append(flag.in_full)
     reasons = {row["image"]: row["reason"] for row in exclusions if row["image"]}
     for name, row in session.rows.items():
-        image = {"name": name, "modality": label_of(row.modality), "flags": flags.get(name, [])}
+        image = {"name": name, "modality": label_of(row.modality), "excluded": row.left_out}
         if row.patient:
-            patients[row.patient]["images"].append(image | {"excluded": row.left_out, "unused": reasons.get(name, "")})
+            patients[row.patient]["images"].append(image | {"unused": reasons.get(name, "")})
     for exclusion in exclusions:
         if not exclusion["image"] and exclusion["patient"] in patients:
             analysis = label_of(exclusion["analysis"])
@@ -47,6 +51,14 @@ def describe_study(session: ViewerSession) -> dict[str, Any]:
         "risks": list(_risks(results / PREDICTIONS, names, plan.settings.models)),
         "biomarkers": list(_biomarkers(plan, names)),
     }
+
+
+def _flags(results: Path) -> list[Flag]:
+    """The flags of the last run. Results of release 0.3.0 have only those of the measured images."""
+    if rows := _rows(results / "tables/flags.csv"):
+        return [Flag(**row) for row in rows]
+    flagged = [row for row in _rows(results / "tables/images.csv") if row["flags"]]
+    return [Flag(row["patient"], row["image"], row["modality"], row["flags"]) for row in flagged]
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

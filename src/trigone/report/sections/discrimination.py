@@ -1,7 +1,7 @@
 """The discrimination of biomarkers and of models: how well they rank patients by risk."""
 
 from trigone.render.document import Document
-from trigone.render.formatting import Row, interval, patients_and_events, sentences, when
+from trigone.render.formatting import Row, imputed, interval, patients_and_events, sentences, when
 from trigone.report import views
 from trigone.report.figures.scores import auc_figure, roc_figure
 from trigone.report.views import cohort_column, grouped, in_cohorts, labelled, shown_cohorts
@@ -42,12 +42,15 @@ def scores_table(page: Document, endpoint: EndpointAnalysis, title: str, what: s
     overall = [row for row in rows if row["metric"] != "brier" and not row["horizon"] > 0]
     timed = {(r["model"], r["cohort"], r["horizon"]): r for r in rows if r["metric"] == "auc" and r["horizon"] > 0}
     horizons = sorted({horizon for _, _, horizon in timed})
+    imputes = any("imputed" in row for row in rows)  # only risk models do
 
     def cells(row: Row) -> list[str]:
         results = [row, *(timed[row["model"], row["cohort"], horizon] for horizon in horizons)]
-        return [*cohort_column(endpoint, row["cohort"]), patients_and_events(row), *map(marked, results)]
+        counts = [patients_and_events(row), imputed(row)] if imputes else [patients_and_events(row)]
+        return [*cohort_column(endpoint, row["cohort"]), *counts, *map(marked, results)]
 
-    columns = ["n (events)", f"{views.metric(endpoint)} (95% CI)", *(f"AUC at {h:g} months" for h in horizons)]
+    columns = ["n (events)", *when(imputes, "Imputed"), f"{views.metric(endpoint)} (95% CI)"]
+    columns += [f"AUC at {horizon:g} months" for horizon in horizons]
     labels = [what, *cohort_column(endpoint)]
     groups = labelled(grouped(overall, "model", endpoint.ranked), cells)
     page.table(title, labels, columns, groups, csv="performance", note=with_footnote(note, rows))

@@ -14,6 +14,7 @@ from trigone.render.formatting import when
 from trigone.report.figures.flow import Stage, flow_figure
 from trigone.report.views import pick
 from trigone.risk.analysis import Analysis
+from trigone.risk.flags import VALIDATION
 from trigone.risk.patients import cohort_names
 
 _TITLES = {name: f"With a usable {label_of(name)} image" for name in MODALITIES} | {"rna": "With gene expression"}
@@ -77,6 +78,8 @@ def _reasons(exclusions: Sequence[Exclusion], included: set[str]) -> dict[str, C
     """For each analysis, the patients excluded for each reason. A patient counts once, under their first reason."""
     first: dict[str, dict[str, str]] = {}
     for row in exclusions:
+        if row.analysis.startswith(VALIDATION):  # these patients are scored, and the model's section speaks of them
+            continue
         if not row.image and (row.analysis == "all") != (row.patient in included):
             first.setdefault(row.analysis, {}).setdefault(row.patient, row.reason)
     return {analysis: Counter(reasons.values()) for analysis, reasons in first.items()}

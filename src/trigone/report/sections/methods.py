@@ -146,14 +146,22 @@ class _Paragraphs:
             yield f"The biomarkers with the smallest unadjusted p-values in the development cohort (up to {places})"
             yield "were selected as featured biomarkers."
         if self.predicting:
-            within = " The C-index was calculated within folds." if self.timed else ""
             yield "Prediction models were unpenalised regressions on the covariates and at most one featured biomarker."
-            yield f"In the development cohort, they were assessed by {FOLDS}-fold cross-validation at the patient"
-            yield f"level, stratified by event status (random seed {seed}).{within}"
+            yield from self._their_folds(seed)
         if "calibration" in self.tables:
             yield "Calibration was assessed by comparing predicted with observed risk in thirds of predicted risk."
             yield "Net benefit is the proportion of true positives minus the proportion of false positives, with the"
             yield "latter weighted by the odds of the threshold probability."
+
+    def _their_folds(self, seed: int) -> Iterator[str]:
+        shared = [endpoint.name for endpoint in self.endpoints if endpoint.folds is not None]
+        if shared:
+            yield f"For {listed(shared)}, they were cross-validated with the folds and measures of the risk models."
+        if len(shared) < len(self.endpoints):
+            opening = "For other endpoints" if shared else "In the development cohort"
+            within = " The C-index was calculated within folds." if self.timed else ""
+            yield f"{opening}, they were assessed by {FOLDS}-fold cross-validation at the patient"
+            yield f"level, stratified by event status (random seed {seed}).{within}"
 
     def risk_models(self) -> Iterator[str]:
         if not self.analysis.models:
@@ -168,7 +176,9 @@ class _Paragraphs:
         yield "Predicted probabilities come from a regression on the risk score, whose slope was fitted to held-out"
         yield "scores of the training patients. The model fitted to the whole development cohort, with its cut-off,"
         yield "was applied to the validation cohorts. The clinical model used for comparison is an unpenalised"
-        yield "regression on the covariates, with the same patients and folds."
+        yield "regression on the covariates, with the same patients and folds. A missing input of a risk model was"
+        yield "replaced by the training mean. Patients with a category that the development cohort lacked were not"
+        yield "scored, and a model was not validated in a cohort that lacked one of its inputs altogether."
 
     def out_of_fold(self) -> Iterator[str]:
         if self.analysis.models or self.predicting:

@@ -1,7 +1,16 @@
 """One risk model against outcomes: discrimination, groups, effects and clinical utility."""
 
 from trigone.render.document import Document
-from trigone.render.formatting import OUT_OF_FOLD_NOTE, interval, p_value, patients_and_events, sentences, when
+from trigone.render.formatting import (
+    IMPUTED_NOTE,
+    OUT_OF_FOLD_NOTE,
+    imputed,
+    interval,
+    p_value,
+    patients_and_events,
+    sentences,
+    when,
+)
 from trigone.report import views
 from trigone.report.figures.forest import Line, forest_figure
 from trigone.report.figures.scores import (
@@ -12,7 +21,14 @@ from trigone.report.figures.scores import (
     roc_figure,
 )
 from trigone.report.figures.survival import survival_figure
-from trigone.report.model_summary import CLASSIFICATION_METRICS, below_chance_caution, classification_notes, main_metric
+from trigone.report.model_summary import (
+    CLASSIFICATION_METRICS,
+    below_chance_caution,
+    classification_notes,
+    clinical_refit_notes,
+    main_metric,
+    not_validated,
+)
 from trigone.report.sections.comparisons import comparisons_table
 from trigone.report.sections.discrimination import scores_table
 from trigone.report.sections.groups import BANDS, caption
@@ -29,10 +45,11 @@ _RATIOS = (
 
 
 def add_assessment(page: Document, model: ModelAnalysis) -> None:
+    page.text(*not_validated(model), style="caution")
     if not (rows := in_cohorts(model, "performance")):
         return
     page.section("Discrimination", level=3)
-    note = sentences(*_interval_note(model), "The CSV file also gives Brier scores.")
+    note = sentences(*_interval_note(model), IMPUTED_NOTE, "The CSV file also gives Brier scores.")
     scores_table(page, model, f"Performance of “{model.model}” for {model.name}.", "Model", rows, note)
     for add in (
         _added_value,
@@ -67,12 +84,12 @@ def _added_value(page: Document, model: ModelAnalysis) -> None:
         def cells(row: views.Row) -> list[str]:
             both = [interval(row, prefix=prefix, decimals=3) for prefix in ("combined_", "clinical_")]
             change = interval(row, "change", decimals=3)
-            return [*cohort_column(model, row["cohort"]), patients_and_events(row), *both, change]
+            return [*cohort_column(model, row["cohort"]), patients_and_events(row), imputed(row), *both, change]
 
-        columns = ["n (events)", main_metric(model), "Clinical model", "Difference (95% CI)"]
+        columns = ["n (events)", "Imputed", main_metric(model), "Clinical model", "Difference (95% CI)"]
         note = sentences(
             "The two models in a row were assessed with the same folds, in the patients whom both could score.",
-            "The endpoint's prediction models use other folds, so the estimate for the clinical model differs there.",
+            *clinical_refit_notes(model),
             *below_chance_caution(rows),
             *when(model.own_horizon, "Events are counted up to that horizon."),
         )

@@ -8,6 +8,7 @@ from trigone.render.formatting import (
     DASH,
     OUT_OF_FOLD_NOTE,
     Row,
+    imputed,
     interval,
     p_value,
     patients_and_events,
@@ -71,6 +72,7 @@ def _table(page: Document, model: ModelAnalysis, rows: list[Row]) -> None:
     groups = []
     for cohort, found in grouped(rows, "cohort").items():
         cells = {"n (events)": {row["scored"]: patients_and_events(row) for row in found}}
+        cells["With an imputed input"] = {row["scored"]: imputed(row) for row in found[:1]}
         cells[main_metric(model)] = {row["scored"]: interval(row, decimals=3) for row in found}
         cells["Difference, model minus stage"] = {
             row["scored"]: interval(row, prefix="lead_", decimals=3) for row in found[1:]

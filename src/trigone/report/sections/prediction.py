@@ -37,7 +37,9 @@ def add_model(page: Document, endpoint: EndpointAnalysis) -> None:
         f"The model “{endpoint.model}” is a {'Cox' if endpoint.timed else 'logistic'} regression on",
         f"{listed(variables, 20)}, fitted to {terms[0]['n']:,} development patients",
         f"with {terms[0]['events']:,} events.",
-        f"Its performance in these patients was estimated by {FOLDS}-fold cross-validation.",
+        f"Its performance in these patients was estimated by {FOLDS}-fold cross-validation."
+        if endpoint.folds is None
+        else "Its performance in these patients was estimated with the same folds and repeats as the risk models'.",
         "It was applied unchanged to the validation cohorts."
         if cohort_column(endpoint)
         else "It has not been externally validated.",
@@ -45,7 +47,11 @@ def add_model(page: Document, endpoint: EndpointAnalysis) -> None:
     _forest(page, endpoint, variables)
     _terms(page, endpoint, variables)
     rows = [row for row in in_cohorts(endpoint, "performance") if row["basis"] != AS_MEASURED]
-    note = sentences(OUT_OF_FOLD_NOTE, "The CSV file also gives Brier scores.")
+    note = sentences(
+        OUT_OF_FOLD_NOTE,
+        *when(any(endpoint.unscored.values()), "exclusions.csv lists the patients whose covariates give no score."),
+        "The CSV file also gives Brier scores.",
+    )
     scores_table(page, endpoint, f"Performance of the models for {endpoint.name}.", "Model", rows, note)
     _added_value(page, endpoint)
     _nomogram(page, endpoint)

@@ -8,10 +8,20 @@ import pandas as pd
 from trigone.core.layout import fitted_folder
 from trigone.core.text import counted
 from trigone.render.document import Document
-from trigone.render.formatting import DASH, OUT_OF_FOLD_NOTE, interval, number, patients_and_events, sentences, when
+from trigone.render.formatting import (
+    DASH,
+    IMPUTED_NOTE,
+    OUT_OF_FOLD_NOTE,
+    imputed,
+    interval,
+    number,
+    patients_and_events,
+    sentences,
+    when,
+)
 from trigone.render.gallery import thumbnail_of
 from trigone.report.figures.nomogram import HOW_TO_READ, nomogram_figure
-from trigone.report.model_summary import below_chance_caution, main_metric, main_rows
+from trigone.report.model_summary import below_chance_caution, main_metric, main_rows, not_validated
 from trigone.report.sections.ensemble import add_ensemble
 from trigone.report.sections.model_scores import add_assessment
 from trigone.report.views import grouped, pick
@@ -59,21 +69,28 @@ def _comparison(page: Document, models: Sequence[ModelAnalysis]) -> None:
         groups.append(lines)
         for row in main_rows(model):
             change = changes.get(row["cohort"], {})
-            rows.append(about | dict(row) | {f"change_{key}": change.get(key) for key in ("change", "low", "high")})
+            rows.append(
+                about | dict(row) | {f"change_{key}": change.get(key) for key in ("change", "low", "high", "n")}
+            )
             names = model.model, f"{about['method']}, on {about['inputs']}", f"{model.name}, {main_metric(model)}"
             difference = interval(change, "change", decimals=3) if change else DASH
-            scores = patients_and_events(row), interval(row, decimals=3), difference
+            if change and change["n"] != row["n"]:
+                difference += f", n = {change['n']:,}"
+            scores = patients_and_events(row), imputed(row), interval(row, decimals=3), difference
             lines.append([*("" if lines else name for name in names), row["cohort"], *scores])
     page.section("Risk models", "model")
     page.csv("models", pd.DataFrame(rows).rename(columns={"change_change": "change"}))
     note = sentences(
         OUT_OF_FOLD_NOTE,
+        IMPUTED_NOTE,
+        "A difference is in the patients whom both models could score, whose number is given if it is smaller.",
+        *(sentence for model in models for sentence in not_validated(model)),
         "If the best of several models is selected by these estimates, its estimate is optimistic.",
         *when(len({(row["cohort"], row["n"]) for row in rows}) > len(grouped(rows, "cohort")), _DIFFERENT_PATIENTS),
         *below_chance_caution(row for model in models for row in pick(model.tables.get("added_value"))),
     )
     labels = ["Model", "Method", "Measure", "Cohort"]
-    columns = ["n (events)", "Estimate (95% CI)", "Difference from clinical model"]
+    columns = ["n (events)", "Imputed", "Estimate (95% CI)", "Difference from clinical model"]
     page.table("Comparison of the risk models.", labels, columns, groups, csv="models", note=note, open_rows=60)
 
 

@@ -8,12 +8,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import torch
-from safetensors.numpy import load_file, save
 from torch import Tensor, nn
 
 from trigone.core.errors import InputError, TooFewError
 from trigone.core.overlay import Overlay
-from trigone.io.atomic import replacing
 from trigone.modality.requests import PIXELS
 from trigone.nn.attention import padding_bias
 from trigone.nn.devices import choose_device
@@ -26,6 +24,7 @@ from trigone.risk.kinds.layers import padded
 from trigone.risk.kinds.learning import Schedule, learn, loaded, repeatable, selection_fold, step_seconds, weights_of
 from trigone.risk.model_settings import ImcMilSettings
 from trigone.risk.models.inputs import Inputs
+from trigone.risk.models.kept import read_kept, write_kept
 from trigone.risk.models.kind import Explanation, Job, Model, TrainingScores
 from trigone.risk.models.target import Target
 
@@ -209,14 +208,14 @@ def _first_stage(
     finished = job.scratch / "extractor.safetensors" if job.scratch else None
     with repeatable(job.seed):
         extractor = _new_extractor(settings, channels)
-        if finished and finished.exists():
-            extractor.load_state_dict({name: torch.tensor(array) for name, array in load_file(finished).items()})
+        if finished and (kept := read_kept(finished)):
+            _, weights = kept
+            extractor.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
             return extractor.to(choose_device(job.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
         extractor.tops, extractor.means = map(torch.from_numpy, scaling([core for cores in bags for core in cores]))
         learn(extractor, batch, target, _FIRST_STAGES[settings.preset], job, score=score)
     if finished:
-        with replacing(finished) as draft:
-            draft.write_bytes(save(weights_of(extractor)))
+        write_kept(finished, {}, weights_of(extractor))
     return extractor
 
 

@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import torch
@@ -106,9 +108,24 @@ def learn(
         device=device,
         progress=job.progress,
         selection=Selection(held_out, max(per_epoch, steps // _SELECTIONS)) if selects else None,
-        checkpoint=job.scratch / "network.checkpoint" if job.scratch else None,
+        checkpoint=_checkpoint(job),
     )
     return held
+
+
+def _checkpoint(job: Job) -> Path | None:
+    """The file from which training resumes. It is a zip archive, and is deleted if its checksums fail."""
+    if not job.scratch:
+        return None
+    path = job.scratch / "network.checkpoint"
+    try:
+        with ZipFile(path) as archive:
+            is_intact = archive.testzip() is None
+    except (FileNotFoundError, BadZipFile):
+        is_intact = False
+    if not is_intact:
+        path.unlink(missing_ok=True)
+    return path
 
 
 def cox_loss(score: Tensor, event: Tensor, months: Tensor) -> Tensor:

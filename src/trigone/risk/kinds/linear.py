@@ -60,10 +60,15 @@ class Linear(CodedModel):
         parts = pd.DataFrame(self.coding(inputs.table(ids)) * self.arrays["coef"], ids, self.coding.variables)
         return Explanation(parts.loc[:, self.arrays["coef"] != 0].T.groupby(level=0, sort=False).sum().T)
 
+    @property
+    def used_variables(self) -> list[str]:
+        terms = zip(self.coding.variables, self.arrays["coef"], strict=True)
+        return list(dict.fromkeys(name for name, coef in terms if coef))
+
     def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
         """Return the inputs. Of a wide table, return only those used, or every patient would be flagged."""
         table = inputs.table(ids)
-        return table if len(table.columns) <= _FEW_COLUMNS else table[list(self.effects())]
+        return table if len(table.columns) <= _FEW_COLUMNS else table[self.used_variables]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         coding = self.coding

@@ -25,7 +25,7 @@ from trigone.risk.performance import Horizon, added_value, performance
 from trigone.risk.settings import AnalysisSettings
 from trigone.risk.stage_order import Stage
 from trigone.risk.tables import Rows
-from trigone.stats.estimate import NAN
+from trigone.stats.estimate import NAN, Estimate
 
 HIGH = "high"  # the marker that is 1 in the high-risk group
 _PER_RISK = Scale(1.0, "per SD")
@@ -37,11 +37,14 @@ class ModelAnalysis(EndpointAnalysis):
     """The results for one model.
 
     `name` is the name of the endpoint. Each cohort holds only the patients whom the model scored, and may be empty.
+    A validation cohort that lacks one of the model's inputs altogether is not among them.
     """
 
     predictions: Predictions = field(kw_only=True)
     stage: Stage | None = None  # the stage with which the model is compared
     stage_note: str = ""  # why there is no comparison with stage
+    clinical: str = ""  # the name of the clinical model with which it is compared
+    refitted_to: int | None = None  # the development patients of that clinical model, unless it has all of them
 
     @property
     def own_horizon(self) -> Horizon:
@@ -61,7 +64,8 @@ def lined_up(predictions: Predictions, cohort: Cohort, settings: AnalysisSetting
     """Match the predictions to the cohort's patients. Return an analysis that has horizons but no tables yet."""
     table, endpoint = predictions.table, predictions.settings.endpoint
     values = {RISK: table.groupby("patient")["risk"].mean(), HIGH: (groups_of(table) == "high").astype(float)}
-    parts = by_cohort(cohort, cohort.outcomes[endpoint], pd.DataFrame(values), settings)
+    validating = replace(cohort, membership=cohort.membership[~cohort.membership.isin(predictions.review.lacking)])
+    parts = by_cohort(validating, cohort.outcomes[endpoint], pd.DataFrame(values), settings)
     cohorts = [patients.where(~np.isnan(patients.markers[RISK])) for patients in parts]
     cohorts[0] = replace(cohorts[0], out_of_fold=True)
     requested = set(settings.horizons_months)
@@ -72,7 +76,10 @@ def lined_up(predictions: Predictions, cohort: Cohort, settings: AnalysisSetting
     ]
     if cohorts[0].time is None:
         horizons = [None]
-    return ModelAnalysis(endpoint, cohorts, horizons, model=predictions.name, predictions=predictions)
+    result = ModelAnalysis(endpoint, cohorts, horizons, model=predictions.name, predictions=predictions)
+    if len(cohorts[0].ids) < len(parts[0].ids):
+        result.refitted_to = len(cohorts[0].ids)
+    return result
 
 
 def headline(predictions: Predictions, cohort: Cohort, settings: AnalysisSettings) -> Iterator[dict]:
@@ -82,7 +89,26 @@ def headline(predictions: Predictions, cohort: Cohort, settings: AnalysisSetting
     for patients in result.cohorts:
         if len(patients.ids):
             rows = list(performance(predictions.scored(patients, []), horizons))
-            yield {"cohort": patients.cohort, **rows[-1]}
+            yield {"cohort": patients.cohort, **rows[-1], "imputed": predictions.imputed(patients.ids)}
+    yield from _not_validated(result, cohort)
+
+
+def _not_validated(result: ModelAnalysis, cohort: Cohort) -> Iterator[dict]:
+    """Yield a row of `performance.csv` without an estimate for each cohort that lacks an input."""
+    review, event = result.predictions.review, cohort.outcomes[result.name].event
+    for name in review.lacking:
+        own = event[event.index.isin(cohort.membership.index[cohort.membership == name])]
+        yield {
+            "cohort": name,
+            "metric": "c_index" if result.timed and not result.own_horizon else "auc",
+            "horizon": result.own_horizon or NAN,
+            **estimate_columns(Estimate()),
+            "n": len(own),
+            "events": int(own.sum()),
+            "basis": "validation",
+            "note": f"not validated: {review.why_not_validated(name)}",
+            "imputed": result.predictions.imputed(own.index.to_numpy()),
+        }
 
 
 @dataclass
@@ -111,6 +137,7 @@ class Assessor:
                 self._groups(patients)
                 self._variants(scored)
             self.tick()
+        self.rows.add("performance", _not_validated(result, self.cohort))
         result.tables = self.rows.tables()
         return result
 
@@ -121,6 +148,9 @@ class Assessor:
             baselines[self.clinical] = clinical_baseline(
                 result.predictions, result.cohorts, result.main_horizons, with_risk=False
             )[1]
+            result.clinical = self.clinical
+            reasons = {patient: why for each in baselines[self.clinical] for patient, why in each.unscored.items()}
+            result.unscored[f"{self.clinical}, compared with {result.model}"] = reasons
             if not result.predictions.uses_clinical:
                 model, scores = clinical_baseline(
                     result.predictions, result.cohorts, result.main_horizons, with_risk=True
@@ -146,12 +176,15 @@ class Assessor:
     def _scores(self, scored: Repeated, baselines: dict[str, Repeated]) -> None:
         result, patients, add = self.result, scored.patients, self.rows.add
         models = {result.model: scored, **baselines}
-        add("performance", performance(scored, result.horizons), cohort=patients.cohort)
+        imputed = result.predictions.imputed
+        rows = [row | {"imputed": imputed(patients.ids)} for row in performance(scored, result.horizons)]
+        add("performance", rows, cohort=patients.cohort)
         if self.clinical in baselines:
             for name, model in models.items():
                 if name != self.clinical:
                     change = added_value(model, baselines[self.clinical], result.own_horizon)
-                    add("added_value", [change], scored=name, cohort=patients.cohort)
+                    both = patients.ids[~np.isnan(model.score + baselines[self.clinical].score)]
+                    add("added_value", [change | {"imputed": imputed(both)}], scored=name, cohort=patients.cohort)
         self._roc("roc", scored)
         drawn = {name: each for name, each in models.items() if each is scored or (each.risks and _scores_any(each))}
         curves = Rows()
@@ -176,6 +209,7 @@ class Assessor:
             self._roc("stage_roc", each, scored=name)
             row = _rename_difference(added_value(models[result.model], each, result.own_horizon))
             row = {key.replace("clinical_", "").replace("combined_", "model_"): value for key, value in row.items()}
+            row["imputed"] = result.predictions.imputed(each.patients.ids)
             self.rows.add("stage", [row], scored=name, cohort=cohort)
         if SPLIT in models:
             staged = replace(models[SPLIT].patients, markers={HIGH: (models[SPLIT].score >= 0.5).astype(float)})

@@ -63,6 +63,14 @@ class CodedModel(Model):
     def coding(self) -> Coding:
         return Coding(**self.config["coding"])
 
+    @property
+    def categories(self) -> dict[str, list[str]]:
+        return self.coding.categories
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(self.coding.variables))
+
 
 def _values(table: pd.DataFrame, terms: list[tuple[str, str | None]], categories: dict[str, list[str]]) -> np.ndarray:
     values = np.empty((len(table), len(terms)))

@@ -61,18 +61,6 @@ class Fitted:
         contributions = found.contributions / calibration.spread
         return replace(found, contributions=contributions, variants=calibration.risk(found.variants))
 
-    def flags(self, inputs_by_model: InputsByModel, ids: np.ndarray) -> pd.Series:
-        """Return, for each patient, the unusual or missing inputs of this model and its upstream models."""
-        inputs = self.inputs(inputs_by_model, ids)
-        scored = ids[usable(self.model.settings, inputs, ids)]
-        own = self.typical.flags(self.model.profile(inputs, scored)) if len(scored) else {}
-        parts = [own, *(each.flags(inputs_by_model, ids) for each in self.upstream.values())]
-        flags = []
-        for patient in ids:
-            found = [flag for part in parts for flag in part.get(patient, [])]
-            flags.append(list(dict.fromkeys(found)))
-        return pd.Series(flags, ids, object)
-
     def lineage(self) -> Iterator["Fitted"]:
         """Yield each upstream model before the models that use it, and this model last. A model may recur."""
         for each in self.upstream.values():

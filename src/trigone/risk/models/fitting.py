@@ -9,17 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xxhash
-from safetensors import safe_open
-from safetensors.numpy import save
 
 from trigone.core.errors import TooFewError
 from trigone.core.outcome import Outcome
 from trigone.core.progress import Progress, silent
-from trigone.io.atomic import replacing
 from trigone.risk.folds import FOLDS, splits, stratified_folds
 from trigone.risk.models.applicability import TrainingRange
 from trigone.risk.models.calibration import Calibration
 from trigone.risk.models.fitted import Fitted, InputsByModel, usable, with_upstream
+from trigone.risk.models.kept import read_kept, write_kept
 from trigone.risk.models.kind import Job, kind_of
 from trigone.risk.models.spec import ModelSpec
 from trigone.risk.models.target import Target
@@ -62,8 +60,8 @@ class Fitter:
         digest = xxhash.xxh3_64_intdigest(json.dumps([self.seed, list(folds.items())], default=str).encode())
         upstream = {name: self.fit(each, folds).fitted for name, each in spec.upstream.items()}
         path = self.kept / spec.key / f"{digest:016x}.safetensors" if self.kept else None
-        if path and path.exists():
-            return self._read(spec, upstream, path)
+        if path and (kept := self._read(spec, upstream, path)):
+            return kept
         scratch = path.with_suffix("") if path else None
         trained = self._fit(spec, upstream, inner_folds(folds, spec.outcome, digest), digest % 2**31, scratch)
         if path and scratch:
@@ -111,26 +109,17 @@ class Fitter:
         """Return each patient's risk from a model fitted only to the other folds of this training set."""
         return pd.concat([each.fitted.risk(self.supply, held) for _, each, held in self.cross_validate(spec, folds)])
 
-    def _read(self, spec: ModelSpec, upstream: Mapping[str, Fitted], path: Path) -> Trained:
-        with safe_open(path, "numpy") as file:
-            record = json.loads(file.metadata()["record"])
-            names = file.keys()
-            arrays = {name: file.get_tensor(name) for name in names}
+    def _read(self, spec: ModelSpec, upstream: Mapping[str, Fitted], path: Path) -> Trained | None:
+        if not (stored := read_kept(path)):
+            return None
+        record, arrays = stored
         risks = pd.Series(arrays.pop(_RISKS), np.array(record["patients"], object))
         return Trained(Fitted.restored(spec.name, spec.settings, record, arrays, upstream, self.device), risks)
 
 
 def _write(trained: Trained, path: Path) -> None:
-    record = trained.fitted.record()
-    arrays = trained.fitted.model.arrays
-    metadata = {"record": json.dumps(record | {"patients": trained.risks.index.tolist()})}
-    with replacing(path) as draft:
-        draft.write_bytes(save(contiguous({**arrays, _RISKS: trained.risks.to_numpy()}), metadata))
-
-
-def contiguous(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Make the arrays C-contiguous, because safetensors writes an array's memory as it is laid out."""
-    return {name: np.asarray(values, order="C") for name, values in arrays.items()}
+    record = trained.fitted.record() | {"patients": trained.risks.index.tolist()}
+    write_kept(path, record, {**trained.fitted.model.arrays, _RISKS: trained.risks.to_numpy()})
 
 
 def inner_folds(folds: pd.Series, outcome: Outcome, seed: int) -> pd.Series:

@@ -10,8 +10,8 @@ from trigone.core.errors import ModelError, cause
 from trigone.io.atomic import write_text
 from trigone.nn.folder import CONFIG, WEIGHTS
 from trigone.risk.models.fitted import Fitted
-from trigone.risk.models.fitting import contiguous
 from trigone.risk.models.frozen import FrozenConfig, Part
+from trigone.risk.models.kept import contiguous
 
 
 def parts_of(fitted: Fitted, columns: Mapping[str, Mapping[str, list[str]]]) -> dict[str, Part]:

@@ -52,6 +52,11 @@ class FrozenConfig(Origin):
     events: int
     parts: dict[str, Part]  # upstream ones first
 
+    @property
+    def sources(self) -> set[str]:
+        """The modalities and tables from which the model takes its inputs."""
+        return {*self.measuring, *(source for part in self.parts.values() for source in part.columns)}
+
 
 def read_config(path: Path) -> FrozenConfig:
     if not path.is_dir():

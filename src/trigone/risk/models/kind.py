@@ -83,6 +83,21 @@ class Model(ABC):
     def explain(self, inputs: Inputs, ids: np.ndarray) -> Explanation:
         return Explanation()
 
+    @property
+    def categories(self) -> dict[str, list[str]]:
+        """The categories that the training patients had, by variable."""
+        return {}
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns of the input tables that varied among the training patients."""
+        return []
+
+    @property
+    def used_variables(self) -> list[str]:
+        """Those of `variables` that affect the score."""
+        return self.variables
+
     def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
         """Return a few values per patient, used to flag patients who differ from the training patients."""
         return inputs.table(ids)

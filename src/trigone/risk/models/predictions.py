@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from trigone.risk.model_settings import ModelSettings
 from trigone.risk.models.calibration import probability_column
 from trigone.risk.models.repeated import Repeated
+from trigone.risk.models.review import Review
 from trigone.risk.patients import Patients
 from trigone.risk.performance import OUT_OF_FOLD, Horizon, Scored
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """`table` has the columns of `predictions.csv`. Patients outside the development cohort have one row."""
+    """`table` has the scored rows of `predictions.csv`. Patients outside the development cohort have one row."""
 
     name: str
     settings: ModelSettings
@@ -22,6 +24,11 @@ class Predictions:
     uses_clinical: bool = False  # whether this model or an upstream model uses clinical variables
     training: pd.DataFrame = field(default_factory=pd.DataFrame)  # patient, repeat, fold, risk within each fit
     variants: pd.DataFrame = field(default_factory=pd.DataFrame)  # patient, repeat, and a risk per variant
+    review: Review = field(default_factory=Review)
+
+    def imputed(self, ids: np.ndarray) -> int:
+        """The number of these patients who were scored with an imputed input."""
+        return len(set(self.review.imputed).intersection(ids))
 
     def repeats(self, patients: Patients, table: pd.DataFrame | None = None) -> list[pd.DataFrame]:
         """Return a table for each repeat, with a row per patient. Unscored patients have NaN."""

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from trigone.risk.model_settings import ModelSettings
+from trigone.risk.models.review import Review
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class ModelRecord:
     uses_clinical: bool
     digest: str
     summary: dict[str, Any]
+    sources: tuple[str, ...] = ()  # the inputs of this model and of those upstream, such as "he"
+
+    @cached_property
+    def review(self) -> Review:
+        return Review(**self.summary.get("review", {}))
 
     @property
     def note(self) -> str:

@@ -30,7 +30,8 @@ class Repeated(Scored):
         note = next((part.note for part in parts if part.note), "")
         risks = {horizon: np.mean([part.risks[horizon] for part in parts], axis=0) for horizon in first.risks}
         mean = np.mean([part.score for part in parts], axis=0)
-        return cls(first.patients, mean, first.basis, risks, note=note, parts=parts)
+        unscored = {patient: why for part in parts for patient, why in part.unscored.items()}
+        return cls(first.patients, mean, first.basis, risks, note=note, unscored=unscored, parts=parts)
 
     def as_markers(self) -> tuple[Patients, list[str]]:
         """The patients with each repeat's score among their markers, and those markers' names."""

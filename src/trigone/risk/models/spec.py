@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from trigone.core.outcome import Outcome
-from trigone.risk.model_settings import CLINICAL, ModelSettings
+from trigone.risk.model_settings import CLINICAL, SOURCES, ModelSettings
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,12 @@ class ModelSpec:
             specs |= each.lineage()
         specs[self.name] = self
         return specs
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The modalities and tables from which this model and those upstream take their inputs."""
+        requests = [request for each in self.lineage().values() for request in each.settings.requests()]
+        return tuple(source for source in SOURCES if any(request.source == source for request in requests))
 
     @property
     def uses_clinical(self) -> bool:

@@ -1,5 +1,6 @@
 """Collecting each model's inputs from the measurements."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ from trigone.modality.requests import TABLE
 from trigone.pipeline.digests import Digests
 from trigone.pipeline.keys import stable_key
 from trigone.risk.model_settings import CLINICAL, FEATURES, ModelSettings
+from trigone.risk.models.fingerprints import ImageContent
 from trigone.study.biomarker_table import StudyMeasurements
 from trigone.study.models.steps.job import ImageFile, ModelInputs
 from trigone.study.plan import Plan
@@ -22,10 +24,39 @@ def input_tables(plan: Plan, measurements: StudyMeasurements, clinical: list[str
     return {name: table.reindex(plan.cohort.membership.index) for name, table in tables.items()}
 
 
+def all_tables(given: Iterable[ModelInputs]) -> list[pd.DataFrame]:
+    """The tables of a model and of those upstream, each once."""
+    return list({tuple(table): table for each in given for table in each.tables.values()}.values())
+
+
+def image_contents(
+    plan: Plan, measurements: StudyMeasurements, modalities: Collection[str], digests: Digests
+) -> list[ImageContent]:
+    """The content of the cohort's measured images, as the user gave them and whatever their names."""
+    contents = []
+    for name, row in sorted(plan.images.items()):
+        if (
+            row.modality in modalities
+            and row.patient in plan.cohort.membership.index
+            and name not in measurements.failed
+        ):
+            sources = plan.modalities[row.modality].sources(row)
+            files = " ".join(sorted(digests.of(path) for path in sources if path != row.mask))
+            outline = row.mask or row.annotations
+            part = row.region or (digests.of(outline) if outline and outline.is_file() else "")
+            contents.append(ImageContent(row.patient, files, part, bool(row.region)))
+    return contents
+
+
+def training_patients(cohort: Cohort, endpoint: str) -> pd.Index:
+    """The development patients whose outcome is known."""
+    patients = cohort.development_patients
+    return patients[patients.isin(cohort.outcomes[endpoint].event.index)]
+
+
 def cohort_digest(cohort: Cohort, endpoint: str) -> str:
     """A digest of the development patients and their outcomes. Frozen models store it, to recognise that cohort."""
-    outcome, patients = cohort.outcomes[endpoint], cohort.development_patients
-    patients = patients[patients.isin(outcome.event.index)]
+    outcome, patients = cohort.outcomes[endpoint], training_patients(cohort, endpoint)
     event, months, competing = outcome.event.loc[patients].astype(bool).tolist(), None, None
     if isinstance(outcome, Survival):
         months = outcome.time_months.loc[patients].astype(float).tolist()

@@ -20,13 +20,24 @@ from trigone.modality.requests import TISSUE_MAPS, Request
 from trigone.pipeline.keys import keyed_fields, stable_key
 from trigone.pipeline.step import Call, Step, StepRunner
 from trigone.risk.feature_sets import matching
+from trigone.risk.flags import Flag, of_model
 from trigone.risk.model_settings import CLINICAL, MACRO, ModelSettings
+from trigone.risk.models.fingerprints import Fingerprints
 from trigone.risk.models.frozen import Origin
 from trigone.risk.models.record import ModelRecord
 from trigone.risk.models.spec import ModelSpec
-from trigone.study.biomarker_table import StudyMeasurements, unscored
+from trigone.study.biomarker_table import StudyMeasurements
 from trigone.study.models.checks import horizon_months, model_problems
-from trigone.study.models.inputs import adjacent_files, cohort_digest, input_files, input_tables
+from trigone.study.models.inputs import (
+    adjacent_files,
+    all_tables,
+    cohort_digest,
+    image_contents,
+    input_files,
+    input_tables,
+    training_patients,
+)
+from trigone.study.models.prediction_table import with_flags, with_refused
 from trigone.study.models.steps.job import (
     FITS,
     PREDICTION_COLUMNS,
@@ -46,6 +57,7 @@ class FittedModels:
     predictions: dict[str, pd.DataFrame]  # by model, of those that could be fitted
     exclusions: list[Exclusion]
     keys: set[str]  # of every model specification in use
+    flags: list[Flag]  # all of the study's: those of the images, and then those of each model
 
 
 def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, device: str) -> FittedModels:
@@ -62,26 +74,37 @@ def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, 
     for name, spec in specs.items():
         if name in plan.settings.models:
             states[name] = runner.run_one(planner.step(spec, device))
-    done = FittedModels([], {}, [], {spec.key for spec in specs.values()})
+    done = FittedModels([], {}, [], {spec.key for spec in specs.values()}, list(measurements.flags))
     for name in plan.settings.models:
         spec, state = specs[name], states[name]
-        record = ModelRecord(name, spec.settings, spec.horizon_months, spec.uses_clinical, state.digest, state.summary)
+        record = ModelRecord(
+            name, spec.settings, spec.horizon_months, spec.uses_clinical, state.digest, state.summary, spec.sources
+        )
         done.records.append(record)
         if not record.note:
             table = read_predictions(fitted_folder(plan.results, name) / PREDICTIONS)
             done.predictions[name] = table
-            done.exclusions.extend(unscored(plan.cohort, name, table))
+            done.exclusions.extend(record.review.exclusions(name, plan.cohort.membership, table["patient"]))
+            done.flags.extend(record.review.flag_rows(name))
     return done
 
 
 def write_predictions(plan: Plan, models: FittedModels) -> None:
     """Write `predictions.csv`, and delete the fits that are no longer in use."""
     if models.records or (plan.results / PREDICTIONS).exists():
-        tables = list(models.predictions.values()) or [pd.DataFrame(columns=PREDICTION_COLUMNS)]
-        write_table(pd.concat(tables), plan.results / PREDICTIONS)
+        tables = [_published(plan, models, record) for record in models.records if not record.note]
+        table = pd.concat(tables) if tables else pd.DataFrame(columns=[*PREDICTION_COLUMNS, "flags"])
+        write_table(table[[*table.columns.drop("flags"), "flags"]], plan.results / PREDICTIONS)
     for folder in (plan.results / FITS).glob("*/"):
         if folder.name not in models.keys:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _published(plan: Plan, models: FittedModels, record: ModelRecord) -> pd.DataFrame:
+    """A model's rows of `predictions.csv`. Flags are joined here, so that a change in them fits nothing again."""
+    name, membership = record.name, plan.cohort.membership
+    table = with_refused(models.predictions[name], record.review.refused, name, record.settings.endpoint, membership)
+    return with_flags(table, of_model(models.flags, name, record.sources))
 
 
 def time_estimates(plan: Plan) -> Iterator[Call]:
@@ -178,6 +201,7 @@ class _ModelPlanner:
             "analysis": plan.settings.analysis,
             "seed": plan.settings.seed,
             "origin": self._origin(spec, {name: own.record for name, own in assets.items()}),
+            "fingerprints": self._fingerprints(spec),
             "references": references,
             "caveats": [caveat for own in assets.values() for caveat in own.caveats],
             "results": plan.results,
@@ -195,6 +219,16 @@ class _ModelPlanner:
             {"device": device},
             subtasks=subtasks,
         )
+
+    def _fingerprints(self, spec: ModelSpec) -> Fingerprints:
+        """Of the patients on whom the model, or any model upstream of it, is trained."""
+        cohort, lineage = self.plan.cohort, spec.lineage()
+        endpoints = sorted({each.settings.endpoint for each in lineage.values()})
+        patients = pd.Index(sorted({each for name in endpoints for each in training_patients(cohort, name)}))
+        tables = all_tables(self.given[name].of(patients) for name in lineage)
+        images = image_contents(self.plan, self.measurements, spec.sources, self.digests)
+        cohorts = [cohort_digest(cohort, name) for name in endpoints]
+        return Fingerprints.of(cohorts, tables, [image for image in images if image.patient in patients])
 
     def _assets(self, requests: Sequence[Request]) -> dict[str, FrozenAssets]:
         """What each modality that the requests name puts into the frozen model."""

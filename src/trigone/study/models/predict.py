@@ -7,13 +7,13 @@ import pandas as pd
 
 from trigone import __version__
 from trigone.cohort.cohort import Cohort
+from trigone.cohort.settings import ColumnSettings
 from trigone.core.errors import InputError, ModelError, raise_if_problems
-from trigone.core.layout import IMAGES, RESULTS, SETTINGS, fitted_folder, frozen_folder
+from trigone.core.layout import IMAGES, RESULTS, SETTINGS
 from trigone.core.outcome import Survival
 from trigone.core.progress import Progress
 from trigone.core.text import quoted
 from trigone.io.header import find_column
-from trigone.modality.exclusions import write_exclusions
 from trigone.modality.frozen import FrozenMethod
 from trigone.modality.registry import MODALITIES, label_of
 from trigone.nn.folder import CONFIG, WEIGHTS
@@ -22,8 +22,10 @@ from trigone.pipeline.runner import Runner, running_in
 from trigone.pipeline.step import Step
 from trigone.risk.model_settings import CLINICAL, FEATURES
 from trigone.risk.models.frozen import MEASURING, FrozenConfig, read_config
-from trigone.study.biomarker_table import StudyMeasurements, measure_all, study_description, unscored
-from trigone.study.models.inputs import adjacent_files, cohort_digest, input_files, input_tables
+from trigone.risk.models.overlap import Overlap
+from trigone.study.biomarker_table import StudyMeasurements, measure_all, study_description
+from trigone.study.models.inputs import adjacent_files, input_files, input_tables
+from trigone.study.models.recognise import recognise
 from trigone.study.models.steps.job import PREDICTIONS, ModelInputs, read_predictions
 from trigone.study.plan import NewPatients, Plan
 from trigone.study.settings import StudySettings, read_settings
@@ -55,14 +57,19 @@ def predict(
         plan = Plan(folder, new=NewPatients(_settings_for(config, own), frozen, out))
         raise_if_problems(plan.problems)
         measurements = measure_all(plan, runner, device)
-        cohort, notes = _validation_cohort(plan, config)
+        notes = _endpoint_notes(plan, config)
         given = _model_inputs(plan, measurements, config, runner)
+        overlap = recognise(plan, measurements, given, model, config, runner.digests)
+        cohort = _validation_cohort(plan, overlap)
         arguments = {
             "model": model,
             "given": given,
             "cohort": cohort,
             "biomarkers": measurements.biomarkers.loc[cohort.membership.index],
             "images": measurements.images,
+            "flags": measurements.flags,
+            "exclusions": measurements.exclusions,
+            "overlap": overlap,
             "analysis": plan.settings.analysis,
             "about": replace(
                 study_description(plan, measurements), simulated=plan.settings.simulated or config.simulated
@@ -81,10 +88,11 @@ def predict(
         )
         findings = tuple(runner.run_one(step).summary["findings"])
         table = read_predictions(out / PREDICTIONS)
-        lost = unscored(cohort, config.name, table)
-        write_exclusions([*measurements.exclusions, *lost], out)
-    if lost:
-        notes.append(f"{quoted(row.patient for row in lost)} had none of the model's inputs, so got no prediction.")
+    if lost := cohort.membership.index.difference(table["patient"]).tolist():
+        notes.append(f"{quoted(lost)} had none of the model's inputs, so got no prediction.")
+    if overlap.found and cohort.outcomes:
+        trained = len(overlap.found)
+        notes.append(f"The model was trained on {trained:,} of these patients, who are excluded from its validation.")
     return PredictionResult(out, table, findings, measurements.failed, (*plan.notes, *measurements.notes, *notes))
 
 
@@ -95,11 +103,17 @@ def _settings_for(config: FrozenConfig, own: StudySettings) -> StudySettings:
         raise InputError(f"The model takes {quoted(config.variables)} from a clinical table. Name one in {SETTINGS}.")
     if clinical:
         inherited = {name: each for name, each in config.variables.items() if not find_column(clinical.columns, name)}
-        update = {"columns": inherited | clinical.columns, "describe": (*clinical.describe, *config.variables)}
+        stated = {name: _without_reference(each) for name, each in clinical.columns.items()}
+        update = {"columns": inherited | stated, "describe": (*clinical.describe, *config.variables)}
         clinical = clinical.model_copy(update=update | {"tnm": clinical.tnm or config.tnm})
+    features = own.features
+    if features:  # a column that is named is read even if it is blank for all of these patients
+        needed = dict.fromkeys(name for part in config.parts.values() for name in part.columns.get(FEATURES, ()))
+        features = features.model_copy(update={"columns": (*(features.columns or ["*"]), *needed)})
     return own.model_copy(
         update={
             "clinical": clinical,
+            "features": features,
             "endpoints": {name: each for name, each in own.endpoints.items() if name == config.endpoint},
             "models": {name: part.settings for name, part in config.parts.items()},
             "analysis": own.analysis.model_copy(update={"featured": (), "cutoffs": {}}),
@@ -108,36 +122,42 @@ def _settings_for(config: FrozenConfig, own: StudySettings) -> StudySettings:
     )
 
 
-def _validation_cohort(plan: Plan, config: FrozenConfig) -> tuple[Cohort, list[str]]:
-    """The cohort to validate on. Patients on whom the model is known to have been trained lose their outcome."""
-    cohort, notes = plan.cohort, []
-    member, outcome = cohort.membership, cohort.outcomes.get(config.endpoint)
+def _without_reference(column: ColumnSettings) -> ColumnSettings:
+    """No result of `predict` depends on a reference category, so the new patients need not have it."""
+    if column.reference is None:
+        return column
+    return column.model_copy(update={"reference": None, "categorical": True})
+
+
+def _endpoint_notes(plan: Plan, config: FrozenConfig) -> list[str]:
+    outcome = plan.cohort.outcomes.get(config.endpoint)
     if outcome is not None and isinstance(outcome, Survival) != config.timed:
         kind = "a time to event" if config.timed else "binary (yes/no)"
         raise InputError(f"The model's endpoint {config.endpoint} is {kind}, and [endpoints.{config.endpoint}] is not.")
     if outcome is None and plan.settings.clinical:
-        notes.append(f"The study has no [endpoints.{config.endpoint}], so the model was not validated.")
-    renamed = member.mask(member.isin(["development", "all"]), "external")
-    trained = member.index[member.index.isin(_training_patients(plan, config))]
-    renamed[trained] = "training"
-    outcomes = {} if outcome is None else {config.endpoint: outcome}
-    if len(trained) and outcome is not None:
-        notes.append(
-            f"The model was trained on {len(trained):,} of these patients, who are excluded from its validation."
-        )
-        kept = {name: None if v is None else v.drop(trained, errors="ignore") for name, v in vars(outcome).items()}
-        outcomes[config.endpoint] = type(outcome)(**kept)
-    return replace(cohort, membership=renamed, development="training", outcomes=outcomes), notes
+        return [f"The study has no [endpoints.{config.endpoint}], so the model was not validated."]
+    return []
 
 
-def _training_patients(plan: Plan, config: FrozenConfig) -> set[str]:
-    """The patients known to have trained the model: its whole development cohort, or those of its own study."""
-    if config.endpoint in plan.cohort.outcomes and cohort_digest(plan.cohort, config.endpoint) == config.cohort:
-        return set(plan.cohort.development_patients)
-    made_here, table = frozen_folder(plan.results, config.name), fitted_folder(plan.results, config.name) / PREDICTIONS
-    if not (table.exists() and (made_here / CONFIG).exists() and read_config(made_here).cohort == config.cohort):
-        return set()
-    return set(read_predictions(table).dropna(subset="fold")["patient"])
+def _validation_cohort(plan: Plan, overlap: Overlap) -> Cohort:
+    """The cohort to validate on. The training patients are its development cohort, and lose their outcomes."""
+    cohort, trained = plan.cohort, list(overlap.found)
+    member = cohort.membership.astype(object)
+    if not (plan.settings.clinical and plan.settings.clinical.cohort):
+        member = member.mask(member == cohort.development, _unused("external", member[member != cohort.development]))
+    training = _unused("training", member.drop(trained))
+    outcomes = {}
+    for name, outcome in cohort.outcomes.items():
+        kept = {key: None if v is None else v.drop(trained, errors="ignore") for key, v in vars(outcome).items()}
+        outcomes[name] = type(outcome)(**kept)
+    membership = member.mask(member.index.isin(trained), training)
+    return replace(cohort, membership=membership, development=training, outcomes=outcomes)
+
+
+def _unused(name: str, cohorts: pd.Series) -> str:
+    """`name`, with a number if it is the name of one of the user's cohorts."""
+    taken = set(cohorts)
+    return next(each for each in (name, *(f"{name} {i + 2}" for i in range(len(taken)))) if each not in taken)
 
 
 def _model_inputs(

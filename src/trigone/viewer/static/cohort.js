@@ -6,11 +6,11 @@ export class Cohort {
   constructor(study) {
     Object.assign(this, study);
     this.patients.forEach((patient, place) => {
-      const ofImages = patient.images.flatMap((image) => {
+      const unusedImages = patient.images.flatMap((image) => {
         const reason = image.excluded ? `Excluded: ${image.excluded}` : image.unused && `Not used in the last run: ${image.unused}`;
-        return [reason, ...image.flags].filter(Boolean).map((words) => `${image.name}: ${words}`);
+        return reason ? [`${image.name}: ${reason}`] : [];
       });
-      Object.assign(patient, { place, flags: ofImages });
+      Object.assign(patient, { place, flags: [...patient.flags, ...unusedImages] });
     });
   }
 

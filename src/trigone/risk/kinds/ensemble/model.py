@@ -115,9 +115,12 @@ class Ensemble(CodedModel):
         variants = found.set_axis([f"Only {name}" for name in names], axis="columns")
         return Explanation((found - self.config["event_share"]) / MEMBERS, variants)
 
+    @property
+    def used_variables(self) -> list[str]:
+        return list(dict.fromkeys(self.coding.variables[term] for each in self.members for term in each.columns))
+
     def profile(self, inputs: Inputs, ids: np.ndarray) -> pd.DataFrame:
-        used = (self.coding.variables[term] for each in self.members for term in each.columns)
-        return inputs.table(ids)[list(dict.fromkeys(used))]
+        return inputs.table(ids)[self.used_variables]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return summary.tables(self.members, self.coding, self.config)

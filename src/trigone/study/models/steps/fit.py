@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from trigone.nn.folder import CARD
 from trigone.report.risk_card import risk_card
 from trigone.risk.model_settings import ModelSettings
 from trigone.risk.models.assessment import headline
+from trigone.risk.models.fingerprints import TRAINING, Fingerprints
 from trigone.risk.models.fitted import Fitted
 from trigone.risk.models.fitting import Fitter
 from trigone.risk.models.freezing import parts_of, write_frozen
@@ -28,10 +30,12 @@ from trigone.risk.models.frozen import MEASURING, FrozenConfig, Origin
 from trigone.risk.models.kind import kind_of
 from trigone.risk.models.nomogram import own_nomogram
 from trigone.risk.models.predictions import Predictions
+from trigone.risk.models.scoring import Scorer
 from trigone.risk.models.spec import ModelSpec
 from trigone.risk.settings import AnalysisSettings
+from trigone.study.models.prediction_table import prediction_table
 from trigone.study.models.steps.explanations import Explanations
-from trigone.study.models.steps.job import FITS, PREDICTION_COLUMNS, PREDICTIONS, REFERENCES, ModelInputs
+from trigone.study.models.steps.job import FITS, PREDICTIONS, REFERENCES, ModelInputs
 from trigone.study.models.steps.load import load_inputs
 
 
@@ -46,6 +50,7 @@ def fit_model(
     analysis: AnalysisSettings,
     seed: int,
     origin: Origin,
+    fingerprints: Fingerprints,
     references: Mapping[str, Path],
     caveats: Sequence[str],
     results: Path,
@@ -63,6 +68,7 @@ def fit_model(
     fitter = Fitter(load_inputs(given, show_progress), analysis, seed, device, show_progress, results / FITS)
     folder = fitted_folder(out, spec.name)
     explanations = Explanations(fitter.supply, given[spec.name], folder)
+    scorer = Scorer(fitter.supply)
     predictions, training = [], []
     try:
         with threadpool_limits(1, "blas"):  # sums then round alike on any number of cores
@@ -70,7 +76,7 @@ def fit_model(
             horizons = final.fitted.calibration.horizons
             for repeat in folds:
                 for fold, trained, held in fitter.cross_validate(spec, folds[repeat]):
-                    table = trained.fitted.predict(fitter.supply, held, horizons)
+                    table = scorer.held_out(trained.fitted, held, horizons)
                     predictions.append(table.assign(repeat=str(repeat), fold=fold))
                     training.append(trained.risks.to_frame("risk").assign(repeat=repeat, fold=fold))
                     explanations.add(trained.fitted, table["risk"], repeat)
@@ -78,8 +84,9 @@ def fit_model(
                     progress(task, done, total)
             if spec.settings.costly:
                 final = fitter.recalibrated(spec, final, pd.concat(predictions).query("repeat == '1'")["risk"])
-            validation_patients = cohort.membership.index.drop(folds.index).to_numpy()
-            table = final.fitted.predict(fitter.supply, validation_patients)
+            others = cohort.membership.drop(folds.index)
+            table = scorer.new(final.fitted, others.index.to_numpy())
+            scorer.check_cohorts(final.fitted, others[others.index.isin(spec.outcome.event.index)], table.index)
             if len(table):
                 predictions.append(table.assign(repeat=None, fold=None))
                 explanations.add(final.fitted, table["risk"], 1)
@@ -92,24 +99,20 @@ def fit_model(
     write_table(pd.concat(training).rename_axis("patient").reset_index(), folder / REFERENCES)
     tables = final.fitted.model.tables() | {"nomogram": own_nomogram(final.fitted, final.risks)}
     explanations.write_tables()
-    predicted = Predictions(spec.name, spec.settings, spec.horizon_months, table)
+    review = scorer.review()
+    predicted = Predictions(spec.name, spec.settings, spec.horizon_months, table, review=review)
     config = _config(spec, final.fitted, final.risks.index, given, origin)
     card = risk_card(config, final.fitted, headline(predicted, cohort, analysis), caveats)
     _freeze(frozen_folder(out, spec.name), config, final.fitted, references, card)
+    write_text(frozen_folder(out, spec.name) / TRAINING, fingerprints.model_dump_json())
     progress(task, total, total)
     return {
         "note": "",
+        "review": asdict(review),
         "methods": final.fitted.model.methods(),
         "tables": {name: described.to_dict("list") for name, described in tables.items()},
         "pictures": explanations.draw_extremes(table),
     }
-
-
-def prediction_table(predictions: pd.DataFrame, model: str, endpoint: str, membership: pd.Series) -> pd.DataFrame:
-    """The rows of `predictions.csv`, from predictions indexed by patient."""
-    table = predictions.assign(model=model, endpoint=endpoint, cohort=membership[predictions.index].to_numpy())
-    table = table.sort_index(kind="stable").reset_index()
-    return table.reindex(columns=list(dict.fromkeys([*PREDICTION_COLUMNS, *table])))
 
 
 def _config(

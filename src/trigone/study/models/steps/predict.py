@@ -1,6 +1,6 @@
 """From a frozen model and new patients' inputs to their predictions, their pages and a validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,21 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
 from trigone.core.progress import Progress
-from trigone.core.records import ImageRecord, StudyDescription
+from trigone.core.records import Exclusion, ImageRecord, StudyDescription
 from trigone.io.table import write_table
+from trigone.modality.exclusions import write_exclusions
 from trigone.report.patient_page import Case, write_patient_page
-from trigone.report.validation_page import write_validation_page
+from trigone.report.validation_page import Listing, write_validation_page
 from trigone.risk.analysis import assess_models
+from trigone.risk.flags import VALIDATION, Flag, of_model
 from trigone.risk.models.freezing import read_fitted
 from trigone.risk.models.frozen import read_config
+from trigone.risk.models.overlap import Overlap
 from trigone.risk.models.predictions import Predictions
+from trigone.risk.models.scoring import Scorer
 from trigone.risk.settings import AnalysisSettings
+from trigone.study.models.prediction_table import prediction_table, with_flags, with_refused
 from trigone.study.models.steps.explanations import Explanations
-from trigone.study.models.steps.fit import prediction_table
 from trigone.study.models.steps.job import CONTRIBUTIONS, PREDICTIONS, ModelInputs
 from trigone.study.models.steps.load import load_inputs
 
@@ -34,50 +38,66 @@ def predict(
     cohort: Cohort,
     biomarkers: pd.DataFrame,
     images: Sequence[ImageRecord],
+    flags: Sequence[Flag],
+    exclusions: Sequence[Exclusion],
+    overlap: Overlap,
     analysis: AnalysisSettings,
     about: StudyDescription,
     results: Path,
     device: str,
 ) -> dict[str, Any]:
-    """Write `predictions.csv`, `patients/<patient>.html` and `report.html`."""
-    config, ids, done = read_config(model), cohort.membership.index.to_numpy(), 0
+    """Write `predictions.csv`, `exclusions.csv`, `patients/<patient>.html` and `report.html`."""
+    config, member, pages = read_config(model), cohort.membership, dict[str, str]()
+    name, outcome = config.name, cohort.outcomes.get(config.endpoint)
 
     def tick() -> None:
-        progress("Predicting", done, len(ids) + 1)
+        progress("Predicting", len(pages), len(member) + 1)
 
     fitted = read_fitted(model, config, device)
-    inputs = load_inputs(given, tick)
-    found = fitted.predict(inputs, ids)
-    if found.empty:
-        raise InputError(f"No patient has any input of the model {config.name}. Check images.csv and the exclusions.")
-    ids = found.index.to_numpy()
-    flags = fitted.flags(inputs, ids)
-    own_images: dict[str, list[ImageRecord]] = {}
-    for image in images:
-        own_images.setdefault(image.patient, []).append(image)
-    found["flags"] = ["; ".join(flags[patient]) for patient in ids]
-    explanations = Explanations(inputs, given[config.name], out)
+    scorer = Scorer(load_inputs(given, tick))
+    found = scorer.new(fitted, member.index.to_numpy())
+    if outcome:
+        scorer.check_cohorts(fitted, member[member.index.isin(outcome.event.index)], found.index)
+    review = scorer.review()
+    if found.empty and not review.refused:
+        raise InputError(f"No patient has any input of the model {name}. Check images.csv and the exclusions.")
+    flags = [*flags, *review.flag_rows(name)]
+    own_flags = of_model(flags, name, config.sources)
+    scored = prediction_table(found, name, config.endpoint, member)
+    table = with_flags(with_refused(scored, review.refused, name, config.endpoint, member), own_flags)
+    write_table(table, out / PREDICTIONS)
+    exclusions = [*exclusions, *review.exclusions(name, member, scored["patient"]), *_trained(name, overlap)]
+    write_exclusions(exclusions, out)
+
+    explanations = Explanations(scorer.inputs, given[name], out)
     explanations.add(fitted, found["risk"], 1)
     explanations.write_tables()
-    contributions, pages = explanations.table(CONTRIBUTIONS), dict[str, str]()
-    for done, (patient, row) in enumerate(found.iterrows(), 1):  # noqa: B007
+    contributions, overviews = explanations.table(CONTRIBUTIONS), dict[str, list[Path]]()
+    for image in images:
+        overviews.setdefault(image.patient, []).append(results / image.picture)
+    for patient, risk, group in table[["patient", "risk", "group"]].itertuples(index=False):
         drawn = [out / each[key] for each in explanations.draw(patient) for key in ("picture", "patches") if each[key]]
-        own = own_images.get(patient, [])
         case = Case(
             patient,
-            row["risk"],
-            row["group"],
-            [*flags[patient], *(f"{image.image}: {flag}" for image in own for flag in image.flags)],
-            contributions.loc[patient].dropna() if len(contributions) else pd.Series(),
-            drawn or [results / image.picture for image in own],
+            risk,
+            group if patient in found.index else "",
+            own_flags.get(patient, []),
+            contributions.loc[patient].dropna() if patient in contributions.index else pd.Series(),
+            drawn or overviews.get(patient, []),
+            was_trained_on=patient in overlap.found,
         )
         pages[patient] = write_patient_page(out / "patients", case, fitted, config, about)
         tick()
-    table = prediction_table(found, config.name, config.endpoint, cohort.membership)
-    write_table(table, out / PREDICTIONS)
-    predictions = Predictions(config.name, fitted.model.settings, config.horizon_months, table)
-    cohort = replace(cohort, membership=cohort.membership[ids])
-    assessed = assess_models([predictions] if cohort.outcomes else [], cohort, biomarkers, analysis, tick)
-    findings = write_validation_page(out, config, predictions, assessed, pages, about, tick)
-    progress("Predicting", len(ids) + 1, len(ids) + 1)
+
+    predictions = Predictions(name, fitted.model.settings, config.horizon_months, scored, review=review)
+    validating = replace(cohort, membership=member[member.index.isin(found.index) | member.isin(review.lacking)])
+    assessed = assess_models([predictions] if outcome else [], validating, biomarkers, analysis, tick)
+    listing = Listing(table, pages, flags, exclusions, overlap)
+    findings = write_validation_page(out, config, listing, assessed, about, tick)
+    progress("Predicting", len(member) + 1, len(member) + 1)
     return {"findings": findings}
+
+
+def _trained(model: str, overlap: Overlap) -> Iterator[Exclusion]:
+    for patient, way in overlap.found.items():
+        yield Exclusion(patient, "", VALIDATION + model, f"A training patient, recognised by {way}")

@@ -1,0 +1,29 @@
+"""The patients' flags."""
+
+from collections.abc import Sequence
+
+from trigone.core.text import counted
+from trigone.render.document import Document
+from trigone.render.formatting import when
+from trigone.report.views import grouped, labelled, pick
+from trigone.risk.flags import LOST, Flag, flag_table
+
+
+def flag_findings(flags: Sequence[Flag]) -> list[str]:
+    """The Summary's sentence on the flagged patients, if there are any."""
+    flagged = len({flag.patient for flag in flags})
+    lost = len({flag.patient for flag in flags if flag.flag == LOST})
+    among = f", including {lost:,} with an image that was unreadable or failed" if lost else ""
+    verb = "has" if flagged == 1 else "have"
+    return when(flagged, f"{counted(flagged, 'patient')} {verb} flags{among}; tables/flags.csv lists them.")
+
+
+def add_flags(page: Document, flags: Sequence[Flag]) -> None:
+    if not flags:
+        return
+    table = flag_table(flags)
+    page.csv("flags", table)
+    groups = labelled(grouped(pick(table), "patient"), lambda row: [row["image"] or row["analysis"], row["flag"]])
+    note = "A flag makes a patient's numbers less reliable. Each prediction carries the flags of its model and images."
+    labels = ["Patient", "Image or model", "Flag"]
+    page.table("Flagged patients.", labels, [], groups, csv="flags", note=note, open_rows=10)

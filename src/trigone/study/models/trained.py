@@ -1,0 +1,128 @@
+"""`trained/`: a study's record of the patients on whom its models were trained. It outlives `results/`.
+
+Each development cohort has a file, named by the digest that a frozen model stores. It holds digests of identifiers,
+which can be guessed, so it stays in the study and never enters a model.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import xxhash
+
+from trigone.cohort.cohort import Cohort
+from trigone.cohort.matching import key
+from trigone.core.errors import TrigoneError
+from trigone.core.layout import fitted_folder, frozen_folder
+from trigone.core.outcome import Survival
+from trigone.io.atomic import write_text
+from trigone.risk.models.frozen import read_config
+from trigone.study.models.inputs import cohort_digest, training_patients
+from trigone.study.models.steps.job import PREDICTIONS, read_predictions
+from trigone.study.plan import Plan
+
+TRAINED = "trained"
+_MOST_BIOMARKERS = 3
+_FEWEST_TO_COMPARE = 10
+
+Traits = Mapping[str, pd.Series]  # values as text, by name and then by patient
+
+
+def record_training(plan: Plan, biomarkers: pd.DataFrame) -> None:
+    """Record the cohorts of the study's models, and of any in its results that have no record, before they go."""
+    for endpoint in dict.fromkeys(model.endpoint for model in plan.settings.models.values()):
+        digest = cohort_digest(plan.cohort, endpoint)
+        if not _read(plan.folder, digest):
+            traits = traits_of(plan.cohort, endpoint, biomarkers.iloc[:, :_MOST_BIOMARKERS])
+            _write(plan.folder, digest, training_patients(plan.cohort, endpoint), traits)
+    for digest, patients in _in_results(plan.results):
+        if not _read(plan.folder, digest):
+            _write(plan.folder, digest, patients, {})
+
+
+def recorded_patients(plan: Plan, digest: str, traits: Traits) -> tuple[set[str], bool] | None:
+    """The patients with an identifier in a cohort's record, and whether they are the same people. None without one."""
+    members = plan.cohort.membership.index
+    if record := _read(plan.folder, digest):
+        stored = set(record["patients"])
+        patients = [patient for patient in members if _digest(patient) in stored]
+        return set(patients), not _are_others(patients, traits, record["traits"])
+    found = [patients for own, patients in _in_results(plan.results) if own == digest]
+    return (set(members).intersection(set().union(*found)), True) if found else None
+
+
+def traits_of(cohort: Cohort, endpoint: str, biomarkers: pd.DataFrame) -> Traits:
+    """What tells whether an identifier still belongs to the same person."""
+    columns = {f"input {name}": values for table in (cohort.clinical, biomarkers) for name, values in table.items()}
+    if outcome := cohort.outcomes.get(endpoint):
+        columns["event"] = outcome.event.astype(float)
+    if isinstance(outcome, Survival):
+        columns["time"] = outcome.time_months
+    return {name: values.dropna().astype(object).map(_text) for name, values in columns.items()}
+
+
+def _are_others(patients: list[str], traits: Traits, stored: Mapping[str, list[str]]) -> bool:
+    """Whether the table has been replaced by that of other people with the same identifiers, such as 1, 2 and 3.
+
+    That is so if every trait agrees with the record no more often than it does when given to the wrong patient. Updated
+    follow-up and corrected inputs leave some trait, such as age or the event, far above that.
+    """
+    compared = 0
+    for name in traits.keys() & stored.keys():
+        values, known = traits[name].reindex(patients).dropna(), set(stored[name])
+        if len(values) < _FEWEST_TO_COMPARE or values.nunique() < 2:
+            continue
+        ids, texts = values.index.tolist(), values.tolist()
+        shifts = [0, *(1 + (len(ids) - 1) * i // 8 for i in range(8))]
+        agreeing, *shifted = (
+            sum(_digest(patient, text) in known for patient, text in zip(ids, texts[i:] + texts[:i], strict=True))
+            for i in shifts
+        )
+        chance = sum(shifted) / len(shifted)
+        beyond_chance = min(3 * math.sqrt(chance * (1 - chance / len(ids))) + 2, (len(ids) - chance) / 2)
+        if agreeing - chance >= beyond_chance and agreeing:
+            return False
+        compared += 1
+    return compared >= 2
+
+
+def _in_results(results: Path) -> Iterator[tuple[str, list[str]]]:
+    """The cohort's digest and the cross-validated patients of each model in the results that can be read."""
+    for folder in sorted(frozen_folder(results, "").glob("*/")):
+        table = fitted_folder(results, folder.name) / PREDICTIONS
+        with suppress(TrigoneError, KeyError, ValueError):
+            yield read_config(folder).cohort, read_predictions(table).dropna(subset="fold")["patient"].tolist()
+
+
+def _write(folder: Path, digest: str, patients: Iterable[str], traits: Traits) -> None:
+    ids = sorted(set(patients))
+    values = {name: each.reindex(ids).dropna() for name, each in traits.items()}
+    record = {
+        "format": 1,
+        "patients": sorted(map(_digest, ids)),
+        "traits": {name: sorted(_digest(*pair) for pair in each.items()) for name, each in values.items()},
+    }
+    write_text(_path(folder, digest), json.dumps(record))
+
+
+def _read(folder: Path, digest: str) -> dict | None:
+    try:
+        record = json.loads(_path(folder, digest).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return record if isinstance(record, dict) and {"patients", "traits"} <= record.keys() else None
+
+
+def _path(folder: Path, digest: str) -> Path:
+    return folder / TRAINED / f"{Path(digest).name}.json"
+
+
+def _text(value: str | float) -> str:
+    return key(value) if isinstance(value, str) else f"{value:z.4g}"
+
+
+def _digest(*texts: str) -> str:
+    return xxhash.xxh3_64_hexdigest("\0".join(texts).encode())

@@ -1,0 +1,171 @@
+"""`predict` never validates a model on its training patients, and never takes others for them."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from in_process import in_this_process
+
+from trigone import Study
+from trigone.report import validation_page
+from trigone.study import report_step
+
+pytestmark = pytest.mark.slow
+
+SETTINGS = """
+[clinical]
+table = "clinical.csv"
+patient = "id"
+adjust = ["age"]
+[features]
+table = "features.csv"
+[endpoints.os]
+time = "months"
+unit = "months"
+event = "dead"
+[validation]
+folds = 3
+repeats = 1
+[models.coarse]
+kind = "cox"
+endpoint = "os"
+inputs = ["clinical"]
+strength = 0.1
+[models.precise]
+kind = "cox"
+endpoint = "os"
+inputs = ["features"]
+strength = 0.01
+"""
+FIRST = {str(number) for number in range(1, 41)}
+
+
+def patients(seed, first=1, n=40):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(n, 6)).round(5), columns=[f"f{i}" for i in range(6)])
+    clinical = {"age": random.integers(50, 80, n), "months": random.exponential(30, n).round(1) + 1}
+    return table.assign(id=[str(first + i) for i in range(n)], dead=random.integers(2, size=n), **clinical)
+
+
+def write(folder, *tables, settings=SETTINGS):
+    folder.mkdir(exist_ok=True)
+    table = pd.concat(tables)
+    table.filter(regex=r"^(?!f\d)").to_csv(folder / "clinical.csv", index=False)
+    table.filter(regex=r"^(id|f\d)").to_csv(folder / "features.csv", index=False)
+    (folder / "study.toml").write_text(settings)
+    return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_figures():
+    with in_this_process(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report_step, "write_page", lambda *_, **__: {"findings": []})
+        patch.setattr(validation_page, "add_assessment", lambda *_: None)
+        yield
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, without_figures):
+    folder = write(tmp_path_factory.mktemp("trained"), patients(0))
+    Study(folder).run(device="cpu")
+    return folder
+
+
+def predicted(folder, model):
+    """The recognised patients, and the page."""
+    result = Study(folder).predict(model, device="cpu")
+    exclusions = pd.read_csv(result.folder / "exclusions.csv", dtype=str)
+    found = set(exclusions[exclusions["reason"].str.startswith("A training patient")]["patient"])
+    assert found == set(result.predictions["patient"][result.predictions["cohort"] == "training"])
+    scores = result.folder / "tables/performance.csv"
+    validating = pd.read_csv(scores)["n"][0] if scores.exists() else 0
+    assert validating == len(result.predictions) - len(found)
+    return found, (result.folder / "report.html").read_text()
+
+
+def as_released(model, folder):
+    """A model as release 0.3.0 froze it."""
+    return shutil.copytree(model, folder, ignore=shutil.ignore_patterns("training.json"))
+
+
+def test_the_own_study_knows_them_after_everything_has_changed(trained, tmp_path):
+    study = shutil.copytree(trained, tmp_path / "moved", ignore=shutil.ignore_patterns("results"))
+    updated = patients(0).assign(months=lambda table: table["months"] + 6, age=lambda table: table["age"] + 1)
+    updated = updated.assign(**patients(5).filter(like="f")).iloc[3:]
+    write(study, updated, patients(1, first=41), settings=SETTINGS.replace("models.coarse", "models.renamed"))
+    Study(study).run(device="cpu")
+    for name in ("coarse", "precise"):
+        found, page = predicted(study, trained / "results/models" / name)
+        assert found == FIRST - {"1", "2", "3"}
+        assert "External validation" in page and "could not fully check" not in page
+
+
+def test_patients_whose_outcomes_came_later_validate_the_model(trained, tmp_path):
+    study = write(shutil.copytree(trained, tmp_path / "s"), patients(0), patients(1, 41).assign(dead="", months=""))
+    Study(study).run(device="cpu")
+    write(study, patients(0), patients(1, 41))
+    assert predicted(study, study / "results/models/precise")[0] == FIRST
+
+
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_other_patients_with_the_same_identifiers_are_not_training_patients(trained, tmp_path, is_copy):
+    if is_copy:
+        shutil.copytree(trained, tmp_path / "new")
+    study = write(tmp_path / "new", patients(1))
+    found, page = predicted(study, trained / "results/models/precise")
+    assert not found and "External validation" in page and ("taken to be other people" in page) == is_copy
+    found, page = predicted(study, trained / "results/models/coarse")
+    assert not found and "External validation" not in page and "could not fully check" in page
+
+
+def test_another_folder_knows_them_by_their_inputs(trained, tmp_path):
+    renamed = patients(0).assign(id=lambda table: "X" + table["id"], months=lambda table: table["months"] + 1)
+    found, _ = predicted(write(tmp_path / "some", renamed[:7], patients(1)), trained / "results/models/precise")
+    assert found == set(renamed["id"][:7])
+    assert predicted(write(tmp_path / "all", renamed), trained / "results/models/coarse")[0] == set(renamed["id"])
+
+
+def test_a_frozen_model_does_not_depend_on_identifiers_except_in_one_digest_of_the_whole_cohort(trained, tmp_path):
+    study = write(tmp_path, patients(0).assign(id=lambda table: table["id"] + "x"))
+    Study(study).run(device="cpu")
+    first, second = (
+        pd.read_json(each / "results/models/precise/training.json", typ="series") for each in (trained, study)
+    )
+    assert first.drop("cohorts").equals(second.drop("cohorts")) and first["recognisable"] == 40
+
+
+def test_a_model_of_release_0_3_0_is_checked_as_far_as_it_can_be(trained, tmp_path):
+    model = as_released(trained / "results/models/precise", tmp_path / "model")
+    found, page = predicted(write(tmp_path / "new", patients(1)), model)
+    assert not found and "release 0.3.0" in page and "External validation" not in page
+
+    updated = patients(0).assign(months=lambda table: table["months"] + 6)
+    study = shutil.copytree(trained, tmp_path / "own", ignore=shutil.ignore_patterns("trained"))
+    Study(write(study, updated, patients(1, 41))).run(device="cpu")
+    assert predicted(study, model)[0] == FIRST  # recorded from the results before they were replaced
+
+    shutil.rmtree(study / "trained")
+    found, page = predicted(study, model)
+    assert found >= FIRST and "may have been trained" in page
+
+    other = write(tmp_path / "other", patients(2))
+    Study(other).run(device="cpu")
+    assert not predicted(other, model)[0]
+
+
+def test_a_cohort_named_training_is_validated_like_any_other(trained, tmp_path):
+    settings = SETTINGS.replace("adjust", 'cohort = "site"\ndevelopment = "training"\nadjust')
+    tables = patients(0)[:5].assign(site="training"), patients(1, 41).assign(site="training")
+    result = Study(write(tmp_path, *tables, settings=settings)).predict(trained / "results/models/precise")
+    assert result.predictions["cohort"].value_counts().to_dict() == {"training": 40, "training 2": 5}
+    row = pd.read_csv(result.folder / "tables/performance.csv").iloc[0]
+    assert (row["cohort"], row["n"], row["basis"]) == ("training", 40, "validation")
+
+
+def test_an_empty_record_is_written_again(trained, tmp_path):
+    study = shutil.copytree(trained, tmp_path / "s")
+    (record,) = (study / "trained").iterdir()
+    content = record.read_bytes()
+    record.write_bytes(b"")
+    assert Study(study).run(device="cpu").steps == 0 and record.read_bytes() == content
