@@ -111,7 +111,7 @@ def test_normal_epithelium_is_not_counted_as_tumour(tmp_path):
 @pytest.mark.parametrize("by_map", [True, False])
 def test_init_excludes_cores_of_normal_tissue(tmp_path, by_map):
     descriptions = ["A1", "A2", "A3"] if by_map else ["P1_tumour", "P1_normal", "P2_abnormal"]
-    write_mcd(tmp_path / "tma.mcd", [counts()] * 3, descriptions=descriptions)
+    write_mcd(tmp_path / "tumour_and_normal.mcd", [counts()] * 3, descriptions=descriptions)
     if by_map:
         (tmp_path / "map.csv").write_text("Core,Patient,Tissue\nA1,P1,Tumour\nA2,P1,Adjacent normal\nA3,P2,\n")
     Study(tmp_path).init()

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -13,38 +12,23 @@ import tomlkit
 from trigone.core.errors import ImageError, InputError
 from trigone.core.faults import FileFault
 from trigone.core.layout import IMAGES, SETTINGS
-from trigone.core.text import counted, listed
+from trigone.core.text import listed
 from trigone.imc.channels import named_rows
+from trigone.imc.cores import TABLES, Found, exclude_normal, link_cores
 from trigone.imc.markers import drafted_panel
 from trigone.io.imc import steinbock
 from trigone.io.imc.acquisition import Acquisition
 from trigone.io.imc.formats import DAMAGE, list_regions, owner, region_names
 from trigone.io.imc.members import in_zip, on_disk
-from trigone.io.imc.microarray import Core, read_map
 from trigone.io.imc.panel import Panel, panel_table, read_panel
 from trigone.io.imc.plane_names import is_placeholder
 from trigone.io.imc.stack import TIFF_SUFFIXES, metal_in
 from trigone.io.imc.txt import is_imc_txt
-from trigone.io.sample_names import says_normal
 from trigone.modality.base import Draft
 
 _PREFERENCE = (*TIFF_SUFFIXES, ".mcd", ".zip", ".txt")  # among copies of one acquisition; a TIFF may have masks
 _DYE = re.compile(r"dapi|hoechst|opal", re.IGNORECASE)
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _STEINBOCK_PARTS = ("img", "masks", "intensities", "regionprops", "neighbors", "types")
-
-
-@dataclass
-class _Found:
-    path: Path
-    name: str
-    panel: Path | Panel | None = None  # the user's file, or what the acquisition states
-    region: str = ""
-    cores: Sequence[str] = ()  # the names that a TMA map may use for it
-    source: str = ""  # the instrument's file
-    sized: bool = True
-    tissue: str = ""  # as a TMA map states it
-    more: dict[str, str] = field(default_factory=dict)  # further columns of its row
 
 
 def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
@@ -60,8 +44,8 @@ def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
     notes = []
     if tables:
         notes.append(f"Check {listed(tables)}: the names, which to keep, and deepcell (1 nuclear, 2 membrane).")
-    notes += _link_cores(found, [path for path in files if path not in claimed], claimed)
-    notes += _exclude_normal(found)
+    notes += link_cores(found, [path for path in files if path not in claimed], claimed)
+    notes += exclude_normal(found)
     toml = f"[imc]\npanel = {tomlkit.string(main).as_string()}"
     if not all(each.sized for each in found):
         toml += "\n# TO DO: the pixel size in µm of TIFFs that state none. The Hyperion's is 1.\n# mpp = 1.0"
@@ -69,7 +53,7 @@ def draft_imc(folder: Path, files: Sequence[Path]) -> Draft:
     return Draft(list(_rows(folder, found)), claimed, toml, tables, notes)
 
 
-def _name_panels(folder: Path, found: Sequence[_Found]) -> tuple[str, dict[str, pd.DataFrame]]:
+def _name_panels(folder: Path, found: Sequence[Found]) -> tuple[str, dict[str, pd.DataFrame]]:
     """The name of the study's panel, which is the commonest, and the panels to write.
 
     An image with another panel gets that panel's name in its row.
@@ -91,7 +75,7 @@ def _name_panels(folder: Path, found: Sequence[_Found]) -> tuple[str, dict[str, 
 
 
 def _panel_at(path: Path) -> Panel | None:
-    if "panel" in path.stem.casefold() and path.suffix.lower() in _TABLES:
+    if "panel" in path.stem.casefold() and path.suffix.lower() in TABLES:
         with suppress(InputError):
             return read_panel(path)
     return None
@@ -106,7 +90,7 @@ def _nearest_panel(path: Path, panels: dict[Path, Panel]) -> Path | None:
     return None
 
 
-def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[_Found]:
+def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[Found]:
     """TIFFs that lie in a steinbock folder, name their metals, or have the planes of a panel of metals."""
     abouts: dict[Path, dict[str, dict[str, str]]] = {}
     for path in files:
@@ -126,11 +110,11 @@ def _stacks(folder: Path, files: Sequence[Path], panels: dict[Path, Panel], clai
             about = abouts[export].get(path.name, {})
             mask = export / "masks" / path.name
             cores = [path.stem, about.get("acquisition_description", "")]
-            found = _Found(path, path.stem, export / steinbock.PANEL, "", cores, about.get("source_file", path.name))
+            found = Found(path, path.stem, export / steinbock.PANEL, "", cores, about.get("source_file", path.name))
             found.sized = bool(steinbock.pixel_size(about) or (stack and stack.mpp))
         elif stack and len(stack.channels) > 1 and _is_imc(stack, panels[panel] if panel else None):
             own = panel or drafted_panel(stack.channels, stack.labels)
-            found = _Found(path, stack.name, own, "", [stack.name], path.name, bool(stack.mpp))
+            found = Found(path, stack.name, own, "", [stack.name], path.name, bool(stack.mpp))
             mask = path.with_name(f"{stack.name.removesuffix('_imc')}_mask{path.suffix}")
         else:
             continue
@@ -154,7 +138,7 @@ def _is_foreign(stack: Acquisition, panel: Panel | None) -> bool:
     return 2 * sum(known) < len(known) or any(map(_DYE.search, stack.channels))
 
 
-def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[_Found]:
+def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set[Path]) -> Iterator[Found]:
     stems = [path.stem for path in files if path.suffix.lower() == ".mcd"]
     for path in filter(_is_raw, files):
         claimed.add(path)
@@ -166,12 +150,12 @@ def _acquisitions(files: Sequence[Path], panels: dict[Path, Panel], claimed: set
         try:
             regions = list_regions(path)
         except ImageError as error:
-            yield _Found(path, path.stem, more={"exclude": str(error)})
+            yield Found(path, path.stem, more={"exclude": str(error)})
             continue
         for each, region in zip(regions, region_names(regions), strict=True):
             first = each.first
             cores = [first.name, first.description or str(first.number or "")]
-            found = _Found(
+            found = Found(
                 path, first.name, panel or drafted_panel(first.channels, first.labels), region, cores, first.file
             )
             if first.acquired == 0 and len(each.places) == 1:
@@ -189,7 +173,7 @@ def _is_raw(path: Path) -> bool:
     return suffix == ".mcd"
 
 
-def _one_copy_each(found: Sequence[_Found]) -> list[_Found]:
+def _one_copy_each(found: Sequence[Found]) -> list[Found]:
     """Keep only the preferred copy of each acquisition, such as an unpacked file and not its zip file."""
     ranks = [_PREFERENCE.index(each.path.suffix.lower()) for each in found]
     best: dict[str, int] = {}
@@ -198,59 +182,7 @@ def _one_copy_each(found: Sequence[_Found]) -> list[_Found]:
     return [each for each, rank in zip(found, ranks, strict=True) if rank == best[each.name]]
 
 
-def _link_cores(found: Sequence[_Found], files: Sequence[Path], claimed: set[Path]) -> Iterator[str]:
-    """Assign acquisitions to patients from any TMA map. A core that fits several acquisitions is assigned to none."""
-    cores: list[Core] = []
-    for path in files:
-        if path.suffix.lower() in _TABLES and path.stat().st_size < 1 << 21:
-            own, only_a_map = read_map(path)
-            cores += own
-            if only_a_map:
-                claimed.add(path)
-    patients: list[set[str]] = [set() for _ in found]
-    ambiguous: set[int] = set()
-    for core in cores:
-        fitting = [
-            i
-            for i, each in enumerate(found)
-            if core.is_called(each.cores) and core.is_in([each.source, each.path.name])
-        ]
-        if len(fitting) > 1:
-            ambiguous.update(fitting)
-        for place in fitting:
-            patients[place].add(core.patient)
-            found[place].tissue = core.tissue or found[place].tissue
-    ambiguous.update(place for place, whose in enumerate(patients) if len(whose) > 1)
-    for place, (each, whose) in enumerate(zip(found, patients, strict=True)):
-        if place in ambiguous:
-            each.more["exclude"] = "The microarray map does not tell whose core this is"
-        elif whose:
-            each.more["patient"] = min(whose)
-        elif any(patients):
-            each.more.setdefault("exclude", "Not in the microarray map")
-    if linked := sum("patient" in each.more for each in found):
-        yield f"The microarray map gave the patients of {counted(linked, 'acquisition')}."
-    if ambiguous:
-        names = listed(found[place].name for place in sorted(ambiguous))
-        yield f'The microarray map is ambiguous for {names}. Name each core once, with its "file" if there are several.'
-
-
-def _exclude_normal(found: Sequence[_Found]) -> Iterator[str]:
-    """Exclude normal tissue, which would be pooled with the patient's tumour. A map's word counts before a name."""
-    normal = []
-    for each in found:
-        if each.tissue:
-            is_normal = says_normal(each.tissue)
-        else:
-            is_normal = any(says_normal(name, abbreviations=False) for name in each.cores)
-        if is_normal and "exclude" not in each.more:
-            each.more["exclude"] = "Normal tissue"
-            normal.append(each.name)
-    if normal:
-        yield f"Excluded as normal tissue: {listed(normal)}. To use one, clear its exclude column in {IMAGES}."
-
-
-def _rows(folder: Path, found: Sequence[_Found]) -> Iterator[dict[str, str]]:
+def _rows(folder: Path, found: Sequence[Found]) -> Iterator[dict[str, str]]:
     names = Counter(each.name.casefold() for each in found)
     for each in found:
         row = {"path": each.path.relative_to(folder).as_posix()}

@@ -71,6 +71,7 @@ def test_every_fault_of_an_annotation_is_listed(tmp_path):
     ("read", "text"),
     [
         (read_spillover, ",Nd142Di,Nd143Di\nNd142Di,1,NA\nNd143Di,#DIV/0!,1\n"),
+        (read_spillover, ",ND142DI,nd143di\nNd142Di,1,0\n#REF!,0,1\n"),
         (read_panel, "channel,name,keep\nXe131,#N/A,0\nIr191,#REF!,1\n"),
         (read_panel, "channel,name,keep\nXe131,,0\nIr191,DNA,#DIV/0!\n"),
         (read_annotation, "cluster,name,compartment\n1,T,immune\n2,#N/A,immune\n"),

@@ -34,10 +34,11 @@ def plane_names(tiff: tifffile.TiffFile, pages: Sequence[Any], count: int) -> li
 
 
 def is_named_outside_ome(path: Path) -> bool:
-    """Whether a TIFF names planes, but not all in its OME-XML. Only its first two pages are opened."""
+    """Whether a TIFF names planes, but not all as OME channel names. Only its first two pages are opened."""
     try:
         with tifffile.TiffFile(path) as tiff:
-            in_ome = _in_ome(tiff, ())
+            images = ome.images(tiff) if tiff.is_ome else []
+            in_ome = ome.channel_names(images[0]) if images else []
             if in_ome and not any(map(is_placeholder, in_ome)):
                 return False
             names = (name for source in _SOURCES for name in source(tiff, tiff.pages[:2]))

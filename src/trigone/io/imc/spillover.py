@@ -14,9 +14,8 @@ from trigone.io.values import NO_NUMBER, SPREADSHEET_ERROR, Decimal, cell_proble
 def read_spillover(path: Path) -> pd.DataFrame:
     """The proportion of each row's metal that each column's channel receives. Both are named as "Ir191"."""
     cells = read_text_table(path, missing=False)
-    rows, columns = ([metal_in(str(name)) for name in names] for names in (cells.iloc[:, 0], cells.columns[1:]))
-    if not all(names and all(names) and len(set(names)) == len(names) for names in (rows, columns)):
-        raise InputError(f"{path.name}: the first row and the first column must name each metal once, as in Nd142Di.")
+    rows = _metals(path.name, {f"row {number}": text for number, text in cells.iloc[:, 0].fillna("").items()})
+    columns = _metals(path.name, {f"column {number}": text for number, text in enumerate(cells.columns[1:], 2)})
     mark = _mark(cells)
     problems = []
     for name in cells.columns[1:]:
@@ -33,6 +32,20 @@ def read_spillover(path: Path) -> pd.DataFrame:
                 "that are not negative and sum to less than 1. Divide percentages by 100."
             )
     return matrix
+
+
+def _metals(file: str, headings: dict[str, str]) -> list[str]:
+    """The metal that each of the rows or columns is headed with. `headings` is keyed by their places."""
+    rule = "The first row and the first column must name each metal once, as in Nd142Di."
+    metals: list[str] = []
+    for place, text in headings.items():
+        metal = metal_in(text) or metal_in(text.title())
+        if not metal or metal in metals:
+            raise InputError(f'{file}, {place}: the heading is "{text}". {rule}')
+        metals.append(metal)
+    if not metals:
+        raise InputError(f"{file} has no matrix. {rule}")
+    return metals
 
 
 def _mark(cells: pd.DataFrame) -> Decimal:
