@@ -24,7 +24,6 @@ class Cohort:
     exclusions: tuple[Exclusion, ...] = ()  # patients excluded from all analyses ("all") or from one
     methods: tuple[str, ...] = ()  # sentences for the report: filters, endpoints' coding, the split, derived stage
     notes: tuple[str, ...] = ()  # warnings for the user, which do not stop the study
-    cohort_column: str = ""  # the column that names the cohorts; without one, their names are Trigone's own
 
     @property
     def development_patients(self) -> pd.Index:

@@ -118,8 +118,8 @@ def _discordance(values: np.ndarray, time: np.ndarray) -> float:
     step = len(values) // _MOST_PAIRED + 1
     values, time = values[::step], time[::step]
     signs = np.sign(values[:, None] - values) * np.sign(time[:, None] - time)
-    same, opposite = np.count_nonzero(signs > 0), np.count_nonzero(signs < 0)
-    return float(min(same, opposite) / max(same + opposite, 1))
+    same, opposite = int((signs > 0).sum()), int((signs < 0).sum())
+    return min(same, opposite) / max(same + opposite, 1)
 
 
 def _mostly_proportional(values: np.ndarray, time: np.ndarray) -> bool:

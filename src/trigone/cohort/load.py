@@ -95,7 +95,6 @@ def load_cohort(
         exclusions=tuple(findings.exclusions),
         methods=tuple(findings.methods),
         notes=tuple(dict.fromkeys(findings.notes)),
-        cohort_column=roles.cohort,
     )
 
 

@@ -2,15 +2,15 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.cohort.matching import among
+from trigone.cohort.matching import among, key, keys
 from trigone.cohort.rows import identifiers
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.text import counted, listed
@@ -61,21 +61,28 @@ def read_splits(path: Path) -> pd.DataFrame:
             f'{path.name} needs the column "patient", and one "cohort" or "fold". Restore it, or delete it to draw '
             "again."
         )
-    allowed: list[str | float] = [DEVELOPMENT, VALIDATION]
-    if fold_column(1) in cells:  # a patient may then have folds but no cohort
-        allowed.append(np.nan)
+    has_folds = fold_column(1) in cells
     cells = cells.reindex(columns=list(dict.fromkeys([*_COLUMNS, *cells]))).astype(object)
     for name in cells.columns.intersection(list(names.values())).drop("patient"):
         cells[name] = mark_missing(cells[name])
     cells["patient"] = identifiers(cells["patient"])
-    cells["cohort"] = cells["cohort"].map(str.lower, na_action="ignore").astype(object)
-    wrong = cells["patient"].isna() | cells["patient"].duplicated() | ~cells["cohort"].isin(allowed)
-    raise_if_problems(
-        f'{path.name}, row {row}: a patient must appear once, with the cohort "{DEVELOPMENT}" or "{VALIDATION}". '
-        "Correct the row."
-        for row in cells.index[wrong]
-    )
+    raise_if_problems(_row_problems(path.name, cells, has_folds))
+    cells["cohort"] = keys(cells["cohort"])
     return cells.set_index("patient")
+
+
+def _row_problems(source: str, cells: pd.DataFrame, has_folds: bool) -> Iterator[str]:
+    advice = f'Write "{DEVELOPMENT}" or "{VALIDATION}".'
+    first_rows: dict[str, int] = {}
+    for row, patient, cohort in zip(cells.index, cells["patient"], cells["cohort"], strict=True):
+        if pd.isna(patient):
+            yield f'{source}, row {row}: "patient" is empty. Fill it in, or delete the row.'
+        elif first_rows.setdefault(patient, row) != row:
+            yield f'{source}, rows {first_rows[patient]} and {row}: "{patient}" appears twice. Keep one row.'
+        elif pd.notna(cohort) and key(cohort) not in (DEVELOPMENT, VALIDATION):
+            yield f'{source}, row {row}: "cohort" is "{cohort}". {advice}'
+        elif pd.isna(cohort) and not has_folds:
+            yield f'{source}, row {row}: "cohort" is empty. {advice}'
 
 
 def _refuse_misnamed_cohorts(path: Path, cells: pd.DataFrame) -> None:
