@@ -164,6 +164,14 @@ def test_a_threshold_must_be_for_a_listed_image(tmp_path, row, words):
     assert [f"thresholds.csv, row 2: {words}" in problem for problem in problems] == ([True] if words else [])
 
 
+def test_edited_outlines_must_be_for_a_listed_image(tmp_path):
+    (tmp_path / "edits/outlines").mkdir(parents=True)
+    for name in ("a", "gone", "old"):
+        outlines(tmp_path / f"edits/outlines/{name}.geojson", Shape(shapely.box(0, 0, 99, 99), "Tumor"))
+    (problem,) = study(tmp_path, [{}, {"image": "gone", "exclude": "torn"}]).problems
+    assert problem.startswith('edits/outlines/old.geojson: images.csv has no mIF image "old"')
+
+
 def test_a_batch_that_is_unknown_once_the_panels_are_drafted_stops_the_run(tmp_path):
     with pytest.raises(InputError, match='row 2: there is no batch "old"'):
         measured(study(tmp_path, [{}], "marker,threshold,batch\nERα,9,old\n"))

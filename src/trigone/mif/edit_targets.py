@@ -1,13 +1,16 @@
-"""Finding the rows of `edits/thresholds.csv` that name an image, batch, section or marker that the study lacks."""
+"""Finding the edited thresholds and outlines that name an image, batch, section or marker that the study lacks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
-from trigone.core.layout import IMAGES
+from trigone.core.layout import EDITS, IMAGES
 from trigone.core.text import quoted
 from trigone.mif.panel import Panel
 from trigone.mif.thresholds import SCOPES, Edit, is_alike
+
+OUTLINES = "outlines"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,16 @@ def stray_edits(edits: Sequence[Edit], targets: Sequence[Target]) -> Iterator[st
     for edit in edits:
         if problem := _problem(edit, targets):
             yield f"{edit.origin}: {problem}"
+
+
+def stray_outlines(study: Path, images: Collection[str]) -> Iterator[str]:
+    """A message for each file of `edits/outlines/` that none of `images` would find."""
+    folder = study / EDITS / OUTLINES
+    unnamed = {path for path in folder.glob("[!.]*.geojson") if path.stem not in images}
+    for path in sorted(unnamed):
+        own = (folder / f"{name}.geojson" for name in images if is_alike(name, path.stem))
+        if not any(each.exists() and each.samefile(path) for each in own):  # some file systems ignore case
+            yield f'{EDITS}/{OUTLINES}/{path.name}: {IMAGES} has no mIF image "{path.stem}". Rename or remove the file.'
 
 
 def _problem(edit: Edit, targets: Sequence[Target]) -> str:

@@ -15,7 +15,7 @@ from trigone.core.text import counted, listed
 from trigone.mif.batches import Batch
 from trigone.mif.default_panel import section_name
 from trigone.mif.discovery import draft_mif
-from trigone.mif.edit_targets import Target, stray_edits
+from trigone.mif.edit_targets import OUTLINES, Target, stray_edits, stray_outlines
 from trigone.mif.features import FeatureSet, unmeasured_pairs
 from trigone.mif.frozen import InputForm, Method
 from trigone.mif.markers import slug
@@ -45,7 +45,8 @@ class Mif(Modality[MifSettings]):
                 self.method = self.method.following(context.frozen, context.settings)
             self._assign_panels()
             self._targets = self._listed_targets()
-            raise_if_problems(stray_edits(edits, list(self._targets.values())))
+            targets = list(self._targets.values())
+            raise_if_problems([*stray_edits(edits, targets), *stray_outlines(context.folder, self._targets)])
 
     @classmethod
     def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
@@ -53,7 +54,7 @@ class Mif(Modality[MifSettings]):
 
     def _entry(self, row: ImageRow) -> MifImage:
         context = self.context
-        drawn = context.folder / EDITS / "outlines" / f"{row.name}.geojson"
+        drawn = context.folder / EDITS / OUTLINES / f"{row.name}.geojson"
         job = CellJob(row.path, row.mpp, row.region, annotations=drawn if drawn.exists() else row.annotations)
         job = replace(job, artefacts=row.artefacts)
         folders = (image_folder(parent, row.name) for parent in (context.results, context.derived))
@@ -84,7 +85,7 @@ class Mif(Modality[MifSettings]):
         return replace(panel, name=name)
 
     def _listed_targets(self) -> dict[str, Target]:
-        """The images that a threshold may be for, by name. They include the excluded ones."""
+        """The images that an edit may be for, by name. They include the excluded ones."""
         context = self.context
         targets = {
             name: Target.of(name, entry.section if entry.panel else entry.section or None, entry.panel)
@@ -92,7 +93,7 @@ class Mif(Modality[MifSettings]):
         }
         for place, batch in enumerate(self.method.frozen or ()):  # under keys that cannot name an image
             targets[f"/{place}"] = Target.of("", batch.section, batch.panel)
-        if not (self.method.edits and (context.folder / IMAGES).exists()):
+        if not ((context.folder / EDITS).exists() and (context.folder / IMAGES).exists()):
             return targets
         default = context.folder / context.settings.panel if context.settings.panel else None
         listed_rows, _ = read_images(context.folder / IMAGES)

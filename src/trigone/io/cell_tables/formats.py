@@ -179,7 +179,7 @@ def _interpret(
     """`objects` has the layout's columns, and `sample` the first rows of all columns. `matrix` is AnnData's `X`."""
     if objects.empty:
         raise ImageError(f"{path.name} has no cells. Export it again, or exclude it.")
-    rows = only_cells(path, layout, objects)
+    rows = only_cells(path, layout, objects.astype(dict.fromkeys(layout.texts, "category")))
     cells = _cells(path, layout, rows, decimal)
     inputs = halo.analysis_inputs(sample)
     markers = read_markers(path, layout, rows, decimal, halo.dye_names(inputs))

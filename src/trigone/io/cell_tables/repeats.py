@@ -24,7 +24,9 @@ def repeated_rows(path: Path, cells: pd.DataFrame, intensities: pd.DataFrame, ca
     if "layer" in cells and cells["layer"].nunique() > 1:
         repeated = _in_a_larger_layer(path, cells, calls)
     kept = np.flatnonzero(~repeated)
-    shared = kept[cells[["x", "y"]].iloc[kept].duplicated(keep=False).to_numpy()]
+    places = (cells["x"] + np.pi * cells["y"]).to_numpy()[kept]  # one number, which is quick to sort
+    ordered = np.sort(places)
+    shared = kept[pd.Index(places).isin(ordered[1:][ordered[1:] == ordered[:-1]])]
     if not len(shared):
         return repeated
     tables = cells.filter(["x", "y", "area", "type"]), intensities, calls

@@ -23,7 +23,8 @@ def text_of(column: pd.Series) -> pd.Series:
 def only_cells(path: Path, layout: Layout, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows without QuPath's annotations, tiles, TMA cores and subcellular spots.
 
-    A detection is a nucleus, and so counts, only in an image that has no objects of the type "Cell".
+    A detection is a nucleus, and so counts, only in an image that has no objects of the type "Cell". The
+    columns of text must be categorical.
     """
     if layout.program != "QuPath":
         return rows
@@ -32,7 +33,7 @@ def only_cells(path: Path, layout: Layout, rows: pd.DataFrame) -> pd.DataFrame:
         is_other |= _matches(rows, layout.object_type, _NOT_CELLS)
         is_cell = _matches(rows, layout.object_type, "cell")
         images = [rows[name] for name in layout.images]
-        has_cells = is_cell.groupby(images, dropna=False).transform("any") if images else is_cell.any()
+        has_cells = is_cell.groupby(images, dropna=False, observed=True).transform("any") if images else is_cell.any()
         is_other |= _matches(rows, layout.object_type, "detection") & has_cells
     else:  # before version 0.4
         is_other |= _matches(rows, layout.object_name, _NOT_CELLS)
@@ -42,13 +43,16 @@ def only_cells(path: Path, layout: Layout, rows: pd.DataFrame) -> pd.DataFrame:
         raise ImageError(
             f"{path.name} lists annotations or other objects, but no cells. Export the cells' measurements."
         )
-    return rows[~is_other] if is_other.any() else rows
+    if not is_other.any():
+        return rows
+    cells = rows[~is_other]
+    return cells.assign(**{name: cells[name].cat.remove_unused_categories() for name in layout.texts})
 
 
 def _matches(rows: pd.DataFrame, column: str | None, pattern: str) -> pd.Series:
     if not column:
         return pd.Series(False, rows.index)
-    values = rows[column].dropna().unique()
+    values = rows[column].cat.categories
     return rows[column].isin([value for value in values if re.fullmatch(pattern, header_key(str(value)))])
 
 
