@@ -27,6 +27,7 @@ def test_init_excludes_slides_that_are_named_as_normal_tissue(tmp_path):
     assert "normal tissue" in draft.notes[-1]
 
 
+@pytest.mark.slow
 def test_a_patients_maps_are_pooled_by_area(tmp_path):
     for name, stride_um in (("tumour", 32), ("stroma", 64)):
         planes = np.zeros((2, 1280 // stride_um, 1280 // stride_um), np.float32)

@@ -223,8 +223,9 @@ def test_from_slides_to_a_frozen_univisionnet_and_back(tmp_path, model):
     assert read_overlay(folder / "results/fitted/uni/overlays/P001.tif").name == "attention"
 
     frozen = shutil.move(folder / "results/models/uni", tmp_path / "frozen")
-    shutil.rmtree(tmp_path / "encoder")
+    assert not list(frozen.glob("measuring/he/encoder*")) and "are not included" in (frozen / "README.md").read_text()
     (new := tmp_path / "new").mkdir()
+    shutil.move(tmp_path / "encoder", new)
     (new / "images.csv").write_text("patient,modality,path\nX,he,../study/P001.tif\nY,he,missing.svs\n")
     done = trigone("predict", frozen, new)
     assert done.returncode == 1 and "missing is excluded" in done.stderr

@@ -70,7 +70,7 @@ def _own_copy(
     """The user's copy of a network that a frozen model only names: in the study, at `reference`, or on the hub."""
     name = recorded["name"]
     folder = name.partition("@")[0].rpartition("/")[2] if name.startswith(HUB_PREFIX) else name
-    places = [each for each in (reference, folder) if each and (study / Path(each).expanduser()).is_dir()]
+    places = [each for each in (reference, folder) if each and (study / Path(each).expanduser() / CONFIG).is_file()]
     advice = f'Put your own copy, or a link to it, in the study as the folder "{folder}".'
     if not places and not name.startswith(HUB_PREFIX):
         raise ModelError(f'The model needs the {kind} "{name}", whose weights it does not include. {advice}')

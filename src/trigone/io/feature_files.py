@@ -157,7 +157,7 @@ def _stamp_1(attributes: dict[str, Any], xy: Floats, settings_file: Path) -> _Sc
 
 def _x_first(coords: Floats) -> Floats:
     """STAMP 1 lists patches row by row. It writes y before x for a slide that it took from its cache."""
-    first_is_sorted, second_is_sorted = (np.diff(coords, axis=0) >= 0).all(0)
+    first_is_sorted, second_is_sorted = ((np.diff(column) >= 0).all() for column in coords.T)
     return coords[:, ::-1] if first_is_sorted and not second_is_sorted else coords
 
 
