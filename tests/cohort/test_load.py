@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -198,3 +199,19 @@ def test_incomplete_settings_are_refused_by_name(section, values, message):
 def test_loading_imports_nothing_heavy():
     code = "import sys, trigone.cohort.load; print({'torch', 'scipy', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("sheet", ["", 'sheet = "patients"'])
+def test_features_in_a_workbook_come_from_the_clinical_sheet(load_toml, tmp_path, sheet):
+    book = openpyxl.Workbook()
+    for row in (["id", "x"], ["a", 8], ["b", 9]):
+        book.active.append(row)
+    patients = book.create_sheet("patients")
+    for row in (["id", "t", "e", "mutated"], ["a", 5, True, False], ["b", 6, False, True]):
+        patients.append(row)
+    book.save(tmp_path / "c.xlsx")
+    settings = f'[clinical]\ntable = "c.xlsx"\npatient = "id"\n{sheet}{OS}[features]\ntable = "c.xlsx"\n'
+    cohort = load_toml(tmp_path, settings)
+    assert cohort.outcomes["os"].event.tolist() == [True, False]
+    assert cohort.features.to_dict("list") == {"mutated": [0, 1]}
+    assert load_toml(tmp_path, settings + 'sheet = "Sheet"').features.to_dict("list") == {"x": [8, 9]}
