@@ -6,7 +6,7 @@ import pytest
 
 from trigone.core.errors import InputError
 from trigone.io import matrix
-from trigone.io.gene_sets import read_gmt, read_symbols
+from trigone.io.gene_sets import read_gmt, read_scaling, read_symbols
 from trigone.io.matrix import read_matrix
 from trigone.io.stored_matrix import load_matrix, save_matrix
 
@@ -34,6 +34,7 @@ def read(tmp_path, text, name="m.txt"):
         '!Series_title\t"a 5" bladder"\n' * 90 + '\n!Sample_title\t"a"\t"b"\n!series_matrix_table_begin\n'
         '"ID_REF"\t"007"\t"2"\n"TP53"\t1200.5\t3\n"NA"\t0\t7\n"KRT5"\t40\t9\n!series_matrix_table_end\n',
         "#1.2\n3\t2\nName\tDescription\t007\t2\nTP53\tTP53\t1200.5\t3\nNA\tNA\t0\t7\nKRT5\tKRT5\t40\t9\n",
+        "gene,007,2\n,-,-\nTP53,1200.5,3\nNA,0,7\nKRT5,40,9\n",
         "Hybridization REF,007,2\ngene_id,raw_count,raw_count\nTP53,1200.5,3\nNA,0,7\nKRT5,40,9\n",
         "group,high,low\ngene,007,2\nbatch,1,2\nunit,reads,reads\nTP53,1200.5,3\nNA,0,7\nKRT5,40,9\nno_feature,5,5\n",
         "chr,start,end,gene,007,2\nchr1,5,9,TP53,1200.5,3\nchr1,6,9,NA,0,7\nchr2,7,9,KRT5,40,9\n",
@@ -137,3 +138,11 @@ def test_gene_sets_fall_into_their_ontologies(tmp_path):
 def test_symbols_are_found_by_any_identifier(tmp_path):
     (tmp_path / "s.tsv").write_text("Gene stable ID\tentrez\tGene name\nENSG1.2\t7157\tTP53\nENSG2\t\t\n")
     assert read_symbols(tmp_path / "s.tsv") == {"ENSG1": "TP53", "7157": "TP53"}
+
+
+def test_scaling_factors_under_a_header_and_above_a_total(tmp_path):
+    (path := tmp_path / "s.csv").write_text("type,mRNA\nB,0.5\nT,1.25\nTotal,1.75\n")
+    assert read_scaling(path).to_dict() == {"B": 0.5, "T": 1.25}
+    path.write_text("0.5,B\n1.25,T\n")
+    with pytest.raises(InputError, match="no number in its second column"):
+        read_scaling(path)

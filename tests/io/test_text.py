@@ -31,6 +31,10 @@ def test_small_tables_read_as_written(encoding, words):
         assert decode(text.encode(encoding)) == text
 
 
+def test_a_lone_no_break_space_is_windows_1252():
+    assert decode(b"id,x\n1,\xa0\n") == "id,x\n1,\xa0\n"
+
+
 def test_valid_utf8_is_always_utf8():
     rng = random.Random(0)
     starts = ["", "BM", "ID3", "+/v8", "GIF89a", "~{", "<meta charset=gbk>", "# coding: cp1252 "]

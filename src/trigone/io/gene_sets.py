@@ -9,6 +9,7 @@ import pandas as pd
 from trigone.core import limits
 from trigone.core.errors import InputError
 from trigone.core.text import name_words
+from trigone.io.extra_rows import TOTAL
 from trigone.io.gene_names import SYMBOL_COLUMNS, refuse_dates, without_placeholders
 from trigone.io.grid import largest_grid
 from trigone.io.header import column_key
@@ -101,7 +102,10 @@ def read_gene_list(path: Path) -> list[str]:
 def read_scaling(path: Path) -> pd.Series:
     """Each cell type's mRNA content, from rows that hold a name and a number. There may be a header."""
     cells = _columns(path)
-    cells = cells[cells[1].str.fullmatch(r"[\d.,]+([eE][-+]?\d+)?").cummax()].drop_duplicates()
+    is_number = cells[1].str.normalize("NFKC").str.fullmatch(r"[\d.,]+([eE][-+]?\d+)?")
+    if not is_number.any():
+        raise InputError(f"{path.name} has no number in its second column. Each row needs a cell type, then a number.")
+    cells = cells[is_number.cummax() & ~cells[0].str.fullmatch(TOTAL)].drop_duplicates()
     twice = cells[0][cells[0].duplicated()]
     if len(twice):
         raise InputError(f'{at_row(path.name, twice.index[0])}: "{twice.iloc[0]}" has two values. Keep one.')

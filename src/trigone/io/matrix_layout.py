@@ -90,7 +90,8 @@ def _header_rows(cells: pd.DataFrame) -> int:
         row = cells.iloc[count]
         corner = column_key(row.iloc[0])
         is_titled = corner and (_NAMING.fullmatch(corner) or _SAMPLE_PROPERTY.fullmatch(corner))
-        if not (is_titled or _is_text(row[numeric])):
+        is_units = not corner and set(row) <= {"", "-"}
+        if not (is_titled or is_units or _is_text(row[numeric])):
             return count
     return max(len(cells) - 1, 1)
 

@@ -116,4 +116,4 @@ def _text(value: Any, labels: Mapping[Any, str], date: tuple[datetime.datetime, 
 
 
 if __name__ == "__main__":
-    print(json.dumps(_rows_or_fault(*sys.argv[1:])))
+    sys.stdout.write(json.dumps(_rows_or_fault(*sys.argv[1:])))

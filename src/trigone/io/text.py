@@ -71,7 +71,7 @@ def _encoding(data: bytes, *, whole: bool) -> str:
     else:
         cells = _CELL_END.split(data)[: None if whole else -1]
         sample = b"".join(dict.fromkeys(cell + b" " for cell in cells if not cell.isascii()))
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding="utf-8")
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
     return "utf-8-sig" if found["encoding"] in (None, "utf-8") else str(found["encoding"])
 
 
