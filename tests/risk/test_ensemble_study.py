@@ -34,7 +34,7 @@ def write_study(folder, keys):
 def test_a_study_gives_the_report_and_a_frozen_model_that_predicts_alike(tmp_path):
     features = write_study(tmp_path, PAPER)
     ran, results = Study(tmp_path).run(), tmp_path / "results"
-    assert any(finding.startswith("For stage alone, the") for finding in ran.findings)
+    assert any(finding.startswith("In the same ") and " for stage alone, " in finding for finding in ran.findings)
     page = ran.report.read_text(encoding="utf-8")
     assert "edition 8" in page and "II &lt; III &lt; IV" in page and "<b>buds" not in page
     assert all(

@@ -60,8 +60,8 @@ def test_a_slide_is_known_whatever_its_outline_but_a_core_only_by_its_own():
     training = [
         ImageContent("a", "slide", "outline", False),
         ImageContent("b", "array", "A1", True),
-        ImageContent("c", "shared", "left", False),
-        ImageContent("d", "shared", "right", False),
+        ImageContent("c", "shared", "left", True),
+        ImageContent("d", "shared", "right", True),
     ]
     new = [
         ImageContent("1", "slide", "", False),

@@ -48,7 +48,7 @@ penalty = "ridge"
 strength = 0.1
 """
 FLAGS = {
-    "P061": "second: unreadable or failed, so not used",
+    "P061": "second: the image was unreadable or failed, so is not used",
     "P062": "P062: no muscle",
     "P063": "a category of stage that no training patient had",
     "P064": "no value for age, so the training mean stands in",
@@ -169,7 +169,7 @@ def test_a_study_without_models_has_its_flags_beside_its_biomarkers(tmp_path, st
     (tmp_path / "study.toml").write_text("")
     biomarkers = Study(tmp_path).run(device="cpu").biomarkers
     assert (biomarkers.dtypes == "float64").all() and "flags" not in read(tmp_path / "results/biomarkers.csv")
-    expected = ["P062: no muscle", "gone: unreadable or failed, so not used"]
+    expected = ["P062: no muscle", "gone: the image was unreadable or failed, so is not used"]
     table = read(tmp_path / "results/tables/flags.csv")
     assert (table["image"] + ": " + table["flag"]).tolist() == expected
     assert describe_study(ViewerSession(tmp_path))["patients"][0]["flags"] == expected

@@ -126,6 +126,12 @@ def test_another_folder_knows_them_by_their_inputs(trained, tmp_path):
     assert predicted(write(tmp_path / "all", renamed), trained / "results/models/coarse")[0] == set(renamed["id"])
 
 
+def test_patients_without_the_precise_inputs_are_not_claimed_to_be_new(trained, tmp_path):
+    blank = patients(0)[:2].assign(**dict.fromkeys(["f0", "f1", "f2", "f3", "f4"], ""))
+    found, page = predicted(write(tmp_path, blank, patients(1, 41)), trained / "results/models/precise")
+    assert not found and "2 patients could not be compared" in page and "External validation" not in page
+
+
 def test_a_frozen_model_does_not_depend_on_identifiers_except_in_one_digest_of_the_whole_cohort(trained, tmp_path):
     study = write(tmp_path, patients(0).assign(id=lambda table: table["id"] + "x"))
     Study(study).run(device="cpu")
@@ -161,6 +167,13 @@ def test_a_cohort_named_training_is_validated_like_any_other(trained, tmp_path):
     assert result.predictions["cohort"].value_counts().to_dict() == {"training": 40, "training 2": 5}
     row = pd.read_csv(result.folder / "tables/performance.csv").iloc[0]
     assert (row["cohort"], row["n"], row["basis"]) == ("training", 40, "validation")
+
+
+def test_the_page_counts_patients_who_withdrew_but_does_not_name_them(trained, tmp_path):
+    settings = SETTINGS.replace("adjust", 'exclude = { secret = "Withdrew consent" }\nadjust')
+    write(tmp_path, patients(1), patients(2, n=1).assign(id="secret"), settings=settings)
+    page = predicted(tmp_path, trained / "results/models/precise")[1]
+    assert "Withdrew consent" in page and "secret" not in page
 
 
 def test_an_empty_record_is_written_again(trained, tmp_path):

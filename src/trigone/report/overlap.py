@@ -30,6 +30,11 @@ def overlap_methods(overlap: Overlap) -> Iterator[str]:
             f"{counted(overlap.namesakes, 'patient')} had the identifier of a training patient of this study. Their "
             "outcomes and inputs agree with the record no more than by chance, so they were taken to be other people."
         )
+    if overlap.unchecked:
+        yield (
+            f"{counted(overlap.unchecked, 'patient')} could not be compared with the training patients, for lack of "
+            "an image and of precise inputs."
+        )
     if overlap.unrecognisable is None:
         yield (
             "This model has no training.json, as is so for those frozen by release 0.3.0, so its training patients "

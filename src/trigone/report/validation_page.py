@@ -12,7 +12,7 @@ from trigone.core.text import counted, listed
 from trigone.modality.registry import label_of
 from trigone.render.canvas import style
 from trigone.render.document import Document, Link
-from trigone.render.formatting import fixed, sentences
+from trigone.render.formatting import DASH, fixed, sentences, when
 from trigone.report.model_summary import model_sentences
 from trigone.report.overlap import overlap_findings, overlap_methods
 from trigone.report.sections.flags import flag_findings
@@ -101,13 +101,16 @@ def _add_exclusions(page: Document, exclusions: Sequence[Exclusion]) -> None:
         page.text("No patient or image was excluded.")
         return
     table = pd.DataFrame(map(astuple, exclusions), columns=["patient", "image", "analysis", "reason"])
+    unnamed = table["patient"].isin(table["patient"][table["analysis"] == "all"])  # some may have withdrawn consent
+    table = pd.concat([table[~unnamed], table[table["analysis"] == "all"].assign(patient="")])
     page.csv("exclusions", table)
     groups = []
     for (analysis, reason), rows in table.groupby(["analysis", "reason"], sort=False):
         who = [f"{row['patient']} (image {row['image']})" if row["image"] else row["patient"] for row in pick(rows)]
-        groups.append([[label_of(analysis), reason, listed(who, 30), f"{len(rows):,}"]])
+        groups.append([[label_of(analysis), reason, listed(filter(None, who), 30) or DASH, f"{len(rows):,}"]])
     labels = ["Excluded from", "Reason", "Patients"]
-    page.table("Exclusions.", labels, ["n"], groups, csv="exclusions")
+    note = sentences(*when(unnamed.any(), "Patients excluded from all analyses are named only in exclusions.csv."))
+    page.table("Exclusions.", labels, ["n"], groups, csv="exclusions", note=note)
 
 
 def _add_patients(page: Document, listing: Listing) -> None:

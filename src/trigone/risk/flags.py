@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 import pandas as pd
 
-LOST = "unreadable or failed, so not used"
+LOST = "the image was unreadable or failed, so is not used"
 VALIDATION = "validation of "  # with a model's name, the analysis of those who are scored but do not validate it
 
 

@@ -23,7 +23,8 @@ def add_flags(page: Document, flags: Sequence[Flag]) -> None:
         return
     table = flag_table(flags)
     page.csv("flags", table)
-    groups = labelled(grouped(pick(table), "patient"), lambda row: [row["image"] or row["analysis"], row["flag"]])
+    lost_first = sorted(pick(table), key=lambda row: (row["flag"] != LOST, not row["image"]))
+    groups = labelled(grouped(lost_first, "patient"), lambda row: [row["image"] or row["analysis"], row["flag"]])
     note = "A flag makes a patient's numbers less reliable. Each prediction carries the flags of its model and images."
     labels = ["Patient", "Image or model", "Flag"]
     page.table("Flagged patients.", labels, [], groups, csv="flags", note=note, open_rows=10)

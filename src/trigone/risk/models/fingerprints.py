@@ -5,7 +5,6 @@ patient to share them by chance, so a few coarse values such as age and stage ne
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -37,7 +36,7 @@ class ImageContent:
     patient: str
     files: str
     part: str
-    has_region: bool
+    is_shared: bool  # whether the files may hold other patients too
 
     @property
     def digests(self) -> tuple[str, str]:
@@ -65,11 +64,10 @@ class Fingerprints(BaseModel):
     @classmethod
     def of(cls, cohorts: Sequence[str], tables: Sequence[pd.DataFrame], images: Sequence[ImageContent]) -> Self:
         """`tables` and `images` hold the training patients alone."""
-        owners = Counter(files for files, _ in {(image.files, image.patient) for image in images})
         of_images = set()
         for image in images:
             whole, part = image.digests
-            of_images.add(part if image.has_region or owners[image.files] > 1 else whole)
+            of_images.add(part if image.is_shared else whole)
         known = {image.patient for image in images}
         everyone = known.union(*(table.dropna(how="all").index for table in tables))
         needed = math.log2(max(len(everyone), 1)) + MARGIN_BITS
@@ -80,8 +78,13 @@ class Fingerprints(BaseModel):
             if len(digests) and shared.mean() <= 0.05:  # more would show that the columns repeat each other
                 groups.append(Group(columns=list(bits.columns), digests=sorted(digests[~shared])))
                 known.update(digests.index[~shared])
-        counts = {"patients": len(everyone), "recognisable": len(known)}
-        return cls(cohorts=list(cohorts), images=sorted(of_images), groups=groups, **counts)
+        return cls(
+            cohorts=list(cohorts),
+            patients=len(everyone),
+            recognisable=len(known),
+            images=sorted(of_images),
+            groups=groups,
+        )
 
     def by_images(self, images: Sequence[ImageContent]) -> set[str]:
         stored = set(self.images)
@@ -92,6 +95,14 @@ class Fingerprints(BaseModel):
         for group in self.groups:
             digests = _row_digests(numbers.reindex(columns=group.columns))
             found.update(digests.index[digests.isin(group.digests)])
+        return found
+
+    def comparable(self, tables: Sequence[pd.DataFrame], images: Sequence[ImageContent]) -> set[str]:
+        """The patients who have an image, or most values of some group, so could be recognised."""
+        numbers = _numbers(tables)
+        found = {image.patient for image in images} if self.images else set()
+        for group in self.groups:
+            found.update(numbers.index[numbers.reindex(columns=group.columns).notna().mean(axis="columns") > 0.5])
         return found
 
 

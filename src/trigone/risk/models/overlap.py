@@ -18,8 +18,9 @@ class Overlap:
     found: dict[str, str]  # how, by patient
     checked: tuple[str, ...]  # the ways that were tried
     unrecognisable: int | None  # the training patients who could be here unnoticed; None if the model has no digests
+    unchecked: int = 0  # the validating patients who lack the images and inputs by which others were recognised
     namesakes: int = 0  # the patients who have a training patient's identifier, but evidently other data
 
     @property
     def is_complete(self) -> bool:
-        return self.unrecognisable == 0
+        return self.unrecognisable == 0 and not self.unchecked

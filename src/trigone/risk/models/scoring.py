@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from trigone.modality.registry import MODALITIES, label_of
+from trigone.modality.requests import PATCH_FEATURES, PIXELS, TISSUE_MAPS
 from trigone.risk.model_settings import CLINICAL, MACRO
 from trigone.risk.models.applicability import MISSING, UNSEEN, UNSEEN_IN_FOLD, Departures, unseen_categories
 from trigone.risk.models.fitted import Fitted, InputsByModel, usable
 from trigone.risk.models.review import Review
 
 _TISSUE_MAP = "the tissue map"
+_FORMS = {TISSUE_MAPS: "a tissue map", PATCH_FEATURES: "patch features", PIXELS: "an IMC image"}
 
 
 class Scorer:
@@ -62,9 +64,9 @@ class Scorer:
     def _lacked(self, part: Fitted, ids: pd.Index) -> Iterator[str]:
         """A whole table, a clinical variable or images always count, and a single feature if it affects the score."""
         model, inputs = part.model, self.inputs[part.name]
-        if modality := model.settings.modality:
+        if form := model.settings.image_form:
             if not usable(model.settings, inputs, ids.to_numpy()).any():
-                yield f"the {label_of(modality)} input of “{part.name}”"
+                yield _FORMS[form]
             yield from (f"a value for {x}" for x in part.typical.limits if self._found.is_missing_in_all(x, ids))
             return
         varied, used = set(model.variables), set(model.used_variables)

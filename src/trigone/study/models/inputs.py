@@ -1,6 +1,8 @@
 """Collecting each model's inputs from the measurements."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -45,7 +47,8 @@ def image_contents(
             outline = row.mask or row.annotations
             part = row.region or (digests.of(outline) if outline and outline.is_file() else "")
             contents.append(ImageContent(row.patient, files, part, bool(row.region)))
-    return contents
+    owners = Counter(files for files, _ in {(each.files, each.patient) for each in contents})
+    return [replace(each, is_shared=True) if owners[each.files] > 1 else each for each in contents]
 
 
 def training_patients(cohort: Cohort, endpoint: str) -> pd.Index:

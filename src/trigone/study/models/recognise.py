@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,31 +34,39 @@ def recognise(
 ) -> Overlap:
     """Try every way that the model and the study allow. An identifier alone counts only in the study of its record."""
     cohort, stored = plan.cohort, read_fingerprints(model, config.cohort)
-    ways: dict[str, Collection[str]] = {}
-    traits = traits_of(cohort, config.endpoint, measurements.biomarkers.iloc[:, :100])
+    tables, images = all_tables(given.values()), image_contents(plan, measurements, plan.modalities, digests)
+    traits = traits_of(cohort, config.endpoint, measurements.biomarkers)
     records = [recorded_patients(plan, digest, traits) for digest in (stored.cohorts if stored else [config.cohort])]
-    named = {patient for record in records if record for patient in record[0]}
-    are_same = any(record[1] for record in records if record)
+    named = {patient for record in records if record for patient in record.patients}
+    are_same = any(record.are_same for record in records if record)
+    ways: dict[str, Collection[str]] = {}
     if any(records):
         ways[overlap.BY_RECORD] = named if are_same else ()
     if config.endpoint in cohort.outcomes:
         is_same = cohort_digest(cohort, config.endpoint) == config.cohort
         ways[overlap.BY_COHORT] = training_patients(cohort, config.endpoint) if is_same else ()
     if stored and stored.images:
-        ways[overlap.BY_IMAGES] = stored.by_images(image_contents(plan, measurements, plan.modalities, digests))
+        ways[overlap.BY_IMAGES] = stored.by_images(images)
     if stored and stored.groups:
-        ways[overlap.BY_INPUTS] = stored.by_inputs(all_tables(given.values()))
-    tables = {name: pd.concat(each.tables.values(), axis="columns") for name, each in given.items() if each.tables}
-    if tables := {name: table for name, table in tables.items() if _can_summarise(table, config, name)}:
-        ways[overlap.BY_SUMMARIES] = {patient for ids in _same_summaries(plan, config, tables) for patient in ids}
-        if not (stored or any(map(len, ways.values()))) and (patients := _with_extremes(plan, config, tables)):
+        ways[overlap.BY_INPUTS] = stored.by_inputs(tables)
+    by_part = {name: pd.concat(each.tables.values(), axis="columns") for name, each in given.items() if each.tables}
+    if by_part := {name: table for name, table in by_part.items() if _can_summarise(table, config, name)}:
+        ways[overlap.BY_SUMMARIES] = {patient for ids in _same_summaries(plan, config, by_part) for patient in ids}
+        if not (stored or any(map(len, ways.values()))) and (patients := _with_extremes(plan, config, by_part)):
             ways[overlap.BY_EXTREMES] = patients
-    found = {patient: way for way, patients in reversed(ways.items()) for patient in patients}
-    unrecognisable = stored.patients - stored.recognisable if stored else None
+    found = dict(sorted({patient: way for way, patients in reversed(ways.items()) for patient in patients}.items()))
+    result = Overlap(found, tuple(ways), unrecognisable=0, namesakes=len(named - found.keys()))
+
     has_all = len(found) >= (stored.patients if stored else config.patients) and overlap.BY_EXTREMES not in ways
     if has_all or (all(records) and are_same and named):
-        unrecognisable = 0
-    return Overlap(dict(sorted(found.items())), tuple(ways), unrecognisable, len(named - found.keys()))
+        return result
+    if not stored:
+        return replace(result, unrecognisable=None)
+    outcome = cohort.outcomes.get(config.endpoint)
+    with_inputs = {image.patient for image in images}.union(*(table.dropna(how="all").index for table in tables))
+    validating = with_inputs.intersection(outcome.event.index if outcome else ()) - found.keys()
+    unchecked = validating - stored.comparable(tables, images) if stored.recognisable else set()
+    return replace(result, unrecognisable=stored.patients - stored.recognisable, unchecked=len(unchecked))
 
 
 def _can_summarise(table: pd.DataFrame, config: FrozenConfig, part: str) -> bool:

@@ -6,8 +6,9 @@ which can be guessed, so it stays in the study and never enters a model.
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,7 @@ import xxhash
 
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.matching import key
-from trigone.core.errors import TrigoneError
+from trigone.core.errors import ModelError, TrigoneError
 from trigone.core.layout import fitted_folder, frozen_folder
 from trigone.core.outcome import Survival
 from trigone.io.atomic import write_text
@@ -28,7 +29,15 @@ TRAINED = "trained"
 _MOST_BIOMARKERS = 3
 _FEWEST_TO_COMPARE = 10
 
-Traits = Mapping[str, pd.Series]  # values as text, by name and then by patient
+Traits = Mapping[str, pd.Series]  # values by name and then by patient
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The patients who have an identifier in a cohort's record, and whether they are the people that it recorded."""
+
+    patients: set[str]
+    are_same: bool = True
 
 
 def record_training(plan: Plan, biomarkers: pd.DataFrame) -> None:
@@ -38,20 +47,20 @@ def record_training(plan: Plan, biomarkers: pd.DataFrame) -> None:
         if not _read(plan.folder, digest):
             traits = traits_of(plan.cohort, endpoint, biomarkers.iloc[:, :_MOST_BIOMARKERS])
             _write(plan.folder, digest, training_patients(plan.cohort, endpoint), traits)
-    for digest, patients in _in_results(plan.results):
-        if not _read(plan.folder, digest):
+    for digest, names in _models_in(plan.results).items():
+        if not _read(plan.folder, digest) and (patients := _cross_validated(plan.results, names)):
             _write(plan.folder, digest, patients, {})
 
 
-def recorded_patients(plan: Plan, digest: str, traits: Traits) -> tuple[set[str], bool] | None:
-    """The patients with an identifier in a cohort's record, and whether they are the same people. None without one."""
+def recorded_patients(plan: Plan, digest: str, traits: Traits) -> Recorded | None:
+    """Look the study's patients up in the record of the cohort with this `digest`. None if there is no record."""
     members = plan.cohort.membership.index
     if record := _read(plan.folder, digest):
         stored = set(record["patients"])
         patients = [patient for patient in members if _digest(patient) in stored]
-        return set(patients), not _are_others(patients, traits, record["traits"])
-    found = [patients for own, patients in _in_results(plan.results) if own == digest]
-    return (set(members).intersection(set().union(*found)), True) if found else None
+        return Recorded(set(patients), not _are_others(patients, traits, record["traits"]))
+    found = _cross_validated(plan.results, _models_in(plan.results).get(digest, []))
+    return Recorded(found.intersection(members)) if found else None
 
 
 def traits_of(cohort: Cohort, endpoint: str, biomarkers: pd.DataFrame) -> Traits:
@@ -61,7 +70,7 @@ def traits_of(cohort: Cohort, endpoint: str, biomarkers: pd.DataFrame) -> Traits
         columns["event"] = outcome.event.astype(float)
     if isinstance(outcome, Survival):
         columns["time"] = outcome.time_months
-    return {name: values.dropna().astype(object).map(_text) for name, values in columns.items()}
+    return columns
 
 
 def _are_others(patients: list[str], traits: Traits, stored: Mapping[str, list[str]]) -> bool:
@@ -72,7 +81,7 @@ def _are_others(patients: list[str], traits: Traits, stored: Mapping[str, list[s
     """
     compared = 0
     for name in traits.keys() & stored.keys():
-        values, known = traits[name].reindex(patients).dropna(), set(stored[name])
+        values, known = _texts(traits[name], patients), set(stored[name])
         if len(values) < _FEWEST_TO_COMPARE or values.nunique() < 2:
             continue
         ids, texts = values.index.tolist(), values.tolist()
@@ -89,17 +98,28 @@ def _are_others(patients: list[str], traits: Traits, stored: Mapping[str, list[s
     return compared >= 2
 
 
-def _in_results(results: Path) -> Iterator[tuple[str, list[str]]]:
-    """The cohort's digest and the cross-validated patients of each model in the results that can be read."""
+def _models_in(results: Path) -> dict[str, list[str]]:
+    """The names of the frozen models in the results that can be read, by their cohort's digest."""
+    names: dict[str, list[str]] = {}
     for folder in sorted(frozen_folder(results, "").glob("*/")):
-        table = fitted_folder(results, folder.name) / PREDICTIONS
-        with suppress(TrigoneError, KeyError, ValueError):
-            yield read_config(folder).cohort, read_predictions(table).dropna(subset="fold")["patient"].tolist()
+        with suppress(ModelError):
+            names.setdefault(read_config(folder).cohort, []).append(folder.name)
+    return names
+
+
+def _cross_validated(results: Path, models: Iterable[str]) -> set[str]:
+    patients = set()
+    for name in models:
+        with suppress(TrigoneError, KeyError, ValueError):  # the table is absent or damaged
+            patients.update(
+                read_predictions(fitted_folder(results, name) / PREDICTIONS).dropna(subset="fold")["patient"]
+            )
+    return patients
 
 
 def _write(folder: Path, digest: str, patients: Iterable[str], traits: Traits) -> None:
     ids = sorted(set(patients))
-    values = {name: each.reindex(ids).dropna() for name, each in traits.items()}
+    values = {name: _texts(each, ids) for name, each in traits.items()}
     record = {
         "format": 1,
         "patients": sorted(map(_digest, ids)),
@@ -120,8 +140,9 @@ def _path(folder: Path, digest: str) -> Path:
     return folder / TRAINED / f"{Path(digest).name}.json"
 
 
-def _text(value: str | float) -> str:
-    return key(value) if isinstance(value, str) else f"{value:z.4g}"
+def _texts(values: pd.Series, patients: list[str]) -> pd.Series:
+    known = values.reindex(patients).dropna().astype(object)
+    return known.map(lambda value: key(value) if isinstance(value, str) else f"{value:z.4g}")
 
 
 def _digest(*texts: str) -> str:

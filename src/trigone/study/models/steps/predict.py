@@ -17,6 +17,7 @@ from trigone.report.patient_page import Case, write_patient_page
 from trigone.report.validation_page import Listing, write_validation_page
 from trigone.risk.analysis import assess_models
 from trigone.risk.flags import VALIDATION, Flag, of_model
+from trigone.risk.model_settings import CLINICAL
 from trigone.risk.models.freezing import read_fitted
 from trigone.risk.models.frozen import read_config
 from trigone.risk.models.overlap import Overlap
@@ -89,7 +90,8 @@ def predict(
         pages[patient] = write_patient_page(out / "patients", case, fitted, config, about)
         tick()
 
-    predictions = Predictions(name, fitted.model.settings, config.horizon_months, scored, review=review)
+    uses_clinical = CLINICAL in config.sources
+    predictions = Predictions(name, fitted.model.settings, config.horizon_months, scored, uses_clinical, review=review)
     validating = replace(cohort, membership=member[member.index.isin(found.index) | member.isin(review.lacking)])
     assessed = assess_models([predictions] if outcome else [], validating, biomarkers, analysis, tick)
     listing = Listing(table, pages, flags, exclusions, overlap)
