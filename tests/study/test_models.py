@@ -108,7 +108,7 @@ def test_the_report_treats_each_model_and_nobody_is_dropped_silently(study):
 
 def test_a_frozen_model_names_nobody(study):
     files = [path for path in (study / "results/models").rglob("*") if path.is_file()]
-    assert {path.name for path in files} == {"config.json", "model.safetensors", "README.md"}
+    assert {path.name for path in files} == {"config.json", "model.safetensors", "README.md", "training.json"}
     assert not [path for path in files if b"secret" in path.read_bytes() or str(study).encode() in path.read_bytes()]
 
 
