@@ -22,6 +22,7 @@ def main(source: Path, study: Path) -> None:
     # The table does not say that its positions are in µm.
     write_table(read_text_table(study / "images.csv").assign(mpp=1), study / "images.csv")
     settings = tomlkit.parse((study / "study.toml").read_text(encoding="utf-8"))
+    settings["endpoints"]["os"].update(event_values=["1"], no_event_values=["0"])  # 1 is death
     settings["mif"]["regions"] = ["tissue"]  # a field of 674 by 504 µm has no room for a front
     settings["mif"]["pairs"] = [
         [centre, other] for centre in ("CK", "buds") for other in ("CD8", "CD4", "CD14", "CD19")

@@ -200,3 +200,12 @@ def test_predict_says_so_if_its_only_patient_cannot_be_scored(study, tmp_path):
     found = Study(new_folder(study[0], tmp_path, ["P063"])).predict(study[0] / "results/models/m", device="cpu")
     assert found.predictions["flags"].tolist() == [FLAGS["P063"]] and found.predictions["group"].isna().all()
     assert "could not score 1 other patient" in found.findings[1]
+
+
+def test_predict_scores_but_does_not_validate_patients_of_whom_none_has_a_stage(study, tmp_path):
+    folder = new_folder(study[0], tmp_path, [f"P0{number}" for number in range(70, 90)])
+    read(folder / "clinical.csv").assign(stage="").to_csv(folder / "clinical.csv", index=False)
+    found = Study(folder).predict(study[0] / "results/models/m", device="cpu")
+    assert found.predictions["risk"].count() == 20 and found.predictions["flags"].str.contains("for stage").all()
+    assert found.findings[-1].endswith("because no patient of that cohort has a value for stage.")
+    assert read(found.folder / "tables/performance.csv")["estimate"].isna().all()

@@ -19,8 +19,8 @@ def unused(tmp_path):
 
 def test_pictures_beside_slides_are_named(unused, tmp_path):
     write_tiff(tmp_path / "P1.svs", tissue(256, 256, seed=0))
-    (note,) = unused("P2_field1.png", "P2_field2.png")
-    assert "2 pictures (P2_field1.png and P2_field2.png). Beside other images" in note
+    (note,) = unused("P1_field1.png", "P1_field2.png")
+    assert "2 pictures (P1_field1.png and P1_field2.png). Beside other images" in note
 
 
 def test_pictures_of_nobody_are_named(unused):

@@ -55,8 +55,7 @@ def annotate(
 
             done = outline_prompts(slides, out, Sam(sam, device), field_um=field_um, keep=keep or (), progress=progress)
             advice = f"Check the outlines in QuPath. Then: trigone train tissue {table} --out MODEL"
-    for reason in done.failed:
-        fail(reason)
+    fail(*done.failed)
     show_table(list(done.counts), done.counts.itertuples(index=False))
     say(f"Annotations: {out}\n{advice}")
     raise typer.Exit(1 if done.failed else 0)

@@ -61,12 +61,10 @@ def cells(
             timeout_s=timeout,
             progress=progress,
         )
-    for reason in dict.fromkeys(done.failed.values()):
-        fail(reason)
+    fail(*done.failed.values())
     if done.images.empty:
         raise typer.Exit(2)
-    for text in done.notes:
-        note(text)
+    note(*done.notes)
     for table, columns in (
         (done.images, ["image", "cells", "tissue_mm2", "buds", "hotspot", "flags"]),
         (done.thresholds, ["marker", "threshold", "source", "positive"]),

@@ -24,7 +24,6 @@ def export(
 
     with progress_bars() as progress:
         exported = export_study(study, out, formats or (), progress=progress)
-    for line in exported.notes:
-        note(line)
+    note(*exported.notes)
     for name, folder in exported.folders.items():
         say(f"{name}: {folder}")

@@ -87,13 +87,11 @@ def distill(
             device=device,
             progress=progress,
         )
-    for reason in done.failed:
-        fail(reason)
+    fail(*done.failed)
     for table in (class_table, shift_table):
         show_table(*table(done.agreement))
         say()
     say(summary(done.agreement))
-    for warning in done.agreement.warnings:
-        note(warning)
+    note(*done.agreement.warnings)
     say(f"Model: {out}")
     raise typer.Exit(1 if done.failed else 0)

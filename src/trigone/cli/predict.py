@@ -23,8 +23,7 @@ def predict(
             model, device=device, scheduler=scheduler, timeout_s=timeout, progress=progress
         )
     shortened_notes(predicted.notes)
-    for image, reason in predicted.failed.items():
-        fail(f"{image} is excluded: {reason}")
+    fail(*(f"{image} is excluded: {reason}" for image, reason in predicted.failed.items()))
     for line in predicted.findings:
         say(line)
     say(f"Predictions and reports: {predicted.folder}")

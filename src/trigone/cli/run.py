@@ -12,8 +12,7 @@ def run(study: StudyFolder, device: Device = "auto", scheduler: Scheduler = None
     with progress_bars() as progress:
         ran = Study(study).run(device=device, scheduler=scheduler, timeout_s=timeout, progress=progress)
     shortened_notes(ran.notes)
-    for image, reason in ran.failed.items():
-        fail(f"{image} is excluded: {reason}")
+    fail(*(f"{image} is excluded: {reason}" for image, reason in ran.failed.items()))
     for line in ran.findings:
         say(line)
     say(f"{ran.steps:,} step(s) ran." if ran.steps else "Nothing was out of date.")

@@ -44,8 +44,7 @@ def segment(
             timeout_s=timeout,
             progress=progress,
         )
-    for reason in done.failed.values():
-        fail(reason)
+    fail(*done.failed.values())
     if done.biomarkers.empty:
         raise typer.Exit(2)
     rows = done.biomarkers.to_dict("records")

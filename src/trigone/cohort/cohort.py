@@ -24,6 +24,7 @@ class Cohort:
     exclusions: tuple[Exclusion, ...] = ()  # patients excluded from all analyses ("all") or from one
     methods: tuple[str, ...] = ()  # sentences for the report: filters, endpoints' coding, the split, derived stage
     notes: tuple[str, ...] = ()  # warnings for the user, which do not stop the study
+    has_table: bool = True  # False if the patients are known only from their images
 
     @property
     def development_patients(self) -> pd.Index:

@@ -57,7 +57,7 @@ def load_cohort(
     membership = table.by_patient(by_row).rename("cohort")
     frame = _frame(table, variables, by_row.index)
     known = {*table.patients, *table.excluded}
-    findings.problems += _empty_column_problems(table.source, frame, outcomes)
+    findings.problems += _empty_column_problems(table.source, frame if fitting else frame[[]], outcomes)
     with findings.collect_problems():
         if features and values is not None:
             values = join_features(Path(features.table).name, values, membership.index, known, findings)

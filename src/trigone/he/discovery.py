@@ -11,9 +11,8 @@ from trigone.io.sample_names import says_normal
 from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_files, slide_stem
 from trigone.io.tiff_kinds import is_tissue_map
 from trigone.modality.base import Draft
+from trigone.modality.image_table import NORMAL
 from trigone.nn.folder import CONFIG, WEIGHTS
-
-_NORMAL = "Normal tissue, according to its name"
 
 
 def draft_he(folder: Path, files: Sequence[Path]) -> Draft:
@@ -26,11 +25,11 @@ def draft_he(folder: Path, files: Sequence[Path]) -> Draft:
     scans = [path for path in slides if path.suffix.lower() not in PICTURE_SUFFIXES]
     feature_files = [] if scans else [path for path in files if path.suffix.lower() == ".h5"]
     paths = [path.relative_to(folder).as_posix() for path in (*slides, *feature_files)]
-    # If the study has any other image, plain pictures are previews, figures or training tiles.
+    # If a patient has any other image, plain pictures are previews, figures or training tiles.
     pictures = {path for path in paths if path.lower().endswith(PICTURE_SUFFIXES)}
     toml, notes = _settings(folder, files, scans)
     normal = {path for path in paths if says_normal(slide_stem(folder / path), abbreviations=False)}
-    rows = [{"path": path, "exclude": _NORMAL} if path in normal else {"path": path} for path in paths]
+    rows = [{"path": path, "exclude": NORMAL} if path in normal else {"path": path} for path in paths]
     if named := [Path(path).name for path in sorted(normal) if path not in pictures]:
         notes.append(
             f'Excluded as normal tissue, by name: {listed(named, 3)}. To use one, write "no" in its exclude column.'

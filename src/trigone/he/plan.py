@@ -10,6 +10,7 @@ from trigone.core.layout import IMAGES
 from trigone.he.composition import Composition
 from trigone.he.frozen import STRIDE_TOLERANCE, Encoding
 from trigone.he.model import TissueModel
+from trigone.he.outline_roles import needs_more_than_spelling
 from trigone.he.steps.job import CLEARED_MAP, MAP, THUMBNAIL, SlideJob
 from trigone.io.feature_files import STAMP_SETTINGS, is_stamp_1
 from trigone.io.slides.formats import slide_files
@@ -55,7 +56,9 @@ def slide_chain(
 
 def _reading_version(job: SlideJob) -> int:
     """What a slide adds to its steps' versions. A fault in reading a few slides must not cost the others' results."""
-    return int(is_irregular_aperio(job.path))
+    outline = job.mask or job.annotations
+    is_worded = outline is not None and needs_more_than_spelling(outline, with_labels=job.mask is not None)
+    return int(is_irregular_aperio(job.path) or is_worded)
 
 
 def _outlines(job: SlideJob) -> list[Path]:

@@ -13,6 +13,7 @@ from trigone.he.composition import DEFINITIONS
 from trigone.he.model import TissueModel, as_tissue_model
 from trigone.he.plan import pooled_composition, slide_chain
 from trigone.he.steps.job import SlideJob
+from trigone.io.geojson import find_geojson
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import write_table
 from trigone.modality.exclusions import write_exclusions
@@ -101,7 +102,9 @@ def segment_slides(
         images = ImageSet(runner, named)
         chains = {}
         for name, path in named.items():
-            mask = outline / f"{name}.geojson" if outline and outline.is_dir() else outline
+            mask = outline
+            if outline and outline.is_dir():
+                mask = find_geojson(outline, name) or outline / f"{name}.geojson"
             with images.excluding(name):
                 job = SlideJob(path, mpp, tissue_mask, mask)
                 chains[name] = slide_chain(name, job, model, out / name, device, runner.digests)

@@ -10,8 +10,8 @@ import shapely
 
 from trigone.core.arrays import Floats, Integers, Mask, Pixels
 from trigone.core.errors import ImageError
-from trigone.core.tissue import CLASSES, NON_ROI, class_name
 from trigone.he.detection import DETECTION_MPP, find_tissue
+from trigone.he.outline_roles import is_ignored, is_training_label
 from trigone.io.geojson import Shape
 from trigone.io.slides.blocks import Windows, read_salvaging, resized
 from trigone.io.slides.slide import Slide
@@ -98,11 +98,11 @@ def outline_of(
     `region` picks shapes by name or class. Without `with_labels`, shapes of a tissue class are training labels and
     outline nothing.
     """
-    ignored = [shape for shape in shapes if class_name(shape.label) == NON_ROI]
-    others = [shape for shape in shapes if class_name(shape.label) != NON_ROI]
+    ignored = [shape for shape in shapes if is_ignored(shape)]
+    others = [shape for shape in shapes if not is_ignored(shape)]
     if region:
         others = [shape for shape in others if region in (shape.name, shape.label)]
     elif not with_labels:
-        others = [shape for shape in others if class_name(shape.label) not in CLASSES]
+        others = [shape for shape in others if not is_training_label(shape.label)]
     inside, outside = (shapely.union_all([shape.area for shape in group]) for group in (others, ignored))
     return (inside if others else None), outside

@@ -47,6 +47,12 @@ def _has_stamp_1_layout(file: Any) -> bool:
     return "augmented" in file and not (read_array(file["coords"]) % _STAMP_1_PX).any()
 
 
+def is_same_encoder(recorded: str, found: str) -> bool:
+    """Whether a bag's `encoder` text is a model's. A model may hold STAMP 1's width in the slide's pixels."""
+    name, estimated, _ = recorded.partition(", patches of about ")
+    return found == recorded or (bool(estimated) and "STAMP-extract-" in name and found.startswith(f"STAMP's {name}, "))
+
+
 def write_bag(bag: FeatureBag, path: str | Path) -> None:
     """Write `features`, and `coords` in micrometres."""
     with writing(Path(path)) as file:

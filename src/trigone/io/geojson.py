@@ -19,7 +19,7 @@ from trigone.core.faults import reading
 from trigone.core.text import counted, listed, quoted
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.atomic import replacing
-from trigone.io.packed import _unpacked
+from trigone.io.packed import unpacked
 from trigone.io.text import decode
 
 # QuPath compresses an export as NAME.geojson.gz or NAME.geojson.zip. Where several exist, the earliest is preferred.
@@ -151,7 +151,7 @@ def _features(path: Path) -> Iterator[dict[str, Any]]:
 
 def _text(path: Path) -> str:
     """The unpacked text. `open_text` would refuse it for its long lines, as compact JSON is all in one."""
-    with _unpacked(path) as (stream, size):
+    with unpacked(path) as (stream, size):
         if size is not None:
             limits.GEOJSON_BYTES.check(size)
         else:

@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 import xxhash
 
-_UM_PER_UNIT = {"m": 1e6, "cm": 1e4, "mm": 1e3, "µm": 1.0, "μm": 1.0, "um": 1.0, "nm": 1e-3}
+from trigone.io.lengths import leading_number, um_per
 
 
 @lru_cache(maxsize=1)
@@ -45,7 +45,7 @@ def images(tiff: tifffile.TiffFile) -> list[ElementTree.Element]:
 def pixel_um(image: ElementTree.Element) -> tuple[float, float] | None:
     """A pixel's width and height, if both are given in a unit of length."""
     sizes = [
-        float(image.get(f"PhysicalSize{axis}", 0)) * _UM_PER_UNIT.get(image.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+        leading_number(image.get(f"PhysicalSize{axis}")) * um_per(image.get(f"PhysicalSize{axis}Unit", "µm"))
         for axis in "XY"
     ]
     return (sizes[0], sizes[1]) if all(0 < side < math.inf for side in sizes) else None

@@ -87,9 +87,9 @@ def open_bytes(path: Path, bounds: Bounds) -> Iterator[Metered]:
     A file whose start suggests that it may be too large is first counted, with nothing kept.
     """
     if (bounds.size or bounds.rows) and _may_exceed(path, bounds):
-        with _unpacked(path) as (stream, _):
+        with unpacked(path) as (stream, _):
             Metered(as_utf8(stream), bounds).skip(MB)
-    with _unpacked(path) as (stream, _):
+    with unpacked(path) as (stream, _):
         yield Metered(as_utf8(stream), bounds)
 
 
@@ -101,7 +101,7 @@ def open_text(path: Path, bounds: Bounds) -> Iterator[TextIO]:
 
 
 def _may_exceed(path: Path, bounds: Bounds) -> bool:
-    with _unpacked(path) as (stream, size):
+    with unpacked(path) as (stream, size):
         if size is not None and bounds.size:
             bounds.size.check(size)
         start: io.BufferedIOBase = io.BytesIO(stream.read(_SAMPLE_BYTES))
@@ -117,7 +117,7 @@ def _may_exceed(path: Path, bounds: Bounds) -> bool:
 
 
 @contextmanager
-def _unpacked(path: Path) -> Iterator[tuple[IO[bytes] | io.BufferedIOBase, int | None]]:
+def unpacked(path: Path) -> Iterator[tuple[IO[bytes] | io.BufferedIOBase, int | None]]:
     """The content, and its size where that is known."""
     with ExitStack() as stack:
         if path.suffix.lower() == ".gz":
@@ -126,7 +126,7 @@ def _unpacked(path: Path) -> Iterator[tuple[IO[bytes] | io.BufferedIOBase, int |
             archive = stack.enter_context(zipfile.ZipFile(path))
             files = [each for each in archive.infolist() if not (each.is_dir() or each.filename.startswith("__MACOSX"))]
             if len(files) != 1:
-                raise FileFault(f"holds {len(files):,} files. Unpack it and name the table itself.")
+                raise FileFault(f"holds {len(files):,} files. Unpack it and name the file itself.")
             yield stack.enter_context(archive.open(files[0])), files[0].file_size
         else:
             yield stack.enter_context(path.open("rb")), path.stat().st_size

@@ -12,6 +12,7 @@ from trigone.core.errors import ImageError, InputError
 from trigone.core.layout import IMAGES
 from trigone.core.text import listed
 from trigone.io.cell_tables.formats import is_cell_table
+from trigone.io.geojson import geojson_stem
 from trigone.io.multiplex.formats import SUFFIXES, open_multiplex
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.default_panel import MOST_TYPES, propose_sections
@@ -125,7 +126,9 @@ def _one_copy_each(found: list[ListedImage], notes: list[str]) -> list[ListedIma
 
 def _add_companions(folder: Path, found: Sequence[ListedImage], files: Sequence[Path], claimed: set[Path]) -> None:
     """Give each image the annotations and label mask named after it. inForm's other exports are claimed, but unused."""
-    outlines = {(path.parent, stem_of(path)): path for path in files if path.suffix.lower() == ".geojson"}
+    outlines = {
+        (path.parent, stem_of(path)): path for path in files if ".geojson" in path.name.lower() and geojson_stem(path)
+    }
     elsewhere = {stem: path for (parent, stem), path in outlines.items() if parent.name.casefold() == "annotations"}
     masks = {(path.parent, _MASK.sub("", stem_of(path))): path for path in claimed if _MASK.search(stem_of(path))}
     for each in found:

@@ -7,6 +7,7 @@ from typing import Self
 
 from trigone.core.layout import EDITS, IMAGES
 from trigone.core.text import quoted
+from trigone.io.geojson import geojson_stem
 from trigone.mif.panel import Panel
 from trigone.mif.thresholds import SCOPES, Edit, is_alike
 
@@ -39,11 +40,12 @@ def stray_edits(edits: Sequence[Edit], targets: Sequence[Target]) -> Iterator[st
 def stray_outlines(study: Path, images: Collection[str]) -> Iterator[str]:
     """A message for each file of `edits/outlines/` that none of `images` would find."""
     folder = study / EDITS / OUTLINES
-    unnamed = {path for path in folder.glob("[!.]*.geojson") if path.stem not in images}
+    unnamed = {path for path in folder.glob("[!.]*") if geojson_stem(path) not in (None, *images)}
     for path in sorted(unnamed):
-        own = (folder / f"{name}.geojson" for name in images if is_alike(name, path.stem))
+        stem = geojson_stem(path) or ""
+        own = (folder / f"{name}{path.name[len(stem) :]}" for name in images if is_alike(name, stem))
         if not any(each.exists() and each.samefile(path) for each in own):  # some file systems ignore case
-            yield f'{EDITS}/{OUTLINES}/{path.name}: {IMAGES} has no mIF image "{path.stem}". Rename or remove the file.'
+            yield f'{EDITS}/{OUTLINES}/{path.name}: {IMAGES} has no mIF image "{stem}". Rename or remove the file.'
 
 
 def _problem(edit: Edit, targets: Sequence[Target]) -> str:

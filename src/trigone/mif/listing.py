@@ -12,7 +12,7 @@ from trigone.mif.default_panel import AvailableChannels
 from trigone.mif.table_notes import require_markers, table_remarks
 from trigone.modality.image_table import image_name
 
-_ENDINGS = re.compile(r"(\.ome)?\.[a-z0-9]+(\.gz)?$", re.IGNORECASE)
+_ENDINGS = re.compile(r"(\.ome)?\.[a-z0-9]+(\.gz|(?<=json)\.zip)?$", re.IGNORECASE)
 
 
 @dataclass

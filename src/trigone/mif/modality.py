@@ -27,6 +27,7 @@ from trigone.mif.settings import MifSettings
 from trigone.mif.steps.job import CellJob
 from trigone.mif.thresholds import EDITS_FILE, read_edits
 from trigone.modality.base import Draft, Measurements, Modality, ModalityContext
+from trigone.modality.edits import outlines_path
 from trigone.modality.image_set import ImageSet
 from trigone.modality.image_table import ImageRow, read_images
 from trigone.pipeline.step import Call, StepRunner
@@ -54,7 +55,7 @@ class Mif(Modality[MifSettings]):
 
     def _entry(self, row: ImageRow) -> MifImage:
         context = self.context
-        drawn = context.folder / EDITS / OUTLINES / f"{row.name}.geojson"
+        drawn = outlines_path(context.folder, OUTLINES, row.name)
         job = CellJob(row.path, row.mpp, row.region, annotations=drawn if drawn.exists() else row.annotations)
         job = replace(job, artefacts=row.artefacts)
         folders = (image_folder(parent, row.name) for parent in (context.results, context.derived))

@@ -68,7 +68,7 @@ class Draft:
     toml: str = ""  # its section of study.toml
     files: dict[str, pd.DataFrame] = field(default_factory=dict)  # tables to write unless they exist, such as a panel
     notes: list[str] = field(default_factory=list)
-    tentative: set[str] = field(default_factory=set)  # paths of rows that are kept only if the study has no others
+    tentative: set[str] = field(default_factory=set)  # paths of rows that are kept only if their patient has no others
 
 
 class Modality(ABC, Generic[Settings]):

@@ -14,6 +14,7 @@ import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.layout import EDITS, IMAGES
+from trigone.io.geojson import find_geojson
 from trigone.io.hashing import hash_file
 from trigone.io.table import find_column, read_text_table, write_table
 
@@ -23,7 +24,7 @@ _ONE_AT_A_TIME = threading.RLock()
 
 def outlines_path(study: Path, kind: str, image: str) -> Path:
     """The file of an image's `ARTEFACTS` or `LABELS`."""
-    return study / EDITS / kind / f"{image}.geojson"
+    return find_geojson(study / EDITS / kind, image) or study / EDITS / kind / f"{image}.geojson"
 
 
 def version_of(path: Path) -> str:

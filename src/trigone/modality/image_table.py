@@ -11,11 +11,15 @@ import pandas as pd
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.layout import EDITS
 from trigone.core.text import quoted
+from trigone.io.geojson import find_geojson, geojson_stem
+from trigone.io.sample_names import says_normal
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import find_column, read_text_table
 from trigone.io.values import cell_problems, mark_missing, try_numbers
 from trigone.modality.edits import ARTEFACTS, excluded_images
 from trigone.modality.registry import MODALITIES
+
+NORMAL = 'Normal tissue, according to its name (write "no" in the exclude column to use it)'
 
 _REQUIRED = ("patient", "modality", "path")
 _OPTIONAL = ("image", "mpp", "panel", "section", "annotations", "mask", "region", "timepoint", "exclude")
@@ -73,14 +77,20 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
         for number, line, size in zip(text.index, lines, mpp.tolist(), strict=True)
     ]
     raise_if_problems([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
-    marked = {path.stem: path for path in sorted((folder / EDITS / ARTEFACTS).glob("*.geojson"))}
+    stems = filter(None, map(geojson_stem, (folder / EDITS / ARTEFACTS).glob("[!.]*")))
+    marked = {stem: path for stem in stems if (path := find_geojson(folder / EDITS / ARTEFACTS, stem))}
     names = [row.name for row in rows]
     notes += [
-        f'{EDITS}/{ARTEFACTS}/{name}.geojson is not used, as {table.name} has no image "{name}".'
+        f'{EDITS}/{ARTEFACTS}/{marked[name].name} is not used, as {table.name} has no image "{name}".'
         for name in sorted(marked.keys() - set(names))
     ]
     reasons = excluded_images(folder, names)
     return [_edited(row, reasons.get(row.name, ""), marked.get(row.name)) for row in rows], notes
+
+
+def stated_reason(cell: str) -> str:
+    """The reason in a cell of the exclude column, or "" if the cell does not exclude its image."""
+    return "" if cell.casefold() in _NOT_EXCLUDED else cell
 
 
 def _edited(row: ImageRow, reason: str, artefacts: Path | None) -> ImageRow:
@@ -92,7 +102,10 @@ def _image(folder: Path, number: int, row: dict[str, str], mpp: float) -> ImageR
         return folder / expanduser(row[column].replace("\\", "/")) if row[column] else None  # noqa: PTH111
 
     path = located("path") or folder
-    left_out = "" if row["exclude"].casefold() in _NOT_EXCLUDED else row["exclude"]
+    left_out = stated_reason(row["exclude"])
+    sample = row["region"] or slide_stem(path)  # a file with regions may hold many samples
+    if not row["exclude"] and says_normal(sample, row["patient"], abbreviations=False):
+        left_out = NORMAL
     if not left_out and row["timepoint"].casefold() not in _BASELINE:
         left_out = f'Not a baseline image (timepoint "{row["timepoint"]}")'
     return ImageRow(

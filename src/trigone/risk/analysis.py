@@ -153,7 +153,10 @@ def _infinite_value_problems(biomarkers: pd.DataFrame) -> list[str]:
 def _descriptive_tables(
     clinical: pd.DataFrame, markers: pd.DataFrame, members: Mapping[str, np.ndarray], tick: Callable[[], None]
 ) -> dict[str, pd.DataFrame]:
-    everyone = {EVERYONE: np.ones(len(markers), dtype=bool)} if len(members) > 1 and EVERYONE not in members else {}
+    total = EVERYONE
+    while total in members:
+        total += " (total)"
+    everyone = {total: np.ones(len(markers), dtype=bool)} if len(members) > 1 else {}
     rows = Rows()
     for name, table in {"characteristics": clinical, "distributions": markers}.items():
         for column in table:

@@ -124,7 +124,9 @@ def by_cohort(cohort: Cohort, outcome: Outcome, markers: pd.DataFrame, settings:
     validation = replace(everyone, role="validation", adjust=adjust)
     parts = [replace(validation.where(member == name), cohort=name) for name in names]
     if settings.pool_validation and sum(len(part.ids) > 0 for part in parts) > 1:
-        name = f"{POOLED} (all)" if POOLED in (development, *names) else POOLED
+        name = POOLED
+        while name in (development, *names):
+            name += " (all)"
         pooled = replace(validation, cohort=name, role="pooled", site=pd.Categorical(member))
         parts.append(pooled.where(member != development))
     return [everyone.where(member == development), *parts]

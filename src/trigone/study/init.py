@@ -109,15 +109,17 @@ def _draft_settings(folder: Path, table: Path | None, drafts: Iterable[Draft], n
 
 
 def _without_stray_pictures(table: pd.DataFrame, tentative: set[str], notes: list[str]) -> pd.DataFrame:
-    """Keep plain pictures only if the study has no other images, and their names match patients."""
-    unused = table["path"].isin(tentative)
+    """Keep plain pictures only if their names match patients who have no other image."""
+    is_picture = table["path"].isin(tentative)
+    unused = is_picture & (table["patient"].isna() | table["patient"].isin(table["patient"][~is_picture]))
     reason = "Beside other images, they were taken for previews or figures."
-    if unused.all():
-        unused = table["patient"].isna()
+    if is_picture.all():
         reason = "Their names match no patient of the clinical table."
     if unused.any():
         advice = f"To analyse them, list them in {IMAGES} with their patient, modality and mpp."
         notes.append(not_used(table["path"][unused].tolist(), "picture", f"{reason} {advice}"))
+    if kept := table["path"][is_picture & ~unused].tolist():
+        notes.append(f"Listed as H&E: {listed(kept, 3)}. Give a picture's pixel size in the mpp column of {IMAGES}.")
     return table[~unused]
 
 

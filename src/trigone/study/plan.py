@@ -119,6 +119,7 @@ class Plan:
             settings.features,
             seed=settings.seed,
             write_splits=write_splits,
+            fitting=not self._new,
         )
         self._has_table = True
         self.notes += [*cohort.notes, *self._unmatched()]
@@ -215,4 +216,4 @@ def clashes(biomarkers: list[str]) -> list[str]:
 def _cohort_of(patients: set[str]) -> Cohort:
     """The cohort of a study that has images but no clinical table."""
     nothing = pd.DataFrame(index=pd.Index(sorted(patients), name="patient", dtype=object))
-    return Cohort(nothing, pd.Series("all", nothing.index, name="cohort"), "all", {}, nothing)
+    return Cohort(nothing, pd.Series("all", nothing.index, name="cohort"), "all", {}, nothing, has_table=False)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from trigone.core.faults import UNREAD_FORMATS
 from trigone.core.layout import IMAGES, SETTINGS
 from trigone.core.text import counted, listed
 from trigone.io import table
 
-_OTHER_IMAGES = (".jp2", ".gif", ".nd2", ".lif", ".oib", ".oir", ".im3", ".ims", ".vsi", ".isyntax", ".i2syntax")
+_OTHER_IMAGES = (".jp2", ".gif", *UNREAD_FORMATS)
 _OTHER_DATA = (".sas7bdat", ".xpt", ".rds", ".rdata", ".rda", ".parquet", ".feather", ".numbers", ".mat")
 _NOT_DATA = re.compile(r"~\$|readme|licen[cs]e|splits\.csv$|images\.csv$", re.IGNORECASE)
 
@@ -31,9 +32,14 @@ def unused_file_notes(folder: Path, files: Iterable[Path], drafted: Collection[s
     """Yield a note for each kind of data among `files` that belongs in one of the `drafted` files of the study."""
     candidates = [path for path in files if not _NOT_DATA.match(path.name)]
     for belongs_in, suffixes, kind, reason in _KINDS:
-        paths = [path.relative_to(folder).as_posix() for path in candidates if path.suffix.lower() in suffixes]
+        paths = [path.relative_to(folder).as_posix() for path in candidates if _suffix(path) in suffixes]
         if paths and belongs_in in drafted:
             yield not_used(paths, kind, reason)
+
+
+def _suffix(path: Path) -> str:
+    """The suffix, which for GeoJSON is the same whether or not it is compressed."""
+    return ".geojson" if ".geojson" in path.name.lower() else path.suffix.lower()
 
 
 def not_used(paths: list[str], kind: str, reason: str) -> str:

@@ -13,14 +13,13 @@ from trigone.core.blocks import Window
 from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.progress import Progress
 from trigone.core.text import quoted
-from trigone.io.geojson import Shape
+from trigone.io.geojson import Shape, geojson_stem
 from trigone.io.multiplex.image import Multiplex
 from trigone.io.planes import SUFFIXES, open_planes
 from trigone.io.slides.formats import slide_stem
 
 Read = TypeVar("Read")
 
-_DRAWN = (".geojson", ".json")
 _MASK_ENDINGS = ("_mask", "_masks", "_label", "_labels")
 _MASK_FOLDERS = ("labels", "masks")
 
@@ -43,7 +42,7 @@ class Pair:
     @property
     def is_drawn(self) -> bool:
         """Whether the outlines are GeoJSON and not a mask."""
-        return self.outlines.suffix.lower() in _DRAWN
+        return geojson_stem(self.outlines) is not None
 
 
 def find_pairs(paths: Sequence[Path]) -> list[Pair]:
@@ -60,7 +59,7 @@ def find_pairs(paths: Sequence[Path]) -> list[Pair]:
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES + _DRAWN and path.name[0] != ".")
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES or geojson_stem(path))
 
 
 def _pairs_in(source: Path) -> Iterator[Pair]:
@@ -79,7 +78,7 @@ def _pairs_in(source: Path) -> Iterator[Pair]:
         outlines |= {
             slide_stem(path).removesuffix(end): path for end in _MASK_ENDINGS if slide_stem(path).endswith(end)
         }
-    outlines |= {path.stem: path for path in files if path.suffix.lower() in _DRAWN}
+    outlines |= {stem: path for path in files if (stem := geojson_stem(path))}
     images = [source] if source.is_file() else files
     for image in images:
         names = [name for name in (image.name, image.stem, slide_stem(image)) if name in outlines]

@@ -11,17 +11,19 @@ from PIL import Image
 from trigone.core.arrays import Mask
 from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
+from trigone.core.tissue import EMPTY
 from trigone.core.tissue_map import UNREADABLE
 from trigone.he.detection import DETECTION_MPP
 from trigone.he.model import TissueModel
 from trigone.he.steps.job import MAP, THUMBNAIL, SlideJob
 from trigone.he.tiling import Tiling, outline_of
-from trigone.io.geojson import read_shapes
+from trigone.io import geojson
 from trigone.io.slides.formats import open_slide
 from trigone.io.slides.slide import Slide
 from trigone.io.slides.thumbnail import read_thumbnail
 from trigone.io.tissue_map import write_tissue_map
 from trigone.modality.artefacts import read_artefacts
+from trigone.modality.outlines import require_within
 from trigone.nn.model_cache import loaded_once
 
 if TYPE_CHECKING:
@@ -44,6 +46,9 @@ def map_tissue(
         tissue_map = segment(slide, classifier, chosen=chosen, progress=progress)
     if (tissue_map.labels[chosen] == UNREADABLE).all():
         raise slide.undecodable("its tissue")
+    is_glass = np.isin(tissue_map.labels[chosen], np.flatnonzero(np.equal(tissue_map.classes, EMPTY))).all()
+    if is_glass and (drawn := job.mask or (job.annotations if job.region else None)):
+        raise ImageError(f"{drawn.name} outlines only glass on {job.path.name}. Check that it is this slide's.")
     write_tissue_map(replace(tissue_map, weights=weights), out / MAP)
     damaged = len(slide.damaged_chunks)
     flags = []
@@ -91,8 +96,13 @@ def read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, 
     artefacts = read_artefacts(job.artefacts, slide.frame)
     if not (path := job.mask or job.annotations):
         return None, artefacts
-    shapes = read_shapes(path, slide.frame)
+    if job.mask or job.region:
+        shapes = geojson.read_outline(path, slide.frame, job.region)
+    else:
+        shapes = geojson.read_shapes(path, slide.frame)
     slide.require_one_origin(path, [shape.area for shape in shapes])
+    own = [shape for shape in shapes if not job.region or job.region in (shape.name, shape.label)]
+    require_within(own, (slide.width_px * slide.mpp, slide.height_px * slide.mpp), job.path.name)
     outline, ignored = outline_of(shapes, job.region, with_labels=job.mask is not None)
     if outline is None and job.region:
         raise ImageError(f'{path.name} has no shape with the name or class "{job.region}". Correct the region.')

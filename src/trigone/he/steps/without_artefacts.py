@@ -8,13 +8,16 @@ import numpy as np
 import shapely
 
 from trigone.core.arrays import Mask
+from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
 from trigone.core.tissue import EMPTY
 from trigone.core.tissue_map import TissueMap
 from trigone.he.steps.biomarkers import measure_map
 from trigone.he.steps.job import CLEARED_MAP
+from trigone.io.geojson import read_shapes
 from trigone.io.tissue_map import read_tissue_map, write_tissue_map
 from trigone.modality.artefacts import FLAG, read_artefacts
+from trigone.modality.outlines import require_within
 
 _ROUNDING = 0.01  # of a stride; an outline along a tile's edge does not take the next tile too
 
@@ -32,6 +35,7 @@ def measure_marked_map(
     """Run `measure_map` on a copy in which each tile under an artefact is empty. Risk networks use that copy too."""
     tissue_map = read_tissue_map(path, stride_um=stride_um)
     marked = _overlapped(tissue_map, read_artefacts(artefacts, tissue_map.frame))
+    _require_on_tissue(name, artefacts, tissue_map, marked)
     empty = np.equal(tissue_map.classes, EMPTY).astype(np.float32)[:, None, None]
     cleared = replace(tissue_map, probabilities=np.where(marked, empty, tissue_map.probabilities))
     write_tissue_map(cleared, out / CLEARED_MAP)
@@ -39,6 +43,18 @@ def measure_marked_map(
         out=out, progress=progress, name=name, path=out / CLEARED_MAP, stride_um=None, thumbnail=thumbnail
     )
     return summary | {"flags": [*summary["flags"], FLAG]}
+
+
+def _require_on_tissue(name: str, artefacts: Path, tissue_map: TissueMap, marked: Mask) -> None:
+    frame = tissue_map.frame
+    if frame and all(frame.size_px):
+        width_px, height_px = frame.size_px
+        require_within(read_shapes(artefacts, frame), (width_px * frame.mpp, height_px * frame.mpp), name)
+    glass = np.flatnonzero(np.equal(tissue_map.classes, EMPTY))
+    if np.isin(tissue_map.labels[marked], glass).all():
+        raise ImageError(
+            f"{artefacts.name} marks no tissue of {name}. Check that it was drawn on this image, or delete it."
+        )
 
 
 def _overlapped(tissue_map: TissueMap, area: shapely.Geometry) -> Mask:

@@ -14,6 +14,7 @@ from trigone.io.slides.formats import PICTURE_SUFFIXES, SLIDE_SUFFIXES, slide_st
 from trigone.io.table import SUFFIXES as TABLE_SUFFIXES
 from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.io.values import mark_missing
+from trigone.modality.image_table import stated_reason
 from trigone.modality.registry import MODALITIES
 
 # File names that identify their patient or slide: TCGA barcodes, QuPath's tile exports, and Kather's 2016 tiles.
@@ -119,6 +120,7 @@ def listed_slides(table: Path, mpp: float | None) -> list[SourceSlide]:
     # No pixel is 1,000 µm wide, so a comma is always a decimal mark.
     sizes = parse_numbers(stated, source=table.name, decimal="," if stated.str.contains(",").any() else ".")
     is_other_modality = column("modality").astype(str).str.casefold().isin(MODALITIES.keys() - {"he"})
+    is_excluded = mark_missing(column("exclude")).dropna().map(stated_reason).reindex(cells.index, fill_value="") != ""
     return [
         SourceSlide(
             located(paths[row]),
@@ -126,5 +128,5 @@ def listed_slides(table: Path, mpp: float | None) -> list[SourceSlide]:
             paths[row] if pd.isna(patients[row]) else patients[row],
             mpp if pd.isna(sizes[row]) else sizes[row],
         )
-        for row in cells.index[paths.notna() & ~is_other_modality]
+        for row in cells.index[paths.notna() & ~is_other_modality & ~is_excluded]
     ]

@@ -12,6 +12,7 @@ from pylibCZIrw import czi
 
 from trigone.core import limits
 from trigone.core.faults import FileFault, unsupported
+from trigone.io.czi_file import pixel_um, require_decodable
 from trigone.io.multiplex.image import Multiplex, channel_names, choose_scene, scene_names
 
 _TYPES = {"Gray8": np.uint8, "Gray16": np.uint16, "Gray32Float": np.float32, "Bgr24": np.uint8, "Bgr48": np.uint16}
@@ -33,7 +34,7 @@ class CziMultiplex(Multiplex):
             self._box = boxes[self._scene] if boxes else file.total_bounding_rectangle_no_pyramid
             self.shape = self._box.h, self._box.w
             self._describe_channels(metadata)
-            self.pixel_um = _pixel_um(metadata)
+            self.pixel_um = pixel_um(metadata)
             self._lock = threading.Lock()
             self._closing = on_failure.pop_all()
 
@@ -47,6 +48,7 @@ class CziMultiplex(Multiplex):
             channel = plane.get("C", 0)
             if planes.setdefault(channel, plane) != plane:
                 raise FileFault("has several focal planes or times. Export one, or a projection.")
+            require_decodable(block)
             limits.SLIDE_PIECE.check(block.physicalSize.w * block.physicalSize.h)
             levels.setdefault(channel, {1}).add(round(block.logicalRect.w / block.physicalSize.w))
             return True
@@ -77,8 +79,3 @@ class CziMultiplex(Multiplex):
 
     def close(self) -> None:
         self._closing.close()
-
-
-def _pixel_um(metadata: ElementTree.Element) -> tuple[float, float] | None:
-    x, y = (float(metadata.findtext(f"*/Scaling/Items/Distance[@Id='{axis}']/Value") or 0) * 1e6 for axis in "XY")
-    return (x, y) if x and y else None

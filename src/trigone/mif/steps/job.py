@@ -15,7 +15,7 @@ from trigone.core.stored import KeyFields
 from trigone.core.text import quoted
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.cell_tables.formats import has_table_suffix, read_cell_file, read_cell_table
-from trigone.io.geojson import Shape, read_shapes
+from trigone.io.geojson import Shape, geojson_stem, read_cores, read_outline, read_shapes
 from trigone.io.multiplex.formats import open_multiplex
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.annotations import Drawn, sort_shapes
@@ -28,7 +28,6 @@ from trigone.modality.artefacts import read_artefacts
 
 NUCLEI, THUMBNAIL, EPITHELIUM = "nuclei.h5ad", "thumbnail.tif", "epithelium.ome.tif"
 REGIONS, BUDS = "regions.geojson", "buds.csv"
-_OUTLINE_SUFFIXES = (".geojson", ".json")
 _WIDEST_UM = 200_000
 
 
@@ -61,7 +60,7 @@ class CellJob:
 
     def with_mask(self, mask: Path | None) -> "CellJob":
         """A copy with the mask, which is an outline of the tissue if it is GeoJSON, and otherwise a label mask."""
-        if mask and mask.suffix.lower() in _OUTLINE_SUFFIXES:
+        if mask and geojson_stem(mask) is not None:
             return replace(self, outline=mask)
         return replace(self, labels=mask)
 
@@ -100,7 +99,7 @@ class CellJob:
         return labels
 
     def _core(self, frame: PixelFrame) -> shapely.Geometry | None:
-        shapes = read_shapes(self.outline, frame) if self.outline else []
+        shapes = read_outline(self.outline, frame, self.region) if self.outline else []
         own = [shape.area for shape in shapes if self._names(shape)]
         if not own:
             names = quoted(dict.fromkeys(shape.name or shape.label for shape in shapes)) or "no outlines"
@@ -149,7 +148,8 @@ class CellJob:
         sources = {"tissue": (self.outline or either).name, "tumour": either.name, "excluded": either.name}
         if self.outline and self.region:
             del sources["excluded"]
-            cores = [shape.area for shape in read_shapes(self.outline, frame) if not self._names(shape)]
+            shapes = [*read_shapes(self.outline, frame), *read_cores(self.outline, frame)]
+            cores = [shape.area for shape in shapes if not self._names(shape)]
             if shapely.intersects(cores, drawn.tumour).any():
                 del sources["tumour"]
         return sources
@@ -165,7 +165,8 @@ class CellJob:
             return Drawn()
         if frame is None:
             raise ImageError(f"{files[0].name} is in pixels, and {self.path.name} states no pixel size. Give its mpp.")
-        outline, annotations = (read_shapes(path, frame) if path else [] for path in (self.outline, self.annotations))
+        outline = read_outline(self.outline, frame, self.region) if self.outline else []
+        annotations = read_shapes(self.annotations, frame) if self.annotations else []
         if self.outline and not outline:
             raise ImageError(f"{self.outline.name} outlines nothing. Draw the tissue, or clear the mask.")
         own: list[Shape] = [shape for shape in outline if self._names(shape)]

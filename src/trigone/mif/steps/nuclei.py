@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trigone.cells.labels import require_own_labels
 from trigone.cells.model import CellModel
 from trigone.core.arrays import Integers
 from trigone.core.blocks import Block, blocks
 from trigone.core.cell_table import CellTable
-from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
 from trigone.io.h5ad import write_cells
 from trigone.io.mif_results import write_thumbnail
@@ -24,7 +24,7 @@ from trigone.mif.steps.job import NUCLEI, THUMBNAIL, CellJob, available_channels
 
 BLOCK_PX = 2048
 _THUMBNAIL_PX = 1120
-_WIDEST_CELL_UM, _LARGEST_CELL_UM2 = 100, 2000
+_WIDEST_CELL_UM = 100
 Labelled = tuple[Block, Integers, Integers | None]  # a block, its labels, and those that it owns (None for a mask)
 
 
@@ -137,10 +137,7 @@ def _measure_block(
 def _require_labels(path: Path, cells: pd.DataFrame) -> None:
     """Refuse a binary mask, which would look like one huge cell, and a mask whose labels overflowed and so repeat."""
     shared = (cells["scatter"] > 5) | cells.index.duplicated(keep=False)
-    if len(cells) and (shared.mean() > 0.02 or cells["area_um2"].median() > _LARGEST_CELL_UM2):
-        raise ImageError(
-            f"{path.name}: many cells share a label. Save the mask with a number of its own for each cell, in 32 bits."
-        )
+    require_own_labels(path.name, cells.index.to_numpy(), shared.to_numpy(), cells["area_um2"].to_numpy())
 
 
 def _summary(table: CellTable, available: AvailableChannels, dtype: str) -> dict[str, Any]:

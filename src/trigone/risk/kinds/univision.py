@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from trigone.core.bag import FeatureBag
 from trigone.core.errors import InputError
 from trigone.core.overlay import Overlay
+from trigone.io.feature_files import is_same_encoder
 from trigone.modality.requests import PATCH_FEATURES, TISSUE_MAPS
 from trigone.nn.attention import padding_bias
 from trigone.nn.devices import choose_device
@@ -86,7 +87,7 @@ def _patches(inputs: Inputs, patient: str, encoder: str | None = None, size: int
     for image in inputs.each(PATCH_FEATURES, patient):
         bag = image.load()
         bags.append(bag)
-        if encoder is not None and (bag.encoder, bag.features.shape[1]) != (encoder, size):
+        if encoder is not None and not (is_same_encoder(encoder, bag.encoder) and bag.features.shape[1] == size):
             raise InputError(
                 f'{image.name} has {bag.features.shape[1]} features from "{bag.encoder}", but the model takes {size} '
                 f'from "{encoder}". Encode every slide alike.'

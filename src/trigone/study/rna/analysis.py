@@ -103,7 +103,7 @@ class Expression:
             yield f'[rna] endpoint is "{self.rna.endpoint}", but there is no [endpoints.{self.rna.endpoint}].'
         if self.names and self.rna.tests_genes and not find_spec("edgepython"):
             yield '[rna] needs edgepython for differential expression: pip install "trigone[rna]".'
-        if self.study.clinical and self.cohort.development == "all" and not self.cohort.methods:
+        if self.study.clinical and not self.cohort.has_table:
             return  # the clinical table could not be read, and its own problems are listed already
         if unknown := [name for name in self.rna.covariates if not find_column(self.cohort.clinical, name)]:
             yield f"[rna] covariates names {quoted(unknown)}, which [clinical] does not. Add it there, under describe."

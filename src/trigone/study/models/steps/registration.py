@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from trigone.core.errors import InputError, cause
+from trigone.core.errors import InputError, cause, raise_if_problems
 from trigone.io.imc_image import ImcImage
 from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.render.overlay import Backdrop
@@ -22,7 +22,10 @@ def read_landmarks(path: Path) -> np.ndarray:
     if None in found:
         raise InputError(f"{path.name} needs the columns {', '.join(_COLUMNS)}: a landmark a row, in pixels.")
     points = np.column_stack([parse_numbers(cells[name], source=path.name) for name in found])
-    points = points[np.isfinite(points).all(1)]
+    raise_if_problems(
+        f"{path.name}, row {row}: a landmark needs a number in each of {', '.join(_COLUMNS)}. Correct or remove it."
+        for row in cells.index[~np.isfinite(points).all(1)]
+    )
     here, there = np.column_stack([points[:, :2], np.ones(len(points))]), points[:, 2:]
     if len(points) < 3 or min(np.linalg.matrix_rank(each - each.mean(0), 1.0) for each in (here, there)) < 2:
         raise InputError(f"{path.name} needs three or more landmarks that are not in one line.")
