@@ -7,9 +7,9 @@ from pkgutil import resolve_name
 import pytest
 
 from trigone.core.progress import silent
-from trigone.pipeline.digests import Digests
 from trigone.pipeline.executors.choose import ExecutorConfig
 from trigone.pipeline.executors.pool import Answer
+from trigone.pipeline.output_folder import OutputFolder
 from trigone.pipeline.runner import Runner
 
 
@@ -31,7 +31,7 @@ class InProcess:
 
 def runner_in(results):
     results.mkdir(exist_ok=True)
-    return Runner(Digests(results, writable=True), InProcess(), silent)
+    return Runner(OutputFolder(results, results.with_name("set_aside")), InProcess(), silent)
 
 
 @contextmanager

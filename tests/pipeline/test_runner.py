@@ -2,6 +2,7 @@ import os
 import re
 import resource
 import shutil
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -120,7 +121,7 @@ def test_looking_at_a_state_hashes_no_slide(tmp_path, monkeypatch):
     assert step(tmp_path, "a").state(Digests(tmp_path / "results", writable=False)).kind == "stale"
 
 
-@pytest.mark.parametrize("moves", range(2))
+@pytest.mark.parametrize("moves", range(3))
 def test_a_kill_between_any_two_moves_leaves_no_false_manifest(tmp_path, monkeypatch, moves):
     run(tmp_path, files(tmp_path, "a"))
     (tmp_path / "a").write_text("z")
@@ -137,6 +138,51 @@ def test_a_kill_between_any_two_moves_leaves_no_false_manifest(tmp_path, monkeyp
     (tmp_path / "a").write_text("a")
     assert run(tmp_path, ["a"])[1] == ["a"]
     assert sorted(path.name for path in (tmp_path / "results/a").iterdir()) == [".work.json", "result.txt"]
+    assert not (tmp_path / "results/set_aside").exists()  # no file of the killed run was taken for the user's
+
+
+def _swap_names(folder):
+    (folder / "a").rename(folder / "x")
+    (folder / "b").rename(folder / "a")
+    (folder / "x").rename(folder / "b")
+
+
+def _overwrite(folder):
+    time.sleep(0.02)  # longer than a tick of the file system's clock
+    for name, text in (("a", "b"), ("b", "a")):
+        (folder / name).write_text(text)
+        os.utime(folder / name, (1e9, 1e9))
+
+
+@pytest.mark.parametrize("exchange", [_swap_names, _overwrite])
+def test_files_of_one_size_and_time_do_not_keep_each_others_results(tmp_path, exchange):
+    for name in files(tmp_path, "a", "b"):
+        os.utime(tmp_path / name, (1e9, 1e9))
+    run(tmp_path, ["a", "b"])
+    exchange(tmp_path)
+    assert step(tmp_path, "a").state(Digests(tmp_path / "results", writable=False)).kind == "stale"
+    run(tmp_path, ["a", "b"])
+    assert [(tmp_path / "results" / name / "result.txt").read_text() for name in "ab"] == ["b", "a"]
+
+
+def test_a_copied_folder_is_up_to_date_until_a_run_finds_other_content(tmp_path):
+    (tmp_path / "first").mkdir()
+    for name in files(tmp_path / "first", "a", "b", "c"):
+        os.utime(tmp_path / "first" / name, (1e9, 1e9))
+    run(tmp_path / "first", ["a", "b", "c"])
+    copy = shutil.copytree(tmp_path / "first", tmp_path / "copy")
+    assert step(copy, "c").state(Digests(copy / "results", writable=False)).kind == "done"
+    _swap_names(copy)
+    assert run(copy, ["a", "b", "c"])[1] == ["a", "b"]
+
+
+@pytest.mark.parametrize("damage", [b"", b"[]", b"\0\0\0"])
+def test_a_damaged_record_costs_only_its_step(tmp_path, damage):
+    run(tmp_path, files(tmp_path, "a", "b"))
+    for name in ("a/.work.json", ".digests.jsonl", ".trigone"):
+        (tmp_path / "results" / name).write_bytes(damage)
+    assert run(tmp_path, ["a", "b"])[1] == ["a"]
+    assert not (tmp_path / "results/set_aside").exists()
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from trigone.cli.options import MODEL_HELP, Device, Mpp, Roles, TileUm, Timeout, parse_roles
-from trigone.cli.output import fail, number, progress_bars, say, show_table
+from trigone.cli.output import fail, number, progress_bars, say, shortened_notes, show_table
 from trigone.core.progress import TIMEOUT_S
 
 
@@ -44,6 +44,7 @@ def segment(
             timeout_s=timeout,
             progress=progress,
         )
+    shortened_notes(done.notes)
     for reason in done.failed.values():
         fail(reason)
     if done.biomarkers.empty:

@@ -3,7 +3,10 @@
 from pathlib import Path
 
 SETTINGS, IMAGES, RESULTS, EDITS = "study.toml", "images.csv", "results", "edits"
-RUNS, COHORT = "runs", "cohort"  # under the results
+SET_ASIDE = "results_set_aside"  # beside the results
+RUNS, COHORT, PREDICTED, EXPORT = "runs", "cohort", "predicted", "export"  # under the results
+BIOMARKERS, EXCLUSIONS, REPORT = "biomarkers.csv", "exclusions.csv", "report.html"
+STUDY_OUTPUTS = (BIOMARKERS, EXCLUSIONS, REPORT, COHORT, "figures", "fitted", "images", "models", "rna", "tables")
 OVERVIEW, CELLS = "overview.png", "cells.h5ad"  # in an image's folder
 
 

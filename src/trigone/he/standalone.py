@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.layout import BIOMARKERS, EXCLUSIONS
 from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.core.records import Exclusion
 from trigone.he.composition import DEFINITIONS
@@ -14,8 +15,7 @@ from trigone.he.model import TissueModel, as_tissue_model
 from trigone.he.plan import pooled_composition, slide_chain
 from trigone.he.steps.job import SlideJob
 from trigone.io.slides.formats import slide_stem
-from trigone.io.table import write_table
-from trigone.modality.exclusions import write_exclusions
+from trigone.modality.exclusions import exclusions_table
 from trigone.modality.image_set import ImageSet
 from trigone.pipeline.runner import running_in
 from trigone.pipeline.step import SLIDE
@@ -31,10 +31,13 @@ class SegmentationResult:
         A row for each slide that was measured.
     failed : dict of str to str
         The reason for each slide that could not be measured, by image name.
+    notes : tuple of str
+        Remarks, such as that a file which you had changed in `out` was set aside.
     """
 
     biomarkers: pd.DataFrame
     failed: dict[str, str]
+    notes: tuple[str, ...] = ()
 
 
 def segment_slides(
@@ -62,7 +65,8 @@ def segment_slides(
         The tissue model: one from `trigone.he.find_model`, or a folder, an `hf:owner/name` or a name from
         `trigone models list`.
     out : str or Path
-        The results folder. It gets a folder `<stem>/` for each slide, `biomarkers.csv` and `exclusions.csv`.
+        The results folder. It gets a folder `<stem>/` for each slide, `biomarkers.csv` and `exclusions.csv`. It is
+        refused if it has a file or folder of these names that Trigone did not write.
     mpp : float, optional
         The pixel size in µm. It replaces the size that the slides state.
     tissue_mask : bool, default True
@@ -97,7 +101,7 @@ def segment_slides(
     outline = Path(outline) if outline else None
     if outline and not outline.is_dir() and len(named) > 1:
         raise InputError(f"{outline} can outline only one slide. Give a folder with <stem>.geojson for each.")
-    with running_in(out, timeout_s, progress) as runner:
+    with running_in(out, timeout_s, progress, writes=[BIOMARKERS, EXCLUSIONS, *named]) as runner:
         images = ImageSet(runner, named)
         chains = {}
         for name, path in named.items():
@@ -109,9 +113,10 @@ def segment_slides(
         images.run(chains)
         rows = [_row(name, images.summary(name)) for name in images.usable]
         table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["image", *DEFINITIONS])
-        write_table(table, out / "biomarkers.csv")
-        write_exclusions([Exclusion("", name, "he", reason) for name, reason in images.failed.items()], out)
-    return SegmentationResult(table, images.failed)
+        excluded = [Exclusion("", name, "he", reason) for name, reason in images.failed.items()]
+        runner.output.write_table(BIOMARKERS, table)
+        runner.output.write_table(EXCLUSIONS, exclusions_table(excluded))
+    return SegmentationResult(table, images.failed, tuple(runner.output.aside.notes()))
 
 
 def _row(name: str, summary: dict) -> dict[str, object]:

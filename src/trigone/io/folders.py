@@ -1,4 +1,4 @@
-"""Cached folder listings, so that a folder of thousands of images is listed once and not once per image."""
+"""Keys to cache files and folders by, and cached listings, so that thousands of images list their folder once."""
 
 import time
 from bisect import bisect_left, bisect_right
@@ -6,6 +6,15 @@ from functools import lru_cache
 from pathlib import Path
 
 _SETTLED_NS = 2_000_000_000  # the coarsest clock of any file system, FAT's
+
+
+def file_version(path: Path) -> tuple[int, int, int, int]:
+    """A key to cache by, which changes when the file is written or another takes its name.
+
+    Size and time alone do not: exports of one size that came out of one archive share both.
+    """
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns
 
 
 def folder_version(folder: Path) -> tuple[int, int, int]:

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.core.errors import ImageError, InputError, raise_if_problems
+from trigone.core.layout import BIOMARKERS, EXCLUSIONS
 from trigone.core.progress import TIMEOUT_S, Progress, silent
 from trigone.core.records import Exclusion
 from trigone.core.text import quoted
 from trigone.io.cell_tables.formats import has_table_suffix
 from trigone.io.multiplex.formats import open_multiplex
-from trigone.io.table import write_table
 from trigone.mif.default_panel import propose_panel
 from trigone.mif.features import FeatureSet
 from trigone.mif.frozen import Method
@@ -24,9 +24,12 @@ from trigone.mif.report.tables import marker_rows, region_row, threshold_notes
 from trigone.mif.settings import FRONT_REGIONS, MifSettings
 from trigone.mif.steps.job import CellJob
 from trigone.mif.thresholds import Edit
-from trigone.modality.exclusions import write_exclusions
+from trigone.modality.exclusions import exclusions_table
 from trigone.modality.image_set import ImageSet
+from trigone.pipeline.output_folder import OutputFolder
 from trigone.pipeline.runner import running_in
+
+_TABLES = ("summary.csv", BIOMARKERS, "thresholds.csv", "features.csv", EXCLUSIONS)
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def measure_cells(
         Multiplex images and cell tables.
     out : str or Path
         The folder for the results. It also gets `summary.csv`, `biomarkers.csv`, `thresholds.csv`, `features.csv` and
-        `exclusions.csv`.
+        `exclusions.csv`. It is refused if it has a file or folder of these names that Trigone did not write.
     mpp : float, optional
         The pixel size in µm, which replaces what the files state.
     panel : str or Path, optional
@@ -136,16 +139,16 @@ def measure_cells(
         job = CellJob(listed[name].path.absolute(), mpp, listed[name].region, annotations=drawn).with_mask(outline)
         entries[name] = MifImage(job, own, "", True, out / name, out / name)
     method = Method.of(settings, Path(), edits)
-    with running_in(out, timeout_s, progress) as runner:
+    with running_in(out, timeout_s, progress, writes=[*_TABLES, *entries]) as runner:
         image_set = ImageSet(runner, entries)
         sources = {name: each.job.sources for name, each in entries.items()}
         image_set.failed |= failed | runner.hash_files(sources)
         run = MifRun(method, image_set, device, may_be_blank=True)
         run.measure(entries)
-        return _write_tables(run, out)
+        return _write_tables(run, runner.output)
 
 
-def _write_tables(run: MifRun, out: Path) -> CellsResult:
+def _write_tables(run: MifRun, output: OutputFolder) -> CellsResult:
     done = run.done
     images = pd.DataFrame(
         [
@@ -160,11 +163,10 @@ def _write_tables(run: MifRun, out: Path) -> CellsResult:
     images = images.drop(columns="section", errors="ignore")
     sets = dict.fromkeys(each.features for each in done.values()) or [FeatureSet("")]
     features = pd.concat(each.dictionary() for each in sets).drop_duplicates("name")
-    tables = {"summary": images, "biomarkers": values, "thresholds": thresholds, "features": features}
-    for name, table in tables.items():
-        write_table(table, out / f"{name}.csv")
-    write_exclusions([Exclusion("", name, "mif", reason) for name, reason in run.images.failed.items()], out)
-    return CellsResult(images, values, thresholds, run.images.failed, list(threshold_notes(run)))
+    excluded = exclusions_table([Exclusion("", name, "mif", reason) for name, reason in run.images.failed.items()])
+    for name, table in zip(_TABLES, (images, values, thresholds, features, excluded), strict=True):
+        output.write_table(name, table)
+    return CellsResult(images, values, thresholds, run.images.failed, [*threshold_notes(run), *output.aside.notes()])
 
 
 def _by_name(paths: Sequence[str | Path], failed: dict[str, str]) -> dict[str, ListedImage]:

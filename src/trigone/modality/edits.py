@@ -18,12 +18,27 @@ from trigone.io.hashing import hash_file
 from trigone.io.table import find_column, read_text_table, write_table
 
 EXCLUDED, ARTEFACTS, LABELS = "excluded_images.csv", "artefacts", "labels"
+OUTLINES, LANDMARKS = "outlines", "landmarks"
+_PER_IMAGE = {ARTEFACTS: ".geojson", OUTLINES: ".geojson", LANDMARKS: ".csv"}  # the suffix of an edit, by folder
 _ONE_AT_A_TIME = threading.RLock()
 
 
 def outlines_path(study: Path, kind: str, image: str) -> Path:
     """The file of an image's `ARTEFACTS` or `LABELS`."""
     return study / EDITS / kind / f"{image}.geojson"
+
+
+def unmatched_edits(study: Path, names: Collection[str]) -> Iterator[str]:
+    """A problem for each file of edits that no image of `names` would use, such as that of a renamed image."""
+    for kind, suffix in _PER_IMAGE.items():
+        used = {unicodedata.normalize("NFC", f"{name}{suffix}") for name in names}
+        for path in sorted((study / EDITS / kind).glob("[!.]*")):
+            is_edit = suffix in path.name.casefold() or path.suffix.casefold() == ".json"
+            if is_edit and unicodedata.normalize("NFC", path.name) not in used:
+                yield (
+                    f"{EDITS}/{kind}/{path.name} would not be used. Its name must be that of an image in {IMAGES}, "
+                    f"followed by {suffix}. Rename it if the image was renamed, or remove it."
+                )
 
 
 def version_of(path: Path) -> str:

@@ -1,20 +1,21 @@
 """`images.csv`: which file belongs to which patient."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os.path import expanduser
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
-from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.errors import InputError, collect_problems, raise_if_problems
 from trigone.core.layout import EDITS
 from trigone.core.text import quoted
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import find_column, read_text_table
 from trigone.io.values import cell_problems, mark_missing, try_numbers
-from trigone.modality.edits import ARTEFACTS, excluded_images
+from trigone.modality.edits import ARTEFACTS, excluded_images, unmatched_edits
 from trigone.modality.registry import MODALITIES
 
 _REQUIRED = ("patient", "modality", "path")
@@ -73,17 +74,17 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
         for number, line, size in zip(text.index, lines, mpp.tolist(), strict=True)
     ]
     raise_if_problems([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
-    marked = {path.stem: path for path in sorted((folder / EDITS / ARTEFACTS).glob("*.geojson"))}
+    marked = {normalize("NFC", path.stem): path for path in sorted((folder / EDITS / ARTEFACTS).glob("*.geojson"))}
     names = [row.name for row in rows]
-    notes += [
-        f'{EDITS}/{ARTEFACTS}/{name}.geojson is not used, as {table.name} has no image "{name}".'
-        for name in sorted(marked.keys() - set(names))
-    ]
-    reasons = excluded_images(folder, names)
-    return [_edited(row, reasons.get(row.name, ""), marked.get(row.name)) for row in rows], notes
+    problems = list(unmatched_edits(folder, names))
+    with collect_problems(problems):
+        reasons = excluded_images(folder, names)
+    raise_if_problems(problems)
+    return [_edited(row, reasons.get(row.name, ""), marked) for row in rows], notes
 
 
-def _edited(row: ImageRow, reason: str, artefacts: Path | None) -> ImageRow:
+def _edited(row: ImageRow, reason: str, marked: Mapping[str, Path]) -> ImageRow:
+    artefacts = marked.get(normalize("NFC", row.name))
     return replace(row, left_out=row.left_out or reason, artefacts=artefacts) if reason or artefacts else row
 
 

@@ -9,13 +9,14 @@ import pandas as pd
 
 from trigone.cells.drawing import Outlines, circles, circles_of
 from trigone.core.cell_table import CellTable
-from trigone.core.layout import CELLS, RESULTS, image_folder
+from trigone.core.layout import CELLS, RESULTS, SET_ASIDE, image_folder
 from trigone.core.tissue_map import TissueMap
 from trigone.io.geojson import Shape
 from trigone.io.h5ad import read_cells
 from trigone.io.multiplex.image import Multiplex
 from trigone.modality.image_table import ImageRow
 from trigone.modality.registry import MODALITIES
+from trigone.pipeline.set_aside import SetAside
 from trigone.render.colours import Colour, plain_colours
 
 Kind = Literal["slide", "multiplex", "acquisition", "map", "bag", "table"]
@@ -38,7 +39,12 @@ class ImageResults:
 
     @property
     def folder(self) -> Path:
-        return image_folder(self.study / RESULTS, self.name)
+        """Where its results are. Those of an excluded image are set aside, and can still be viewed there."""
+        folder = image_folder(self.study / RESULTS, self.name)
+        if not self.row.left_out or folder.exists():
+            return folder
+        places = SetAside(self.study / RESULTS, self.study / SET_ASIDE).places_of(folder)
+        return places[0] if places else folder
 
     @property
     def kind(self) -> Kind:

@@ -20,7 +20,7 @@ class DryRunner:
         self.steps: dict[str, State] = {}
 
     def run_images(self, chains: Mapping[str, Sequence[Step]]) -> dict[str, list[State]]:
-        states = {name: step_states(chain, self.digests) for name, chain in chains.items()}
+        states = {name: step_states(chain, lambda step: step.state(self.digests)) for name, chain in chains.items()}
         self.images |= {name: found[-1] for name, found in states.items()}
         if waiting := sum(found[-1].kind in ("to do", "stale") for found in states.values()):
             raise OutOfDateError(f"waits for {waiting} image(s)")

@@ -2,10 +2,10 @@
 
 import os
 import queue
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from trigone.core.errors import ImageError, ResourceError, expected
+from trigone.core.errors import ImageError, ResourceError, expected, raise_if_problems
 from trigone.core.layout import RUNS
 from trigone.core.progress import Progress, silent
 from trigone.pipeline.digests import Digests
@@ -21,24 +21,40 @@ from trigone.pipeline.executors.choose import HERE, ExecutorConfig
 from trigone.pipeline.executors.local import Calls, Workers
 from trigone.pipeline.executors.pool import Answer
 from trigone.pipeline.failures import WorkerFault, keep_traceback, reason_to_exclude, unexpected
+from trigone.pipeline.manifest import recorded_outputs
+from trigone.pipeline.output_folder import OutputFolder
 from trigone.pipeline.progress import ImageProgress
-from trigone.pipeline.step import Key, State, Step
+from trigone.pipeline.step import Key, State, Step, files_in
 
 Chain = Sequence[Step]  # each step may read what those before it wrote
 
 
 @contextmanager
 def running_in(
-    folder: Path, timeout_s: float, progress: Progress, executor: ExecutorConfig = HERE
+    folder: Path,
+    timeout_s: float,
+    progress: Progress,
+    executor: ExecutorConfig = HERE,
+    *,
+    writes: Sequence[str] = (),
+    store: Path | None = None,
 ) -> Iterator["Runner"]:
-    """A runner that has `folder` to itself. The traceback of an error that stops it is saved under `runs/` there."""
+    """A runner that has `folder` to itself. The traceback of an error that stops it is saved under `runs/` there.
+
+    `writes` names the files and folders that will be written in `folder`. It is refused if one of them is the user's.
+    Files are set aside in `store`, by default `set_aside` in `folder`.
+    """
+    store = store or folder / "set_aside"
     try:
+        raise_if_problems(OutputFolder(folder, store).problems(writes))
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock", timeout=0)
-        with lock, ExitStack() as after_workers, executor.workers(folder, timeout_s, progress) as workers:
-            runner = Runner(Digests(folder, writable=True), workers, progress)
-            after_workers.callback(runner.clear_unfinished)
-            yield runner
+        with FileLock(folder / ".lock", timeout=0), ExitStack() as after_workers:
+            output = OutputFolder(folder, store)  # read again, as another run may have ended meanwhile
+            output.claim(writes)
+            with executor.workers(folder, timeout_s, progress) as workers:
+                runner = Runner(output, workers, progress)
+                after_workers.callback(runner.clear_unfinished)
+                yield runner
     except Timeout:
         raise ResourceError(f"Another run is writing to {folder}. Wait for it to end, or stop it.") from None
     except Exception as error:
@@ -48,12 +64,12 @@ def running_in(
         raise
 
 
-def step_states(chain: Chain, digests: Digests) -> list[State]:
+def step_states(chain: Chain, state_of: Callable[[Step], State]) -> list[State]:
     """The states of a chain's steps, up to the first that is not done."""
     states: list[State] = []
     for step in chain:
         try:
-            states.append(step.state(digests))
+            states.append(state_of(step))
         except ImageError as error:
             states.append(State("failed", str(error)))
         if states[-1].kind != "done":
@@ -71,8 +87,10 @@ class _Started:
 class Runner:
     """The `StepRunner` that runs steps. `timings` lists those that really ran."""
 
-    def __init__(self, digests: Digests, workers: Workers, progress: Progress) -> None:
-        self.digests, self._workers, self._progress = digests, workers, progress
+    def __init__(self, output: OutputFolder, workers: Workers, progress: Progress) -> None:
+        self.output, self._workers, self._progress = output, workers, progress
+        self.digests = Digests(output.path, writable=True)
+        self._is_done: dict[Path, dict[str, bool]] = {}  # by folder, then by step, of every step that was asked for
         self._unfinished: dict[tuple[Path, str], Step] = {}
         self.timings: list[dict[str, Any]] = []
 
@@ -100,14 +118,14 @@ class Runner:
 
     def run_one(self, step: Step) -> State:
         """Bring one step up to date. Any error ends the run."""
-        if (state := step.state(self.digests)).kind == "done":
+        if (state := self._state(step)).kind == "done":
             return state
         try:
             self._run_subtasks(step)
             self._finish(self._start(step, self._workers, self._progress))
         except WorkerFault as fault:
             raise unexpected(f"The {step.name} step", fault) from None
-        return step.state(self.digests)
+        return self._state(step)
 
     def _run_subtasks(self, step: Step) -> None:
         """Run subtasks in parallel. After an expected error, such as a full GPU, the step does the rest alone."""
@@ -132,7 +150,7 @@ class Runner:
 
     def run_images(self, chains: Mapping[str, Chain]) -> dict[str, list[State]]:
         """Bring each image's chain up to date, or as far as it will go."""
-        states = {name: step_states(chain, self.digests) for name, chain in chains.items()}
+        states = {name: step_states(chain, self._state) for name, chain in chains.items()}
         waiting = [name for name in chains if states[name][-1].kind != "done"]
         answered: queue.SimpleQueue[tuple[str, _Started]] = queue.SimpleQueue()
         bar = ImageProgress(len(waiting), self._progress)
@@ -151,7 +169,7 @@ class Runner:
             try:
                 if started:
                     self._finish(started)
-                    states[name] = step_states(chains[name], self.digests)
+                    states[name] = step_states(chains[name], self._state)
                     if states[name][-1].kind == "done":
                         return True
                     if chains[name][len(states[name]) - 1] is started.step:
@@ -179,6 +197,26 @@ class Runner:
         for step in self._unfinished.values():
             step.clear_drafts()
 
+    def set_aside_unused(self, folder: Path) -> set[str]:
+        """Set aside what steps wrote to `folder`, unless this run found it up to date. Returns those steps' names."""
+        asked = self._is_done.get(folder, {})
+        return self.output.aside.keep_steps(folder, but=[name for name, done in asked.items() if done], asked=asked)
+
+    def _state(self, step: Step) -> State:
+        """The step's state, after bringing back any results of it that were set aside and are up to date."""
+        asked = self._is_done.setdefault(step.folder, {})
+        asked[step.name] = False
+        state = step.state(self.digests)
+        for place in [] if state.kind == "done" else self.output.aside.places_of(step.folder):
+            if replace(step, folder=place).state(self.digests).kind == "done":
+                files = [path.relative_to(place) for path in recorded_outputs(place, step.name)]
+                self.output.aside.keep_changed(step.changed_by_user(place, files))
+                self.output.aside.restore(place, step.folder, step.name)
+                state = step.state(self.digests)
+                break
+        asked[step.name] = state.kind == "done"
+        return state
+
     def _start(self, step: Step, workers: Calls, progress: Progress) -> _Started:
         key = step.key(self.digests)
         step.clear_drafts()  # whatever killed runs left
@@ -192,6 +230,7 @@ class Runner:
         except (ImageError, WorkerFault):
             _require_disk_space(step.folder)  # a library may report a full disk in any way, or crash
             raise
+        self.output.aside.keep_changed(step.changed_by_user(draft, files_in(draft)))
         step.commit(draft, started.key, summary)
         del self._unfinished[step.folder, step.name]
         self.timings.append({"step": step.name, "folder": step.folder.name, "seconds": seconds})

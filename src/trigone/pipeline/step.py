@@ -1,5 +1,6 @@
 """A step: one call of a function, the key that says whether its results are up to date, and their manifest."""
 
+import filecmp
 import json
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,8 +15,16 @@ from trigone.core.progress import Progress
 from trigone.io.atomic import write_text
 from trigone.pipeline.digests import Digests
 from trigone.pipeline.keys import fingerprint, stable_key
+from trigone.pipeline.manifest import (
+    FORMAT,
+    failure_path,
+    manifest_path,
+    read_record,
+    recorded_outputs,
+    size_of,
+    steps_in,
+)
 
-FORMAT = 1
 SLIDE = "slide"  # the role of files too large to hash in passing
 WEIGHTS = "weights"  # the role of a model's weights; if they are missing, no image is to blame
 
@@ -62,23 +71,25 @@ class Step:
     former_arguments: Mapping[str, Any] = field(default_factory=dict)
 
     def key(self, digests: Digests) -> Key:
+        outlives_release = isinstance(self.version, int)
+        arrange = sorted if outlives_release else list  # stored keys have each role's digests sorted
         try:
-            contents = {role: sorted(map(digests.of, paths)) for role, paths in self.files.items()}
+            contents = {role: arrange(map(digests.of, paths)) for role, paths in self.files.items()}
         except ImageError as error:
             if not all(map(Path.is_file, self.files.get(WEIGHTS, ()))):
                 raise ModelError(f"A model's {error}") from None
             raise
         parts = {"method": self.version, **self.arguments, **contents}
-        digest = stable_key if isinstance(self.version, int) else fingerprint
+        digest = stable_key if outlives_release else fingerprint
         return {name: digest(value) for name, value in parts.items()}
 
     def state(self, digests: Digests) -> State:
         """Whether the results on disk are up to date. No slide is hashed to find out."""
-        manifest, failure = _read(self._manifest), _read(self._failure)
+        manifest, failure = read_record(self._manifest), read_record(self._failure)
         if not (manifest or failure):
             return State("to do", "not run yet")
         if not all(map(digests.known, self.files.get(SLIDE, ()))):
-            return State("stale", "the file's size or time changed; a run will compare its content")
+            return State("stale", "the file was replaced or touched; a run will compare its content")
         key = self.key(digests)
         if failure.get("key") == key:
             return State("failed", failure["reason"])
@@ -86,7 +97,7 @@ class Step:
             return State("to do", "changed since it failed")
         if changed := self._changed(key, manifest["key"]):
             return State("stale", f"changed: {', '.join(changed)}")
-        if lost := [name for name, size in manifest["outputs"].items() if _size(self.folder / name) != size]:
+        if lost := [name for name, size in manifest["outputs"].items() if size_of(self.folder / name) != size]:
             return State("stale", f"{lost[0]} was deleted or altered")
         return State("done", summary=manifest["summary"], digest=fingerprint(key))
 
@@ -100,24 +111,35 @@ class Step:
         drafts, arguments = self.folder / f".{self.name}.draft", {**self.arguments, **self.context}
         return "trigone.pipeline.step:attempt", {"drafts": drafts, "function": self.function, "arguments": arguments}
 
+    def changed_by_user(self, source: Path, files: Iterable[Path]) -> list[Path]:
+        """The files that moving `files` here from `source` would destroy, and that are not as a step left them."""
+        own = recorded_outputs(self.folder, self.name)
+        new = {self.folder / name: source / name for name in files}
+        unknown = [path for path in {*new, *own} if size_of(path) not in (None, 0, own.get(path))]
+        if not unknown:
+            return []
+        written = {item for step in steps_in(self.folder) for item in recorded_outputs(self.folder, step).items()}
+        unknown = [path for path in unknown if (path, size_of(path)) not in written]
+        return sorted(path for path in unknown if not (path in new and filecmp.cmp(path, new[path], shallow=False)))
+
     def commit(self, draft: Path, key: Key, summary: dict[str, Any]) -> None:
         """Move the draft's files into place.
 
-        The old manifest is removed first and the new one is written last, so a killed run leaves no false manifest.
+        While they move, the manifest lists them but has no key, so a killed run leaves none that is false or unlisted.
         Everything that needs disk space is done before anything is deleted, so a full disk loses no earlier result.
         """
-        files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
-        outputs = {name.as_posix(): _size(draft / name) for name in files}
+        files = files_in(draft)
+        outputs = {name.as_posix(): size_of(draft / name) for name in files}
         record = {"format": FORMAT, "key": key, "outputs": outputs, "summary": summary}
-        manifest = draft / self._manifest.name
+        manifest, unfinished = draft / self._manifest.name, draft / ".unfinished"
         manifest.write_text(json.dumps(record, indent=1))
+        unfinished.write_text(json.dumps(record | {"key": {}}))
         for folder in {name.parent for name in files}:
             (self.folder / folder).mkdir(parents=True, exist_ok=True)
-        for name in _read(self._manifest).get("outputs", {}):
-            old = (self.folder / name).resolve()
-            if old.is_relative_to(self.folder.resolve()):
+        for old in recorded_outputs(self.folder, self.name):
+            if old.resolve().is_relative_to(self.folder.resolve()):
                 old.unlink(missing_ok=True)
-        self._manifest.unlink(missing_ok=True)
+        unfinished.replace(self._manifest)
         self._failure.unlink(missing_ok=True)
         for name in files:
             (draft / name).replace(self.folder / name)
@@ -125,7 +147,7 @@ class Step:
         self.clear_drafts()
 
     def record_failure(self, key: Key, reason: str) -> None:
-        """Keep the reason for `status`. The next run tries again, and earlier results stay on disk, unused."""
+        """Keep the reason for `status`. The next run tries again."""
         self.clear_drafts()
         write_text(self._failure, json.dumps({"format": FORMAT, "key": key, "reason": reason}, indent=1))
 
@@ -135,11 +157,16 @@ class Step:
 
     @property
     def _manifest(self) -> Path:
-        return self.folder / f".{self.name}.json"
+        return manifest_path(self.folder, self.name)
 
     @property
     def _failure(self) -> Path:
-        return self.folder / f".{self.name}.failed.json"
+        return failure_path(self.folder, self.name)
+
+
+def files_in(draft: Path) -> list[Path]:
+    """A draft's files, relative to it."""
+    return sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
 
 
 def attempt(
@@ -149,21 +176,6 @@ def attempt(
     out = drafts.with_name(f"{drafts.name}.{token_hex(4)}")
     out.mkdir(parents=True)
     return out, resolve_name(function)(out=out, progress=progress, **arguments)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        record = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
-    return record if record.get("format") == FORMAT else {}
-
-
-def _size(path: Path) -> int | None:
-    try:
-        return path.stat().st_size
-    except (FileNotFoundError, NotADirectoryError):
-        return None
 
 
 class StepRunner(Protocol):

@@ -14,6 +14,7 @@ from trigone.pipeline.failures import WorkerFault, keep_traceback, reason_to_exc
 from trigone.pipeline.settings import lacking
 from trigone.study.models.plan import time_estimates
 from trigone.study.plan import Plan
+from trigone.study.results_folder import results_problems
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def _check_plan(plan: Plan, timeout_s: float, progress: Progress) -> CheckResult
     """Open every image and load every model, in workers. No slide is hashed or decoded."""
     problems, notes, sources = list(plan.problems), list(plan.notes), plan.sources()
     problems += [f"{IMAGES}, row {plan.images[name].row}: {why}" for name, why in sources.failed.items()]
+    problems += results_problems(plan)
     problems += plan.repeats(sources, Digests(plan.results, writable=False))
     others = [call for modality in plan.modalities.values() for call in modality.model_checks()]
     if plan.expression:

@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 import pandas as pd
 
 from trigone.core.errors import ImageError, InputError, raise_if_problems
+from trigone.core.layout import EXPORT
 from trigone.core.progress import Progress, silent
 from trigone.core.text import counted, listed, quoted
 from trigone.imc.frozen import find_method
@@ -57,7 +58,7 @@ def export_study(
     notes = [f"The {name} format needs an extra: pip install 'trigone[{extra}]'." for name, extra in lacking.items()]
     if formats:
         raise_if_problems(notes)
-    folders = {name: Path(out or plan.results / "export") / name for name in chosen if name not in lacking}
+    folders = {name: Path(out or plan.results / EXPORT) / name for name in chosen if name not in lacking}
     for name, path in folders.items():
         with new_folder(path) as draft:
             notes += _FORMATS[name].write(plan, draft, progress)

@@ -10,7 +10,7 @@ import tomlkit
 
 from trigone.cohort.propose import choose_table, propose
 from trigone.core.errors import InputError
-from trigone.core.layout import EDITS, IMAGES, RESULTS, SETTINGS
+from trigone.core.layout import EDITS, IMAGES, RESULTS, SET_ASIDE, SETTINGS
 from trigone.core.text import listed
 from trigone.io.atomic import write_text
 from trigone.io.link import link_files
@@ -64,7 +64,7 @@ def _search(folder: Path) -> Iterator[Path]:
     visited = set()
     for root, folders, names in os.walk(folder, followlinks=True):
         here, is_model = Path(root), {CONFIG, WEIGHTS} <= set(names)
-        if here in (folder / RESULTS, folder / EDITS) or is_model or here.resolve() in visited:
+        if here in (folder / RESULTS, folder / SET_ASIDE, folder / EDITS) or is_model or here.resolve() in visited:
             if is_model:
                 yield here / WEIGHTS
             folders.clear()

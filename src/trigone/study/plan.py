@@ -1,7 +1,7 @@
 """A study's files, read and checked."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,12 +59,21 @@ class Plan:
         with collect_problems(self.problems):
             if (folder / IMAGES).exists():
                 self.rows, self.notes = read_images(folder / IMAGES)
-        self.rows = [row for row in self.rows if not new or row.modality in new.frozen]
+        listed = self.rows
+        self.rows = [row for row in listed if not new or row.modality in new.frozen]
         self.images = {row.name: row for row in self.rows if not row.left_out}
         self._has_table = False  # a clinical one that could be read
         self.cohort = _cohort_of({row.patient for row in self.rows if row.patient})
         with collect_problems(self.problems):
             self._read_cohort(write_splits and not self.problems)
+        # The images of an excluded patient, who may have withdrawn consent, are never opened or shown.
+        reasons = {each.patient: each.reason for each in self.cohort.exclusions if each.analysis == "all"}
+        self.withheld = [replace(row, left_out=reasons[row.patient]) for row in self.rows if row.patient in reasons]
+        self.rows = [row for row in self.rows if row.patient not in reasons]
+        self.images = {name: row for name, row in self.images.items() if row.patient not in reasons}
+        self.included_images = {  # each image's patient, also in the modalities that a prediction does not use
+            row.name: row.patient for row in listed if not row.left_out and row.patient not in reasons
+        }
         self.modalities: dict[str, Modality] = {}
         present = [name for name in MODALITIES if any(row.modality == name for row in self.rows)]
         for name in present:

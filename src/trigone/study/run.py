@@ -8,10 +8,9 @@ import pandas as pd
 
 from trigone import __version__
 from trigone.core.errors import raise_if_problems
-from trigone.core.layout import RESULTS
+from trigone.core.layout import BIOMARKERS, EXCLUSIONS, REPORT, RESULTS, SET_ASIDE
 from trigone.core.progress import Progress
-from trigone.io.table import write_table
-from trigone.modality.exclusions import write_exclusions
+from trigone.modality.exclusions import exclusions_table
 from trigone.pipeline.digests import Digests
 from trigone.pipeline.dry_run import DryRunner, OutOfDateError
 from trigone.pipeline.executors.choose import ExecutorConfig
@@ -21,6 +20,7 @@ from trigone.risk.models.groups import groups_of
 from trigone.study.biomarker_table import StudyMeasurements, failures, gather, measure, measure_all, study_description
 from trigone.study.models.plan import FittedModels, fit_models, write_predictions
 from trigone.study.plan import Plan
+from trigone.study.results_folder import run_outputs, tidy_after_run
 from trigone.study.run_record import record_run
 from trigone.study.settings import read_settings
 
@@ -39,21 +39,24 @@ class RunResult:
 
 def run_study(folder: Path, device: str, scheduler: str | None, timeout_s: float, progress: Progress) -> RunResult:
     began = datetime.now(UTC)
-    executor = ExecutorConfig(scheduler, read_settings(folder).cluster)  # refuses what is no study, before any writing
-    with running_in(folder / RESULTS, timeout_s, progress, executor) as runner:
+    settings = read_settings(folder)  # refuses what is no study, before any writing
+    executor, writes = ExecutorConfig(scheduler, settings.cluster), run_outputs(settings)
+    with running_in(folder / RESULTS, timeout_s, progress, executor, writes=writes, store=folder / SET_ASIDE) as runner:
         plan = Plan(folder, write_splits=True)
         raise_if_problems(plan.problems)
         measurements = measure_all(plan, runner, device)
-        write_table(measurements.biomarkers.reset_index(), plan.results / "biomarkers.csv")
-        write_exclusions(measurements.exclusions, plan.results)  # so that it exists even if a fit stops the run
+        output = runner.output
+        output.write_table(BIOMARKERS, measurements.biomarkers.reset_index())
+        output.write_table(EXCLUSIONS, exclusions_table(measurements.exclusions))  # in case a fit stops the run
         models = fit_models(plan, measurements, runner, device)
-        write_predictions(plan, models)
+        write_predictions(output, models)
         report = _report_step(plan, measurements, models, runner)
-        write_exclusions(report.arguments["exclusions"], plan.results)
+        output.write_table(EXCLUSIONS, exclusions_table(report.arguments["exclusions"]))
         findings = tuple(runner.run_one(report).summary["findings"])
+        tidy_after_run(plan, runner)
         record_run(plan, began, device, runner.timings)
-    notes = (*plan.notes, *measurements.notes)
-    page = plan.results / "report.html"
+    notes = (*output.aside.notes(), *plan.notes, *measurements.notes)
+    page = plan.results / REPORT
     return RunResult(page, measurements.biomarkers, findings, measurements.failed, notes, len(runner.timings))
 
 
@@ -74,10 +77,10 @@ def study_status(folder: Path) -> pd.DataFrame:
         models = fit_models(plan, measurements, dry_runner, "auto")
         report = _report_step(plan, measurements, models, dry_runner).state(dry_runner.digests)
     except OutOfDateError as reason:
-        report = State("stale" if (plan.results / "report.html").exists() else "to do", str(reason))
+        report = State("stale" if (plan.results / REPORT).exists() else "to do", str(reason))
     images = dry_runner.images | {name: State("failed", why) for name, why in failures(sources, measured).items()}
     rows = []
-    for row in plan.rows:
+    for row in sorted([*plan.rows, *plan.withheld], key=lambda row: row.row):
         if row.left_out:
             rows.append((row.name, row.patient, "excluded", row.left_out))
         else:
@@ -100,7 +103,7 @@ def _report_step(plan: Plan, measurements: StudyMeasurements, models: FittedMode
     arguments = {
         "cohort": plan.cohort,
         "biomarkers": measurements.biomarkers.loc[plan.cohort.membership.index],
-        "images": measurements.images,
+        "images": [image for image in measurements.images if image.patient in plan.cohort.membership.index],
         "exclusions": exclusions,
         "settings": plan.settings.analysis,
         "about": study_description(plan, measurements),

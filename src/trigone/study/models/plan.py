@@ -14,10 +14,10 @@ from trigone.cohort.settings import ColumnSettings
 from trigone.core.errors import raise_if_problems
 from trigone.core.layout import fitted_folder
 from trigone.core.records import Exclusion
-from trigone.io.table import write_table
 from trigone.modality.frozen import FrozenAssets
 from trigone.modality.requests import TISSUE_MAPS, Request
 from trigone.pipeline.keys import keyed_fields, stable_key
+from trigone.pipeline.output_folder import OutputFolder
 from trigone.pipeline.step import Call, Step, StepRunner
 from trigone.risk.feature_sets import matching
 from trigone.risk.model_settings import CLINICAL, MACRO, ModelSettings
@@ -37,6 +37,7 @@ from trigone.study.models.steps.job import (
 from trigone.study.plan import Plan
 
 _METHOD = 1  # raise it whenever the same inputs would give another fit
+_FIT_KEY_PATTERN = "[0-9a-f]" * 32  # any other folder under `fits/` is the user's
 _NOT_IN_FIT_KEY = ("inputs", "columns", "attention")  # inputs count by their values, and attention is only drawn
 
 
@@ -74,12 +75,14 @@ def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, 
     return done
 
 
-def write_predictions(plan: Plan, models: FittedModels) -> None:
+def write_predictions(output: OutputFolder, models: FittedModels) -> None:
     """Write `predictions.csv`, and delete the fits that are no longer in use."""
-    if models.records or (plan.results / PREDICTIONS).exists():
+    if models.records:
         tables = list(models.predictions.values()) or [pd.DataFrame(columns=PREDICTION_COLUMNS)]
-        write_table(pd.concat(tables), plan.results / PREDICTIONS)
-    for folder in (plan.results / FITS).glob("*/"):
+        output.write_table(PREDICTIONS, pd.concat(tables))
+    else:
+        output.remove_table(PREDICTIONS)
+    for folder in (output.path / FITS).glob(f"{_FIT_KEY_PATTERN}/"):
         if folder.name not in models.keys:
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -8,12 +8,22 @@ import pandas as pd
 from trigone import __version__
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError, ModelError, raise_if_problems
-from trigone.core.layout import IMAGES, RESULTS, SETTINGS, fitted_folder, frozen_folder
+from trigone.core.layout import (
+    EXCLUSIONS,
+    IMAGES,
+    PREDICTED,
+    RESULTS,
+    SET_ASIDE,
+    SETTINGS,
+    fitted_folder,
+    frozen_folder,
+)
 from trigone.core.outcome import Survival
 from trigone.core.progress import Progress
 from trigone.core.text import quoted
 from trigone.io.header import find_column
-from trigone.modality.exclusions import write_exclusions
+from trigone.io.table import write_table
+from trigone.modality.exclusions import exclusions_table
 from trigone.modality.frozen import FrozenMethod
 from trigone.modality.registry import MODALITIES, label_of
 from trigone.nn.folder import CONFIG, WEIGHTS
@@ -26,6 +36,7 @@ from trigone.study.biomarker_table import StudyMeasurements, measure_all, study_
 from trigone.study.models.inputs import adjacent_files, cohort_digest, input_files, input_tables
 from trigone.study.models.steps.job import PREDICTIONS, ModelInputs, read_predictions
 from trigone.study.plan import NewPatients, Plan
+from trigone.study.results_folder import tidy_after_prediction
 from trigone.study.settings import StudySettings, read_settings
 
 
@@ -49,9 +60,10 @@ def predict(
     if not any((folder / name).is_file() for name in (IMAGES, SETTINGS)):
         raise InputError(f"{folder} has no {IMAGES}. List its images there, in the columns patient, modality and path.")
     own = read_settings(folder) if (folder / SETTINGS).exists() else StudySettings()
-    out = folder / RESULTS / "predicted" / Path(config.name).name
+    out = folder / RESULTS / PREDICTED / Path(config.name).name
     frozen = {name: FrozenMethod(record, model / MEASURING / name) for name, record in config.measuring.items()}
-    with running_in(folder / RESULTS, timeout_s, progress, ExecutorConfig(scheduler, own.cluster)) as runner:
+    executor, writes = ExecutorConfig(scheduler, own.cluster), ["images", PREDICTED]
+    with running_in(folder / RESULTS, timeout_s, progress, executor, writes=writes, store=folder / SET_ASIDE) as runner:
         plan = Plan(folder, new=NewPatients(_settings_for(config, own), frozen, out))
         raise_if_problems(plan.problems)
         measurements = measure_all(plan, runner, device)
@@ -82,7 +94,9 @@ def predict(
         findings = tuple(runner.run_one(step).summary["findings"])
         table = read_predictions(out / PREDICTIONS)
         lost = unscored(cohort, config.name, table)
-        write_exclusions([*measurements.exclusions, *lost], out)
+        write_table(exclusions_table([*measurements.exclusions, *lost]), out / EXCLUSIONS)
+        tidy_after_prediction(plan, runner, out)
+        notes += runner.output.aside.notes()
     if lost:
         notes.append(f"{quoted(row.patient for row in lost)} had none of the model's inputs, so got no prediction.")
     return PredictionResult(out, table, findings, measurements.failed, (*plan.notes, *measurements.notes, *notes))
