@@ -195,8 +195,8 @@ def test_results_that_were_set_aside_are_not_used_for_another_file_of_that_name(
 
 def test_an_export_is_set_aside_only_when_one_of_its_patients_leaves(tmp_path):
     folder = map_study(tmp_path, PATIENTS[:3])
-    write_cells(folder / "cells.csv")
-    (folder / "images.csv").write_text("patient,modality,path\nPT01,mif,cells.csv\nPT02,he,PT02.ome.tif\n")
+    edit(write_cells(folder / "cells.csv"), "x_um,y_um", "x_px,y_px")
+    (folder / "images.csv").write_text("patient,modality,path,mpp\nPT01,mif,cells.csv,0.5\nPT02,he,PT02.ome.tif,\n")
     Study(folder).run()
     exported = Study(folder).export(formats=["qupath"]).folders["qupath"]
     before = contents(exported)
