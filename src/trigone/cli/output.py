@@ -34,7 +34,7 @@ def note(*messages: str, in_full: bool = False) -> None:
 
 
 def shortened_notes(notes: Sequence[str]) -> None:
-    shortened = [textwrap.shorten(line, 200, placeholder=" …") for line in group_by_cause(notes)[:10]]
+    shortened = [textwrap.shorten(line, 400, placeholder=" …") for line in group_by_cause(notes)[:10]]
     note(*shortened, in_full=True)
     if set(shortened) != set(notes):
         note("`trigone check --all` gives every note in full.")

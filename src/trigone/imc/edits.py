@@ -1,20 +1,21 @@
 """IMC's edits: the landmarks, and the file that names the clusters, with its drafts and the viewer's changes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from trigone.core.errors import InputError
-from trigone.core.layout import EDITS, IMAGES
+from trigone.core.errors import InputError, raise_if_problems
+from trigone.core.layout import EDITS
 from trigone.core.progress import Progress
 from trigone.io.imc.annotation import read_annotation
 from trigone.io.table import write_table
-from trigone.modality.edits import editing, read_rows
-from trigone.modality.image_table import read_images
+from trigone.modality.edits import edit_files, editing, read_rows
 
 FILE, LANDMARKS = "imc_clusters.csv", "landmarks"
+_PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 def write_draft(*, out: Path, progress: Progress, table: pd.DataFrame, path: Path, wanted: str) -> dict[str, Any]:
@@ -55,15 +56,18 @@ def annotation_path(study: Path) -> Path:
     return study / EDITS / FILE
 
 
-def unused_landmarks(study: Path) -> Iterator[str]:
-    """A note for each file in `edits/landmarks` that is for no IMC image, or that has no table of landmarks."""
-    files = sorted(path for path in (study / EDITS / LANDMARKS).glob("[!.]*") if path.is_file())
-    if not files:
-        return
-    images = {row.name for row in read_images(study / IMAGES)[0] if row.modality == "imc"}
-    for path in files:
-        unused = f"{EDITS}/{LANDMARKS}/{path.name} is not used, as"
-        if path.stem not in images:
-            yield f'{unused} {IMAGES} has no IMC image "{path.stem}". Rename the file, or remove it.'
-        elif not path.with_suffix(".csv").exists():
-            yield f"{unused} there is no {path.stem}.csv with the landmarks."
+def landmark_files(study: Path, images: Collection[str]) -> dict[str, tuple[Path, Path]]:
+    """By image, the table of landmarks and the picture of the adjacent section. One without the other is refused."""
+    tables = edit_files(study, LANDMARKS, images, partial(_stem_if, suffixes=(".csv",)))
+    pictures = edit_files(study, LANDMARKS, images, partial(_stem_if, suffixes=_PICTURES))
+    raise_if_problems(
+        f"{EDITS}/{LANDMARKS} has {tables[name].name} but no picture. Put {name}.png or .jpg beside it."
+        if name in tables
+        else f"{EDITS}/{LANDMARKS} has {pictures[name].name} but no landmarks. Put {name}.csv beside it."
+        for name in sorted(tables.keys() ^ pictures.keys())
+    )
+    return {name: (tables[name], pictures[name]) for name in tables}
+
+
+def _stem_if(path: Path, suffixes: Collection[str]) -> str | None:
+    return path.stem if path.suffix.lower() in suffixes else None

@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from trigone.core.errors import ImageError, InputError, collect_problems, raise_if_problems
-from trigone.core.layout import CELLS, EDITS, IMAGES, OVERVIEW, SETTINGS, image_folder
+from trigone.core.layout import CELLS, IMAGES, OVERVIEW, SETTINGS, image_folder
 from trigone.core.records import ImageRecord
 from trigone.core.text import listed
 from trigone.imc.channels import label_conflict
 from trigone.imc.discovery import draft_imc
-from trigone.imc.edits import LANDMARKS, annotation_path, unused_landmarks
+from trigone.imc.edits import annotation_path, landmark_files
 from trigone.imc.frozen import CellSource, find_method
 from trigone.imc.markers import marker_key, with_role
 from trigone.imc.plan.cohort import SingleCells, analyse_cells
@@ -48,7 +48,9 @@ class Imc(Modality[ImcSettings]):
         super().__init__(context)
         self.method = method = find_method(context)
         self._panel_at, self._about = cache(read_panel), cache(steinbock.read_about)
-        self.notes += unused_landmarks(context.folder)
+        self._landmarks: dict[str, tuple[Path, Path]] = {}
+        with collect_problems(self.problems):
+            self._landmarks = landmark_files(context.folder, context.listed_names)
         if not method.cells:
             self.biomarker_names = ()
             return
@@ -125,7 +127,7 @@ class Imc(Modality[ImcSettings]):
                 "denoised": method.settings.denoised,
             }
             yield Step(
-                "cells", 1, "trigone.imc.steps.cells:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked
+                "cells", 2, "trigone.imc.steps.cells:import_cells", folder, {SLIDE: [row.path]} | marks, table | marked
             )
             return
         job = self._job(row)
@@ -215,13 +217,7 @@ class Imc(Modality[ImcSettings]):
         return FrozenAssets(method.record(()), method.references())
 
     def adjacent_section(self, row: ImageRow) -> tuple[Path, ...]:
-        table = self.context.folder / EDITS / LANDMARKS / f"{row.name}.csv"
-        if not table.exists():
-            return ()
-        for suffix in (".png", ".jpg", ".jpeg", ".tif", ".tiff"):
-            if table.with_suffix(suffix).exists():
-                return table, table.with_suffix(suffix)
-        raise InputError(f"{EDITS}/landmarks has {table.name} but no picture. Put {row.name}.png or .jpg beside it.")
+        return self._landmarks.get(row.name, ())
 
     def nuclear_markers(self) -> tuple[str, ...]:
         return with_role(self.method.panel, "nuclear")

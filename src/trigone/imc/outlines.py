@@ -28,23 +28,25 @@ class Marked:
         for shapes in self.files:
             require_within(shapes, (width * mpp, height * mpp), image)
         y, x = ((np.arange(side) + 0.5) * mpp for side in acquired.shape)
-        return self._covered(image, x[None, :], y[:, None], acquired, "acquired pixel")
+        return self._covered(image, x[None, :], y[:, None], acquired)
 
     def cells(self, image: str, xy_um: Floats) -> Mask:
         """The cells whose centres are marked."""
-        return self._covered(image, xy_um[:, 0], xy_um[:, 1], np.ones(len(xy_um), bool), "cell")
+        extent = shapely.multipoints(xy_um).envelope
+        for shapes in self.files:  # a tear holds no cell, but it lies among them
+            if not any(shape.area.intersects(extent) for shape in shapes):
+                raise ImageError(
+                    f"{shapes[0].file} marks an area outside the cells of {image}. Check that it was drawn on this "
+                    "image, or delete it."
+                )
+        return self._covered(image, xy_um[:, 0], xy_um[:, 1], np.ones(len(xy_um), bool))
 
-    def _covered(self, image: str, x_um: Floats, y_um: Floats, present: Mask, what: str) -> Mask:
+    def _covered(self, image: str, x_um: Floats, y_um: Floats, present: Mask) -> Mask:
         marked = np.zeros_like(present)
         for shapes in self.files:
             area = shapely.union_all([shape.area for shape in shapes])
             shapely.prepare(area)
-            inside = shapely.intersects_xy(area, x_um, y_um)
-            if not (inside & present).any():
-                raise ImageError(
-                    f"{shapes[0].file} marks no {what} of {image}. Check that it was drawn on this image, or delete it."
-                )
-            marked |= inside
+            marked |= shapely.intersects_xy(area, x_um, y_um)
         if self.files and marked[present].all():
             raise ImageError(f"All of {image} is marked as an artefact. Exclude it instead.")
         return marked

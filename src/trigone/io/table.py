@@ -165,7 +165,7 @@ def _refuse_total(source: str, cells: pd.DataFrame) -> None:
 def _typed(source: str, cells: pd.Series, decimal: Decimal | None, doubt_point: bool) -> pd.Series:
     distinct = set(cells.dropna().tolist())
     complete = bool(distinct) and not cells.hasnans
-    if distinct and all(text.lower() in ("true", "false") for text in distinct):
+    if distinct and distinct <= {"True", "False", "TRUE", "FALSE"}:
         truths = cells.map({text: text.lower() == "true" for text in distinct})
         return truths.astype(bool if complete else "boolean")
     if any(map(_IDENTIFIER.fullmatch, distinct)):

@@ -1,17 +1,13 @@
-"""Finding the edited thresholds and outlines that name an image, batch, section or marker that the study lacks."""
+"""Finding the edited thresholds that name an image, batch, section or marker that the study lacks."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
-from trigone.core.layout import EDITS, IMAGES
+from trigone.core.layout import IMAGES
 from trigone.core.text import quoted
-from trigone.io.geojson import geojson_stem
 from trigone.mif.panel import Panel
 from trigone.mif.thresholds import SCOPES, Edit, is_alike
-
-OUTLINES = "outlines"
 
 
 @dataclass(frozen=True)
@@ -35,17 +31,6 @@ def stray_edits(edits: Sequence[Edit], targets: Sequence[Target]) -> Iterator[st
     for edit in edits:
         if problem := _problem(edit, targets):
             yield f"{edit.origin}: {problem}"
-
-
-def stray_outlines(study: Path, images: Collection[str]) -> Iterator[str]:
-    """A message for each file of `edits/outlines/` that none of `images` would find."""
-    folder = study / EDITS / OUTLINES
-    unnamed = {path for path in folder.glob("[!.]*") if geojson_stem(path) not in (None, *images)}
-    for path in sorted(unnamed):
-        stem = geojson_stem(path) or ""
-        own = (folder / f"{name}{path.name[len(stem) :]}" for name in images if is_alike(name, stem))
-        if not any(each.exists() and each.samefile(path) for each in own):  # some file systems ignore case
-            yield f'{EDITS}/{OUTLINES}/{path.name}: {IMAGES} has no mIF image "{stem}". Rename or remove the file.'
 
 
 def _problem(edit: Edit, targets: Sequence[Target]) -> str:

@@ -15,7 +15,7 @@ from trigone.core.text import counted, listed
 from trigone.mif.batches import Batch
 from trigone.mif.default_panel import section_name
 from trigone.mif.discovery import draft_mif
-from trigone.mif.edit_targets import OUTLINES, Target, stray_edits, stray_outlines
+from trigone.mif.edit_targets import Target, stray_edits
 from trigone.mif.features import FeatureSet, unmeasured_pairs
 from trigone.mif.frozen import InputForm, Method
 from trigone.mif.markers import slug
@@ -27,17 +27,22 @@ from trigone.mif.settings import MifSettings
 from trigone.mif.steps.job import CellJob
 from trigone.mif.thresholds import EDITS_FILE, read_edits
 from trigone.modality.base import Draft, Measurements, Modality, ModalityContext
-from trigone.modality.edits import outlines_path
+from trigone.modality.edits import edit_files
 from trigone.modality.image_set import ImageSet
-from trigone.modality.image_table import ImageRow, read_images
+from trigone.modality.image_table import ImageRow
 from trigone.pipeline.step import Call, StepRunner
+
+OUTLINES = "outlines"  # under the edits
 
 
 class Mif(Modality[MifSettings]):
     def __init__(self, context: ModalityContext[MifSettings]) -> None:
         super().__init__(context)
         self.method = Method(context.settings, {})
-        self.entries = {name: self._entry(row) for name, row in context.images.items()}
+        drawn: dict[str, Path] = {}
+        with collect_problems(self.problems):
+            drawn = edit_files(context.folder, OUTLINES, context.listed_names)
+        self.entries = {name: self._entry(row, drawn.get(name)) for name, row in context.images.items()}
         self._targets: dict[str, Target] = {}
         with collect_problems(self.problems):
             edits = read_edits(context.folder / EDITS / EDITS_FILE)
@@ -46,17 +51,15 @@ class Mif(Modality[MifSettings]):
                 self.method = self.method.following(context.frozen, context.settings)
             self._assign_panels()
             self._targets = self._listed_targets()
-            targets = list(self._targets.values())
-            raise_if_problems([*stray_edits(edits, targets), *stray_outlines(context.folder, self._targets)])
+            raise_if_problems(stray_edits(edits, list(self._targets.values())))
 
     @classmethod
     def draft(cls, folder: Path, files: Sequence[Path]) -> Draft:
         return draft_mif(folder, files)
 
-    def _entry(self, row: ImageRow) -> MifImage:
+    def _entry(self, row: ImageRow, drawn: Path | None) -> MifImage:
         context = self.context
-        drawn = outlines_path(context.folder, OUTLINES, row.name)
-        job = CellJob(row.path, row.mpp, row.region, annotations=drawn if drawn.exists() else row.annotations)
+        job = CellJob(row.path, row.mpp, row.region, annotations=drawn or row.annotations)
         job = replace(job, artefacts=row.artefacts)
         folders = (image_folder(parent, row.name) for parent in (context.results, context.derived))
         return MifImage(job.with_mask(row.mask), None, row.section, row.patient in context.development, *folders)
@@ -94,11 +97,8 @@ class Mif(Modality[MifSettings]):
         }
         for place, batch in enumerate(self.method.frozen or ()):  # under keys that cannot name an image
             targets[f"/{place}"] = Target.of("", batch.section, batch.panel)
-        if not ((context.folder / EDITS).exists() and (context.folder / IMAGES).exists()):
-            return targets
         default = context.folder / context.settings.panel if context.settings.panel else None
-        listed_rows, _ = read_images(context.folder / IMAGES)
-        excluded = [row for row in listed_rows if row.modality == context.name and row.name not in targets]
+        excluded = [row for row in context.excluded if row.name not in targets]
         panels: dict[Path | None, Panel] = {}
         for path in filter(None, {row.panel or default for row in excluded}):
             with suppress(InputError):  # an excluded image needs no panel

@@ -13,6 +13,7 @@ from trigone.modality.edits import ARTEFACTS, editing, outlines_path
 MICROMETRES = PixelFrame(1.0, (0, 0))  # for the outlines of a map or a table that states no pixel size
 ARTEFACT, ARTEFACT_COLOUR = "Ignore*", (180, 180, 180)  # QuPath's own class for such areas
 FLAG = "Marked artefacts were left out"
+NO_TISSUE_MARKED = "The marked artefacts cover no tissue"
 
 
 def read_artefacts(path: Path | None, frame: PixelFrame | None) -> shapely.Geometry:

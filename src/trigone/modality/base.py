@@ -36,8 +36,14 @@ class ModalityContext(Generic[Settings]):
     images: Mapping[str, ImageRow]
     development: frozenset[str]  # the only patients to whom anything may be fitted
     requests: Mapping[str, Sequence[Request]]  # every input of the study's risk models, by model
+    excluded: Sequence[ImageRow] = ()  # its other rows of images.csv, which edits may still name
     download: bool = True
     frozen: FrozenMethod | None = None
+
+    @property
+    def listed_names(self) -> list[str]:
+        """The names of its images, including the excluded ones."""
+        return [*self.images, *(row.name for row in self.excluded)]
 
     @property
     def all_requests(self) -> list[Request]:

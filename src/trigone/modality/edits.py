@@ -14,7 +14,7 @@ import pandas as pd
 
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.layout import EDITS, IMAGES
-from trigone.io.geojson import find_geojson
+from trigone.io.geojson import find_geojson, geojson_stem
 from trigone.io.hashing import hash_file
 from trigone.io.table import find_column, read_text_table, write_table
 
@@ -25,6 +25,37 @@ _ONE_AT_A_TIME = threading.RLock()
 def outlines_path(study: Path, kind: str, image: str) -> Path:
     """The file of an image's `ARTEFACTS` or `LABELS`."""
     return find_geojson(study / EDITS / kind, image) or study / EDITS / kind / f"{image}.geojson"
+
+
+def edit_files(
+    study: Path, kind: str, images: Collection[str], stem_of: Callable[[Path], str | None] = geojson_stem
+) -> dict[str, Path]:
+    """The files in `edits/<kind>/`, by image. `stem_of` gives a file's name without its suffix, or None for no edit.
+
+    A file that none of `images` would use is refused, or the edit of a renamed image would be dropped unseen.
+    """
+    found: dict[str, Path] = {}
+    problems = []
+    images = set(images)
+    spelled = {_alike(name): name for name in images}
+    for path in sorted((study / EDITS / kind).glob("[!.]*")):
+        if (stem := stem_of(path)) is None:
+            continue
+        image = stem if stem in images else spelled.get(_alike(stem), "")
+        if not _names_the_file(image + path.name.removeprefix(stem), path):
+            problems.append(
+                f'{EDITS}/{kind}/{path.name}: {IMAGES} has no image "{stem}" that could use it. If the image was '
+                "renamed, rename the file; if not, remove it."
+            )
+        elif found.setdefault(image, path) != path:
+            problems.append(f"{EDITS}/{kind} has both {found[image].name} and {path.name}. Keep one.")
+    raise_if_problems(problems)
+    return found
+
+
+def _names_the_file(name: str, path: Path) -> bool:
+    """Whether `name` opens the file at `path`. Some file systems ignore case and Unicode form, and some do not."""
+    return path.with_name(name).exists() and path.with_name(name).samefile(path)
 
 
 def version_of(path: Path) -> str:

@@ -8,15 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from trigone.core.errors import InputError, raise_if_problems
-from trigone.core.layout import EDITS
+from trigone.core.errors import InputError, collect_problems, raise_if_problems
 from trigone.core.text import quoted
-from trigone.io.geojson import find_geojson, geojson_stem
 from trigone.io.sample_names import says_normal
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import find_column, read_text_table
 from trigone.io.values import cell_problems, mark_missing, try_numbers
-from trigone.modality.edits import ARTEFACTS, excluded_images
+from trigone.modality.edits import ARTEFACTS, edit_files, excluded_images
 from trigone.modality.registry import MODALITIES
 
 NORMAL = 'Normal tissue, according to its name (write "no" in the exclude column to use it)'
@@ -77,14 +75,13 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
         for number, line, size in zip(text.index, lines, mpp.tolist(), strict=True)
     ]
     raise_if_problems([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
-    stems = filter(None, map(geojson_stem, (folder / EDITS / ARTEFACTS).glob("[!.]*")))
-    marked = {stem: path for stem in stems if (path := find_geojson(folder / EDITS / ARTEFACTS, stem))}
     names = [row.name for row in rows]
-    notes += [
-        f'{EDITS}/{ARTEFACTS}/{marked[name].name} is not used, as {table.name} has no image "{name}".'
-        for name in sorted(marked.keys() - set(names))
-    ]
-    reasons = excluded_images(folder, names)
+    problems: list[str] = []
+    with collect_problems(problems):
+        marked = edit_files(folder, ARTEFACTS, names)
+    with collect_problems(problems):
+        reasons = excluded_images(folder, names)
+    raise_if_problems(problems)
     return [_edited(row, reasons.get(row.name, ""), marked.get(row.name)) for row in rows], notes
 
 

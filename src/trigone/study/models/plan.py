@@ -14,10 +14,10 @@ from trigone.cohort.settings import ColumnSettings
 from trigone.core.errors import raise_if_problems
 from trigone.core.layout import fitted_folder
 from trigone.core.records import Exclusion
-from trigone.io.table import write_table
 from trigone.modality.frozen import FrozenAssets
 from trigone.modality.requests import TISSUE_MAPS, Request
 from trigone.pipeline.keys import keyed_fields, stable_key
+from trigone.pipeline.output_folder import OutputFolder
 from trigone.pipeline.step import Call, Step, StepRunner
 from trigone.risk.feature_sets import matching
 from trigone.risk.flags import Flag, of_model
@@ -48,6 +48,7 @@ from trigone.study.models.steps.job import (
 from trigone.study.plan import Plan
 
 _METHOD = 1  # raise it whenever the same inputs would give another fit
+_FIT_KEY_PATTERN = "[0-9a-f]" * 32  # any other folder under `fits/` is the user's
 _NOT_IN_FIT_KEY = ("inputs", "columns", "attention")  # inputs count by their values, and attention is only drawn
 
 
@@ -89,13 +90,15 @@ def fit_models(plan: Plan, measurements: StudyMeasurements, runner: StepRunner, 
     return done
 
 
-def write_predictions(plan: Plan, models: FittedModels) -> None:
+def write_predictions(plan: Plan, models: FittedModels, output: OutputFolder) -> None:
     """Write `predictions.csv`, and delete the fits that are no longer in use."""
-    if models.records or (plan.results / PREDICTIONS).exists():
+    if models.records:
         tables = [_published(plan, models, record) for record in models.records if not record.note]
         table = pd.concat(tables) if tables else pd.DataFrame(columns=[*PREDICTION_COLUMNS, "flags"])
-        write_table(table[[*table.columns.drop("flags"), "flags"]], plan.results / PREDICTIONS)
-    for folder in (plan.results / FITS).glob("*/"):
+        output.write_table(PREDICTIONS, table[[*table.columns.drop("flags"), "flags"]])
+    else:
+        output.remove_table(PREDICTIONS)
+    for folder in (plan.results / FITS).glob(f"{_FIT_KEY_PATTERN}/"):
         if folder.name not in models.keys:
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -9,7 +9,7 @@ from trigone import __version__
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.settings import ColumnSettings
 from trigone.core.errors import InputError, ModelError, raise_if_problems
-from trigone.core.layout import IMAGES, RESULTS, SETTINGS
+from trigone.core.layout import IMAGES, PREDICTED, RESULTS, SET_ASIDE, SETTINGS
 from trigone.core.outcome import Survival
 from trigone.core.progress import Progress
 from trigone.core.text import quoted
@@ -28,6 +28,7 @@ from trigone.study.models.inputs import adjacent_files, input_files, input_table
 from trigone.study.models.recognise import recognise
 from trigone.study.models.steps.job import PREDICTIONS, ModelInputs, read_predictions
 from trigone.study.plan import NewPatients, Plan
+from trigone.study.results_folder import remove_unlisted_exclusions, tidy_after_prediction
 from trigone.study.settings import StudySettings, read_settings
 
 
@@ -51,9 +52,10 @@ def predict(
     if not any((folder / name).is_file() for name in (IMAGES, SETTINGS)):
         raise InputError(f"{folder} has no {IMAGES}. List its images there, in the columns patient, modality and path.")
     own = read_settings(folder) if (folder / SETTINGS).exists() else StudySettings()
-    out = folder / RESULTS / "predicted" / Path(config.name).name
+    out = folder / RESULTS / PREDICTED / Path(config.name).name
     frozen = {name: FrozenMethod(record, model / MEASURING / name) for name, record in config.measuring.items()}
-    with running_in(folder / RESULTS, timeout_s, progress, ExecutorConfig(scheduler, own.cluster)) as runner:
+    executor, writes = ExecutorConfig(scheduler, own.cluster), ["images", PREDICTED]
+    with running_in(folder / RESULTS, timeout_s, progress, executor, writes=writes, store=folder / SET_ASIDE) as runner:
         plan = Plan(folder, new=NewPatients(_settings_for(config, own), frozen, out))
         raise_if_problems(plan.problems)
         measurements = measure_all(plan, runner, device)
@@ -86,14 +88,17 @@ def predict(
             arguments,
             {"device": device},
         )
+        remove_unlisted_exclusions(out)
         findings = tuple(runner.run_one(step).summary["findings"])
         table = read_predictions(out / PREDICTIONS)
+        tidy_after_prediction(plan, runner, out)
     if lost := cohort.membership.index.difference(table["patient"]).tolist():
         notes.append(f"{quoted(lost)} had none of the model's inputs, so got no prediction.")
     if overlap.found and cohort.outcomes:
         trained = len(overlap.found)
         notes.append(f"The model was trained on {trained:,} of these patients, who are excluded from its validation.")
-    return PredictionResult(out, table, findings, measurements.failed, (*plan.notes, *measurements.notes, *notes))
+    notes = [*runner.output.aside.notes(), *notes, *plan.notes, *measurements.notes]
+    return PredictionResult(out, table, findings, measurements.failed, tuple(notes))
 
 
 def _settings_for(config: FrozenConfig, own: StudySettings) -> StudySettings:

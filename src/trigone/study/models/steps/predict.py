@@ -9,10 +9,11 @@ import pandas as pd
 
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
+from trigone.core.layout import EXCLUSIONS
 from trigone.core.progress import Progress
 from trigone.core.records import Exclusion, ImageRecord, StudyDescription
 from trigone.io.table import write_table
-from trigone.modality.exclusions import write_exclusions
+from trigone.modality.exclusions import exclusions_table
 from trigone.report.patient_page import Case, write_patient_page
 from trigone.report.validation_page import Listing, write_validation_page
 from trigone.risk.analysis import assess_models
@@ -68,7 +69,7 @@ def predict(
     table = with_flags(with_refused(scored, review.refused, name, config.endpoint, member), own_flags)
     write_table(table, out / PREDICTIONS)
     exclusions = [*exclusions, *review.exclusions(name, member, scored["patient"]), *_trained(name, overlap)]
-    write_exclusions(exclusions, out)
+    write_table(exclusions_table(exclusions), out / EXCLUSIONS)
 
     explanations = Explanations(scorer.inputs, given[name], out)
     explanations.add(fitted, found["risk"], 1)
