@@ -18,10 +18,14 @@ def test_normal_tissue_is_excluded_unless_the_table_keeps_it(tmp_path):
         "B,mif,B_normal.czi,,": True,
         "B,imc,tumour_and_normal.mcd,ROI 1,": False,
         "B,imc,tumour_and_normal.mcd,ROI 2 normal,": True,
+        "C,he,TCGA-AB-9999-11A-01-TS1.svs,,": True,
+        "D,he,benign_7.svs,,": False,  # a control, who has nothing to pool it with
         "Para,he,Para_1.svs,,": False,
     }
     (tmp_path / "images.csv").write_text("\n".join(["patient,modality,path,region,exclude", *rows]))
     assert ["Normal" in row.left_out for row in read_images(tmp_path / "images.csv")[0]] == list(rows.values())
+    excluded, kept = read_images(tmp_path / "images.csv")[1]
+    assert "B_normal" in excluded and "benign_7" in kept
 
 
 def test_an_excluded_slide_is_not_trained_on(tmp_path):

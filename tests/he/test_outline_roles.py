@@ -55,14 +55,15 @@ def test_an_outline_outside_the_slide_is_named(slide, tmp_path):
         read_outline(slide, SlideJob(slide.path, mask=path))
 
 
-@pytest.mark.parametrize("left", [140, 9000])
-def test_an_artefact_that_marks_no_tissue_is_named(tmp_path, left):
+@pytest.mark.parametrize(("left", "tiles"), [(10, 7), (140, 8), (9000, 8)])
+def test_an_artefact_that_marks_no_tissue_is_flagged(tmp_path, left, tiles):
     write_map(path := tmp_path / "map.ome.tif", np.array([[0, 0, 1, 1]] * 4), ("tumour", "empty"))
     artefacts = write_geojson(tmp_path / "a.geojson", feature(box(left, 0, left + 50, 50)))
-    with pytest.raises(ImageError, match=r"a\.geojson marks no tissue of m"):
-        measure_marked_map(
-            out=tmp_path, progress=silent, name="m", path=path, stride_um=None, thumbnail=None, artefacts=artefacts
-        )
+    summary = measure_marked_map(
+        out=tmp_path, progress=silent, name="m", path=path, stride_um=None, thumbnail=None, artefacts=artefacts
+    )
+    assert summary["composition"]["cells"]["tumour"] == tiles
+    assert ("The marked artefacts cover no tissue" in summary["flags"]) == (tiles == 8)
 
 
 def test_an_unreadable_landmark_is_refused_by_row(tmp_path):

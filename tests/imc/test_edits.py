@@ -54,7 +54,7 @@ def test_outlines_exclude_what_they_say_or_name_why_they_cannot(tmp_path):
     pixels = read_imc_image(found.network_inputs["images"]["drawn"]).pixels
     assert np.isnan(pixels[:, :, :2]).all() and np.array_equal(pixels[:, :5, 2:], counts()[:, :5, 2:])
     assert "at x = 50, y = 0 µm, outside outside_001, which measures 8 by 6 µm" in found.failed["outside"]
-    assert "marks no acquired pixel" in found.failed["unacquired"]
+    assert "unacquired" not in found.failed
     assert 'b.json has an outline of the class "Tumor and necrosis"' in found.failed["unclear"]
 
 
@@ -85,17 +85,17 @@ def test_a_mask_numbered_by_tile_gives_each_cell_and_one_of_8_bits_is_refused(tm
 
 def test_edits_that_apply_to_nothing_are_named(tmp_path):
     write_tables(tmp_path, "Tumour", "T cell")
-    for name in ("renamed.csv", "p.png"):
+    for name, problem in {"renamed.csv": 'has no image "renamed"', "p.png": "has p.png but no landmarks"}.items():
         (tmp_path / "edits/landmarks" / name).touch()
+        assert problem in " ".join(Plan(tmp_path).problems)
+        (tmp_path / "edits/landmarks" / name).unlink()
     (tmp_path / "edits/imc_clusters.csv").write_text(
         "cluster,name,compartment\nTumour,Tumour,tumour\nT cell,T,immune\nB cell,B,immune\n"
     )
     write_geojson(tmp_path / "edits/artefacts/q.geojson", feature(box(500, 0, 600, 100)))
-    notes = " ".join(Plan(tmp_path).notes)
-    assert 'has no IMC image "renamed"' in notes and "there is no p.csv" in notes
     found = measured(tmp_path)[0]
     assert any('row 4: no cell is in the cluster "B cell"' in note for note in found.notes)
-    assert "q.geojson marks no cell of q" in found.failed["q"]
+    assert "q.geojson marks an area outside the cells of q" in found.failed["q"]
 
 
 def test_normal_epithelium_is_not_counted_as_tumour(tmp_path):

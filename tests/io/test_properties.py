@@ -104,7 +104,9 @@ def test_columns_get_different_names_and_keep_one_that_is_theirs_alone(header):
 
 @few
 @given(
-    st.lists(st.tuples(NUMBER, NUMBER, WORD, st.booleans()), min_size=1, max_size=5), st.permutations(range(4)), STYLE
+    st.lists(st.tuples(NUMBER, NUMBER, WORD, st.booleans()), min_size=1, max_size=5, unique=True),
+    st.permutations(range(4)),
+    STYLE,
 )
 def test_cells_are_the_same_however_they_are_saved(new, rows, order, style):
     cells = read_cell_table(saved(new, reordered([("x_um", "y_um", "type", "CD8"), *rows], order), **style)).cells

@@ -169,7 +169,7 @@ def test_edited_outlines_must_be_for_a_listed_image(tmp_path):
     for name in ("a", "gone", "old"):
         outlines(tmp_path / f"edits/outlines/{name}.geojson", Shape(shapely.box(0, 0, 99, 99), "Tumor"))
     (problem,) = study(tmp_path, [{}, {"image": "gone", "exclude": "torn"}]).problems
-    assert problem.startswith('edits/outlines/old.geojson: images.csv has no mIF image "old"')
+    assert problem.startswith('edits/outlines/old.geojson: images.csv has no image "old"')
 
 
 def test_a_batch_that_is_unknown_once_the_panels_are_drafted_stops_the_run(tmp_path):

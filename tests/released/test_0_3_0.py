@@ -1,5 +1,6 @@
 """What users stored with release 0.3.0 opens whole. `write_0_3_0.py` made the archive with that release."""
 
+import json
 import shutil
 import tarfile
 from pathlib import Path
@@ -22,6 +23,9 @@ MODELS = [
     ("imc", "imc-mil"),
 ]
 
+# The quick steps that 0.5 repeats, as only the content of their inputs shows whether 0.3.0 misread them
+REREAD = {"he": {"rna-samples"}, "mif": {"nuclei", "biomarkers"}, "imc": {"cells"}, "features": set()}
+
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
@@ -42,16 +46,27 @@ def contents(folder, *patterns):
     return {path: path.read_bytes() for pattern in patterns for path in folder.glob(pattern) if path.is_file()}
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_image_steps_are_up_to_date(stored, name):
+def only_data(files):
+    """The files without manifests and pictures, which a repeated step words anew."""
+    return {path: content for path, content in files.items() if path.name[0] != "." and path.suffix != ".png"}
+
+
+def steps_run(study):
+    """The image and name of each step of the last run."""
+    record = json.loads(max((study / "results/runs").glob("*.json")).read_text())
+    return [(step["folder"], step["step"]) for step in record["steps"]]
+
+
+@pytest.mark.parametrize("name", ["he", "features"])
+def test_slides_and_feature_files_are_up_to_date(stored, name):
     status = Study(stored / name).status()
-    status = status[~status["item"].str.match("model |report")]  # each release writes these again, from the kept fits
+    status = status[status["patient"] != ""]
     assert len(status) >= 2
     assert status[status["state"] != "done"]["why"].tolist() == (["Out of focus"] if name == "he" else [])
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_run_measures_and_fits_nothing_again_and_gives_the_same_tables(stored, copy_of, monkeypatch, name):
+def test_a_run_segments_and_fits_nothing_again_and_gives_the_same_tables(stored, copy_of, monkeypatch, name):
     study = copy_of(name)
     kept = (
         "edits/**/*",
@@ -61,15 +76,19 @@ def test_a_run_measures_and_fits_nothing_again_and_gives_the_same_tables(stored,
         "results/rna/**/*",
         "results/fits/*/*",
     )
-    before = contents(study, *kept)
+    before = only_data(contents(study, *kept))
     monkeypatch.setattr(Fitter, "_fit", lambda *_: pytest.fail("a model was fitted again"))
     ran = Study(study).run(device="cpu")
     assert not ran.failed and ran.report.exists()
-    assert ran.steps == 1 + len(list(study.glob("results/models/*")))
-    assert contents(study, *kept) == before
+    rewritten = {"report", *(f"model {path.name}" for path in study.glob("results/models/*"))}
+    assert {step for _, step in steps_run(study)} == rewritten | REREAD[name]
+    segmented = {path.parent.name for path in study.glob("results/images/*/thumbnail.tif")}
+    assert not [image for image, step in steps_run(study) if step == "nuclei" and image in segmented]
+    assert only_data(contents(study, *kept)) == before
+    assert not (study / "results_set_aside").exists()
     for table in {"biomarkers.csv", "predictions.csv"} & {path.name for path in (stored / name / "results").iterdir()}:
         now, then = (pd.read_csv(folder / "results" / table) for folder in (study, stored / name))
-        pd.testing.assert_frame_equal(now, then, rtol=1e-4, atol=1e-4)
+        pd.testing.assert_frame_equal(now.drop(columns="flags", errors="ignore"), then, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(("name", "model"), MODELS)
@@ -102,12 +121,12 @@ def test_edits_still_apply_when_everything_is_measured_again(stored, copy_of):
 
 def test_folders_made_without_a_study_are_up_to_date(stored, copy_of):
     out = copy_of("standalone")
-    before = contents(out, "segmented/P01/*", "cells/P03/*")
+    before = contents(out, "segmented/P01/*", "cells/P03/[!.]*")
     distilled = he.find_model(out / "distilled")
     assert distilled.config.trigone.format == 2
     assert not trigone.segment_slides([stored / "he/slides/P01.tif"], distilled, out / "segmented").failed
     assert not trigone.measure_cells([stored / "mif/P03.csv"], out / "cells").failed
-    assert before and contents(out, "segmented/P01/*", "cells/P03/*") == before
+    assert before and contents(out, "segmented/P01/*", "cells/P03/[!.]*") == before
 
 
 @pytest.mark.parametrize(
@@ -133,4 +152,6 @@ def test_the_viewer_and_export_read_the_stored_results(copy_of, name, image, lay
         shown = client.get("image", params={"image": image}).json()
     assert not shown["problem"]
     assert layer in [each["id"] for each in shown["layers"]] if layer else shown["cells"]["count"] > 50
+    if name != "he":  # an export needs its tables and masks to have been read again
+        study.run(device="cpu")
     assert list((study.export(formats=["qupath"]).folders["qupath"] / image).glob("*.geojson"))

@@ -230,16 +230,21 @@ def test_a_prediction_keeps_nothing_of_a_patient_who_withdrew(finished, tmp_path
     assert mentions(new / "results", "NEW2") == ["predicted/old/exclusions.csv"]
 
 
-@pytest.mark.parametrize(
-    "name", ["artefacts/old name.geojson", "artefacts/PT01.json", "outlines/old name.geojson", "landmarks/old name.csv"]
-)
-def test_an_edit_that_no_image_would_use_is_refused(tmp_path, name):
+@pytest.mark.parametrize("kind", ["artefacts", "outlines"])
+def test_the_edit_of_a_renamed_image_is_refused_and_that_of_an_excluded_patient_is_not(tmp_path, kind):
     folder = map_study(tmp_path, PATIENTS[:2])
-    path = folder / "edits" / name
-    path.parent.mkdir(parents=True)
-    write_geojson(path, feature(box(0, 0, 64, 64)))
-    (path.parent / "notes.txt").write_text("not an edit")
-    with pytest.raises(InputError) as refusal:
+    rows = "".join(f"{each},mif,{write_cells(folder / f'{each}.csv').name},\n" for each in PATIENTS[:2])
+    (folder / "images.csv").write_text(f"patient,modality,path,image\n{rows}")
+    (folder / "edits" / kind).mkdir(parents=True)
+    write_geojson(folder / "edits" / kind / "PT01.geojson", feature(box(0, 0, 64, 64), label="Tumor"))
+    (folder / "edits" / kind / "notes.txt").write_text("not an edit")
+    (folder / "edits/thresholds.csv").write_text("marker,threshold,image\nCD8,20,PT01\n")
+    exclude(folder, "PT01")
+    assert not Plan(folder).problems
+    (folder / "edits/thresholds.csv").unlink()
+    shutil.copy(folder / "edits" / kind / "PT01.geojson", folder / "edits" / kind / "PT01.json")
+    assert Plan(folder).problems == [f"edits/{kind} has both PT01.geojson and PT01.json. Keep one."]
+    (folder / "edits" / kind / "PT01.json").unlink()
+    edit(folder / "images.csv", "PT01.csv,", "PT01.csv,renamed")
+    with pytest.raises(InputError, match=f'edits/{kind}/PT01.geojson: images.csv has no image "PT01"'):
         Study(folder).run()
-    (problem,) = refusal.value.problems
-    assert f"edits/{name} would not be used" in problem

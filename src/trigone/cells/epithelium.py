@@ -19,6 +19,7 @@ from trigone.core.arrays import Floats
 from trigone.core.blocks import Block, blocks
 from trigone.core.errors import ImageError
 from trigone.core.text import quoted
+from trigone.io.folders import file_version
 from trigone.stats.trees import Trees
 
 EPITHELIUM_MARGIN_UM = 60.0  # with this margin, a block gives the same result as the whole image
@@ -36,7 +37,7 @@ def epithelium_probability(channels: ArrayLike, mpp: float, model: CellModel, de
         raise ImageError(f"The model {model.name} reads {quoted(model.channels)}, not an array of shape {raw.shape}.")
     check_resolution(mpp, "The image")
     run = runner_of(model, device)
-    forest = _forest(model, model.weights.stat().st_mtime_ns)
+    forest = _forest(model, file_version(model.weights))
     _, height, width = raw.shape
     probability = np.empty((height, width), np.float32)
 
@@ -81,6 +82,6 @@ def forest_features(planes: Floats, mpp: float, run: Runner) -> Floats:
 
 
 @lru_cache(maxsize=2)
-def _forest(model: CellModel, modified: int) -> Trees:
+def _forest(model: CellModel, version: object) -> Trees:
     stored = load_file(model.weights)
     return Trees.from_arrays({name.removeprefix(FOREST_PREFIX): values for name, values in stored.items()})

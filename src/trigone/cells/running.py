@@ -12,6 +12,7 @@ from trigone.cells.network import load_cell_network
 from trigone.core.arrays import Floats
 from trigone.core.progress import Progress
 from trigone.core.threads import cores, map_ahead
+from trigone.io.folders import file_version
 from trigone.nn.devices import choose_device
 from trigone.nn.fusion import fused
 from trigone.nn.inference import for_inference
@@ -46,11 +47,11 @@ def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
 
 def runner_of(model: CellModel, device: str) -> Runner:
     """The model's `Runner`. The last few are cached, since loading takes longer than segmenting a small image."""
-    return _loaded(model, model.weights.stat().st_mtime_ns, choose_device(device))
+    return _loaded(model, file_version(model.weights), choose_device(device))
 
 
 @lru_cache(maxsize=4)
-def _loaded(model: CellModel, modified: int, device: torch.device) -> Runner:
+def _loaded(model: CellModel, version: object, device: torch.device) -> Runner:
     return Runner(load_cell_network(model), device)
 
 

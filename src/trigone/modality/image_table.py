@@ -1,7 +1,7 @@
 """`images.csv`: which file belongs to which patient."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os.path import expanduser
 from pathlib import Path
@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from trigone.core.errors import InputError, collect_problems, raise_if_problems
-from trigone.core.text import quoted
-from trigone.io.sample_names import says_normal
+from trigone.core.text import listed, quoted
+from trigone.io.sample_names import BARCODE, says_normal
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import find_column, read_text_table
 from trigone.io.values import cell_problems, mark_missing, try_numbers
@@ -75,6 +75,9 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
         for number, line, size in zip(text.index, lines, mpp.tolist(), strict=True)
     ]
     raise_if_problems([*cell_problems(table.name, columns["mpp"], faults), *_problems(table, rows)])
+    undecided = set(text.index[text["exclude"].isna()])
+    rows, normal_notes = _without_normal_tissue(rows, undecided)
+    notes += normal_notes
     names = [row.name for row in rows]
     problems: list[str] = []
     with collect_problems(problems):
@@ -83,6 +86,28 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
         reasons = excluded_images(folder, names)
     raise_if_problems(problems)
     return [_edited(row, reasons.get(row.name, ""), marked.get(row.name)) for row in rows], notes
+
+
+def _without_normal_tissue(rows: list[ImageRow], undecided: Collection[int]) -> tuple[list[ImageRow], list[str]]:
+    """Exclude those of the `undecided` rows that are named as normal tissue. Returns the rows, and notes.
+
+    A patient who has only such images may be a control, so keeps them. A TCGA barcode is always a cancer patient's.
+    """
+    # A file with regions may hold many samples, so its own name says nothing about one of them.
+    samples = {row.row: row.region or slide_stem(row.path) for row in rows if not row.left_out}
+    used = [row for row in rows if row.row in samples]
+    normal = {row.row for row in used if says_normal(samples[row.row], row.patient, abbreviations=False)}
+    with_tumour = {row.patient for row in used if row.row not in normal}
+    doubtful = [row for row in used if row.row in normal and row.row in undecided]
+    excluded = {row.row: row.name for row in doubtful if row.patient in with_tumour or BARCODE.search(samples[row.row])}
+    notes = []
+    if excluded:
+        advice = 'To use one, write "no" in its exclude column.'
+        notes.append(f"Excluded as normal tissue, by name: {listed(excluded.values(), 3)}. {advice}")
+    if kept := [row.name for row in doubtful if row.row not in excluded]:
+        advice = 'Exclude them, or write "no" in their exclude column to confirm.'
+        notes.append(f"Named as normal tissue, but used as their patients have no other: {listed(kept, 3)}. {advice}")
+    return [replace(row, left_out=NORMAL) if row.row in excluded else row for row in rows], notes
 
 
 def stated_reason(cell: str) -> str:
@@ -100,9 +125,6 @@ def _image(folder: Path, number: int, row: dict[str, str], mpp: float) -> ImageR
 
     path = located("path") or folder
     left_out = stated_reason(row["exclude"])
-    sample = row["region"] or slide_stem(path)  # a file with regions may hold many samples
-    if not row["exclude"] and says_normal(sample, row["patient"], abbreviations=False):
-        left_out = NORMAL
     if not left_out and row["timepoint"].casefold() not in _BASELINE:
         left_out = f'Not a baseline image (timepoint "{row["timepoint"]}")'
     return ImageRow(

@@ -37,7 +37,7 @@ def overlap_methods(overlap: Overlap) -> Iterator[str]:
         )
     if overlap.unrecognisable is None:
         yield (
-            "This model has no training.json, as is so for those frozen by release 0.3.0, so its training patients "
+            "This model has no training.json, as is so for those frozen before release 0.5, so its training patients "
             "cannot be recognised one by one. Exclude any of them yourself."
         )
     elif overlap.unrecognisable:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from trigone.io.folders import file_version
+
 Value = TypeVar("Value")
 
 
@@ -42,7 +44,6 @@ def stamps(*paths: Path | None) -> tuple[tuple[int, ...], ...]:
 
 def _stamp(path: Path) -> tuple[int, ...]:
     try:
-        status = path.stat()
+        return file_version(path)
     except OSError:
         return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns

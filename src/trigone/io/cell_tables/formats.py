@@ -20,6 +20,7 @@ from trigone.io.cell_tables.marker_columns import read_markers
 from trigone.io.cell_tables.repeats import repeated_rows
 from trigone.io.cell_tables.rows import image_rows, only_cells, text_of
 from trigone.io.cell_tables.text import numbers, read_head, read_rows
+from trigone.io.folders import file_version
 from trigone.io.header import column_names
 from trigone.io.values import Decimal
 
@@ -149,9 +150,8 @@ def read_cell_file(path: Path) -> CellFile:
     """All of a file's images. The last file is remembered for as long as it does not change."""
     with reading(path.name):
         require_file(path)
-        status = path.stat()
-        limits.CELL_TABLE_BYTES.check(status.st_size)
-    return _read(path.resolve(), status.st_size, status.st_mtime_ns)
+        limits.CELL_TABLE_BYTES.check(path.stat().st_size)
+    return _read(path.resolve(), *file_version(path))
 
 
 @lru_cache(maxsize=1)

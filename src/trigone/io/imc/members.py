@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from trigone.core.faults import unsupported
+from trigone.io.folders import file_version
 
 _last_unzipped: dict["Member", IO[bytes]] = {}
 
@@ -18,7 +19,7 @@ class Member:
     path: Path
     inside: str  # its name in the zip file at `path`, or ""
     size: int
-    modified_ns: int = field(repr=False)  # so that a change to the file invalidates the caches
+    version: object = field(repr=False)  # so that a change to the file invalidates the caches
 
     @property
     def file(self) -> PurePosixPath:
@@ -59,8 +60,7 @@ def _unzipped(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
 
 
 def on_disk(path: Path) -> Member:
-    status = path.stat()
-    return Member(path, "", status.st_size, status.st_mtime_ns)
+    return Member(path, "", path.stat().st_size, file_version(path))
 
 
 def archive_of(member: Member) -> zipfile.ZipFile:
@@ -76,5 +76,5 @@ def _archive(path: Path, modified_ns: int) -> zipfile.ZipFile:
 def in_zip(path: Path) -> list[Member]:
     """The zip file's MCD and TXT files at any depth, without hidden ones."""
     whole = on_disk(path)
-    members = (Member(path, each.filename, each.file_size, whole.modified_ns) for each in archive_of(whole).infolist())
+    members = (Member(path, each.filename, each.file_size, whole.version) for each in archive_of(whole).infolist())
     return [each for each in members if each.suffix in (".mcd", ".txt") and not each.file.name.startswith(".")]

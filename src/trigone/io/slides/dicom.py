@@ -10,7 +10,7 @@ import pydicom
 
 from trigone.core.arrays import Pixels
 from trigone.core.faults import FileFault, may_be_damage
-from trigone.io.folders import folder_version
+from trigone.io.folders import file_version, folder_version
 from trigone.io.slides.source import Level, Source, on_white, shrunk
 
 _Series = dict[str | None, list[Path]]  # by identifier, which is None for files that cannot be read
@@ -46,8 +46,7 @@ def _series_in(folder: Path) -> _Series:
 
 
 def _series_of(file: Path) -> str | None:
-    status = file.stat()
-    return _series(file, status.st_size, status.st_mtime_ns)
+    return _series(file, *file_version(file))
 
 
 def _may_be_dicom(file: Path) -> bool:

@@ -107,7 +107,7 @@ class Fingerprints(BaseModel):
 
 
 def read_fingerprints(model: Path, cohort: str) -> Fingerprints | None:
-    """None for a model that has none, such as one of release 0.3.0. `cohort` is the digest in its configuration."""
+    """None for a model that has none, as is so before release 0.5. `cohort` is the digest in its configuration."""
     if not (path := model / TRAINING).exists():
         return None
     with reading(f"The {TRAINING} of the model {model.name}", error=ModelError):
