@@ -65,11 +65,11 @@ def on_disk(path: Path) -> Member:
 
 def archive_of(member: Member) -> zipfile.ZipFile:
     """The zip file that a member is, or is in. Opening one reads its whole table of contents, so the latest is kept."""
-    return _archive(member.path, member.modified_ns)
+    return _archive(member.path, member.version)
 
 
 @lru_cache(maxsize=1)
-def _archive(path: Path, modified_ns: int) -> zipfile.ZipFile:
+def _archive(path: Path, version: object) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
