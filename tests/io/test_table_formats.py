@@ -165,3 +165,25 @@ def test_the_dates_of_stata_and_sas(day):
     ]
     days, faults = try_dates(pd.Series(texts), None, stated=False)
     assert faults.empty and set(days) == {day.toordinal()}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,months,dead / Ann,5,1 / Bob,9,0 / Max,3,1",
+        "id,months,dead / Ann,5,1 / Bob,9,0 / Max,9,1",
+        "response,id,dead / PD,P1,1 / CR,P2,0 / SD,P3,1",
+        "patient,path,mpp / Ann,a.svs,0.5 / Bob,b.svs,0.5 / Min,c.svs,0.5",
+        "patient,fold / a,1 / b,2 / c,3 / Mean,2 / Min,1 / Max,3",
+        "symbol,ensembl,chromosome / SRY,ENSG01,Y / A1BG,ENSG02,19 / TP53,ENSG03,17 / MAX,ENSG04,19",
+    ],
+)
+def test_a_record_that_is_named_like_a_summary_or_holds_a_unit_is_kept(file, table):
+    rows = [row.split(",") for row in table.split(" / ")]
+    assert read_text_table(file(table.replace(" / ", "\n"))).to_numpy().tolist() == rows[1:]
+
+
+@pytest.mark.parametrize("foot", ["Total,23,2", "Mean,5.75,0.5\nSD,2.5,0.58\nMin,3,0\nMax,9,1", "Max,9,"])
+def test_summaries_under_a_patient_called_max_are_skipped(file, foot):
+    table = read_table(file(f"id,months,dead\nAnn,5,1\nBob,9,0\nCy,6,0\nMax,3,1\n{foot}\n"))
+    assert table["months"].tolist() == [5, 9, 6, 3]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ import pandas as pd
 from trigone.io.values import mark_missing, try_numbers
 
 Rows = dict[int, list[str]]  # by row number; none is blank
+Statistic = Callable[[pd.Series], float]
 
 TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计) ?:?", re.IGNORECASE)
-_SUMMARIES: dict[re.Pattern[str], Sequence[Callable[[pd.Series], float]]] = {
+_SUMMARIES: dict[re.Pattern[str], Sequence[Statistic]] = {
     TOTAL: (pd.Series.sum, pd.Series.count),
     re.compile(r"(mean|average|平均值?) ?:?", re.IGNORECASE): (pd.Series.mean,),
     re.compile(r"median ?:?", re.IGNORECASE): (pd.Series.median,),
@@ -26,6 +27,7 @@ _UNIT = (
 _UNITS = re.compile(rf"[(\[]?(in )?({_UNIT})( ?/ ?\w+)?[)\]]?", re.IGNORECASE)
 _DASHES = {"-", "–", "—"}
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_IDENTIFIER = re.compile(r"[\w.-]*[^\W\d][ ._-]?\d[\w.-]*")
 _PROBE_ROWS = 60
 
 
@@ -35,14 +37,27 @@ def without_extra_rows(rows: Rows) -> Rows:
     first = list(islice(rows.values(), _PROBE_ROWS))
     if len(first) > 1 and _holds_units(first[0], first[1:]):
         del rows[next(iter(rows))]
-    records = list(rows.values())
-    for _ in _SUMMARIES:
-        if records and _statistics(records[-1]):
-            records.pop()
-    for number in list(rows)[len(records) :]:
-        if len(records) > 1 and _summarises(rows[number], records):
-            del rows[number]
+    for number in _summary_rows(rows):
+        del rows[number]
     return rows
+
+
+def _summary_rows(rows: Rows) -> list[int]:
+    """The numbers of the last rows that summarise those above them.
+
+    A patient may be called Max, and may well have the highest status. So rows are summaries only if all their values
+    are what their labels say, and if they have a cell that no record has.
+    """
+    numbers, cells = list(rows), list(rows.values())
+    first = len(cells)
+    while first > max(2, len(cells) - len(_SUMMARIES)) and _statistics(cells[first - 1]):
+        first -= 1
+    for start in range(first, len(cells)):
+        records = cells[:start]
+        found = [number for number in numbers[start:] if _summarises(rows[number], records)]
+        if numbers[start] in found and not all(_may_be_record(rows[number], records) for number in found):
+            return found
+    return []
 
 
 def _holds_units(row: list[str], below: list[list[str]]) -> bool:
@@ -52,7 +67,7 @@ def _holds_units(row: list[str], below: list[list[str]]) -> bool:
         return len(row) > 1 and not row[0]
     if not any(map(_UNITS.fullmatch, words.values())) or any(map(_NUMBER.fullmatch, words.values())):
         return False
-    if re.search(r"\d", row[0]):  # an identifier
+    if any(_IDENTIFIER.fullmatch(cell) and not _UNITS.fullmatch(cell) for cell in words.values()):
         return False
     columns = {place: _column(below, place).dropna().tolist() for place in words}
     if any(cell in columns[place] for place, cell in words.items()):
@@ -61,28 +76,37 @@ def _holds_units(row: list[str], below: list[list[str]]) -> bool:
     return any(_UNITS.fullmatch(words[place]) for place in numeric)
 
 
-def _statistics(row: list[str]) -> Sequence[Callable[[pd.Series], float]]:
+def _label_place(row: list[str]) -> int:
+    return next(place for place, cell in enumerate(row) if cell)
+
+
+def _statistics(row: list[str]) -> Sequence[Statistic]:
     """What the row's first value says that it holds."""
-    label = next(cell for cell in row if cell)
+    label = row[_label_place(row)]
     return next((statistics for pattern, statistics in _SUMMARIES.items() if pattern.fullmatch(label)), ())
 
 
 def _summarises(row: list[str], records: list[list[str]]) -> bool:
-    """Whether a number in `row` is what its label says, to the digits shown. Otherwise the row may be a record."""
-    for place, cell in enumerate(row):
-        if not re.search(r"\d", cell):
-            continue
-        values = _column([*records, row], place)
-        numbers, _ = try_numbers(values)
-        decimals = len(found[1]) if (found := re.search(r"[.,](\d+)%?$", cell)) else 0
-        above = numbers.iloc[:-1].dropna()
-        if above.empty:  # a spreadsheet's total row counts the cells of a column of text
-            expected = [values.iloc[:-1].count()]
-        else:
-            expected = [statistic(above[np.isfinite(above)]) for statistic in _statistics(row)]
-        if np.isclose(expected, numbers.iloc[-1], rtol=1e-9, atol=0.5 * 10.0**-decimals).any():
-            return True
-    return False
+    """Whether `row` has values beside its label, and each is what the label says."""
+    places = mark_missing(pd.Series(row, dtype=object)).dropna().index.drop(_label_place(row))
+    return len(places) > 0 and all(_ends_in(_statistics(row), _column([*records, row], place)) for place in places)
+
+
+def _ends_in(statistics: Sequence[Statistic], column: pd.Series) -> bool:
+    """Whether a column's last cell is one of the `statistics` of the others, to the digits shown."""
+    numbers, _ = try_numbers(column)
+    above = numbers.iloc[:-1][np.isfinite]
+    expected = [statistic(above) for statistic in statistics]
+    if above.empty:  # a spreadsheet's total row counts the cells of a column of text
+        expected = [column.iloc[:-1].count()]
+    decimals = len(found[1]) if (found := re.search(r"[.,](\d+)%?$", str(column.iloc[-1]))) else 0
+    return bool(np.isclose(expected, numbers.iloc[-1], rtol=1e-9, atol=0.5 * 10.0**-decimals).any())
+
+
+def _may_be_record(row: list[str], records: list[list[str]]) -> bool:
+    """Whether each cell beside the label, even a blank one, is found in its column among the records."""
+    columns = enumerate(zip_longest(*records, row, fillvalue=""))
+    return all(column[-1] in column[:-1] for place, column in columns if place != _label_place(row))
 
 
 def _column(rows: list[list[str]], place: int) -> pd.Series:
