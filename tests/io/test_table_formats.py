@@ -43,6 +43,17 @@ def test_a_stata_file_that_pandas_wrote(tmp_path, assert_clean, version, dates):
     assert_clean(path)
 
 
+@pytest.mark.parametrize("version", [114, 117])
+@pytest.mark.parametrize(
+    ("encoding", "words"), [("utf-8", "décédé à"), ("cp1252", "décédé à"), ("gbk", "膀胱癌 死亡"), ("ascii", "a b")]
+)
+def test_an_old_stata_file_does_not_state_its_encoding(tmp_path, version, encoding, words):
+    as_bytes = words.encode(encoding).decode("latin-1").split(" ")  # pandas writes these versions in Latin-1
+    frame = pd.DataFrame({"text": as_bytes[:1], "label": pd.Categorical(as_bytes[1:])})
+    frame.to_stata(path := tmp_path / "a.dta", write_index=False, version=version)
+    assert read_table(path).iloc[0].tolist() == words.split()
+
+
 def test_statas_own_missing_values_and_date_formats(tmp_path, assert_clean):
     frame = pd.DataFrame({"id": ["007", "008", "009"], "months": [28.8, "a", 42.0], "status": [1, 0, 0]})
     pyreadstat.write_dta(

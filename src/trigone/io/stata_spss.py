@@ -5,7 +5,7 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +15,7 @@ import numpy as np
 from trigone.core import limits
 from trigone.core.errors import InstallationError, cause
 from trigone.core.faults import FileFault, may_be_damage
+from trigone.io.text import encoding_of
 from trigone.io.workbook import PADDING, cell_text
 
 Program = Literal["Stata", "SPSS"]
@@ -64,14 +65,36 @@ def _rows(path: str, program: str) -> list[list[str]]:
 
     reader = pyreadstat.read_dta if program == "Stata" else pyreadstat.read_sav
     read = partial(reader, path, output_format="dict", disable_datetime_conversion=True)
+    if program == "Stata" and not _is_unicode(path):
+        read = partial(read, encoding=_stata_encoding(read))
+    columns, about = _columns(read)
+    texts = [_texts(values, name, about) for name, values in columns.items()]
+    return [[name.strip() for name in columns], *map(list, zip(*texts, strict=True))]
+
+
+def _is_unicode(path: str) -> bool:
+    """Whether a Stata file is of format 118 (Stata 14) or later. Earlier ones do not state their encoding."""
+    with Path(path).open("rb") as stream:
+        release = re.search(rb"<release>(\d+)", stream.read(40))
+    return release is not None and int(release[1]) >= 118
+
+
+def _stata_encoding(read: Callable[..., Any]) -> str:
+    columns, about = _columns(partial(read, encoding="ISO-8859-1"))  # which leaves every byte as it is
+    groups = [columns, *columns.values(), *(labels.values() for labels in about.value_labels.values())]
+    texts = dict.fromkeys(text for group in groups for text in group if isinstance(text, str) and not text.isascii())
+    return encoding_of("\n".join(texts).encode("latin-1")).removesuffix("-sig") if texts else "utf-8"
+
+
+def _columns(read: Callable[..., Any]) -> tuple[dict[str, Any], Any]:
+    """Each variable's values, and the file's metadata."""
     _, about = read(metadataonly=True)
     limits.TABLE_COLUMNS.check(len(about.column_names))
     _check_rows(about, about.number_rows or 0)
     # A file need not state its number of rows, so reading stops just past the limits.
     columns, _ = read(row_limit=about.number_rows or _most_rows(about) + 1)
     _check_rows(about, max(map(len, columns.values()), default=0))
-    texts = [_texts(values, name, about) for name, values in columns.items()]
-    return [[name.strip() for name in columns], *map(list, zip(*texts, strict=True))]
+    return columns, about
 
 
 def _row_sizes(about: Any) -> dict[limits.Limit, int]:

@@ -47,7 +47,7 @@ def _utf8_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     if not data:
         return
     data += (ahead := stream.read(_LOOK_AHEAD_BYTES))
-    decoder = codecs.getincrementaldecoder(_encoding(data, whole=len(ahead) < _LOOK_AHEAD_BYTES))()
+    decoder = codecs.getincrementaldecoder(encoding_of(data, whole=len(ahead) < _LOOK_AHEAD_BYTES))()
     try:
         while data:
             lines_before, lines = lines, lines + data.count(b"\n")
@@ -62,7 +62,7 @@ def _utf8_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
         ) from None
 
 
-def _encoding(data: bytes, *, whole: bool) -> str:
+def encoding_of(data: bytes, *, whole: bool = True) -> str:
     """chardet's choice. It models prose, so it is shown each cell that is not ASCII once, without the numbers."""
     if data.startswith(codecs.BOM_UTF8):  # which a stray byte further on must not outvote
         sample = codecs.BOM_UTF8
