@@ -33,6 +33,7 @@ def proposed(tmp_path):
         "PATIENT_ID,OS_MONTHS,OS_STATUS / 01,12,1:DECEASED / 02,24,0:LIVING",
         "id,Surgery date,Date of death,Last follow-up / 01,2019-01-01,2020-01-01, / 02,2019-01-01,,2021-01-01",
         "id,Cystectomy,Last seen,Status / 01,2019-01-01,2020-01-01,dead / 02,2019-01-01,2021-01-01,alive",
+        "id,surgery,surgery_no,last_seen,dead / 01,01jan2019,S-19-1,01jan2020,1 / 02,01jan2019,S-19-2,01jan2021,0",
     ],
 )
 def test_a_plain_table_runs_unedited(proposed, load_toml, tmp_path, table):
@@ -61,6 +62,7 @@ def test_a_plain_table_runs_unedited(proposed, load_toml, tmp_path, table):
         ("id,months,status / a,5,TRUE / b,9,FALSE", "event_values"),
         ("id,RFS months,RFS status / a,5,1 / b,9,0", "event_values"),
         ("id,Recurrence-free months,Recurrence-free status / a,5,1 / b,9,0", "event_values"),
+        ("id,relapse months,relapsefree / a,5,1 / b,9,0", "event_values"),
         ("id,Response / a,1 / b,0", "event_values"),
         ("Patient ID,Sample ID,months,dead / a,1,5,1 / b,2,9,0 / ,3,9,0", "patient"),
         ("id,months,dead,cohort / a,5,1,X / b,9,0,Y", "development"),

@@ -14,7 +14,7 @@ _NAMES_EVENT = re.compile(
     r"\b(events?|deaths?|dead|died|deceased|prog|responded|responder)\b|\b(recur|relaps|progress)"
 )
 _NAMES_NO_EVENT = re.compile(r"((is|os|[prd]f[si]|[dc]ss) )?(censored|alive|living)")
-_NEGATION = re.compile(r"\b(no|non|not|without|free)\b")
+_NEGATION = re.compile(r"\b(no|non|not|without)\b|free\b")
 _FREE_SURVIVAL_EVENT = re.compile(r".* free (survival )?event")
 _LEGEND = re.compile(r"(?<![\d.])([012])\s*[=:]\s*([^\W\d_][^\d,;()\[\]]*)")
 _CODE = re.compile(r"(?<![\w.])[012](?![\w.])")

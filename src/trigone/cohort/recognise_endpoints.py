@@ -10,6 +10,7 @@ from trigone.cohort.matching import key
 from trigone.cohort.recognise import distinct, is_numeric
 from trigone.cohort.recognise_coding import meanings
 from trigone.core.text import listed, name_words, quoted
+from trigone.io.dates import is_like_date
 from trigone.io.values import try_numbers
 
 _TOPICS = {
@@ -120,7 +121,7 @@ def _is_time(words: str, cells: pd.Series) -> bool:
 
 
 def _is_date(cells: pd.Series) -> bool:
-    return all(re.match(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}", text) for text in cells.dropna().head(5))
+    return all(map(is_like_date, cells.dropna().head(5)))
 
 
 def _draft_from_times(

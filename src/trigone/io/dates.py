@@ -55,6 +55,12 @@ def try_dates(cells: pd.Series, order: DateOrder | None, *, stated: bool) -> tup
     return pd.Series(days, cells.index, float, cells.name), known[known.isin(faults)].map(faults)
 
 
+def is_like_date(text: str) -> bool:
+    """Whether `text` has the form of a date. Eight digits alone do not count, as they may be an identifier."""
+    parts = _parts(text)
+    return parts is not None and not text.isdecimal() and all(part.isdecimal() or part in _MONTHS for part in parts)
+
+
 def _parts(text: str) -> Parts | None:
     without_time = _CLOCK.sub("", unicodedata.normalize("NFKC", text).lower())
     found = _PARTS.fullmatch(without_time)
