@@ -215,3 +215,12 @@ def test_features_in_a_workbook_come_from_the_clinical_sheet(load_toml, tmp_path
     assert cohort.outcomes["os"].event.tolist() == [True, False]
     assert cohort.features.to_dict("list") == {"mutated": [0, 1]}
     assert load_toml(tmp_path, settings + 'sheet = "Sheet"').features.to_dict("list") == {"x": [8, 9]}
+
+
+def test_a_spreadsheets_error_identifies_nobody(load, problems, tmp_path):
+    assert list(load("id,t,e / NA,5,1 / b,9,0 / #N/A,#N/A,", OS).membership.index) == ["NA", "b"]
+    assert problems("id,t,e / a,5,1 / #REF!,9,0", OS)[0].startswith(
+        'clinical.csv, row 3: "id" is the spreadsheet error "#REF!"'
+    )
+    (tmp_path / "splits.csv").write_text("patient,cohort\na,validation\n#N/A,validation\n")
+    assert problems("id,t,e / a,5,1 / b,9,0 / c,7,1", OS)[0].startswith('splits.csv, row 3: "patient" is the spread')

@@ -8,7 +8,7 @@ from trigone.cohort.findings import Findings
 from trigone.cohort.matching import among, key, keys
 from trigone.core.errors import InputError
 from trigone.core.text import counted, listed, quoted
-from trigone.io.values import mark_missing
+from trigone.io.values import mark_missing, without_errors
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median")
 
@@ -16,11 +16,18 @@ Origins = dict[str, dict[int, int]]  # by column and merged row, the row of the 
 
 
 def identifiers(cells: pd.Series) -> pd.Series:
-    """Clean a column of patient identifiers. If all are written like "12.0", the ".0" is removed."""
+    """Clean a column of patient identifiers. "#N/A" names nobody. If all are like "12.0", the ".0" is removed."""
+    cells = without_errors(cells)
     known = cells.dropna().tolist()
     if known and all(text.endswith(".0") and text[:-2].isdecimal() for text in known):
         return cells.map(lambda text: text[:-2], na_action="ignore")
     return cells
+
+
+def lacks_identifier(written: pd.Series, row: int) -> str:
+    """What a row has in the column `written` in place of an identifier, as part of a message."""
+    found = "empty" if pd.isna(written[row]) else f'the spreadsheet error "{written[row]}"'
+    return f'row {row}: "{written.name}" is {found}'
 
 
 def filter_rows(source: str, cells: pd.DataFrame, where: dict[str, tuple[str, ...]], findings: Findings) -> pd.Series:
@@ -50,14 +57,17 @@ def check_footnotes(source: str, patients: pd.Series, raw: pd.DataFrame, finding
     ]
 
 
-def check_patients(source: str, patients: pd.Series, cells: pd.DataFrame, findings: Findings) -> pd.Series:
+def check_patients(
+    source: str, patients: pd.Series, written: pd.Series, cells: pd.DataFrame, findings: Findings
+) -> pd.Series:
     """Check the identifiers, and return them without empty and summary rows.
 
-    `cells` holds the columns in use. A row without an identifier must be empty in all of them.
+    `written` has the identifiers as they are in the file, and `cells` the columns in use. A row without an identifier
+    must have no value in any of them.
     """
-    orphans = cells[patients.isna()].notna().any(axis=1)
+    orphans = cells[patients.isna()].apply(without_errors).notna().any(axis=1)
     findings.problems += [
-        f'{source}, row {row}: "{patients.name}" is empty. Fill it in, or delete the row if it is not a patient.'
+        f"{source}, {lacks_identifier(written, row)}. Fill it in, or delete the row if it is not a patient."
         for row in orphans.index[orphans]
     ]
     patients = patients.dropna()

@@ -11,7 +11,7 @@ import pandas as pd
 
 from trigone.cohort.findings import Findings
 from trigone.cohort.matching import among, key, keys
-from trigone.cohort.rows import identifiers
+from trigone.cohort.rows import identifiers, lacks_identifier
 from trigone.core.errors import InputError, raise_if_problems
 from trigone.core.text import counted, listed
 from trigone.io.table import find_column, read_text_table, write_table
@@ -65,8 +65,8 @@ def read_splits(path: Path) -> pd.DataFrame:
     cells = cells.reindex(columns=list(dict.fromkeys([*_COLUMNS, *cells]))).astype(object)
     for name in cells.columns.intersection(list(names.values())).drop("patient"):
         cells[name] = mark_missing(cells[name])
-    cells["patient"] = identifiers(cells["patient"])
     raise_if_problems(_row_problems(path.name, cells, has_folds))
+    cells["patient"] = identifiers(cells["patient"])
     cells["cohort"] = keys(cells["cohort"])
     return cells.set_index("patient")
 
@@ -74,9 +74,9 @@ def read_splits(path: Path) -> pd.DataFrame:
 def _row_problems(source: str, cells: pd.DataFrame, has_folds: bool) -> Iterator[str]:
     advice = f'Write "{DEVELOPMENT}" or "{VALIDATION}".'
     first_rows: dict[str, int] = {}
-    for row, patient, cohort in zip(cells.index, cells["patient"], cells["cohort"], strict=True):
+    for row, patient, cohort in zip(cells.index, identifiers(cells["patient"]), cells["cohort"], strict=True):
         if pd.isna(patient):
-            yield f'{source}, row {row}: "patient" is empty. Fill it in, or delete the row.'
+            yield f"{source}, {lacks_identifier(cells['patient'], row)}. Fill it in, or delete the row."
         elif first_rows.setdefault(patient, row) != row:
             yield f'{source}, rows {first_rows[patient]} and {row}: "{patient}" appears twice. Keep one row.'
         elif pd.notna(cohort) and key(cohort) not in (DEVELOPMENT, VALIDATION):

@@ -124,12 +124,13 @@ def read_patient_table(
     used += more(raw.drop(columns=found[patient]))
     cells = raw[list(dict.fromkeys(used))]
 
-    everyone = identifiers(raw[found[patient]])
+    written = raw[found[patient]]
+    everyone = identifiers(written)
     check_footnotes(source, everyone, raw, findings)
     reasons = filter_rows(source, raw, {str(found[name]): values for name, values in settings.where.items()}, findings)
     requested = _requested_exclusions(source, everyone, exclude or {}, findings)
     reasons = requested.where(requested.notna(), reasons)
-    patients = check_patients(source, everyone[reasons.isna()], cells[reasons.isna()], findings)
+    patients = check_patients(source, everyone[reasons.isna()], written, cells[reasons.isna()], findings)
     cells, origins = one_row_each(source, patients, cells, findings)
     patients = patients[cells.index]
     excluded_patients = everyone[everyone.notna() & reasons.notna() & ~everyone.isin(set(patients))].drop_duplicates()

@@ -7,6 +7,7 @@ import pandas as pd
 from trigone.core.errors import raise_if_problems
 from trigone.io.header import find_columns, suggest_columns
 from trigone.io.table import read_text_table
+from trigone.io.values import without_errors
 
 _NAMES = {
     "sample": ("sample", "Sample ID", "Sample name"),
@@ -29,6 +30,8 @@ def read_samples(path: Path) -> pd.DataFrame:
         if not found[key]
     )
     table = pd.DataFrame({key: cells[name] if name else "" for key, name in found.items()}, dtype=object)
+    for key in ("sample", "patient", "batch"):
+        table[key] = without_errors(table[key]).where(lambda texts: texts.notna(), "")
     table["type"] = (table["type"] + " " + table.pop("descriptor")).str.strip()
     table["fixed"] = table.pop("preservation").str.upper() == "FFPE"
     return table[table["sample"] != ""].drop_duplicates()

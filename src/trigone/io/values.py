@@ -40,6 +40,12 @@ def mark_missing(cells: pd.Series) -> pd.Series:
     return cells.mask(cells.isin(gaps)) if gaps else cells
 
 
+def without_errors(cells: pd.Series) -> pd.Series:
+    """`cells` with NaN for a spreadsheet's errors, such as "#REF!". It suits identifiers, as "NA" may be one."""
+    errors = [text for text in set(cells.dropna().tolist()) if text[:1] == "#" and SPREADSHEET_ERROR.fullmatch(text)]
+    return cells.mask(cells.isin(errors)) if errors else cells
+
+
 def at_row(source: str, row: object) -> str:
     """The start of a message about one row."""
     return f"{source}, row {row}" if source else f"Row {row}"
