@@ -146,3 +146,9 @@ def test_scaling_factors_under_a_header_and_above_a_total(tmp_path):
     path.write_text("0.5,B\n1.25,T\n")
     with pytest.raises(InputError, match="no number in its second column"):
         read_scaling(path)
+
+
+@pytest.mark.parametrize("corner", ["TPM", "ENSG", "Ensembl_87"])
+def test_samples_may_be_numbers_and_genes_may_sound_like_summaries(tmp_path, corner):
+    found = read(tmp_path, f"{corner},101,102\nSET,1,2\nMAX,3,4\nMean,2,3\n")
+    assert found.values["101"].to_dict() == {"SET": 1, "MAX": 3}

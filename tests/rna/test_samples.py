@@ -6,6 +6,7 @@ from in_process import runner_in
 from trigone.core.errors import InputError
 from trigone.core.progress import silent
 from trigone.io.gdc import read_sample_sheet
+from trigone.io.sample_table import read_samples
 from trigone.io.stored_matrix import load_matrix
 from trigone.rna.plan import ExpressionSteps
 from trigone.rna.settings import RnaSettings
@@ -196,7 +197,31 @@ def test_a_header_row_that_names_the_tissues_is_followed(tmp_path, line, depths)
 
 
 def test_an_ending_of_every_sample_is_not_normal_tissue(tmp_path):
-    assert chosen(tmp_path, ["P1_norm", "P2_norm"], (1, 1)) == ["P1_norm", "P2_norm"]
+    names = ["P1_norm", "P2_norm"]
+    assert chosen(tmp_path, names, (1, 1)) == names
+    assert chosen(tmp_path, names, (1, 1), table="sample,patient\nP1_norm,P1\nP2_norm,P2\n") == names
+
+
+def test_a_header_row_of_stages_does_not_make_normal_tissue_a_tumour(tmp_path):
+    assert chosen(tmp_path, ["P1_T", "P1_N", "P2_N"], (1, 1, 1), above=["stage,T1,T1,T2"]) == ["P1_T"]
+
+
+@pytest.mark.parametrize("depths", [(1, 3), (3, 1)])
+def test_reads_do_not_choose_between_the_barcodes_of_one_vial(tmp_path, depths):
+    names = ["TCGA-AA-0001-01A-11R-A10U-07", "TCGA-AA-0001-01A-11R-A277-07"]
+    assert chosen(tmp_path, names, depths, table="sample,patient\n" + ",P1\n".join([*names, ""])) == names[:1]
+
+
+def test_a_column_of_no_patient_does_not_decide_the_scale(tmp_path):
+    (tmp_path / "c.csv").write_text("gene,AveExpr,P1,P2\nTP53,-0.5,100,200\nKRT5,7.25,300,50\n")
+    found = read(tmp_path, ["P1", "P2"], counts="c.csv")
+    assert found.matrices["counts"].values.to_dict("list") == {"P1": [100, 300], "P2": [200, 50]}
+
+
+def test_a_spreadsheets_error_is_no_patient_or_batch(tmp_path):
+    (tmp_path / "s.csv").write_text("sample,patient,batch\na,#N/A,1\nb,P1,#REF!\n#N/A,P2,1\n#N/A,P3,1\n")
+    found = read_samples(tmp_path / "s.csv")
+    assert found[["sample", "patient", "batch"]].to_numpy().tolist() == [["a", "", "1"], ["b", "P1", ""]]
 
 
 @pytest.mark.parametrize(

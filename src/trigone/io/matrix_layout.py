@@ -16,7 +16,7 @@ from trigone.io.values import Decimal, at_row, has_decimal_commas, mark_missing
 NO_MATRIX = "holds no matrix. It needs a header, then a row for each gene with its values."
 SUMMARY_ROW = (  # of htseq-count, whose first versions wrote no underscores, of STAR, and of spreadsheets
     r"X?__.*|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?total|sum)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?total|sum|mean|average|median)"
 )
 _NAMING = re.compile(rf"{'|'.join(SYMBOL_COLUMNS)}|(ensembl|entrez)(gene)?(id)?|gene(id)?|name|description|idref")
 _NUMBERING = re.compile(r"|.*id|x|index|row|no\.?|#|unnamed:0")
@@ -33,7 +33,10 @@ _QUALIFIERS = (
     "|count|number|num|of|bp|kb|基因|位置"
 )
 _PROPERTY = re.compile(rf"({_QUALIFIERS}){{0,3}}({_PROPERTIES})({_PROPERTIES}|{_QUALIFIERS}){{0,3}}|exon(count|number)")
-_CORNER = re.compile(r"[^\d]*(gene|id|name|symbol|sample|patient|case|probe|feature|transcript|ensembl|entrez)[^\d]*")
+_CORNER = re.compile(
+    r"[^\d]*(gene|id|name|symbol|sample|patient|case|probe|feature|transcript|entrez)[^\d]*"
+    r"|.*ensembl.*|ensg|hgnc|hugo|m?rna|tpm|[fr]pkm|(raw)?counts?"
+)
 _SAMPLE_PROPERTY = re.compile(r"batch|group|condition|class|replicate|age|sex|stage|grade|(patient|sample)(id)?")
 _NUMERIC = re.compile(r"[-+]?[\d., ]*\d([eE][-+]?\d+)?")
 
@@ -73,7 +76,7 @@ def find_layout(source: str, grid: Grid) -> Layout:
     if unnamed := [place + 1 for place in values if not names[place]]:
         raise InputError(f"{at_row(source, rows[0] + 1)}: column {unnamed[0]} has no name. Name its sample.")
     names = column_names(names)
-    tissues = _tissues([*grid[: rows[0]], *header.to_numpy().tolist()], values)
+    tissues = _tissues([*grid[: rows[0]], *(header.to_numpy().tolist() if count > 1 else [])], values)
     decimal: Decimal | None = "," if has_decimal_commas(body[values]) else None
     return Layout(rows[count - 1] + 1, names, labels, values, decimal, {names[p]: text for p, text in tissues.items()})
 
@@ -170,7 +173,7 @@ def _tissues(header: Grid, values: list[int]) -> dict[int, str]:
         if not 1 < cells[values].nunique() <= 4:
             continue
         cells = cells.mask(cells == "").ffill()[values]
-        kinds = {text: tissue_named(text) for text in cells.dropna().unique()}
-        if not cells.hasnans and None not in kinds.values() and "tumour" in kinds.values():
+        kinds = set(map(tissue_named, cells.dropna().unique()))  # a row of T1, T2 and T3 has only one kind
+        if not cells.hasnans and {"tumour"} < kinds <= {"tumour", "normal", "later"}:
             return cells.to_dict()
     return {}

@@ -11,6 +11,7 @@ from trigone.io.sample_names import BARCODE, Tissue, tissue_named
 NORMAL, LATER = "Normal tissue", "Not the primary tumour"
 REASONS: dict[Tissue | None, str] = {"normal": NORMAL, "later": LATER, "tumour": "", None: ""}
 _WHOLE_BARCODE = re.compile(rf"{BARCODE.pattern}([-._]\w{{2,4}}){{0,3}}( \(.*\))?", re.IGNORECASE)
+_LIBRARY = re.compile(r" \(.*\)$")  # which tells apart the files of one sample in a GDC download
 _NUMBERED = re.compile(r"(?P<sample>.*?)[-_. ]?(?P<word>rep|replicate|aliquot)?[-_. ]?(?P<number>\d{1,2})", re.I)
 _FAILED = 0.01  # of the median library
 
@@ -29,8 +30,8 @@ def choose_samples(samples: pd.DataFrame, source: str = "The matrix") -> pd.Seri
     """The reason to exclude each sample, or "" for the one that is used for its patient.
 
     `samples` has `name`, `patient`, `tumour` (whether it is known to be one), `fixed`, `reads`, and any `reason` known
-    so far. Among a patient's aliquots, one that was not fixed in formalin comes first, then the first vial or number.
-    The one with most reads is taken only among libraries of the same name. Raises if a patient's samples are not
+    so far. Among a patient's aliquots, one that was not fixed in formalin comes first, then the first vial, number or
+    name. The one with most reads is taken only among libraries of the same name. Raises if a patient's samples are not
     known to be aliquots of one tumour.
     """
     reasons, reads = samples["reason"].copy(), samples["reads"]
@@ -41,7 +42,8 @@ def choose_samples(samples: pd.DataFrame, source: str = "The matrix") -> pd.Seri
     _refuse_doubt(candidates[candidates["patient"].duplicated(keep=False)], source)
     failed = candidates.index[candidates["failed"]]
     reasons[failed] = f"The library failed: it has under {_FAILED:.0%} of the median total"
-    ranked = candidates.drop(failed).assign(reads=-reads).sort_values(["fixed", "number", "reads", "name"])
+    ranked = candidates.drop(failed).assign(name=samples["name"].str.replace(_LIBRARY, "", regex=True), reads=-reads)
+    ranked = ranked.sort_values(["fixed", "number", "name", "reads"])
     reasons[ranked.index[ranked["patient"].duplicated()]] = "Another aliquot of this tumour was used"
     return reasons
 

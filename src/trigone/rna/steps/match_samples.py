@@ -37,7 +37,7 @@ def by_name(samples: Sequence[str], recorded: Collection[str], types: Mapping[st
     """
     names = _names(samples)
     linked = link_files([f"{name}.x" for name in names], sorted(recorded))  # so that no ending is taken for a suffix
-    everywhere = " ".join(word for word in _VAGUE if all(word in name_words(name) for name in names))
+    everywhere = _shared_words(names)
 
     def describe(sample: str, name: str) -> _Described:
         patient = next((each for each in (sample, name) if each in recorded), None) or linked[f"{name}.x"] or ""
@@ -61,13 +61,15 @@ def by_table(
     rows = dict(zip(table["sample"], table.index, strict=True))
     listed = counterparts(samples, list(table["sample"]))
     patient_of = _finder(recorded)
+    names = _names(samples)
+    everywhere = _shared_words(names)
 
     def describe(sample: str, name: str) -> _Described:
         if not listed[sample]:
             return _Described(sample, name, reason=UNLISTED)
         row = table.loc[rows[listed[sample]]]
         try:
-            tissue = tissue_of(name, row["patient"], row["type"] or types.get(sample, ""))
+            tissue = tissue_of(name, f"{row['patient']} {everywhere}", row["type"] or types.get(sample, ""))
         except InputError as error:
             raise InputError(f"{at_row(source, row.name)}: {error}") from None
         patient = patient_of(row["patient"])
@@ -76,7 +78,7 @@ def by_table(
             sample, name, patient or row["patient"], row["batch"], row["fixed"], tissue == "tumour", reason
         )
 
-    return pd.DataFrame(list(map(describe, samples, _names(samples))), columns=_Described._fields)
+    return pd.DataFrame(list(map(describe, samples, names)), columns=_Described._fields)
 
 
 def counterparts(samples: Sequence[str], others: Sequence[str]) -> dict[str, str]:
@@ -98,6 +100,11 @@ def counterparts(samples: Sequence[str], others: Sequence[str]) -> dict[str, str
 
 def _names(samples: Sequence[str]) -> list[str]:
     return short_names([_REPEAT.sub("", sample) for sample in samples])
+
+
+def _shared_words(names: Sequence[str]) -> str:
+    """The vague words that are in every name, and so say nothing about a sample's tissue."""
+    return " ".join(word for word in _VAGUE if all(word in name_words(name) for name in names))
 
 
 def _finder(names: Collection[str]) -> Callable[[str], str]:

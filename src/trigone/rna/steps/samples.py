@@ -48,7 +48,8 @@ def store_expression(*, out: Path, progress: Progress, files: ExpressionFiles) -
     read = read_expression(files, progress)
     for name, matrix in read.matrices.items():
         save_matrix(matrix, out / f"{name}.npz")
-    write_table(read.samples[["sample", "patient", "batch", "reads", "reason"]], out / "samples.csv")
+    is_withheld = read.samples["patient"].isin(files.recorded - files.patients)  # they may have withdrawn consent
+    write_table(read.samples.loc[~is_withheld, ["sample", "patient", "batch", "reads", "reason"]], out / "samples.csv")
     used, unused = read.samples.query("reason == ''"), read.samples.query("reason != ''")
     return {
         "genes": {name: len(matrix.values) for name, matrix in read.matrices.items()},
@@ -105,7 +106,7 @@ def _from_matrices(files: ExpressionFiles, progress: Progress) -> ExpressionData
     problems: list[str] = []
     for kind, path in paths.items():
         with collect_problems(problems):
-            matrices[kind] = _checked_matrix(kind, path, files, progress)
+            matrices[kind] = _upright_matrix(path, files, progress)
     raise_if_problems(problems)
     first = next(iter(paths))
     names = list(matrices[first].values)
@@ -113,18 +114,26 @@ def _from_matrices(files: ExpressionFiles, progress: Progress) -> ExpressionData
         found = by_table(names, read_samples(table), table.name, files.recorded, matrices[first].tissues)
     else:
         found = by_name(names, files.recorded, matrices[first].tissues)
-    return ExpressionData(matrices, _restrict_to_study(found, files, paths[first].name), [])
+    found = _restrict_to_study(found, files, paths[first].name)
+    # A column that matches no patient may describe the genes, so its values say nothing about the matrix's scale.
+    matched = found["sample"][~found["reason"].isin([UNLISTED, UNMATCHED])]
+    for kind, matrix in matrices.items():
+        columns = matrix.values.columns.intersection(matched.map(counterparts(names, list(matrix.values))))
+        values = matrix.values[columns] if 0 < len(columns) < matrix.values.shape[1] else matrix.values
+        with collect_problems(problems):
+            if kind == "counts":
+                check_counts(values, paths[kind].name, estimated=files.estimated)
+            else:
+                check_tpm(values, paths[kind].name)
+    raise_if_problems(problems)
+    return ExpressionData(matrices, found, [])
 
 
-def _checked_matrix(kind: str, path: Path, files: ExpressionFiles, progress: Progress) -> Matrix:
+def _upright_matrix(path: Path, files: ExpressionFiles, progress: Progress) -> Matrix:
     matrix = read_matrix(path, progress=progress)
     patients_in_rows = by_name(list(matrix.values.index[:200]), files.recorded)["patient"]
     if patients_in_rows.str.contains(r"\D").mean() > 0.5:
         raise InputError(f"{path.name} has a row for each patient. Transpose it, so that each row is a gene.")
-    if kind == "counts":
-        check_counts(matrix.values, path.name, estimated=files.estimated)
-    else:
-        check_tpm(matrix.values, path.name)
     return matrix
 
 
