@@ -4,15 +4,21 @@ import gzip
 
 import numpy as np
 import pytest
+import shapely
 from making import box, feature, tissue, write_geojson, write_map, write_tiff
 
+from trigone import segment_slides
+from trigone.cells.train.sources import Pair, find_pairs
 from trigone.core.errors import ImageError, InputError
 from trigone.core.progress import silent
+from trigone.core.tissue_map import PixelFrame
 from trigone.he.outline_roles import needs_more_than_spelling
 from trigone.he.steps.job import SlideJob
 from trigone.he.steps.tissue_map import read_outline
 from trigone.he.steps.without_artefacts import measure_marked_map
+from trigone.he.train.sources import GROUP_IN_NAME, slides_in
 from trigone.io import open_slide
+from trigone.io.geojson import Shape, write_shapes
 from trigone.mif.listing import stem_of
 from trigone.mif.steps.job import CellJob
 from trigone.study.models.steps.registration import read_landmarks
@@ -70,3 +76,26 @@ def test_an_unreadable_landmark_is_refused_by_row(tmp_path):
     (tmp_path / "a.csv").write_text("imc_x,imc_y,he_x,he_y\n0,0,0,0\n9,0,9,0\n0,9,0,9\n5,#DIV/0!,5,5\n")
     with pytest.raises(InputError, match="row 5"):
         read_landmarks(tmp_path / "a.csv")
+
+
+@pytest.mark.slow
+def test_a_compressed_outline_of_only_glass_is_named(tmp_path, model):
+    pixels = np.full((512, 512, 3), 255, np.uint8)
+    pixels[:, :256] = tissue(256, 512)
+    (drawn := tmp_path / "drawn").mkdir()
+    for name, left, suffix in (("tissue", 0, ".gz"), ("glass", 330, ".zip")):
+        write_tiff(tmp_path / f"{name}.tif", pixels)
+        outline = Shape(shapely.box(left, 64, left + 128, 448))
+        write_shapes([outline], drawn / f"{name}.geojson{suffix}", PixelFrame(1, (0, 0)), {})
+    result = segment_slides(sorted(tmp_path.glob("*.tif")), model, tmp_path / "out", outline=drawn, device="cpu")
+    assert result.failed == {
+        "glass": "glass.geojson.zip outlines only glass on glass.tif. Check that it is this slide's."
+    }
+
+
+@pytest.mark.parametrize("suffix", [".geojson.gz", ".geojson.zip"])
+def test_training_finds_compressed_annotations_beside_an_image(tmp_path, suffix):
+    image, drawn = write_tiff(tmp_path / "a.ome.tif", tissue(64, 64)), tmp_path / f"a{suffix}"
+    write_shapes([Shape(shapely.box(0, 0, 9, 9))], drawn, PixelFrame(1, (0, 0)), {})
+    assert [each.annotations for each in slides_in(tmp_path, GROUP_IN_NAME, None)] == [drawn]
+    assert find_pairs([tmp_path]) == [Pair(image, drawn)] and find_pairs([image])[0].is_drawn

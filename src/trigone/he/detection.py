@@ -11,6 +11,7 @@ import numpy as np
 from trigone.core.arrays import Floats, Mask, Pixels
 
 DETECTION_MPP = 16.0
+_GLASS_NOISE = 6  # grey levels
 
 _CLEAR_STAIN, _FAINT_STAIN = 0.04, 0.008  # green's optical density over the mean of red's and blue's
 _FAINT_TEXTURE = 0.004  # fat has membranes; tinted glass has none
@@ -36,6 +37,11 @@ def find_tissue(thumbnail: Pixels, mpp: float) -> tuple[Mask, Mask]:
     large = (clear_area * mpp**2 >= _SMALLEST_PIECE_UM2) | (area * mpp**2 >= _SMALLEST_FAINT_PIECE_UM2)
     kept = (large | (area > stained.size / 4)) & (blues < warmest * greens)  # a dry red pen leaves specks
     return _morph(kept[pieces], cv2.MORPH_CLOSE, _FAT_CELL_UM / mpp) & ~pen, pen
+
+
+def darker_than_glass(thumbnail: Pixels) -> Mask:
+    """Which pixels hold anything at all, even tissue that is too pale or too oddly stained for `find_tissue`."""
+    return np.asarray((thumbnail < _glass_colour(thumbnail) - _GLASS_NOISE).any(axis=2))
 
 
 def _glass_colour(thumbnail: Pixels) -> Floats:

@@ -10,14 +10,14 @@ import shapely
 
 from trigone.core.arrays import Floats, Integers, Mask, Pixels
 from trigone.core.errors import ImageError
-from trigone.he.detection import DETECTION_MPP, find_tissue
+from trigone.he.detection import DETECTION_MPP, darker_than_glass, find_tissue
 from trigone.he.outline_roles import is_ignored, is_training_label
 from trigone.io.geojson import Shape
 from trigone.io.slides.blocks import Windows, read_salvaging, resized
 from trigone.io.slides.slide import Slide
 
 MOST_ENLARGEMENT = 2.1
-_LEAST_TISSUE, _MOST_PEN = 0.35, 0.25  # proportions of a tile
+_LEAST_TISSUE, _MOST_PEN, _MOST_DUST = 0.35, 0.25, 0.15  # proportions of a tile
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,12 @@ class Tiling:
         chosen = (self._coverage(tissue, size_um) >= _LEAST_TISSUE) & (self._coverage(pen, size_um) < _MOST_PEN)
         chosen |= self._coverage(unreadable, size_um) > 0.5
         return chosen, float(pen.sum() * DETECTION_MPP**2 / 1e6)
+
+    def is_glass(self, chosen: Mask, thumbnail: Pixels, unreadable: Mask, mpp: float) -> bool:
+        """Whether the `chosen` tiles hold nothing but specks of dust. `mpp` is the thumbnail's."""
+        size_um = unreadable.shape[0] * mpp, unreadable.shape[1] * mpp
+        covered = self._coverage(darker_than_glass(thumbnail) | unreadable, size_um)[chosen]
+        return bool(covered.max() < _MOST_DUST)
 
     def _coverage(self, mask: Mask, size_um: tuple[float, float]) -> Floats:
         """The proportion of each tile that `mask` covers; the mask spans `size_um` (height, width)."""

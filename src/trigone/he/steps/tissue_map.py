@@ -11,7 +11,6 @@ from PIL import Image
 from trigone.core.arrays import Mask
 from trigone.core.errors import ImageError
 from trigone.core.progress import Progress
-from trigone.core.tissue import EMPTY
 from trigone.core.tissue_map import UNREADABLE
 from trigone.he.detection import DETECTION_MPP
 from trigone.he.model import TissueModel
@@ -46,9 +45,6 @@ def map_tissue(
         tissue_map = segment(slide, classifier, chosen=chosen, progress=progress)
     if (tissue_map.labels[chosen] == UNREADABLE).all():
         raise slide.undecodable("its tissue")
-    is_glass = np.isin(tissue_map.labels[chosen], np.flatnonzero(np.equal(tissue_map.classes, EMPTY))).all()
-    if is_glass and (drawn := job.mask or (job.annotations if job.region else None)):
-        raise ImageError(f"{drawn.name} outlines only glass on {job.path.name}. Check that it is this slide's.")
     write_tissue_map(replace(tissue_map, weights=weights), out / MAP)
     damaged = len(slide.damaged_chunks)
     flags = []
@@ -88,6 +84,9 @@ def choose_tiles(
             f"{job.path.name} shows no tissue. If it has some, outline it in QuPath and give the file with --outline "
             "or in the mask column of images.csv."
         )
+    drawn = job.mask or job.annotations
+    if drawn and outline is not None and tiling.is_glass(chosen, thumbnail, unreadable, downsample * slide.mpp):
+        raise ImageError(f"{drawn.name} outlines only glass on {job.path.name}. Check that it is this slide's.")
     return chosen, picture, quality
 
 
