@@ -6,16 +6,19 @@ MEANINGS = {
     "tumour": "Tumor|TUMOUR|tumorcore|Tumour core|core|InvasiveCarcinoma|Tumor 2|01_tumor|Tumor (no necrosis)"
     "|Tumor w/o necrosis or folds|Tumor, no necrosis|Tumor_without_necrosis|Non-necrotic tumour|nonnecrotic tumour"
     "|Tumor [necrosis-free]|Tumor (necrosis excluded)|Tumor (excl. necrosis)|Tumor exclude necrosis|Tumor: Positive"
-    "|Tumor: Negative|Tumor: 2+|Non-invasive carcinoma|Tumor - not normal|Tumour free of artefacts",
+    "|Tumor: Negative|Tumor: 2+|Non-invasive carcinoma|Tumor - not normal|Tumour free of artefacts"
+    "|Tumor w.o. necrosis|Tumor lacking necrosis|Tumor_necrosis_excluded|Necrosis-negative tumor",
     "excluded": "Necrosis|Necrotic tumour|Tumor necrosis|Tumor: Necrosis|tumornecrosis|Ignore*|Tumor: Ignore*|Artifacts"
     "|Tumor (excluded)|Exclude necrosis|Necrosis excluded|Benign|Normal urothelium|NormalTissue|Urothelium|non-ROI"
     "|non_roi|Tissue fold|Necrosis/artefact|Necrosis and blood|Normal (no tumour)|Tumour-adjacent normal"
-    "|Normal (tumour-free)|Region (necrosis)|Non-tumour normal|Necrosis (in tumour)|Non-relevant",
+    "|Normal (tumour-free)|Region (necrosis)|Non-tumour normal|Necrosis (in tumour)|Non-relevant"
+    "|cauteryartifact|toexclude|benignglands|normalbladder|Tumour-adjacent normal mucosa",
     "tissue": "Tissue|Region*|ROI 1|Tissue (no folds)|Whole tissue",
     "ambiguous": "Tumor with necrosis|Tumor + necrosis|Tumor/normal|Tumor (necrosis)|Tumor (incl. necrosis)"
-    "|Tissue with folds|Benign or tumour",
+    "|Tissue with folds|Benign or tumour|Tumor near necrosis|Peri-necrotic tumor|Tumor-normal interface",
     "": "|Abnormal|Abnormal urothelium|Non-tumour|nontumor|Tumour-free|No tumor|Tumour-negative|Not normal|No necrosis"
-    "|Scaffold|Unfolded|Normalised|Exclusive|Tumor stroma|Tumor: Stroma|Tumor margin|Peritumoral|TMA core|Nerve",
+    "|Scaffold|Unfolded|Normalised|Exclusive|Tumor stroma|Tumor: Stroma|Tumor margin|Peritumoral|TMA core|Nerve"
+    "|noartifact|artefactfree|necrosisfree",
 }
 
 

@@ -10,19 +10,22 @@ from trigone.core.text import name_words
 Kind = Literal["excluded", "tumour", "tissue", "ambiguous", ""]
 
 # Each pattern is matched against whole words.
-_ORDERS = r"ignor(e|ed)|exclu(de|ded|sions?)|nonroi"
-ARTEFACT = rf"({_ORDERS})(area|region|zone)?|(tissue)?(art[ei]fact(s|ual)?|fold(s|ed|ing)?)|debris|blur(red|ry)?"
-NOT_TUMOUR = rf"{ARTEFACT}|(tumou?r)?necro[a-z]*|(benign|normal)(area|tissue|mucosa|epithelium|urothelium)?"
+# Some also fit words that were run together, such as "cauteryartefact" and "benignglands".
+_ORDERS = r"(to)?(ignored?|excluded?|exclusions?)(me|area|region|zone)?|nonroi"
+_NOT_NEGATED = r"(?![a-z]*(free$|(no|non|without)(art|necro)))"
+ARTEFACT = rf"{_ORDERS}|{_NOT_NEGATED}[a-z]*art[ei]fact[a-z]*|(tissue)?fold(s|ed|ing)?|debris|blur(red|ry)?"
+NOT_TUMOUR = rf"{ARTEFACT}|{_NOT_NEGATED}((tumou?r)?necro|benign|normal(?!i[sz]))[a-z]*"
 _TUMOUR = r"(main|invasive)?(tumou?r|cancer|carcinoma)(s|core|mass|bulk|area|bed)?"
 _TISSUE = r"tissue|region|roi"
 _NEUTRAL = r"\d+|area|region|roi|tissue|whole|positive|negative|annotation"
 _OF_TUMOUR = rf"{_NEUTRAL}|main|primary|viable|(non)?invasive|urothelial|core|cent(re|er)|mass|bulk|bed|high|low|grade"
+_BESIDE_EXCLUDED = rf"{_OF_TUMOUR}|adjacent|in|of|to|cells?|mucosa|urothelium|epithelium|cautery|crush"
 
-_NEGATES_REST = r"no|not|without|sans|minus|except|excl|excluding"
+_NEGATES_REST = r"no|not|without|sans|minus|except|excl|excluding|lacking"
 _NEGATES_LAST = r"free|removed"
 _JOINS = r"and|or|with|plus|incl|including|mixed|vs"
 _SYMBOLS = {
-    r"\bw/o\b": " without ",
+    r"\bw[/.]?o\b": " without ",
     r"\bw/|[+&/,]": " and ",
     r"\bfree (of|from)\b": "without",
     r"\bnon(?=[a-z])": "non ",
@@ -82,10 +85,10 @@ def _parts(label: str) -> list[_Part]:
 def _affirmed(words: list[str], after_kept: bool) -> list[str]:
     """The words that are not negated. `after_kept` says that an earlier part of the class names tumour or tissue."""
     text = re.sub(r"\b(non?|not) (roi|relevant)\b", "nonroi", " ".join(words)).replace("non invasive", "noninvasive")
-    text = re.sub(rf"\b({_TUMOUR}) negative\b", "", text)
+    text = re.sub(rf"\b({_TUMOUR}|necrosis) negative\b", "", text)
     if after_kept:  # as in "Tumor (necrosis excluded)" and "Tumor (exclude necrosis)"
         text = re.sub(r"^.+ excluded$|^(exclude|ignore) .+", "", text)
-    text = re.sub(rf"\b({_TUMOUR}|{_TISSUE}) (exclude|ignore) .+", r"\1", text)
+    text = re.sub(rf"\b({_TUMOUR}|{_TISSUE}) ((exclude|ignore) .+|(necrosis|art[ei]facts?) excluded$)", r"\1", text)
     text = re.sub(rf"\bnon \w+|\b\w+ ({_NEGATES_LAST})\b", "", text)
     text = re.sub(rf"(\band )?\b({_NEGATES_REST})\b.*", "", text)
     return re.sub(r"\band\s*$", "", text).split()
@@ -100,7 +103,10 @@ def _keeps_too(parts: list[_Part], excluding: str) -> bool:
     if any(_has(each, _TUMOUR, _TISSUE, "stroma") and not _has(each, excluding) for each in members):
         return True
     outside = [word for part in parts if not part.is_bracketed for word in part.words]
-    return _has(outside, _TUMOUR) and not _has(outside, excluding)  # "Tumor (necrosis)" may be either
+    if not _has(outside, _TUMOUR):
+        return False
+    is_understood = all(_has([word], _TUMOUR, excluding, _BESIDE_EXCLUDED) for word in outside)
+    return not (is_understood and _has(outside, excluding))  # as in "Tumor near necrosis" or "Tumor (necrosis)"
 
 
 def _has(words: list[str], *patterns: str) -> bool:
