@@ -50,6 +50,7 @@ class CziSource(Source):
         factor, x, y = int(shape.downsample), column * _CHUNK_PX, row * _CHUNK_PX
         width, height = min(_CHUNK_PX, shape.width - x), min(_CHUNK_PX, shape.height - y)
         area = self._box.x + x * factor, self._box.y + y * factor, width * factor, height * factor
+        # No lock is needed: pylibCZIrw releases the GIL here for reading in threads, and its cache is thread-safe.
         pixels = self._file.read(area, self._plane, zoom=1 / factor, pixel_type=self._kind, background_pixel=_WHITE)
         if pixels.shape[:2] != (height, width):  # libCZI rounds the size down in single precision
             pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST)

@@ -51,14 +51,15 @@ class Gaps:
             return np.full((size[1], size[0], 3), 255, np.uint8)
         below = self._levels[level - 1]
         scale = shape.downsample / below.downsample
-        top, bottom = (round(edge * shape.chunk_height * scale) for edge in (row, row + 1))
-        left, right = (round(edge * shape.chunk_width * scale) for edge in (column, column + 1))
+        step = _finer_shrink(below, scale, shrink)
+        top, bottom = (round(edge * shape.chunk_height * scale / step) for edge in (row, row + 1))
+        left, right = (round(edge * shape.chunk_width * scale / step) for edge in (column, column + 1))
         limits.SLIDE_PIECE.check((bottom - top) * (right - left))
         canvas = np.full((bottom - top, right - left, 3), 255, np.uint8)
         for finer_row, finer_column in np.mgrid[self._under(level, row, column, level - 1)].reshape(2, -1).T.tolist():
-            y, x = finer_row * below.chunk_height, finer_column * below.chunk_width
-            piece = read(level - 1, finer_row, finer_column, 1)[: below.height - y, : below.width - x]
-            _paste(piece, canvas, y - top, x - left)
+            y, x = finer_row * below.chunk_height // step, finer_column * below.chunk_width // step
+            piece = read(level - 1, finer_row, finer_column, step)
+            _paste(piece[: -(-below.height // step) - y, : -(-below.width // step) - x], canvas, y - top, x - left)
         return np.asarray(cv2.resize(canvas, size, interpolation=cv2.INTER_AREA))
 
     def _under(self, level: int, row: int, column: int, finer: int) -> tuple[slice, slice]:
@@ -74,6 +75,12 @@ class Gaps:
             span(row, scale * shape.chunk_height / below.chunk_height, rows),
             span(column, scale * shape.chunk_width / below.chunk_width, columns),
         )
+
+
+def _finer_shrink(below: Level, scale: float, shrink: int) -> int:
+    """How far the chunks of `below` can shrink as they are decoded, for a gap `scale` times as coarse at 1/`shrink`."""
+    whole = round(scale) * shrink if abs(scale - round(scale)) < 0.01 else 1
+    return math.gcd(8, whole, below.chunk_width, below.chunk_height)
 
 
 def _paste(piece: Pixels, canvas: Pixels, y: int, x: int) -> None:
