@@ -77,6 +77,24 @@ def test_unnamed_planes_follow_the_panel_if_the_named_ones_do(tmp_path):
     assert planes_of(write(tmp_path / "a.tiff", "ome", ["DNA1", "", "", "ERβ", ""])) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("place", PLACES[1:])
+@pytest.mark.parametrize("spelling", ["core7_c{:02}", "ROI 3-{:04}", "Slice {} of 5"])
+def test_names_that_differ_only_in_a_count_leave_the_panels_order(tmp_path, place, spelling):
+    path = write(tmp_path / "a.tiff", place, [spelling.format(number) for number in range(1, 6)])
+    assert planes_of(path) == [0, 1, 2, 3, 4]
+
+
+def test_planes_that_are_named_after_their_files_are_matched(tmp_path):
+    names = [f"core 7_{marker}.tif" for marker in reversed(METALS)]
+    assert planes_of(write(tmp_path / "a.tiff", "imagej", names)) == [4, 3, 2, 1, 0]
+
+
+def test_another_spelling_in_the_panels_order_is_its_marker(tmp_path):
+    assert planes_of(write(tmp_path / "a.tiff", "imagej", ["DNA1", "CD3e", "ERa", "ER-beta", "CD8α"])) == [*range(5)]
+    with pytest.raises(ImageError, match="no channel for ERα"):
+        planes_of(write(tmp_path / "a.tiff", "imagej", ["DNA1", "CD3", "ERb", "ERa", "CD8"]))
+
+
 def test_init_drafts_the_panel_of_an_mcd_viewer_export(tmp_path):
     path = write(tmp_path / "a.tiff", "page names", ["80ArAr(ArAr80Di)", "170Er_CD3(Er170Di)", "DNA1(Ir191Di)"])
     other = write(tmp_path / "b.tiff", "page names", ["DAPI", "CD3", "CD8"])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trigone.core.errors import ImageError
 from trigone.core.text import listed, quoted
-from trigone.imc.markers import are_different, find_marker, marker_in, marker_key
+from trigone.imc.markers import are_different, find_marker, is_spelling, marker_in, marker_key
 from trigone.io.imc.acquisition import Acquisition
 from trigone.io.imc.panel import Channel, Panel
 from trigone.io.imc.plane_names import is_placeholder
@@ -17,12 +17,13 @@ _ADVICE = "Give this image its own panel in the panel column of images.csv"
 def plane_channels(acquisition: Acquisition, panel: Panel) -> tuple[str, ...]:
     """The panel's name for the channel of each plane, or the file's own for one that the panel lacks.
 
-    Planes are matched by name. Those without one are taken in the panel's order, if the named ones keep to it.
+    Planes are matched by name. If the named ones keep to the panel's order, the others are taken in that order too,
+    provided that each has no name, or another spelling of its row's.
     """
     found = named_rows(acquisition, panel)
     unnamed = [row is None and is_placeholder(name) for row, name in zip(found, acquisition.channels, strict=True)]
     for rows in (panel.kept, panel.rows):  # steinbock writes the kept ones
-        if len(rows) == len(found) and all(unnamed[place] or found[place] == row for place, row in enumerate(rows)):
+        if len(rows) == len(found) and all(map(_may_be, rows, found, acquisition.channels)):
             return tuple(row.channel for row in rows)
     if not all(unnamed):
         return tuple(row.channel if row else name for row, name in zip(found, acquisition.channels, strict=True))
@@ -32,20 +33,34 @@ def plane_channels(acquisition: Acquisition, panel: Panel) -> tuple[str, ...]:
     )
 
 
+def _may_be(row: Channel, found: Channel | None, name: str) -> bool:
+    """Whether the plane of this `name` may be the panel's `row`. `found` is the row that the name matches."""
+    if found:
+        return found == row
+    return is_placeholder(name) or (not metal_in(name) and is_spelling(name, row.name))
+
+
 def named_rows(acquisition: Acquisition, panel: Panel) -> list[Channel | None]:
     """The panel's row for each plane: by its channel or metal, or by its marker where either gives no metal."""
     by_channel = {row.channel: row for row in panel.rows}
     by_metal = {metal_in(row.channel): row for row in panel.rows if metal_in(row.channel)}
     by_name = {row.name: row for row in (*panel.rows, *panel.kept)}
     without_metal = {name: row for name, row in by_name.items() if not metal_in(row.channel)}
+    shared = _shared_start(acquisition.labels)
     found = []
     for channel, label in zip(acquisition.channels, acquisition.labels, strict=True):
-        marker = marker_in(re.sub(r" \(\d+\)$", "", label))  # MIBItiff adds the mass
+        marker = marker_in(re.sub(r" \(\d+\)$", "", label.removeprefix(shared)))  # MIBItiff adds the mass
         others = without_metal if metal_in(channel) else by_name
         tries = [(channel, by_channel), (channel, by_metal), (channel, by_name), (label, others), (marker, others)]
         matches = (rows[key] for name, rows in tries if name and (key := find_marker(name, rows)))
         found.append(next(matches, None))
     return found
+
+
+def _shared_start(labels: Sequence[str]) -> str:
+    """The words with which all the labels start, such as "core7_" of "core7_CD3" and "core7_CD8"."""
+    starts = (labels[0][: found.end()] for found in re.finditer("[_ ]", labels[0])) if labels else ()
+    return max((start for start in starts if all(label.startswith(start) for label in labels)), key=len, default="")
 
 
 def marker_planes(acquisition: Acquisition, panel: Panel, markers: Sequence[str]) -> list[int]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from trigone.io.cell_tables.names import marker_key as spelled_out_key
 from trigone.io.imc.panel import Channel, Panel
 from trigone.io.imc.stack import METAL_TAG
 
@@ -42,6 +43,12 @@ def find_marker(name: str, names: Collection[str]) -> str | None:
         return name
     key = marker_key(name)
     return next((each for each in names if marker_key(each) == key), None)
+
+
+def is_spelling(one: str, other: str) -> bool:
+    """Whether two names differ only in how a Greek letter is written, or in naming a chain, as CD8α and CD8 do."""
+    short, long = sorted(map(spelled_out_key, (one, other)), key=len)
+    return long in (short, f"{short}a", f"{short}e", f"a{short}")
 
 
 def are_different(one: str, other: str) -> bool:

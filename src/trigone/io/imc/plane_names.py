@@ -13,6 +13,7 @@ from trigone.io import ome
 # Such as "3", "Channel:0:2" and ImageJ's "c:3/40 - core.tif", which say only where a plane lies.
 _PLACEHOLDER = re.compile(r"((c|ch|channel|page|plane|slice|image|frame|band|layer|z|t)?[\W_]*\d[\d\W]*)?(- .*)?", re.I)
 _PLAIN_TEXT = re.compile(r"[^={<\n]{1,60}")
+_FEWEST_COUNTED = 3  # two planes may be DNA1 and DNA2
 _FILE_SUFFIX = re.compile(r"(\.ome)?\.tiff?$", re.IGNORECASE)
 
 
@@ -26,11 +27,23 @@ def plane_names(tiff: tifffile.TiffFile, pages: Sequence[Any], count: int) -> li
     found = [[""] * count]
     for source in _SOURCES:
         names = source(tiff, pages)
-        if len(names) == count and any(names) and (count == 1 or source is _in_ome or len(set(names)) > 1):
+        if len(names) == count and any(names) and (count == 1 or source is _in_ome or _tell_apart(names)):
             if not any(map(is_placeholder, names)):
                 return names
             found.insert(-1, names)
     return min(found, key=lambda names: sum(map(is_placeholder, names)))
+
+
+def _tell_apart(names: Sequence[str]) -> bool:
+    """False for names that are all alike, or that differ only in a count from 0 or 1, as "core7_c01" and so on do."""
+    parts = [re.split(r"(\d+)", name) for name in names]
+    if len({len(each) for each in parts}) > 1:
+        return True
+    differing = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]
+    if len(differing) != 1 or len(names) < _FEWEST_COUNTED:
+        return bool(differing)
+    counts = ([str(first + place) for place in range(len(names))] for first in (0, 1))
+    return [text.lstrip("0") or "0" for text in differing[0]] not in counts
 
 
 def is_named_outside_ome(path: Path) -> bool:
