@@ -12,12 +12,15 @@ from making import box, feature, write_geojson
 from trigone import Study
 from trigone.cells.model import find_cell_model
 from trigone.core.errors import InputError
+from trigone.core.progress import silent
 from trigone.imc.frozen import find_method
 from trigone.imc.naming import compartment_named
+from trigone.imc.steps.cells import check_table
 from trigone.io.h5ad import read_cells
 from trigone.io.imc.stack import write_mask
 from trigone.io.imc_image import read_imc_image
 from trigone.modality.frozen import FrozenMethod
+from trigone.modality.outlines import BESIDE_CELLS
 from trigone.study.plan import Plan
 
 PIXELS_ONLY = "[imc]\ncells = false"
@@ -95,7 +98,16 @@ def test_edits_that_apply_to_nothing_are_named(tmp_path):
     write_geojson(tmp_path / "edits/artefacts/q.geojson", feature(box(500, 0, 600, 100)))
     found = measured(tmp_path)[0]
     assert any('row 4: no cell is in the cluster "B cell"' in note for note in found.notes)
-    assert "q.geojson marks an area outside the cells of q" in found.failed["q"]
+    assert [BESIDE_CELLS in image.flags for image in found.images] == [False, True]
+
+
+def test_check_names_the_columns_of_a_table_that_imc_does_not_use(tmp_path):
+    cells = pd.DataFrame({"x_um": [1, 9, 9], "y_um": [1, 5, 5], "CD3": [0.5, 2, 2], "CD8_pos": [0, 1, 1], "note": "a"})
+    cells.to_csv(path := tmp_path / "a.csv", index=False)
+    assert check_table(progress=silent, path=path, region="", mpp=None) == [
+        'have columns that are not used: "note" and "CD8_pos"',
+        "list some cells twice, and each of those is counted once",
+    ]
 
 
 def test_normal_epithelium_is_not_counted_as_tumour(tmp_path):

@@ -17,9 +17,11 @@ from trigone.mif.features import FeatureSet
 from trigone.mif.modality import Mif
 from trigone.mif.panel import Marker, Panel, find_channel, read_panel
 from trigone.mif.settings import MifSettings
+from trigone.mif.standalone import measure_cells
 from trigone.mif.steps.check import check_image
 from trigone.mif.steps.job import CellJob
 from trigone.mif.thresholds import Edit, read_edits
+from trigone.modality.outlines import BESIDE_CELLS
 from trigone.study.plan import Plan
 
 X, Y = (axis.ravel() * 15.0 + 5 for axis in np.mgrid[:20, :20])
@@ -90,6 +92,11 @@ def test_roles_are_drafted_from_the_marker_alone():
     assert roles(others) == {"CD8": "lineage", "PD-L1": "checkpoint", "PanCK": "epithelial", "CD3": "lineage"}
 
 
+@pytest.mark.parametrize("dye", ["DyLight 650", "TxRed", "PE", "570"])
+def test_a_marker_in_brackets_after_a_less_common_dye(dye):
+    assert roles([f"{dye} (PD-L1)", "CD8 (570)"])["PD-L1"] == "checkpoint"
+
+
 def test_types_without_a_sign_are_drafted_beside_those_with_one():
     found = roles([], is_table=True, typed=("CD8",), types=("CD8+", "macrophage", "other", "tumor"))
     assert found == {"CD8": "lineage", "macrophage": "lineage", "tumor": "epithelial"}
@@ -112,6 +119,15 @@ def test_init_and_check_name_what_is_not_used(tmp_path):
     panel = Panel((Marker("", "ERa", "lineage"),))
     remarks = check_image(progress=silent, job=CellJob(tmp_path / "a.csv"), panel=panel)
     assert remarks == [unused, 'have columns that are not used, as the panel lacks them: "ERβ"']
+
+
+def test_types_and_compartments_that_no_marker_uses_are_named(tmp_path):
+    cells = CELLS.assign(CD8=EVERY_FIFTH > 50, cell_type="B cell", compartment="stroma")
+    cells.to_csv(path := tmp_path / "a.csv", index=False)
+    unused = 'have columns that are not used: "compartment"'
+    assert f'1 image(s) {unused} and "cell_type".' in Mif.draft(tmp_path, [path]).notes
+    panel = Panel((Marker("", "B", "lineage", types=("B cell",)),))
+    assert check_image(progress=silent, job=CellJob(path), panel=panel)[0] == unused
 
 
 def test_a_table_without_markers_gives_no_result(tmp_path):
@@ -194,9 +210,36 @@ def test_an_outline_that_misses_the_cells_fails_its_image(tmp_path):
     assert {name: reason.split(". ")[0] for name, reason in result.failed.items()} == {
         "far": "far.geojson: the outline of the tumour lies outside a.csv",
         "between": "between.geojson: the outline of the tumour holds none of the cells of a.csv",
-        "necrosis_far": "necrosis_far.geojson: the outline of the excluded areas lies outside a.csv",
     }
-    assert result.biomarkers["mif_tissue_ERβ_count"].tolist() == [100, 100]
+    assert result.biomarkers["mif_tissue_ERβ_count"].tolist() == [100, 100, 100]
+    assert [image.image for image in result.images if BESIDE_CELLS in image.flags] == ["necrosis_far"]
+    tifffile.imwrite(image := tmp_path / "a.tif", np.ones((300, 300), np.uint8))  # an image's size is known
+    with pytest.raises(ImageError, match="the excluded areas lies outside"):
+        check_image(progress=silent, job=CellJob(image, 1, annotations=tmp_path / "necrosis_far.geojson"), panel=None)
+
+
+@pytest.mark.parametrize("suffix", [".geojson.gz", ".geojson.zip"])
+def test_compressed_outlines_are_found_by_init_and_among_the_edits(tmp_path, suffix):
+    CELLS.to_csv(tmp_path / "a.csv", index=False)
+    outlines(tmp_path / f"a{suffix}", Shape(shapely.box(0, 0, 150, 300), "Necrosis"))
+    assert Mif.draft(tmp_path, sorted(tmp_path.iterdir())).rows[0]["annotations"] == f"a{suffix}"
+    for kind, left in (("outlines", 0), ("artefacts", 225)):
+        (tmp_path / "edits" / kind).mkdir(parents=True)
+        outlines(tmp_path / "edits" / kind / f"edited{suffix}", Shape(shapely.box(left, 0, left + 75, 150), "Ignore*"))
+    rows = [{"image": name, "mpp": 1, "annotations": f"a{suffix}"} for name in ("drawn", "edited")]
+    is_marked = (Y < 150) & ((X < 75) | (X > 225))
+    expected = [(EVERY_FOURTH[~left_out] > 100).sum() for left_out in (X < 150, is_marked)]
+    assert measured(study(tmp_path, rows)).biomarkers["mif_tissue_ERβ_count"].tolist() == expected
+
+
+@pytest.mark.slow
+def test_cells_without_a_study_finds_compressed_outlines_and_names_unused_columns(tmp_path):
+    CELLS.assign(Solidity=0.5).to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "drawn").mkdir()
+    outlines(tmp_path / "drawn/a.geojson.zip", Shape(shapely.box(0, 0, 150, 300), "Necrosis"))
+    result = measure_cells([tmp_path / "a.csv"], tmp_path / "out", mpp=1, annotations=tmp_path / "drawn")
+    assert result.biomarkers["mif_tissue_ERβ_count"].tolist() == [50]
+    assert result.notes == ['1 image(s) have columns that are not used: "Solidity".']
 
 
 def test_a_core_or_a_field_may_lie_outside_its_slides_tumour(tmp_path):

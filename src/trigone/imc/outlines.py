@@ -32,14 +32,12 @@ class Marked:
 
     def cells(self, image: str, xy_um: Floats) -> Mask:
         """The cells whose centres are marked."""
-        extent = shapely.multipoints(xy_um).envelope
-        for shapes in self.files:  # a tear holds no cell, but it lies among them
-            if not any(shape.area.intersects(extent) for shape in shapes):
-                raise ImageError(
-                    f"{shapes[0].file} marks an area outside the cells of {image}. Check that it was drawn on this "
-                    "image, or delete it."
-                )
         return self._covered(image, xy_um[:, 0], xy_um[:, 1], np.ones(len(xy_um), bool))
+
+    def is_beside(self, xy_um: Floats) -> bool:
+        """Whether all the shapes of a file lie outside the cells. A tear holds no cell, but it lies among them."""
+        extent = shapely.box(*xy_um.min(axis=0), *xy_um.max(axis=0))
+        return not all(any(shape.area.intersects(extent) for shape in shapes) for shapes in self.files)
 
     def _covered(self, image: str, x_um: Floats, y_um: Floats, present: Mask) -> Mask:
         marked = np.zeros_like(present)

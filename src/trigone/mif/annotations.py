@@ -17,6 +17,7 @@ class Drawn:
     tumour: shapely.Geometry = field(default_factory=shapely.Polygon)
     excluded: shapely.Geometry = field(default_factory=shapely.Polygon)
     unused: tuple[str, ...] = ()
+    excludes_nothing: bool = False  # whether the excluded area lies outside all the cells of a table
 
 
 def sort_shapes(outline: Sequence[Shape], annotations: Sequence[Shape]) -> Drawn:

@@ -1,7 +1,6 @@
 """The mIF part of `trigone init`: finding multiplex images and cell tables, with their masks, outlines and panels."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ from trigone.io.geojson import geojson_stem
 from trigone.io.multiplex.formats import SUFFIXES, open_multiplex
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.default_panel import MOST_TYPES, propose_sections
-from trigone.mif.listing import ListedImage, list_image, list_table, name_of, stated_mpp, stem_of
+from trigone.mif.listing import ListedImage, list_image, list_table, name_of, remark_notes, stated_mpp, stem_of
 from trigone.mif.markers import EPITHELIAL, NUCLEAR, marker_name, role_of
 from trigone.mif.panel import Panel, read_panel
 from trigone.modality.base import Draft
@@ -49,8 +48,7 @@ def draft_mif(folder: Path, files: Sequence[Path]) -> Draft:
             f"The units of {listed(dict.fromkeys(unsized), 3)} are unknown. Give the pixel size in µm in the mpp "
             f"column of {IMAGES}; for a table whose positions are in µm, write 1."
         )
-    remarks = Counter(remark for each in found for remark in each.remarks)
-    notes += [f"{count} image(s) {remark}." for remark, count in remarks.items()]
+    notes += remark_notes(found)
     if any(len(each.available.types) == MOST_TYPES for each in found):
         notes.append(f"A drafted panel has at most {MOST_TYPES} of a table's cell types. Add any others that you need.")
     if programs := sorted({each.program for each in found} & {"steinbock", "CellProfiler"}):

@@ -1,7 +1,7 @@
 """How mIF images are measured: by a study's own settings, or by those recorded in a frozen model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -57,7 +57,7 @@ class Method:
         record = frozen.record
         frozen.require_format(FORMAT, "mIF")
         models: dict[str, CellModel] = {
-            kind: _copied_model(frozen.folder, kind, record["models"][kind])
+            kind: find_cell_model(frozen.folder / kind, kind=kind).called(record["models"][kind])
             for kind in _KINDS
             if kind in record["models"]
         }
@@ -65,7 +65,7 @@ class Method:
         method = type(self)(MifSettings(**record["settings"]), self.models | models, self.edits, batches)
         problems = list(changed_settings("mif", given, method.settings.model_dump(mode="json"), FILE_KEYS))
         for kind in _KINDS:
-            if getattr(given, f"{kind}_model") and not (kind in models and _is_same(self.models[kind], models[kind])):
+            if getattr(given, f"{kind}_model") and not (kind in models and self.models[kind].is_same(models[kind])):
                 problems.append(f"{SETTINGS}: [mif] {kind}_model differs from the model's. Remove it.")
         raise_if_problems([*problems, *method._conflicting_edits()])
         return method
@@ -113,16 +113,6 @@ class Method:
         }
         files = {name: path for kind in used for name, path in self.models[kind].files_under(kind).items()}
         return FrozenAssets(record, files)
-
-
-def _copied_model(folder: Path, kind: Kind, name: str) -> CellModel:
-    """The copy of a cell model in a frozen model's folder, under the name that it had in training."""
-    found = find_cell_model(folder / kind, kind=kind)
-    return replace(found, folder=replace(found.folder, name=name))
-
-
-def _is_same(one: CellModel, other: CellModel) -> bool:
-    return one.config == other.config and one.weights.read_bytes() == other.weights.read_bytes()
 
 
 def _agrees(panel: Panel, batch: Batch) -> bool:

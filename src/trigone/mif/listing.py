@@ -1,15 +1,17 @@
 """The images that a multiplex file or a cell table holds, and their names."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from trigone.core.errors import ImageError
-from trigone.io.cell_tables.formats import read_cell_file
+from trigone.io.cell_tables.formats import CellFile, read_cell_file
+from trigone.io.cell_tables.remarks import require_markers, table_remarks
 from trigone.io.multiplex.image import Multiplex
 from trigone.mif.default_panel import AvailableChannels
-from trigone.mif.table_notes import require_markers, table_remarks
 from trigone.modality.image_table import image_name
 
 _ENDINGS = re.compile(r"(\.ome)?\.[a-z0-9]+(\.gz|(?<=json)\.zip)?$", re.IGNORECASE)
@@ -38,10 +40,21 @@ def name_of(each: ListedImage) -> str:
     return image_name(stem_of(each.path), each.region)
 
 
+def remark_notes(images: Iterable[ListedImage]) -> list[str]:
+    """A note for each remark on the images' tables."""
+    counts = Counter(remark for each in images for remark in each.remarks)
+    return [f"{count} image(s) {remark}." for remark, count in counts.items()]
+
+
+def drafts_types(whole: CellFile) -> bool:
+    """Whether a drafted panel uses the cells' types. It prefers the classifications, unless the types name markers."""
+    return bool(whole.typed) or not whole.call_columns
+
+
 def list_table(path: Path) -> list[ListedImage]:
     whole = read_cell_file(path)
     require_markers(path, whole)
-    remarks = tuple(table_remarks(whole))
+    remarks = tuple(table_remarks(whole, with_types=drafts_types(whole)))
     types = list(whole.cells["type"].cat.categories) if "type" in whole.cells else None
     available = AvailableChannels.of_table(
         list(whole.intensities.columns), list(whole.calls.columns), whole.typed, types

@@ -16,7 +16,7 @@ from trigone.io.multiplex.formats import open_multiplex
 from trigone.mif.default_panel import propose_panel
 from trigone.mif.features import FeatureSet
 from trigone.mif.frozen import Method
-from trigone.mif.listing import ListedImage, list_image, list_table, name_of, stem_of
+from trigone.mif.listing import ListedImage, list_image, list_table, name_of, remark_notes, stem_of
 from trigone.mif.markers import EPITHELIAL, NUCLEAR
 from trigone.mif.panel import Marker, Panel, find_channel, read_panel
 from trigone.mif.plan import MifImage, MifRun
@@ -145,7 +145,8 @@ def measure_cells(
         image_set.failed |= failed | runner.hash_files(sources)
         run = MifRun(method, image_set, device, may_be_blank=True)
         run.measure(entries)
-        return _write_tables(run, runner.output)
+        result = _write_tables(run, runner.output)
+    return replace(result, notes=[*remark_notes(listed.values()), *result.notes])
 
 
 def _write_tables(run: MifRun, output: OutputFolder) -> CellsResult:

@@ -8,6 +8,9 @@ from trigone.core.errors import ImageError
 from trigone.core.outline_classes import NOT_TUMOUR, Kind, outline_kind
 from trigone.io.geojson import Shape
 
+# A cell table does not state its image's size, so such an area may be a mistake, or lie where no cells were sought.
+BESIDE_CELLS = "The areas to exclude lie outside the cells: check that they were drawn on this image"
+
 
 def kind_of_shape(shape: Shape, *, by_name: bool = False, excluding: str = NOT_TUMOUR) -> Kind:
     """`outline_kind` of a shape's class, or with `by_name` of its name if it has none. Ambiguity is an `ImageError`."""

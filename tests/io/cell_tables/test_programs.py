@@ -30,6 +30,10 @@ def saved(folder, *parts, encoding="utf-8"):
         {"Image": "a.tiff", "Object": NUMBERS, "CD8": CD8, "area": 9, "centroid-0": Y, "centroid-1": X},
         {"ImageNumber": 1, "ObjectNumber": NUMBERS, "Location_Center_X": X, "Location_Center_Y": Y}
         | {"Intensity_MeanIntensity_CD8": CD8, "Intensity_MeanIntensityEdge_CD8": 3, "Intensity_MaxIntensity_CD8": 9},
+        {"ImageNumber": 1, "Cells_Location_Center_X": X, "Cells_Location_Center_Y": Y}
+        | {"Nuclei_Intensity_MeanIntensity_CD8": PDL1, "Cells_Intensity_MeanIntensity_CD8": CD8},
+        {"Tile": NUMBERS % 3, "x": X, "y": Y, "CD8": CD8, "homogeneity": PDL1},
+        *({"V1": numbers, "x": X, "y": Y, "CD8": CD8} for numbers in (np.cumsum(NUMBERS), NUMBERS * 7 % 41)),
         {"cell_id:cell_id": 1, "region:region": 1, "x:x": X, "y:y": Y, "x_tile:x_tile": 5, "cyc002_ch003:CD8": CD8},
         {"Filename:Filename": ["reg001_X01_Y01", "reg001_X02_Y01"] * 20, "X:X": X, "Y:Y": Y, "Z:Z": 4}
         | {"CD8 - cytotoxic T cells:Cyc_3_ch_2": CD8},
@@ -174,3 +178,20 @@ def test_steinbocks_own_measurements_as_it_exports_them(shared, tmp_path):
         assert table.cells.index.tolist() == theirs["Object"].tolist()
         np.testing.assert_allclose(table.cells, theirs[["centroid-1", "centroid-0", "area"]])
         np.testing.assert_allclose(table.intensities, theirs.iloc[:, 1:6], rtol=1e-6)
+
+
+def test_numbered_cells_whose_rounded_positions_coincide_stay_apart(tmp_path):
+    cells = {"cell_id": NUMBERS, "x_um": np.r_[X[:-1], X[0]], "y_um": np.r_[Y[:-1], Y[0]], "cell_type": "Tumour"}
+    assert len(read_cell_table(saved(tmp_path, cells)).cells) == 40
+    assert len(read_cell_table(saved(tmp_path, cells | {"CD8": np.r_[CD8[:-1], CD8[0]]})).cells) == 39
+
+
+def test_an_intensity_by_which_the_rows_are_sorted_is_a_marker(tmp_path):
+    for values in (np.sort(CD8), np.sort(CD8) // 4):
+        assert list(read_cell_table(saved(tmp_path, {"x_um": X, "y_um": Y, "CD8": values})).intensities) == ["CD8"]
+
+
+def test_annotations_are_no_cells_if_the_positions_were_renamed(tmp_path):
+    kinds = ["Annotation"] * 3 + ["CD8+"] * 7 + ["CD8-"] * 30
+    cells = read_cell_table(saved(tmp_path, {"Object type": kinds, "x_um": X, "y_um": Y})).cells
+    assert len(cells) == 37 and cells["CD8+"].sum() == 7

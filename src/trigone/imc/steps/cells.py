@@ -20,10 +20,12 @@ from trigone.imc import pixels
 from trigone.imc.markers import find_marker
 from trigone.imc.outlines import read_marked
 from trigone.imc.steps.job import MASK, MEASURED, NUCLEI
-from trigone.io.cell_tables.formats import read_cell_table
+from trigone.io.cell_tables.formats import read_cell_file, read_cell_table
+from trigone.io.cell_tables.remarks import REPEATED, table_remarks
 from trigone.io.h5ad import write_cells
 from trigone.io.imc.stack import read_mask, write_mask
 from trigone.io.imc_image import ImcImage, read_imc_image
+from trigone.modality.outlines import BESIDE_CELLS
 
 NO_CLARITY = 0.1
 FEW_CELLS = 100
@@ -110,7 +112,9 @@ def import_cells(
     """Write a table's cells, with their types as `cluster`. Its markers take the spelling of the study's, if any."""
     table = read_cell_table(path, region=region, mpp=mpp)
     marked = read_marked(artefacts, annotations, table.about.get("mpp"))
+    flags = marked.flags
     if marked.files:
+        flags = [*flags, BESIDE_CELLS] if marked.is_beside(table.xy_um) else flags
         kept = ~marked.cells(name, table.xy_um)
         table = CellTable(table.cells[kept], table.intensities[kept], table.about)
     found = table.cells.filter(["x_um", "y_um", "area_um2"])
@@ -121,11 +125,14 @@ def import_cells(
     if values.columns.has_duplicates:
         raise ImageError(f"{path.name} has several columns for {listed(values.columns[values.columns.duplicated()])}.")
     values = values.loc[:, np.isfinite(values).all() & (denoised | (values.nunique() > 1))]
-    return _write_measured(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out, marked.flags)
+    return _write_measured(name, CellTable(found, values, {"mpp": table.about.get("mpp")}), out, flags)
 
 
-def check_table(*, progress: Progress, path: Path, region: str, mpp: float | None) -> None:
-    read_cell_table(path, region=region, mpp=mpp)
+def check_table(*, progress: Progress, path: Path, region: str, mpp: float | None) -> list[str]:
+    """Return what is not used of a cell table, and raise for any fault in it."""
+    table = read_cell_table(path, region=region, mpp=mpp)
+    remarks = table_remarks(read_cell_file(path), with_calls=False)
+    return [*remarks, REPEATED] if table.about.get("repeated") else remarks
 
 
 def _write_measured(name: str, table: CellTable, out: Path, flags: list[str]) -> dict[str, Any]:

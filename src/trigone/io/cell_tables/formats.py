@@ -43,6 +43,7 @@ class CellFile:
     patients: dict[str, str] = field(default_factory=dict)  # by region
     mpp: dict[str, float | None] = field(default_factory=dict)  # by region, where the table shows it
     unused: tuple[str, ...] = ()  # the columns from which nothing was read
+    call_columns: tuple[str, ...] = ()  # those from which `calls` were read
     other_objects: int = 0  # the number of rows that are not cells
 
 
@@ -205,8 +206,11 @@ def _interpret(
             mpp = {name: halo.pixel_um(areas[at], boxes[at], inputs) for name, at in regions.items()}
     calls = pd.DataFrame(markers.calls | typed, rows.index)
     unused = tuple(name for name in sample if name not in used)
+    call_columns = tuple(name for name in sample if name in markers.call_columns)
     others = len(objects) - len(rows)
-    return CellFile(layout, cells, intensities, calls, list(typed), regions, patients, mpp, unused, others)
+    return CellFile(
+        layout, cells, intensities, calls, list(typed), regions, patients, mpp, unused, call_columns, others
+    )
 
 
 def _cells(path: Path, layout: Layout, rows: pd.DataFrame, decimal: Decimal | None) -> pd.DataFrame:

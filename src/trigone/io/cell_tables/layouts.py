@@ -154,6 +154,8 @@ def _with_markers(layout: Layout, keys: Mapping[str, str], program: Program) -> 
     )
     is_no_marker = re.compile("|".join([program.not_markers, *positions])).fullmatch
     taken = {*layout.describing, *(name for name in keys if _ROW_NUMBERS.fullmatch(name))}
+    if program.is_plain and layout.object_type:  # it may hold types such as "CD8+"
+        taken.remove(layout.object_type)
     free = [name for name, key in keys.items() if name not in taken and not is_no_marker(key)]
     if program.is_plain:
         return replace(layout, others=tuple(free))

@@ -64,10 +64,20 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 
 def _counts_rows(column: pd.Series) -> bool:
-    """Whether a column numbers the rows, whatever it is called. The numbers may start again in each image."""
+    """Whether a column numbers the rows, whatever it is called.
+
+    The numbers may start again in each image, and the rows may since have been filtered, or else reordered.
+    """
     if column.dtype.kind not in "iuf" or len(column) < _FEWEST_ROW_NUMBERS:
         return False
-    return bool((np.diff(column.to_numpy(float, na_value=np.nan)[:10_000]) == 1).mean() > 0.8)
+    values = column.to_numpy(float, na_value=np.nan)
+    start = values[:10_000]
+    if (np.nan_to_num(start) % 1).any():
+        return False
+    steps = np.diff(start)
+    is_filtered = steps.all() and (steps > 0).mean() > 0.9  # intensities that were sorted would have ties
+    is_reordered = values.min() in (0, 1) and np.ptp(values) + 1 == len(values) and column.is_unique
+    return bool((steps == 1).mean() > 0.8 or is_filtered or is_reordered)
 
 
 def _kept_apart(marker: str, columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:

@@ -10,6 +10,7 @@ DYE = re.compile(
     r"(?<![a-z0-9])((opal|alexa[\W_]*(fluor)?|af|atto|cy|cf)[\W_]*\d+(\.\d)?|fitc|tritc|texas[\W_]*red|e?gfp)(?![a-z0-9])",
     re.IGNORECASE,
 )
+_OTHER_DYES_AND_CHANNELS = re.compile(r"|(channel|column|no|dye|ch|c|dylight|efluor)\d+|[3-8]\d\d(nm)?|txred|pe")
 # Each Greek letter becomes the Latin one that stands for it in gene symbols, such as CD8A and PRKCQ.
 _GREEK_LETTERS = str.maketrans("αβγδεζηθκλ", "abgdezhqkl")
 _SPELLED_LETTERS = {"alpha": "a", "beta": "b", "gamma": "g", "delta": "d", "epsilon": "e"}
@@ -50,7 +51,7 @@ def bracketed_marker(name: str) -> str:
 
 
 def _is_dye(text: str) -> bool:
-    return re.fullmatch(r"((channel|column|no|dye|ch|c)\d+)?", marker_key(DYE.sub("", text))) is not None
+    return _OTHER_DYES_AND_CHANNELS.fullmatch(marker_key(DYE.sub("", text))) is not None
 
 
 def short_names(*groups: Collection[str]) -> dict[str, str]:

@@ -12,8 +12,10 @@ CENTRE_OF_MASS = "centreofmass"  # ImageJ's "XM" has the key "x" plus this, sinc
 # Columns that describe a cell's place, shape or number
 NOT_MARKERS = (
     r"(cell|nucleus)?(area|size|perimeter)(px|pixels|m|um)?2?|m..oraxis(length)?|axism..orlength|eccentricity|solidity"
-    r"|extent|orientation|z(centroid)?|(column|row)centroid|(cell|object)?(id|no|number|label)|index|region|cell|object"
-    r"|unnamed\d+|column\d+|level0|x1|row(id|no|number|names?)?|[xy](centreofmass|tile|withintile)|tile(num|nr)"
+    r"|extent|orientation|z(centroid)?|(column|row)centroid"
+    r"|(cell|object|row)?(id|no|nr|num|number|label|idx|index)|region|cell|object"
+    r"|unnamed\d+|column\d+|level0|x1|row(names?)?"
+    r"|[xy](centreofmass|tile|withintile)|tile(num|nr)?|(profile)?homogeneity"
 )
 # Tried after a program's own, for columns that its plug-ins or its users named
 _OTHER_INTENSITIES = (
@@ -67,6 +69,7 @@ _PLAIN = Program(
     area="areau?m2|area|cellarea",
     type="celltype|type|phenotype|cellphenotype|class|classification|cellclass|annotation|cluster",
     compartment="region|compartment|tissuecategory",
+    object_type="objecttype",
     is_plain=True,
 )
 
@@ -133,12 +136,12 @@ PROGRAMS = (
     ),
     Program(
         "CellProfiler",
-        ("locationcenter{0}|areashapecenter{0}",),
+        ("locationcenter{0}|areashapecenter{0}|cells?locationcenter{0}|nucleilocationcenter{0}",),
         in_um=False,
         label="objectnumber",
-        area="areashapearea",
+        area="areashapearea|cells?areashapearea|nucleiareashapearea",
         type=_PLAIN.type,
-        intensities=("Intensity MeanIntensity (.+)",),
+        intensities=tuple(f"{objects}Intensity MeanIntensity (.+)" for objects in ("", "Cells? ", "Nuclei ")),
         other_intensities=(),
     ),
     Program(

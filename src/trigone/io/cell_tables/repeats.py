@@ -29,7 +29,9 @@ def repeated_rows(path: Path, cells: pd.DataFrame, intensities: pd.DataFrame, ca
     shared = kept[pd.Index(places).isin(ordered[1:][ordered[1:] == ordered[:-1]])]
     if not len(shared):
         return repeated
-    tables = cells.filter(["x", "y", "area", "type"]), intensities, calls
+    # A copy may have been given another number. But where nothing was measured, only the numbers tell cells apart.
+    is_measured = len(intensities.columns) or "area" in cells or "width" in cells
+    tables = cells.filter(["x", "y", "type", "area" if is_measured else "label"]), intensities, calls
     is_copy = pd.concat([table.iloc[shared] for table in tables], axis=1, ignore_index=True).duplicated().to_numpy()
     repeated[shared[is_copy]] = True
     differing = cells[["x", "y"]].iloc[shared[~is_copy]]

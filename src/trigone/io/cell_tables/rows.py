@@ -26,8 +26,6 @@ def only_cells(path: Path, layout: Layout, rows: pd.DataFrame) -> pd.DataFrame:
     A detection is a nucleus, and so counts, only in an image that has no objects of the type "Cell". The
     columns of text must be categorical.
     """
-    if layout.program != "QuPath":
-        return rows
     is_other = _matches(rows, layout.type, _SUBCELLULAR) | _matches(rows, layout.object_name, _SUBCELLULAR)
     if layout.object_type:
         is_other |= _matches(rows, layout.object_type, _NOT_CELLS)

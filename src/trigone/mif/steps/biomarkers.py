@@ -31,6 +31,7 @@ from trigone.mif.steps.job import BUDS, NUCLEI, CellJob
 from trigone.mif.steps.outputs import ClassifiedImage, draw, write_for_qupath
 from trigone.mif.thresholds import Threshold, ThresholdSource
 from trigone.modality.artefacts import FLAG
+from trigone.modality.outlines import BESIDE_CELLS
 from trigone.spatial.windows import CELL_RADIUS_UM
 
 _TASK = "Measuring cells"
@@ -139,6 +140,8 @@ def _flags(section: Section, drawn: Drawn, features: FeatureSet, thresholds: Map
             yield "No tumour"
     elif "front_in" in features.regions and section.areas["front_in"].is_empty:
         yield "No invasive front"
+    if drawn.excludes_nothing:
+        yield BESIDE_CELLS
     yield from (f'Outlines of the class "{name}" are not used' for name in drawn.unused)
     for marker, threshold in thresholds.items():
         if threshold.source == ThresholdSource.MOSTLY_TUMOUR:

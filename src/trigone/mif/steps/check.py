@@ -5,9 +5,10 @@ from trigone.core.progress import Progress
 from trigone.core.text import quoted
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.cell_tables.formats import read_cell_file
+from trigone.io.cell_tables.remarks import REPEATED, table_remarks
+from trigone.mif.listing import drafts_types
 from trigone.mif.panel import Panel
 from trigone.mif.steps.job import CellJob, available_channels, nuclear_channel
-from trigone.mif.table_notes import table_remarks
 
 
 def check_image(*, progress: Progress, job: CellJob, panel: Panel | None) -> list[str]:
@@ -27,13 +28,17 @@ def check_image(*, progress: Progress, job: CellJob, panel: Panel | None) -> lis
         if job.labels:
             with job.opened(labels=True):
                 pass
+    if drawn.excludes_nothing:
+        remarks.append("have areas to exclude that all lie outside their cells")
     return [*remarks, *(f'have outlines of the class "{name}", which is not used' for name in drawn.unused)]
 
 
 def _table_remarks(job: CellJob, table: CellTable, panel: Panel | None) -> list[str]:
-    remarks = table_remarks(read_cell_file(job.path))
+    whole = read_cell_file(job.path)
+    with_types = bool(whole.typed or any(marker.types for marker in panel.markers)) if panel else drafts_types(whole)
+    remarks = table_remarks(whole, with_types=with_types)
     if table.about.get("repeated"):
-        remarks.append("list some cells twice, and each of those is counted once")
+        remarks.append(REPEATED)
     if panel:
         channels = available_channels(table).channels
         located = set(panel.locate(job.path.name, channels, is_table=True).values())

@@ -15,6 +15,7 @@ from trigone.core.stored import KeyFields
 from trigone.core.text import quoted
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.cell_tables.formats import has_table_suffix, read_cell_file, read_cell_table
+from trigone.io.cell_tables.remarks import require_markers
 from trigone.io.geojson import Shape, geojson_stem, read_cores, read_outline, read_shapes
 from trigone.io.multiplex.formats import open_multiplex
 from trigone.io.multiplex.image import Multiplex
@@ -23,7 +24,6 @@ from trigone.mif.default_panel import AvailableChannels, propose_panel
 from trigone.mif.markers import NUCLEAR
 from trigone.mif.outline_fit import misfit
 from trigone.mif.panel import Panel
-from trigone.mif.table_notes import require_markers
 from trigone.modality.artefacts import read_artefacts
 
 NUCLEI, THUMBNAIL, EPITHELIUM = "nuclei.h5ad", "thumbnail.tif", "epithelium.ome.tif"
@@ -125,21 +125,26 @@ class CellJob:
         """
         drawn = self._outlined(frame)
         sources = self._outline_sources(drawn, frame)
-        name = f"{self.path.name} ({self.region})" if self.region else self.path.name
-        fault = misfit(sources, name, drawn, frame, xy_um)
-        if fault and not self._fits_other_fields(sources, drawn, frame):
+        fault = self._misfit(sources, drawn, frame, xy_um)
+        if fault and self.is_table:  # the image may reach beyond its cells
+            sources.pop("excluded", None)
+            fault = self._misfit(sources, drawn, frame, xy_um)
+            drawn = replace(drawn, excludes_nothing=True)
+        if fault:
             raise ImageError(fault)
         if not self.artefacts:
             return drawn
         return replace(drawn, excluded=drawn.excluded.union(read_artefacts(self.artefacts, frame)))
 
-    def _fits_other_fields(self, sources: dict[str, str], drawn: Drawn, frame: PixelFrame | None) -> bool:
+    def _misfit(self, sources: dict[str, str], drawn: Drawn, frame: PixelFrame | None, xy_um: Floats | None) -> str:
         """The fields of a table may share one slide's coordinates and outlines, and some lie outside the tumour."""
-        if not (self.is_table and self.region and frame):
-            return False
+        name = f"{self.path.name} ({self.region})" if self.region else self.path.name
+        fault = misfit(sources, name, drawn, frame, xy_um)
+        if not (fault and self.is_table and self.region and frame):
+            return fault
         whole = read_cell_file(self.path)
-        xy_um = whole.cells[["x", "y"]].to_numpy() * (1.0 if whole.layout.in_um else frame.mpp)
-        return not misfit(sources, "", drawn, frame, xy_um)
+        all_xy_um = whole.cells[["x", "y"]].to_numpy() * (1.0 if whole.layout.in_um else frame.mpp)
+        return fault if misfit(sources, name, drawn, frame, all_xy_um) else ""
 
     def _outline_sources(self, drawn: Drawn, frame: PixelFrame | None) -> dict[str, str]:
         """The file of each kind of outline that must fit this image. A TMA's files also outline its other cores."""

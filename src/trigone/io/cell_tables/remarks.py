@@ -8,8 +8,9 @@ from pathlib import Path
 from trigone.core.errors import ImageError
 from trigone.core.text import quoted
 from trigone.io.cell_tables.formats import CellFile
-from trigone.io.cell_tables.names import before_bracket
+from trigone.io.cell_tables.names import before_bracket, header_key
 
+REPEATED = "list some cells twice, and each of those is counted once"
 _MOST_SPELLED_OUT = 20
 _ANY_MARKER = "<marker>"
 
@@ -25,12 +26,21 @@ def require_markers(path: Path, whole: CellFile) -> None:
     raise ImageError(f"{path.name} has no column of a marker or of cell types.{unused} {advice}")
 
 
-def table_remarks(whole: CellFile) -> list[str]:
-    """What is not used of a table, as phrases that follow "3 image(s)". Tables of the same columns get the same."""
-    remarks = []
-    if whole.unused:
-        markers = [*whole.layout.intensities, *whole.layout.calls]
-        remarks.append(f"have columns that are not used: {_every(whole.unused, markers)}")
+def table_remarks(whole: CellFile, *, with_types: bool = True, with_calls: bool = True) -> list[str]:
+    """What is not used of a table, as phrases that follow "3 image(s)". Tables of the same columns get the same.
+
+    `with_types` and `with_calls` say whether the analysis uses the cells' types, and their positivity for markers.
+    """
+    layout, remarks = whole.layout, []
+    unused = list(whole.unused)
+    if layout.compartment and not (header_key(layout.compartment) == "region" and "" not in whole.regions):
+        unused.append(layout.compartment)  # no analysis uses it, but a "region" may name the images
+    if layout.type and not with_types:
+        unused.append(layout.type)
+    if not with_calls:
+        unused += whole.call_columns
+    if unused:
+        remarks.append(f"have columns that are not used: {_every(unused, [*layout.intensities, *layout.calls])}")
     if whole.other_objects:
         remarks.append("have rows of annotations, subcellular spots or other objects, which are not counted as cells")
     return remarks
