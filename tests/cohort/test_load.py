@@ -224,3 +224,9 @@ def test_a_spreadsheets_error_identifies_nobody(load, problems, tmp_path):
     )
     (tmp_path / "splits.csv").write_text("patient,cohort\na,validation\n#N/A,validation\n")
     assert problems("id,t,e / a,5,1 / b,9,0 / c,7,1", OS)[0].startswith('splits.csv, row 3: "patient" is the spread')
+
+
+def test_features_inherit_where_under_another_column_of_identifiers(load):
+    settings = 'where = { kind = "primary" }\n[features]\ntable = "clinical.csv"\npatient = "code"'
+    cohort = load("id,code,kind,x / a,a,primary,1 / a,a,recurrence,9 / b,b,primary,2", settings)
+    assert cohort.features["x"].tolist() == [1, 2]

@@ -155,3 +155,14 @@ def test_proportions_hold_and_nobody_moves(labels, tenths, first):
     late = extend_splits(early, strata, draw)
     assert sorted(late.index) == sorted(strata.index)
     assert late["cohort"].head(len(early)).to_dict() == early["cohort"].to_dict()
+
+
+@pytest.mark.parametrize("text", ["patient,fold / a,1 / b,2 / c,test", "patient,set,fold / a,train,1 / c,holdout,2"])
+def test_patients_who_are_held_out_beside_folds_are_not_trained_on(problems, tmp_path, text):
+    (tmp_path / "splits.csv").write_text(text.replace(" / ", "\n"))
+    assert "seems to give each patient's cohort" in problems("id / a / b / c")[0]
+
+
+def test_a_misspelled_patient_of_a_validation_list_is_not_trained_on(problems, tmp_path):
+    (tmp_path / "splits.csv").write_text("patient,cohort\nB01,validation\nB02,validation\nBO3,validation\n")
+    assert problems("id / B01 / B02 / B03 / B04")[0].startswith('splits.csv keeps "BO3" for validation')

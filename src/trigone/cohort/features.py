@@ -14,6 +14,7 @@ from trigone.cohort.settings import ClinicalSettings, FeaturesSettings, TableSet
 from trigone.cohort.table import PatientTable, read_patient_table
 from trigone.core.errors import InputError
 from trigone.core.text import counted, quoted
+from trigone.io import workbook
 from trigone.io.header import column_key, find_column, suggest_columns
 from trigone.io.values import AMBIGUOUS, NO_NUMBER, mark_missing, try_numbers
 
@@ -24,6 +25,8 @@ def shares_sheet(folder: Path, settings: FeaturesSettings, clinical: ClinicalSet
         return False
     if settings.sheet:
         return settings.sheet.strip().casefold() == (clinical.sheet or "").strip().casefold()
+    if Path(settings.table).suffix.lower() not in workbook.SUFFIXES:
+        return True
     return column_key(settings.patient or clinical.patient) == column_key(clinical.patient)
 
 

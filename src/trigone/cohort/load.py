@@ -66,7 +66,7 @@ def load_cohort(
     if fitting:
         _check_covariates(table.source, frame, roles, outcomes, findings)
         # Patients whose identifiers do not match would also seem to have no cohort.
-        if check_recorded_patients(recorded.index, membership.index, known, findings):
+        if check_recorded_patients(recorded["cohort"], membership.index, known, findings):
             check_recorded_cohorts(recorded, membership, development, clinical, findings)
     findings.raise_if_problems()
 

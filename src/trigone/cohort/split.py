@@ -19,7 +19,7 @@ from trigone.io.values import mark_missing
 
 SPLITS = "splits.csv"
 DEVELOPMENT, VALIDATION = "development", "validation"
-_HELD_OUT = ("validation", "val", "test")
+_SETS = ("validation", "valid", "val", "test", "testing", "holdout", "external", "train", "training")
 _COLUMNS = ["patient", "cohort", "drawn"]
 _FOLD = re.compile(r"fold[ _]?(\d{1,3})?", re.IGNORECASE)
 
@@ -86,9 +86,9 @@ def _row_problems(source: str, cells: pd.DataFrame, has_folds: bool) -> Iterator
 
 
 def _refuse_misnamed_cohorts(path: Path, cells: pd.DataFrame) -> None:
-    """Refuse a column such as "set" with "train" and "test", whose test patients would be trained on."""
+    """Refuse a column such as "set" or "fold" with the value "test", whose test patients would be trained on."""
     for name, values in cells.items():
-        if name != "patient" and not _FOLD.fullmatch(name) and among(values, _HELD_OUT).any():
+        if name != "patient" and among(values, _SETS).any():
             raise InputError(
                 f'{path.name}: "{name}" seems to give each patient\'s cohort. The file needs the columns "patient" and '
                 f'"cohort", with the values "{DEVELOPMENT}" and "{VALIDATION}".'

@@ -7,19 +7,21 @@ from collections.abc import Collection
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.cohort.split import SPLITS
+from trigone.cohort.split import DEVELOPMENT, SPLITS, VALIDATION
 from trigone.core.text import counted, quoted
 
 _ADVICE = f"Correct the identifiers, and keep them as text in a spreadsheet. Delete {SPLITS} only to draw a new split."
 
 
-def check_recorded_patients(recorded: pd.Index, patients: pd.Index, known: Collection[str], findings: Findings) -> bool:
+def check_recorded_patients(cohorts: pd.Series, patients: pd.Index, known: Collection[str], findings: Findings) -> bool:
     """Return whether the file's identifiers fit the study, and record a problem if they do not.
 
     A patient who is in the file under another identifier would be assigned again, and might move from validation into
-    training. Patients may join a study and leave it, so a few identifiers that match nobody get only a note. `known`
-    has `patients` and the excluded patients.
+    training. Patients may join a study and leave it, so a few identifiers that match nobody get only a note, unless the
+    file just lists the validation patients. `cohorts` has the file's cohort by identifier. `known` has `patients` and
+    the excluded patients.
     """
+    recorded = cohorts.index
     unmatched = [name for name in recorded if name not in known]
     unlisted = patients.difference(recorded)
     if not unmatched or unlisted.empty:
@@ -31,6 +33,13 @@ def check_recorded_patients(recorded: pd.Index, patients: pd.Index, known: Colle
         findings.problems.append(
             f'{SPLITS} has "{name}" where the clinical table has "{patient}": {_difference(name, patient)}. '
             f"It spells {counted(len(respelled), 'patient')} differently. {_ADVICE}"
+        )
+        return False
+    lost = [name for name in unmatched if cohorts[name] == VALIDATION]
+    if lost and not (cohorts == DEVELOPMENT).any():
+        findings.problems.append(
+            f"{SPLITS} keeps {quoted(lost, 3)} for validation, but the clinical table has no such patient. A "
+            "misspelled patient would be trained on. Correct the identifiers, or delete the rows of those who left."
         )
         return False
     finding = (
