@@ -152,3 +152,8 @@ def test_scaling_factors_under_a_header_and_above_a_total(tmp_path):
 def test_samples_may_be_numbers_and_genes_may_sound_like_summaries(tmp_path, corner):
     found = read(tmp_path, f"{corner},101,102\nSET,1,2\nMAX,3,4\nMean,2,3\n")
     assert found.values["101"].to_dict() == {"SET": 1, "MAX": 3}
+
+
+def test_padding_is_no_part_of_a_gene_sets_genes(tmp_path):
+    (tmp_path / "a.gmt").write_text('set\tna\tTP53\xa0\t"KRT5"\tMAX\0\n', encoding="utf-8")
+    assert read_gmt(tmp_path / "a.gmt")["a"][0].genes == ("TP53", "KRT5", "MAX")

@@ -16,6 +16,7 @@ from trigone.io.header import column_key
 from trigone.io.packed import Bounds, open_text, reading_table
 from trigone.io.table import read_text_table
 from trigone.io.values import at_row, parse_numbers
+from trigone.io.workbook import PADDING
 
 ONTOLOGIES = {"bp": "Biological process", "cc": "Cellular component", "mf": "Molecular function"}
 _PREFIXES = {f"GO{letters.upper()}_": title for letters, title in ONTOLOGIES.items()}  # MSigDB's
@@ -52,7 +53,7 @@ def read_gmt(path: Path | str) -> dict[str, list[GeneSet]]:
     described: dict[str, str] = {}
     members: dict[str, list[str]] = {}
     for number, line in enumerate(_lines(path), 1):
-        term, *rest = (cell.strip(' "') for cell in line.split("\t"))
+        term, *rest = (cell.strip(f'{PADDING}"') for cell in line.split("\t"))
         if not term or term.startswith("#"):
             continue
         if not rest:
