@@ -20,6 +20,7 @@ def write_study(folder, keys):
     features = pd.DataFrame(random.normal(size=(90, 5)), columns=["<b>buds", "cd8", "cd68", "cd8_L20", "cd8_L50"])
     table = survival_table(features["<b>buds"].to_numpy(), random)
     table = table.assign(T=random.choice(["T2", "T3", "T4b"], 90), site=np.where(np.arange(90) < 70, "A", "B"))
+    table.loc[[4, 5], "T"] = "TX"
     table.to_csv(folder / "clinical.csv", index=False)
     features.assign(patient=table["patient"]).to_csv(folder / "features.csv", index=False)
     sections = '[features]\ntable = "features.csv"\n[analysis]\nmax_featured = 0\n[validation]\nfolds = 3\n'
@@ -43,6 +44,8 @@ def test_a_study_gives_the_report_and_a_frozen_model_that_predicts_alike(tmp_pat
     assert pd.read_csv(results / "tables/model_variants.csv")["variant"].nunique() == 4
     scores = pd.read_csv(results / "tables/model_stage.csv").query("cohort == 'A'").set_index("scored")
     assert scores.loc["vote", "estimate"] > 0.8 and scores.loc["stage, in order", "lead_low"] > 0
+    excluded = pd.read_csv(results / "exclusions.csv").query("analysis == 'stage comparison of vote'")
+    assert excluded["patient"].tolist() == features.index[4:6].tolist() and set(scores["n"]) == {68}
 
     stored = pd.read_csv(results / "predictions.csv", index_col="patient").query("cohort == 'B'")
     fitted = read_fitted(folder := results / "models/vote", read_config(folder), "cpu")

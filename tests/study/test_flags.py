@@ -146,6 +146,28 @@ def test_models_are_compared_in_the_same_patients_and_the_clinical_model_has_one
     assert beside["clinical_estimate"].tolist() == pytest.approx(alone["estimate"].tolist()[:2], abs=1e-12)
 
 
+def test_the_flow_diagram_counts_the_patients_of_the_clinical_model(study):
+    flow = read(study[0] / "results/tables/flow.csv").query("stage == 'Assessed by the clinical model for os'")
+    assert dict(zip(flow["left_out_because"].fillna(""), flow["patients"], strict=True)) == {
+        "": 98,
+        "No value for age": 11,
+        "Has a category of stage that no training patient had": 1,
+    }
+
+
+def test_a_patient_whose_only_slide_is_lost_is_scored_on_the_other_inputs_and_flagged(study, tmp_path):
+    folder = new_folder(study[0], tmp_path, ["P070", "P072"])
+    images = read(folder / "images.csv")
+    images.loc[0, "path"] = "gone.ome.tif"
+    images.loc[2] = "stranger", "he", "gone too.ome.tif"
+    images.to_csv(folder / "images.csv", index=False)
+    found = Study(folder).predict(study[0] / "results/models/m", device="cpu")
+    lost = "gone: the image was unreadable or failed, so is not used; no value for Coloc, so the training mean"
+    assert found.predictions["risk"].notna().all() and found.predictions["flags"][0].startswith(lost)
+    assert lost in (found.folder / "patients/new_P070.html").read_text()
+    assert set(read(found.folder / "tables/flags.csv")["patient"]) == {"new P070"}
+
+
 def test_the_validation_page_names_who_was_in_training_and_who_was_excluded(predicted):
     page = html.unescape((predicted.folder / "report.html").read_text())
     section = page[page.rindex("Training patients and exclusions") : page.index("tables/exclusions.csv")]

@@ -1,5 +1,6 @@
 """`predict` never validates a model on its training patients, and never takes others for them."""
 
+import json
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ from in_process import in_this_process
 from trigone import Study
 from trigone.report import validation_page
 from trigone.study import report_step
+from trigone.study.models import recognise
 
 pytestmark = pytest.mark.slow
 
@@ -98,7 +100,24 @@ def test_the_own_study_knows_them_after_everything_has_changed(trained, tmp_path
     for name in ("coarse", "precise"):
         found, page = predicted(study, trained / "results/models" / name)
         assert found == FIRST - {"1", "2", "3"}
-        assert "External validation" in page and "could not fully check" not in page
+        is_certain = name == "precise"  # the three who left could be here under other identifiers
+        assert ("External validation" in page) == is_certain == ("could not fully check" not in page)
+
+
+def test_in_the_folder_that_trained_the_model_an_identifier_counts_although_no_value_agrees(tmp_path):
+    Study(write(tmp_path / "s", patients(0))).run(device="cpu")
+    model = shutil.copytree(tmp_path / "s/results/models/coarse", tmp_path / "locked")
+    settings = SETTINGS.replace("adjust", 'exclude = { 7 = "Withdrew consent" }\nadjust')
+    found, page = predicted(write(tmp_path / "s", patients(3), patients(1, 41), settings=settings), model)
+    assert found == FIRST - {"7"} and "External validation" in page and "in a new folder" in page
+
+
+def test_a_validation_is_not_called_external_if_some_identifiers_were_respelled(trained, tmp_path):
+    padded = patients(0).assign(id=lambda table: table["id"].str.zfill(2))
+    study = write(shutil.copytree(trained, tmp_path / "s"), padded, patients(1, 41))
+    found, page = predicted(study, trained / "results/models/coarse")
+    assert len(found) == 31 and "External validation" not in page and "9 training patients had no image" in page
+    assert predicted(study, trained / "results/models/precise")[0] == set(padded["id"])
 
 
 def test_patients_whose_outcomes_came_later_validate_the_model(trained, tmp_path):
@@ -114,7 +133,7 @@ def test_other_patients_with_the_same_identifiers_are_not_training_patients(trai
         shutil.copytree(trained, tmp_path / "new")
     study = write(tmp_path / "new", patients(1))
     found, page = predicted(study, trained / "results/models/precise")
-    assert not found and "External validation" in page and ("taken to be other people" in page) == is_copy
+    assert not found and ("External validation" not in page) == ("taken to be other people" in page) == is_copy
     found, page = predicted(study, trained / "results/models/coarse")
     assert not found and "External validation" not in page and "could not fully check" in page
 
@@ -144,7 +163,7 @@ def test_a_frozen_model_does_not_depend_on_identifiers_except_in_one_digest_of_t
 def test_a_model_of_release_0_3_0_is_checked_as_far_as_it_can_be(trained, tmp_path):
     model = as_released(trained / "results/models/precise", tmp_path / "model")
     found, page = predicted(write(tmp_path / "new", patients(1)), model)
-    assert not found and "release 0.3.0" in page and "External validation" not in page
+    assert not found and "no training.json" in page and "External validation" not in page
 
     updated = patients(0).assign(months=lambda table: table["months"] + 6)
     study = shutil.copytree(trained, tmp_path / "own", ignore=shutil.ignore_patterns("trained"))
@@ -158,6 +177,23 @@ def test_a_model_of_release_0_3_0_is_checked_as_far_as_it_can_be(trained, tmp_pa
     other = write(tmp_path / "other", patients(2))
     Study(other).run(device="cpu")
     assert not predicted(other, model)[0]
+
+
+def test_an_old_model_that_was_set_aside_still_tells_who_trained_it(trained, tmp_path):
+    study = shutil.copytree(trained, tmp_path / "s", ignore=shutil.ignore_patterns("trained"))
+    model = as_released(trained / "results/models/coarse", tmp_path / "model")
+    settings = SETTINGS.replace("[models.", "[models.new_")
+    Study(write(study, patients(0)[1:], patients(1, 41), settings=settings)).run(device="cpu")
+    assert predicted(study, model)[0] == FIRST - {"1"}
+    shutil.rmtree(study / "trained")
+    assert predicted(study, model)[0] == FIRST - {"1"}
+
+
+def test_an_old_model_is_matched_to_its_refit_on_corrected_outcomes(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(recognise, "_can_summarise", lambda *_: False)  # as for a network, which takes no table
+    model = as_released(trained / "results/models/precise", tmp_path / "model")
+    Study(write(tmp_path / "s", patients(0).assign(months=lambda table: table["months"] + 6))).run(device="cpu")
+    assert predicted(write(tmp_path / "s", patients(0)[2:], patients(1, 41)), model)[0] == FIRST - {"1", "2"}
 
 
 def test_a_cohort_named_training_is_validated_like_any_other(trained, tmp_path):
@@ -179,6 +215,7 @@ def test_the_page_counts_patients_who_withdrew_but_does_not_name_them(trained, t
 def test_an_empty_record_is_written_again(trained, tmp_path):
     study = shutil.copytree(trained, tmp_path / "s")
     (record,) = (study / "trained").iterdir()
-    content = record.read_bytes()
+    content = json.loads(record.read_bytes())
     record.write_bytes(b"")
-    assert Study(study).run(device="cpu").steps == 0 and record.read_bytes() == content
+    assert Study(study).run(device="cpu").steps == 0
+    assert json.loads(record.read_bytes()) | {"folder": content["folder"]} == content

@@ -25,6 +25,8 @@ def overlap_methods(overlap: Overlap) -> Iterator[str]:
     if overlap.checked:
         yield f"Trigone looked for the model's training patients by {'; by '.join(overlap.checked)}."
         yield f"It recognised {counted(len(overlap.found), 'patient') if overlap.found else 'none'}."
+    if BY_RECORD in overlap.found.values():
+        yield "If other people have taken over the training patients' identifiers, predict them in a new folder."
     if overlap.namesakes:
         yield (
             f"{counted(overlap.namesakes, 'patient')} had the identifier of a training patient of this study. Their "

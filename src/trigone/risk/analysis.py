@@ -49,9 +49,17 @@ class Analysis:
         tables["performance"] = tables.get("performance", pd.DataFrame()).reindex(columns=performance.COLUMNS)
         return tables
 
+    @property
+    def clinical(self) -> str:
+        """The name of the built-in clinical model."""
+        return _clinical_name([model.predictions for model in self.models])
+
     def exclusions(self) -> list[Exclusion]:
-        """The patients whom a clinical model cannot score. A model that extends it lists only the further ones."""
-        clinical = _clinical_name([model.predictions for model in self.models])
+        """The patients whom stage or a clinical model cannot score.
+
+        A model that extends the clinical model lists only the further ones.
+        """
+        clinical = self.clinical
         found: dict[tuple[str, str, str], list[str]] = {}  # the endpoints, by patient, model and reason
         for result in (*self.endpoints, *self.models):
             (endpoint,) = (each for each in self.endpoints if each.name == result.name)
@@ -60,10 +68,11 @@ class Analysis:
                 for patient, reason in sorted(reasons.items()):
                     if model == clinical or patient not in already:
                         found.setdefault((patient, model, reason), []).append(result.name)
-        return [
+        rows = [
             Exclusion(patient, "", model_analysis(model), f"{reason} (for {listed(endpoints)})")
             for (patient, model, reason), endpoints in found.items()
         ]
+        return rows + [row for model in self.models for row in model.stage_exclusions()]
 
 
 def analyse(

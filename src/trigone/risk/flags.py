@@ -7,6 +7,7 @@ import pandas as pd
 
 LOST = "the image was unreadable or failed, so is not used"
 VALIDATION = "validation of "  # with a model's name, the analysis of those who are scored but do not validate it
+STAGE_COMPARISON = "stage comparison of "  # likewise, of those who are scored but whose stage is unknown
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class StudyMeasurements:
     biomarkers: pd.DataFrame  # indexed by patient, including those whom only `images.csv` knows
     exclusions: list[Exclusion]
     failed: dict[str, str]  # the reason, by image
-    flags: list[Flag]  # of the patients' images, whether lost or measured
+    flags: list[Flag]  # of the included patients' images, whether lost or measured
 
     @property
     def images(self) -> list[ImageRecord]:
@@ -65,8 +65,9 @@ def gather(plan: Plan, sources: Sources, measured: Mapping[str, Measurements]) -
 def _flags(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Measurements]) -> Iterator[Flag]:
     flags = {image.image: image.flags for part in measured.values() for image in part.images}
     for name, row in sorted(plan.images.items()):
-        for flag in (LOST,) if name in failed else flags.get(name, ()):
-            yield Flag(row.patient, name, row.modality, flag)
+        if row.patient in plan.cohort.membership.index:
+            for flag in (LOST,) if name in failed else flags.get(name, ()):
+                yield Flag(row.patient, name, row.modality, flag)
 
 
 def _exclusions(plan: Plan, failed: Mapping[str, str], measured: Mapping[str, Measurements]) -> Iterator[Exclusion]:

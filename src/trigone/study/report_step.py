@@ -39,7 +39,7 @@ def write_report(
     """Write `report.html`, `tables/` and `figures/` into `out`. The same inputs give the same bytes.
 
     `biomarkers` is indexed by patient, and each image's picture is under `results`. Returns the summary's sentences
-    as "findings", the names of the "tables" and "figures", and the "exclusions" from the clinical models.
+    as "findings", the names of the "tables" and "figures", and the "exclusions" from the baseline models.
     """
     predictions = [_predictions(model, fitted_folder(results, model.name)) for model in models if not model.note]
     with threadpool_limits(1):  # sums then round alike on any number of cores, and these are too small to share

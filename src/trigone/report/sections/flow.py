@@ -68,6 +68,9 @@ def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str,
         among = when(0 < measured < n, f"{measured:,} with any biomarker ({counted(cases, 'event')})")
         excluded = reasons.get(endpoint.name, Counter())
         yield _Step(f"With known {endpoint.name}", n, [counted(events, "event"), *among], excluded)
+        if unscored := Counter(endpoint.unscored.get(analysis.clinical, {}).values()):
+            title = f"Assessed by the clinical model for {endpoint.name}"
+            yield _Step(title, n - unscored.total(), [], excluded + unscored)
 
 
 def _with_role(cohort: str, role: str) -> str:

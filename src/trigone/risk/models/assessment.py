@@ -9,9 +9,11 @@ import pandas as pd
 from trigone import stats
 from trigone.cohort.cohort import Cohort
 from trigone.core.errors import InputError
+from trigone.core.records import Exclusion
 from trigone.risk.comparisons import compare
 from trigone.risk.effects import Scale, effects, subgroup_effects, subgroups_of
 from trigone.risk.endpoint import EndpointAnalysis, add_clinical_utility
+from trigone.risk.flags import STAGE_COMPARISON
 from trigone.risk.groups import Cutoff, group_effect
 from trigone.risk.models.baselines import RISK, clinical_baseline
 from trigone.risk.models.calibration import probability_column
@@ -54,6 +56,14 @@ class ModelAnalysis(EndpointAnalysis):
     @property
     def main_horizons(self) -> list[Horizon]:
         return [self.own_horizon] if self.own_horizon else super().main_horizons
+
+    def stage_exclusions(self) -> list[Exclusion]:
+        """The patients in whom the model is assessed, but not compared with stage."""
+        if self.stage is None:
+            return []
+        assessed = {patient for patients in self.cohorts for patient in patients.ids}
+        unknown = sorted(assessed.difference(self.stage.rank.dropna().index))
+        return [Exclusion(patient, "", STAGE_COMPARISON + self.model, "Unknown stage") for patient in unknown]
 
     def named_tables(self) -> dict[str, pd.DataFrame]:
         """Return the tables under the names that they have among all of the study's tables."""

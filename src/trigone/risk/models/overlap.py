@@ -23,4 +23,4 @@ class Overlap:
 
     @property
     def is_complete(self) -> bool:
-        return self.unrecognisable == 0 and not self.unchecked
+        return self.unrecognisable == 0 and not (self.unchecked or self.namesakes)

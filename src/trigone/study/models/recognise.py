@@ -18,7 +18,7 @@ from trigone.risk.models.overlap import Overlap
 from trigone.study.biomarker_table import StudyMeasurements
 from trigone.study.models.inputs import all_tables, cohort_digest, image_contents, training_patients
 from trigone.study.models.steps.job import ModelInputs
-from trigone.study.models.trained import recorded_patients, traits_of
+from trigone.study.models.trained import recorded_patients, same_cohorts, traits_of
 from trigone.study.plan import Plan
 
 _FEW_VALUES = 10
@@ -37,8 +37,10 @@ def recognise(
     tables, images = all_tables(given.values()), image_contents(plan, measurements, plan.modalities, digests)
     traits = traits_of(cohort, config.endpoint, measurements.biomarkers)
     records = [recorded_patients(plan, digest, traits) for digest in (stored.cohorts if stored else [config.cohort])]
+    if not (stored or any(records)):
+        records = [recorded_patients(plan, digest, traits) for digest in same_cohorts(plan, config)] or records
     named = {patient for record in records if record for patient in record.patients}
-    are_same = any(record.are_same for record in records if record)
+    are_same = any(record.are_same for record in records if record and record.patients)
     ways: dict[str, Collection[str]] = {}
     if any(records):
         ways[overlap.BY_RECORD] = named if are_same else ()
@@ -58,7 +60,7 @@ def recognise(
     result = Overlap(found, tuple(ways), unrecognisable=0, namesakes=len(named - found.keys()))
 
     has_all = len(found) >= (stored.patients if stored else config.patients) and overlap.BY_EXTREMES not in ways
-    if has_all or (all(records) and are_same and named):
+    if has_all or all(record and record.are_same and not record.absent for record in records):
         return result
     if not stored:
         return replace(result, unrecognisable=None)
@@ -66,7 +68,8 @@ def recognise(
     with_inputs = {image.patient for image in images}.union(*(table.dropna(how="all").index for table in tables))
     validating = with_inputs.intersection(outcome.event.index if outcome else ()) - found.keys()
     unchecked = validating - stored.comparable(tables, images) if stored.recognisable else set()
-    return replace(result, unrecognisable=stored.patients - stored.recognisable, unchecked=len(unchecked))
+    unrecognisable = stored.patients - max(stored.recognisable, len(found))
+    return replace(result, unrecognisable=unrecognisable, unchecked=len(unchecked))
 
 
 def _can_summarise(table: pd.DataFrame, config: FrozenConfig, part: str) -> bool:

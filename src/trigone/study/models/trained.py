@@ -6,7 +6,7 @@ which can be guessed, so it stays in the study and never enters a model.
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +17,11 @@ import xxhash
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.matching import key
 from trigone.core.errors import ModelError, TrigoneError
-from trigone.core.layout import fitted_folder, frozen_folder
+from trigone.core.layout import SET_ASIDE, fitted_folder, frozen_folder
 from trigone.core.outcome import Survival
 from trigone.io.atomic import write_text
-from trigone.risk.models.frozen import read_config
+from trigone.risk.model_settings import risk_column
+from trigone.risk.models.frozen import FrozenConfig, read_config
 from trigone.study.models.inputs import cohort_digest, training_patients
 from trigone.study.models.steps.job import PREDICTIONS, read_predictions
 from trigone.study.plan import Plan
@@ -37,30 +38,48 @@ class Recorded:
     """The patients who have an identifier in a cohort's record, and whether they are the people that it recorded."""
 
     patients: set[str]
+    absent: int  # the recorded patients who are not in the tables, unless it is under another identifier
     are_same: bool = True
 
 
 def record_training(plan: Plan, biomarkers: pd.DataFrame) -> None:
-    """Record the cohorts of the study's models, and of any in its results that have no record, before they go."""
+    """Record the cohorts of the study's models, and of any earlier ones that it still holds and that have no record."""
     for endpoint in dict.fromkeys(model.endpoint for model in plan.settings.models.values()):
         digest = cohort_digest(plan.cohort, endpoint)
         if not _read(plan.folder, digest):
             traits = traits_of(plan.cohort, endpoint, biomarkers.iloc[:, :_MOST_BIOMARKERS])
             _write(plan.folder, digest, training_patients(plan.cohort, endpoint), traits)
-    for digest, names in _models_in(plan.results).items():
-        if not _read(plan.folder, digest) and (patients := _cross_validated(plan.results, names)):
-            _write(plan.folder, digest, patients, {})
+    for config, _ in _frozen_models(plan):
+        if not _read(plan.folder, config.cohort) and (patients := _cross_validated(plan, config.cohort)):
+            _write(plan.folder, config.cohort, patients, {})
+
+
+def same_cohorts(plan: Plan, config: FrozenConfig) -> Iterator[str]:
+    """Yield the cohort's digest of each of the study's models that was trained on the same inputs as `config`.
+
+    Corrected outcomes change the digest, but not the range and spread of the inputs, which every kind of model stores.
+    """
+    if ranges := _training_ranges(config):
+        for other, _ in _frozen_models(plan):
+            if other.patients == config.patients and _training_ranges(other) == ranges:
+                yield other.cohort
 
 
 def recorded_patients(plan: Plan, digest: str, traits: Traits) -> Recorded | None:
-    """Look the study's patients up in the record of the cohort with this `digest`. None if there is no record."""
-    members = plan.cohort.membership.index
+    """Look the study's patients up in the record of the cohort with this `digest`. None if there is no record.
+
+    In the folder that wrote the record, an identifier counts whatever else has changed. A copy may serve as the
+    template of another study.
+    """
+    members, listed = plan.cohort.membership.index, plan.cohort.recorded_patients
     if record := _read(plan.folder, digest):
         stored = set(record["patients"])
         patients = [patient for patient in members if _digest(patient) in stored]
-        return Recorded(set(patients), not _are_others(patients, traits, record["traits"]))
-    found = _cross_validated(plan.results, _models_in(plan.results).get(digest, []))
-    return Recorded(found.intersection(members)) if found else None
+        is_copy = record.get("folder") != _folder_digest(plan.folder)
+        absent = stored.difference(map(_digest, listed))
+        return Recorded(set(patients), len(absent), not (is_copy and _are_others(patients, traits, record["traits"])))
+    found = _cross_validated(plan, digest)
+    return Recorded(found.intersection(members), len(found - listed)) if found else None
 
 
 def traits_of(cohort: Cohort, endpoint: str, biomarkers: pd.DataFrame) -> Traits:
@@ -98,22 +117,27 @@ def _are_others(patients: list[str], traits: Traits, stored: Mapping[str, list[s
     return compared >= 2
 
 
-def _models_in(results: Path) -> dict[str, list[str]]:
-    """The names of the frozen models in the results that can be read, by their cohort's digest."""
-    names: dict[str, list[str]] = {}
-    for folder in sorted(frozen_folder(results, "").glob("*/")):
-        with suppress(ModelError):
-            names.setdefault(read_config(folder).cohort, []).append(folder.name)
-    return names
+def _frozen_models(plan: Plan) -> Iterator[tuple[FrozenConfig, Path]]:
+    """Yield each of the study's models that can be read, even if it was set aside, with the path of its predictions."""
+    for results in (plan.results, *sorted((plan.folder / SET_ASIDE).glob("*/"))):
+        for folder in sorted(frozen_folder(results, "").glob("*/")):
+            with suppress(ModelError):
+                yield read_config(folder), fitted_folder(results, folder.name) / PREDICTIONS
 
 
-def _cross_validated(results: Path, models: Iterable[str]) -> set[str]:
+def _training_ranges(config: FrozenConfig) -> dict[str, list[float]]:
+    """Of the measured inputs. Those of an upstream model's risk depend on the outcomes."""
+    risks = {risk_column(name) for name in config.parts}
+    limits = (part.fit["typical"]["limits"] for part in config.parts.values())
+    return {name: ends for each in limits for name, ends in each.items() if name not in risks}
+
+
+def _cross_validated(plan: Plan, digest: str) -> set[str]:
     patients = set()
-    for name in models:
-        with suppress(TrigoneError, KeyError, ValueError):  # the table is absent or damaged
-            patients.update(
-                read_predictions(fitted_folder(results, name) / PREDICTIONS).dropna(subset="fold")["patient"]
-            )
+    for config, predictions in _frozen_models(plan):
+        if config.cohort == digest:
+            with suppress(TrigoneError, KeyError, ValueError):  # the table is absent or damaged
+                patients.update(read_predictions(predictions).dropna(subset="fold")["patient"])
     return patients
 
 
@@ -122,6 +146,7 @@ def _write(folder: Path, digest: str, patients: Iterable[str], traits: Traits) -
     values = {name: _texts(each, ids) for name, each in traits.items()}
     record = {
         "format": 1,
+        "folder": _folder_digest(folder),
         "patients": sorted(map(_digest, ids)),
         "traits": {name: sorted(_digest(*pair) for pair in each.items()) for name, each in values.items()},
     }
@@ -138,6 +163,10 @@ def _read(folder: Path, digest: str) -> dict | None:
 
 def _path(folder: Path, digest: str) -> Path:
     return folder / TRAINED / f"{Path(digest).name}.json"
+
+
+def _folder_digest(folder: Path) -> str:
+    return _digest(folder.resolve().as_uri())
 
 
 def _texts(values: pd.Series, patients: list[str]) -> pd.Series:

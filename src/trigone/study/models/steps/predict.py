@@ -68,8 +68,6 @@ def predict(
     scored = prediction_table(found, name, config.endpoint, member)
     table = with_flags(with_refused(scored, review.refused, name, config.endpoint, member), own_flags)
     write_table(table, out / PREDICTIONS)
-    exclusions = [*exclusions, *review.exclusions(name, member, scored["patient"]), *_trained(name, overlap)]
-    write_table(exclusions_table(exclusions), out / EXCLUSIONS)
 
     explanations = Explanations(scorer.inputs, given[name], out)
     explanations.add(fitted, found["risk"], 1)
@@ -95,6 +93,9 @@ def predict(
     predictions = Predictions(name, fitted.model.settings, config.horizon_months, scored, uses_clinical, review=review)
     validating = replace(cohort, membership=member[member.index.isin(found.index) | member.isin(review.lacking)])
     assessed = assess_models([predictions] if outcome else [], validating, biomarkers, analysis, tick)
+    exclusions = [*exclusions, *review.exclusions(name, member, scored["patient"]), *_trained(name, overlap)]
+    exclusions += [row for each in assessed for row in each.stage_exclusions()]
+    write_table(exclusions_table(exclusions), out / EXCLUSIONS)
     listing = Listing(table, pages, flags, exclusions, overlap)
     findings = write_validation_page(out, config, listing, assessed, about, tick)
     progress("Predicting", len(member) + 1, len(member) + 1)
