@@ -7,6 +7,7 @@ import shapely
 import tifffile
 from in_process import runner_in
 
+from trigone import Study
 from trigone.core.errors import ImageError, InputError
 from trigone.core.progress import silent
 from trigone.core.tissue_map import PixelFrame
@@ -222,7 +223,8 @@ def test_an_outline_that_misses_the_cells_fails_its_image(tmp_path):
 def test_compressed_outlines_are_found_by_init_and_among_the_edits(tmp_path, suffix):
     CELLS.to_csv(tmp_path / "a.csv", index=False)
     outlines(tmp_path / f"a{suffix}", Shape(shapely.box(0, 0, 150, 300), "Necrosis"))
-    assert Mif.draft(tmp_path, sorted(tmp_path.iterdir())).rows[0]["annotations"] == f"a{suffix}"
+    assert not any("Not used" in note for note in Study(tmp_path).init())
+    assert pd.read_csv(tmp_path / "images.csv")["annotations"].tolist() == [f"a{suffix}"]
     for kind, left in (("outlines", 0), ("artefacts", 225)):
         (tmp_path / "edits" / kind).mkdir(parents=True)
         outlines(tmp_path / "edits" / kind / f"edited{suffix}", Shape(shapely.box(left, 0, left + 75, 150), "Ignore*"))

@@ -48,9 +48,8 @@ def draft_study(folder: Path) -> list[str]:
         _draft_images(folder, pd.DataFrame(rows, dtype=object), tentative, patients, notes)
     if absent == [IMAGES]:  # the modalities' other notes concern the settings
         notes += [note for draft in drafts.values() for note in draft.notes if note.startswith("Not listed")]
-    used = {folder / str(row["path"]) for row in rows} | {
-        folder / name for draft in drafts.values() for name in draft.files
-    }
+    used = {folder / str(row[column]) for row in rows for column in ("path", "annotations") if row.get(column)}
+    used |= {folder / name for draft in drafts.values() for name in draft.files}
     return [*notes, *unused_file_notes(folder, [path for path in files if path not in used], absent)]
 
 
