@@ -15,7 +15,8 @@ MEANINGS = {
     "|cauteryartifact|toexclude|benignglands|normalbladder|Tumour-adjacent normal mucosa",
     "tissue": "Tissue|Region*|ROI 1|Tissue (no folds)|Whole tissue",
     "ambiguous": "Tumor with necrosis|Tumor + necrosis|Tumor/normal|Tumor (necrosis)|Tumor (incl. necrosis)"
-    "|Tissue with folds|Benign or tumour|Tumor near necrosis|Peri-necrotic tumor|Tumor-normal interface",
+    "|Tissue with folds|Benign or tumour|Tumor near necrosis|Peri-necrotic tumor|Tumor-normal interface"
+    "|Tumor - necrosis",
     "": "|Abnormal|Abnormal urothelium|Non-tumour|nontumor|Tumour-free|No tumor|Tumour-negative|Not normal|No necrosis"
     "|Scaffold|Unfolded|Normalised|Exclusive|Tumor stroma|Tumor: Stroma|Tumor margin|Peritumoral|TMA core|Nerve"
     "|noartifact|artefactfree|necrosisfree",

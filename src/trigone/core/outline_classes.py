@@ -39,7 +39,7 @@ class _Part:
     """The start of a class, or what follows a colon or lies in brackets."""
 
     words: list[str]  # without those that are negated
-    is_bracketed: bool
+    is_aside: bool  # in brackets or after a dash, which may mean "minus"
 
 
 @lru_cache(maxsize=1024)
@@ -78,7 +78,7 @@ def _parts(label: str) -> list[_Part]:
             text = re.sub(symbol, word, text, flags=re.IGNORECASE)
         words = name_words(text)
         after_kept = _has([word for part in parts for word in part.words], _TUMOUR, _TISSUE)
-        parts.append(_Part(_affirmed(words, after_kept), start in ("(", "[", "{")))
+        parts.append(_Part(_affirmed(words, after_kept), start.strip() in ("(", "[", "{", "-", "–")))
     return parts
 
 
@@ -102,7 +102,7 @@ def _keeps_too(parts: list[_Part], excluding: str) -> bool:
     members = [each.split() for each in re.split(rf"\b(?:{_JOINS})\b", " ".join(words))]
     if any(_has(each, _TUMOUR, _TISSUE, "stroma") and not _has(each, excluding) for each in members):
         return True
-    outside = [word for part in parts if not part.is_bracketed for word in part.words]
+    outside = [word for part in parts if not part.is_aside for word in part.words]
     if not _has(outside, _TUMOUR):
         return False
     is_understood = all(_has([word], _TUMOUR, excluding, _BESIDE_EXCLUDED) for word in outside)
