@@ -12,13 +12,13 @@ import pandas as pd
 from trigone.core.errors import ImageError, InputError, raise_if_problems
 from trigone.core.stored import KeyFields
 from trigone.core.text import quoted
-from trigone.io.cell_tables.names import before_bracket, marker_key
+from trigone.io.cell_tables.names import USUAL_CHAINS, before_bracket, marker_key
 from trigone.io.header import column_key
 from trigone.io.table import find_column, parse_numbers, read_text_table
 from trigone.mif.markers import EPITHELIAL, NUCLEAR, ROLES, marker_name, role_of, slug
 
 _NUMBERS = ("low", "high", "threshold")
-_GREEK, _USUAL_CHAINS = re.compile("[α-ω]"), {"α", "ε"}
+_GREEK = re.compile("[α-ω]")
 NO_VALUE = ("na", "n/a", "nan", "null", "-", "–", "—")  # as programs and people write an empty cell
 _UNNAMED = re.compile(r"Channel \d+")
 
@@ -124,7 +124,7 @@ def find_channel(channels: Sequence[str], wanted: str) -> str | None:
     alike = alike or [name for name in channels if key == marker_key(before_bracket(name))]
     if not alike:
         alike = [name for name in channels if key == marker_key(_GREEK.sub("", marker_name(name)))]
-        if any(set(_GREEK.findall(name)) - _USUAL_CHAINS for name in alike):
+        if any(set(_GREEK.findall(name)) - set(USUAL_CHAINS) for name in alike):
             return None
     return alike[0] if len(alike) == 1 else None
 

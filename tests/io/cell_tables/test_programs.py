@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trigone.core.errors import ImageError
+from trigone.io.cell_tables.calls import of_type
 from trigone.io.cell_tables.formats import read_cell_file, read_cell_table
 from trigone.io.cell_tables.names import marker_key
 
@@ -195,3 +196,8 @@ def test_annotations_are_no_cells_if_the_positions_were_renamed(tmp_path):
     kinds = ["Annotation"] * 3 + ["CD8+"] * 7 + ["CD8-"] * 30
     cells = read_cell_table(saved(tmp_path, {"Object type": kinds, "x_um": X, "y_um": Y})).cells
     assert len(cells) == 37 and cells["CD8+"].sum() == 7
+
+
+def test_a_type_without_its_greek_letter_finds_only_the_usual_chain():
+    types = pd.Series(["αSMA+", "αSMA-", "ERβ+", "CD8α+", "CD8+"])
+    assert [np.flatnonzero(of_type(types, [name])).tolist() for name in ("SMA", "ER", "CD8")] == [[0], [], [4]]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Iterable
 import pandas as pd
 
 from trigone.core import limits
-from trigone.io.cell_tables.names import marker_key
+from trigone.io.cell_tables.names import USUAL_CHAINS, marker_key
 
 _YES, _NO = {"1", "1.0", "true", "yes", "+", "pos", "positive"}, {"0", "0.0", "false", "no", "-", "neg", "negative"}
 _LEFTOVER = {"", "other", "others", "neg", "negative", "unclassified", "unknown", "none"}
@@ -54,7 +54,10 @@ def unsigned_types(types: Iterable[str], markers: Collection[str]) -> list[str]:
 
 
 def of_type(types: pd.Series, wanted: Collection[str], markers: Collection[str] = ()) -> pd.Series:
-    """Whether each cell's type is among `wanted`, or names one of them as a positive marker."""
+    """Whether each cell's type is among `wanted`, or names one of them as a positive marker.
+
+    If no type does, a name such as "SMA" finds its usual chain, "αSMA".
+    """
     whole = {name.strip().casefold() for name in wanted}
     parts = set(map(marker_key, wanted))
     known = parts.union(map(marker_key, markers))
@@ -63,7 +66,11 @@ def of_type(types: pd.Series, wanted: Collection[str], markers: Collection[str] 
         positive = (marker_key(marker) for marker, sign in signs(name, known).items() if sign)
         return name.strip().casefold() in whole or not parts.isdisjoint(positive)
 
-    return types.isin([name for name in types.dropna().unique() if fits(str(name))])
+    names = types.dropna().unique()
+    found = [name for name in names if fits(str(name))]
+    if not found and parts.isdisjoint(marker_key(marker) for name in names for marker in signs(str(name), known)):
+        found = [name for name in names if fits(re.sub(f"[{USUAL_CHAINS}]", "", str(name)))]
+    return types.isin(found)
 
 
 def as_positivity(column: pd.Series) -> pd.Series | None:

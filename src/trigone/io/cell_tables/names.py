@@ -11,6 +11,7 @@ DYE = re.compile(
     re.IGNORECASE,
 )
 _OTHER_DYES_AND_CHANNELS = re.compile(r"|(channel|column|no|dye|ch|c|dylight|efluor)\d+|[3-8]\d\d(nm)?|txred|pe")
+USUAL_CHAINS = "αε"  # which a marker's name often leaves out, as in SMA and CD3
 # Each Greek letter becomes the Latin one that stands for it in gene symbols, such as CD8A and PRKCQ.
 _GREEK_LETTERS = str.maketrans("αβγδεζηθκλ", "abgdezhqkl")
 _SPELLED_LETTERS = {"alpha": "a", "beta": "b", "gamma": "g", "delta": "d", "epsilon": "e"}
