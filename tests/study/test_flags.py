@@ -147,7 +147,7 @@ def test_models_are_compared_in_the_same_patients_and_the_clinical_model_has_one
 
 
 def test_the_flow_diagram_counts_the_patients_of_the_clinical_model(study):
-    flow = read(study[0] / "results/tables/flow.csv").query("stage == 'Assessed by the clinical model for os'")
+    flow = read(study[0] / "results/tables/flow.csv").query("stage == 'Clinical model for os'")
     assert dict(zip(flow["left_out_because"].fillna(""), flow["patients"], strict=True)) == {
         "": 98,
         "No value for age": 11,

@@ -205,6 +205,15 @@ def test_a_cohort_named_training_is_validated_like_any_other(trained, tmp_path):
     assert (row["cohort"], row["n"], row["basis"]) == ("training", 40, "validation")
 
 
+def test_one_validation_cohort_is_not_pooled_with_another_in_which_nobody_is_scored(tmp_path):
+    table = patients(0, n=90).assign(site=np.repeat(list("ABC"), [50, 30, 10]))
+    table["grade"] = ["low", "high"] * 40 + ["other"] * 10
+    settings = SETTINGS.replace('adjust = ["age"]', 'cohort = "site"\ndevelopment = "A"\nadjust = ["age", "grade"]')
+    Study(write(tmp_path, table, settings=settings)).run(device="cpu")
+    coarse, precise = ((tmp_path / f"results/models/{name}/README.md").read_text() for name in ("coarse", "precise"))
+    assert "| B |" in coarse and "Pooled" not in coarse and "Pooled" in precise
+
+
 def test_the_page_counts_patients_who_withdrew_but_does_not_name_them(trained, tmp_path):
     settings = SETTINGS.replace("adjust", 'exclude = { secret = "Withdrew consent" }\nadjust')
     write(tmp_path, patients(1), patients(2, n=1).assign(id="secret"), settings=settings)

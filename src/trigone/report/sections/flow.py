@@ -69,8 +69,7 @@ def _steps(analysis: Analysis, images: Sequence[ImageRecord], reasons: dict[str,
         excluded = reasons.get(endpoint.name, Counter())
         yield _Step(f"With known {endpoint.name}", n, [counted(events, "event"), *among], excluded)
         if unscored := Counter(endpoint.unscored.get(analysis.clinical, {}).values()):
-            title = f"Assessed by the clinical model for {endpoint.name}"
-            yield _Step(title, n - unscored.total(), [], excluded + unscored)
+            yield _Step(f"Clinical model for {endpoint.name}", n - unscored.total(), [], excluded + unscored)
 
 
 def _with_role(cohort: str, role: str) -> str:

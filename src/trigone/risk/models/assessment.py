@@ -77,6 +77,8 @@ def lined_up(predictions: Predictions, cohort: Cohort, settings: AnalysisSetting
     validating = replace(cohort, membership=cohort.membership[~cohort.membership.isin(predictions.review.lacking)])
     parts = by_cohort(validating, cohort.outcomes[endpoint], pd.DataFrame(values), settings)
     cohorts = [patients.where(~np.isnan(patients.markers[RISK])) for patients in parts]
+    if sum(patients.role == "validation" and len(patients.ids) > 0 for patients in cohorts) < 2:
+        cohorts = [patients for patients in cohorts if patients.role != "pooled"]
     cohorts[0] = replace(cohorts[0], out_of_fold=True)
     requested = set(settings.horizons_months)
     if predictions.horizon_months:
