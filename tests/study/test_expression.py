@@ -83,6 +83,16 @@ def test_a_run_reports_the_planted_biology_and_everyone_left_out(tmp_path):
     assert set(Study(tmp_path).status()["state"]) == {"done"}
 
 
+@pytest.mark.slow
+def test_the_samples_of_a_patient_who_withdrew_are_named_only_among_the_exclusions(tmp_path):
+    write_study(tmp_path, [])
+    edit(tmp_path, 'describe = ["age"]', 'describe = ["age"]\nexclude = { 001 = "withdrew consent" }')
+    Study(tmp_path).run()
+    files = [path for path in (tmp_path / "results").rglob("[!.]*") if path.is_file()]
+    assert [path.name for path in files if b"001-T" in path.read_bytes()] == ["exclusions.csv"]
+    assert "000-N" in (tmp_path / "results/tables/rna_samples.csv").read_text()
+
+
 def test_only_what_a_change_touches_is_redone_and_impossible_groups_say_why(tmp_path):
     write_study(tmp_path, ["risk"], MODEL)
     groups = pd.Series(np.resize(["low", "high"], 60), [f"{n:03d}" for n in range(60)])

@@ -178,8 +178,10 @@ def test_what_was_set_aside_comes_back_without_being_measured_or_fitted_again(st
     Study(study).run(device="cpu")
     assert not {"models", "fitted", "predictions.csv"} & {path.name for path in (study / "results").iterdir()}
     (study / "study.toml").write_text(settings)
-    assert Study(study).run(device="cpu").steps == 1  # the report
-    assert not (study / "results_set_aside").exists()
+    assert Study(study).run(device="cpu").steps == 0
+    assert {path.name for path in study.glob("results_set_aside/*/*")} == {
+        *("biomarkers.csv", "exclusions.csv", "predictions.csv")
+    }
     after = visible(study / "results")
     assert all(after[name] == data for name, data in before.items() if not name.startswith(("fits/", ".trigone")))
 
@@ -193,12 +195,15 @@ def test_results_that_were_set_aside_are_not_used_for_another_file_of_that_name(
     assert Study(folder).run().biomarkers.loc["PT01", "TFS"] == 0.75
 
 
-def test_an_export_is_set_aside_only_when_one_of_its_patients_leaves(tmp_path):
+def test_an_export_loses_only_the_images_that_leave(tmp_path):
     folder = map_study(tmp_path, PATIENTS[:3])
     edit(write_cells(folder / "cells.csv"), "x_um,y_um", "x_px,y_px")
-    (folder / "images.csv").write_text("patient,modality,path,mpp\nPT01,mif,cells.csv,0.5\nPT02,he,PT02.ome.tif,\n")
+    (folder / "more[1].csv").write_text((folder / "cells.csv").read_text() + "1,1,5\n")
+    rows = "PT01,mif,cells.csv,0.5,\nPT02,mif,more[1].csv,0.5,\nPT02,he,PT02.ome.tif,,\n"
+    (folder / "images.csv").write_text(f"patient,modality,path,mpp,exclude\n{rows}")
     Study(folder).run()
     exported = Study(folder).export(formats=["qupath"]).folders["qupath"]
+    (exported / "project.qpproj").write_text("my own work")
     before = contents(exported)
     exclude(folder, "PT00")
     Study(folder).run()
@@ -206,7 +211,60 @@ def test_an_export_is_set_aside_only_when_one_of_its_patients_leaves(tmp_path):
     edit(folder / "study.toml", "PT00", "PT01")
     Study(folder).run()
     assert mentions(folder / "results", "PT01") == ["exclusions.csv"]
-    assert [contents(each) for each in folder.glob("results_set_aside/*/export/qupath")] == [before]
+    (moved,) = map(contents, folder.glob("results_set_aside/*/export/qupath"))
+    assert moved and moved == {name: data for name, data in before.items() if name.startswith("cells/")}
+    assert contents(exported).keys() == before.keys() - moved.keys()
+    assert pd.read_csv(exported / "images.csv")["image"].tolist() == ["more[1]"]
+    edit(folder / "images.csv", "[1].csv,0.5,", "[1].csv,0.5,withdrew consent")
+    Study(folder).run()
+    assert contents(exported).keys() == {"images.csv", "project.qpproj"}
+
+
+@pytest.mark.slow
+def test_a_withdrawal_keeps_the_frozen_model_and_holds_for_a_run_that_stops(study, monkeypatch):
+    frozen = contents(study / "results/models/old")
+    recorded = contents(study / "trained").keys()
+    shutil.rmtree(study / "trained")  # as in a study of an earlier release
+    exclude(study, "PT01")
+
+    def stop(*_):
+        raise InputError("Stopped")
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(InputError, match=r"Stopped\n.* moved to .*: models/old, images/PT01,"),
+    ):
+        patch.setattr("trigone.study.run.measure_all", stop)
+        Study(study).run(device="cpu")
+    assert all(name.startswith("fits/") for name in mentions(study / "results", "PT01"))
+    Study(study).run(device="cpu")
+    assert mentions(study / "results", "PT01") == ["exclusions.csv"]
+    assert contents(study / "trained").keys() > recorded
+    assert [contents(each) for each in study.glob("results_set_aside/*/models/old")] == [frozen]
+    assert contents(study / "results/models/old")["config.json"] != frozen["config.json"]
+
+
+def test_a_result_that_has_become_an_input_stays_where_it_is(tmp_path, model):
+    write_tiff(tmp_path / "slide.tif", tissue(640, 480))
+    settings = f'{QUICK}[he]\ntissue_model = "{model.as_posix()}"\n'
+    folder = write_study(tmp_path, [{"patient": "PT00", "path": "slide.tif"}], extra=settings)
+    measured = Study(folder).run(device="cpu").biomarkers
+    edit(folder / "images.csv", "slide.tif", "results/images/slide/tissue_map.ome.tif")
+    for _ in range(2):
+        ran = Study(folder).run(device="cpu")
+        assert not ran.failed
+        pd.testing.assert_frame_equal(ran.biomarkers, measured)
+
+
+def test_an_earlier_releases_folder_is_known_by_its_report_and_loses_no_table(tmp_path):
+    folder = write_study(tmp_path, [{"patient": each} for each in PATIENTS[:2]], extra=QUICK)
+    (folder / "images.csv").unlink()
+    Study(folder).run()
+    (folder / "results/.trigone").unlink()
+    (folder / "results/exclusions.csv").write_bytes(b"patient;image;analysis;reason\r\n")  # as Excel saves it
+    (folder / "results/predictions.csv").write_text("my own work")
+    Study(folder).run()
+    assert [path.read_text() for path in folder.glob("results_set_aside/*/predictions.csv")] == ["my own work"]
 
 
 def test_an_excluded_image_can_still_be_viewed(tmp_path):
@@ -230,7 +288,7 @@ def test_a_prediction_keeps_nothing_of_a_patient_who_withdrew(finished, tmp_path
     assert mentions(new / "results", "NEW2") == ["predicted/old/exclusions.csv"]
 
 
-@pytest.mark.parametrize("kind", ["artefacts", "outlines"])
+@pytest.mark.parametrize("kind", ["artefacts", "outlines", "labels"])
 def test_the_edit_of_a_renamed_image_is_refused_and_that_of_an_excluded_patient_is_not(tmp_path, kind):
     folder = map_study(tmp_path, PATIENTS[:2])
     rows = "".join(f"{each},mif,{write_cells(folder / f'{each}.csv').name},\n" for each in PATIENTS[:2])
@@ -248,3 +306,11 @@ def test_the_edit_of_a_renamed_image_is_refused_and_that_of_an_excluded_patient_
     edit(folder / "images.csv", "PT01.csv,", "PT01.csv,renamed")
     with pytest.raises(InputError, match=f'edits/{kind}/PT01.geojson: images.csv has no image "PT01"'):
         Study(folder).run()
+
+
+def test_a_stray_edit_is_not_reported_as_a_model_without_images(tmp_path):
+    folder = map_study(tmp_path, PATIENTS, QUICK + MODEL)
+    (folder / "edits/artefacts").mkdir(parents=True)
+    write_geojson(folder / "edits/artefacts/renamed.geojson", feature(box(0, 0, 64, 64)))
+    (problem,) = Plan(folder).problems
+    assert problem.startswith("edits/artefacts/renamed.geojson")

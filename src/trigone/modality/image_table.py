@@ -13,8 +13,8 @@ from trigone.core.text import listed, quoted
 from trigone.io.sample_names import BARCODE, says_normal
 from trigone.io.slides.formats import slide_stem
 from trigone.io.table import find_column, read_text_table
-from trigone.io.values import cell_problems, mark_missing, try_numbers
-from trigone.modality.edits import ARTEFACTS, edit_files, excluded_images
+from trigone.io.values import cell_problems, mark_missing, try_numbers, without_errors
+from trigone.modality.edits import ARTEFACTS, LABELS, edit_files, excluded_images
 from trigone.modality.registry import MODALITIES
 
 NORMAL = 'Normal tissue, according to its name (write "no" in the exclude column to use it)'
@@ -47,7 +47,12 @@ class ImageRow:
     @property
     def is_named_safely(self) -> bool:
         """Whether the name can name a folder. It is false only for rows that are excluded."""
-        return bool(self.name) and not _UNSAFE_IN_NAMES.search(self.name)
+        return is_safe_name(self.name)
+
+
+def is_safe_name(name: str) -> bool:
+    """Whether an image's name can name a folder."""
+    return bool(name) and not _UNSAFE_IN_NAMES.search(name)
 
 
 def image_name(stem: str, region: str) -> str:
@@ -66,6 +71,7 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
     blank = pd.Series(None, cells.index, dtype=object)
     columns = {name: blank if column is None else cells[column] for name, column in found.items()}
     columns |= {name: mark_missing(columns[name]) for name in _OPTIONAL if name not in ("image", "exclude")}
+    columns["patient"] = without_errors(columns["patient"])
     columns["exclude"] = columns["exclude"].mask(columns["exclude"] == "NA")  # "not available" can be a reason
     mpp, faults = try_numbers(columns["mpp"], decimal="," if columns["mpp"].str.contains(",").any() else ".")
     text = pd.DataFrame(columns, dtype=object)
@@ -82,6 +88,8 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
     problems: list[str] = []
     with collect_problems(problems):
         marked = edit_files(folder, ARTEFACTS, names)
+    with collect_problems(problems):
+        edit_files(folder, LABELS, names)  # a run does not use them, but the viewer and training would lose them
     with collect_problems(problems):
         reasons = excluded_images(folder, names)
     raise_if_problems(problems)
@@ -151,7 +159,7 @@ def _problems(table: Path, rows: Sequence[ImageRow]) -> Iterator[str]:
             continue
         at = f"{table.name}, row {image.row}:"
         if not image.patient:
-            yield f"{at} the patient is blank. Fill it in, or give a reason in the exclude column."
+            yield f"{at} the patient is blank or an error. Fill it in, or give a reason in the exclude column."
         if image.modality not in MODALITIES:
             yield f'{at} the modality is "{image.modality}". Write {quoted(MODALITIES, last="or")}.'
         if image.path == folder:

@@ -11,7 +11,7 @@ from trigone.core.text import listed
 from trigone.io.atomic import write_text
 from trigone.io.table import write_table
 from trigone.pipeline.digests import DIGESTS
-from trigone.pipeline.manifest import FORMAT, read_record, size_of, steps_in
+from trigone.pipeline.manifest import FORMAT, manifest_path, read_record, size_of, steps_in
 from trigone.pipeline.set_aside import SetAside
 
 _RECORD = ".trigone"
@@ -55,10 +55,18 @@ class OutputFolder:
     def remove_table(self, name: str) -> None:
         """Delete a table if it is Trigone's."""
         if name in self._own:
+            if self._own[name] is None:  # nothing shows that it is as Trigone wrote it
+                self.set_aside_tables([name])
             self._keep_if_changed(name)
             (self.path / name).unlink(missing_ok=True)
             del self._own[name]
             self._save()
+
+    def set_aside_tables(self, names: Iterable[str]) -> None:
+        """Set aside those of these tables that are Trigone's."""
+        self.aside.keep_unused(
+            [self.path / name for name in names if name in self._own and (self.path / name).exists()]
+        )
 
     def _keep_if_changed(self, name: str) -> None:
         written = self._own[name]
@@ -71,7 +79,8 @@ class OutputFolder:
 
 def _unrecorded(folder: Path) -> dict[str, int | None]:
     """Trigone's names in a folder that has no record: none, unless an earlier release wrote to it."""
-    if not ((folder / DIGESTS).exists() or has_trigones_exclusions(folder)):
+    has_report = "outputs" in read_record(manifest_path(folder, "report"))
+    if not (has_report or (folder / DIGESTS).exists() or has_trigones_exclusions(folder)):
         return {}
     entries = folder.iterdir()
     return {path.name: None for path in entries if path.name in _UNRECORDED or steps_in(path)}

@@ -45,6 +45,7 @@ def running_in(
     Files are set aside in `store`, by default `set_aside` in `folder`.
     """
     store = store or folder / "set_aside"
+    output = None
     try:
         raise_if_problems(OutputFolder(folder, store).problems(writes))
         folder.mkdir(parents=True, exist_ok=True)
@@ -59,8 +60,10 @@ def running_in(
         raise ResourceError(f"Another run is writing to {folder}. Wait for it to end, or stop it.") from None
     except Exception as error:
         keep_traceback(error, folder / RUNS)
+        for note in output.aside.notes() if output else ():
+            error.add_note(note)
         if isinstance(error, OSError) and (known := expected(error)):
-            raise ResourceError(f"{known} {error.__notes__[-1]}") from None
+            raise ResourceError(" ".join([str(known), *error.__notes__])) from None
         raise
 
 
@@ -197,10 +200,10 @@ class Runner:
         for step in self._unfinished.values():
             step.clear_drafts()
 
-    def set_aside_unused(self, folder: Path) -> set[str]:
-        """Set aside what steps wrote to `folder`, unless this run found it up to date. Returns those steps' names."""
+    def set_aside_unused(self, folder: Path) -> None:
+        """Set aside what steps wrote to `folder`, unless this run found it up to date."""
         asked = self._is_done.get(folder, {})
-        return self.output.aside.keep_steps(folder, but=[name for name, done in asked.items() if done], asked=asked)
+        self.output.aside.keep_steps(folder, but=[name for name, done in asked.items() if done], asked=asked)
 
     def _state(self, step: Step) -> State:
         """The step's state, after bringing back any results of it that were set aside and are up to date."""

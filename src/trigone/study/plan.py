@@ -59,6 +59,7 @@ class Plan:
         with collect_problems(self.problems):
             if (folder / IMAGES).exists():
                 self.rows, self.notes = read_images(folder / IMAGES)
+        are_images_known = not self.problems
         listed = self.rows
         self.rows = [row for row in listed if not new or row.modality in new.frozen]
         self.images = {row.name: row for row in self.rows if not row.left_out}
@@ -86,7 +87,8 @@ class Plan:
         for part in parts:
             self.problems += part.problems
             self.notes += part.notes
-        self.problems += self._misnamed(present)
+        if are_images_known:
+            self.problems += self._misnamed(present)
         self.folds: pd.DataFrame | None = None  # by development patient and repeat, where there are models
         with collect_problems(self.problems):
             if self.settings.models and not (new or self.problems):

@@ -22,7 +22,7 @@ from trigone.study.biomarker_table import StudyMeasurements, failures, gather, m
 from trigone.study.models.plan import FittedModels, fit_models, write_predictions
 from trigone.study.models.trained import record_training
 from trigone.study.plan import Plan
-from trigone.study.results_folder import run_outputs, tidy_after_run
+from trigone.study.results_folder import run_outputs, tidy_after_run, tidy_before_run
 from trigone.study.run_record import record_run
 from trigone.study.settings import read_settings
 
@@ -46,6 +46,7 @@ def run_study(folder: Path, device: str, scheduler: str | None, timeout_s: float
     with running_in(folder / RESULTS, timeout_s, progress, executor, writes=writes, store=folder / SET_ASIDE) as runner:
         plan = Plan(folder, write_splits=True)
         raise_if_problems(plan.problems)
+        tidy_before_run(plan, runner)
         measurements = measure_all(plan, runner, device)
         output = runner.output
         output.write_table(BIOMARKERS, measurements.biomarkers.reset_index())

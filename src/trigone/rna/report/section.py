@@ -65,8 +65,8 @@ def _samples(page: Document, folder: Path, read: Mapping[str, Any]) -> None:
     )
     page.text(*read["notes"], style="note")
     if len(unused):
-        rows = [[(why, listed(own["sample"], 2), f"{len(own):,}")] for why, own in unused.groupby("reason", sort=False)]
-        page.table("Excluded samples.", ["Reason", "Samples"], ["Number"], rows, csv="rna_samples")
+        rows = [[(why, f"{len(own):,}")] for why, own in unused.groupby("reason", sort=False)]
+        page.table("Excluded samples.", ["Reason"], ["Number"], rows, csv="rna_samples")
 
 
 def _sample_methods(settings: RnaSettings) -> Iterator[str]:

@@ -28,7 +28,7 @@ from trigone.study.models.inputs import adjacent_files, input_files, input_table
 from trigone.study.models.recognise import recognise
 from trigone.study.models.steps.job import PREDICTIONS, ModelInputs, read_predictions
 from trigone.study.plan import NewPatients, Plan
-from trigone.study.results_folder import remove_unlisted_exclusions, tidy_after_prediction
+from trigone.study.results_folder import remove_unlisted_exclusions, set_aside_former_images, tidy_after_prediction
 from trigone.study.settings import StudySettings, read_settings
 
 
@@ -58,6 +58,7 @@ def predict(
     with running_in(folder / RESULTS, timeout_s, progress, executor, writes=writes, store=folder / SET_ASIDE) as runner:
         plan = Plan(folder, new=NewPatients(_settings_for(config, own), frozen, out))
         raise_if_problems(plan.problems)
+        set_aside_former_images(plan, runner)
         measurements = measure_all(plan, runner, device)
         notes = _endpoint_notes(plan, config)
         given = _model_inputs(plan, measurements, config, runner)
@@ -91,7 +92,7 @@ def predict(
         remove_unlisted_exclusions(out)
         findings = tuple(runner.run_one(step).summary["findings"])
         table = read_predictions(out / PREDICTIONS)
-        tidy_after_prediction(plan, runner, out)
+        tidy_after_prediction(runner, out)
     if lost := cohort.membership.index.difference(table["patient"]).tolist():
         notes.append(f"{quoted(lost)} had none of the model's inputs, so got no prediction.")
     if overlap.found and cohort.outcomes:
