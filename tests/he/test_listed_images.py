@@ -4,6 +4,7 @@ from making import tissue
 from PIL import Image
 
 from trigone import Study
+from trigone.core.errors import InputError
 from trigone.he.train.sources import listed_slides
 from trigone.io import open_slide
 from trigone.io.feature_files import is_same_encoder
@@ -58,3 +59,15 @@ def test_a_model_with_an_estimated_width_takes_only_its_own_stamp_1_features():
     assert is_same_encoder(recorded, "STAMP's STAMP-extract-001_uni, 256 µm patches")
     assert not is_same_encoder(recorded, "STAMP's STAMP-extract-001_ctranspath, 256 µm patches")
     assert not is_same_encoder("uni, patches of about 64 µm", "uni, patches of about 128 µm")
+
+
+def test_a_spreadsheets_error_is_not_a_patient(tmp_path):
+    (tmp_path / "images.csv").write_text("patient,modality,path\nNA,he,a.svs\n#N/A,he,b.svs\n")
+    with pytest.raises(InputError, match=r"^images.csv, row 3: the patient is blank or an error"):
+        read_images(tmp_path / "images.csv")
+
+
+def test_a_spreadsheets_error_is_not_a_blank_pixel_size(tmp_path):
+    (tmp_path / "images.csv").write_text("patient,modality,path,mpp\nA,he,a.svs,NA\nB,he,b.svs,#DIV/0!\n")
+    with pytest.raises(InputError, match=r'^images.csv, row 3: "mpp" is "#DIV/0!"'):
+        read_images(tmp_path / "images.csv")

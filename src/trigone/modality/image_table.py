@@ -70,7 +70,10 @@ def read_images(table: Path) -> tuple[list[ImageRow], list[str]]:
     notes = [f'{table.name}: the column "{name}" is not used.' for name in cells if name not in found.values()]
     blank = pd.Series(None, cells.index, dtype=object)
     columns = {name: blank if column is None else cells[column] for name, column in found.items()}
+    written = columns["mpp"]
     columns |= {name: mark_missing(columns[name]) for name in _OPTIONAL if name not in ("image", "exclude")}
+    # An error is refused as no number, or the size that it was meant to correct would be used.
+    columns["mpp"] = columns["mpp"].where(without_errors(written).notna(), written)
     columns["patient"] = without_errors(columns["patient"])
     columns["exclude"] = columns["exclude"].mask(columns["exclude"] == "NA")  # "not available" can be a reason
     mpp, faults = try_numbers(columns["mpp"], decimal="," if columns["mpp"].str.contains(",").any() else ".")
