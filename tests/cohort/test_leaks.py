@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from trigone.cohort.leaks import find_outcome_copies
+from trigone.cohort.findings import Findings
+from trigone.cohort.leaks import find_outcome_copies, refuse_outcome_copies
 from trigone.core.outcome import Label, Survival
 
 OS = '\n[endpoints.os]\ntime = "t"\nunit = "months"\nevent = "e"\n'
@@ -110,3 +111,14 @@ def test_a_covariate_is_checked_too(load, problems, table):
 
 def test_patients_who_are_only_predicted_are_not_checked(load, table):
     assert list(load(table, OS + FEATURES, fitting=False).features) == ["x", "days"]
+
+
+def test_a_copy_in_the_development_cohort_alone_is_refused():
+    marker, outcome = simulate(200, np.random.default_rng(0))
+    development = marker.index[:80]
+    inputs = pd.DataFrame({"score": marker.mask(marker.index < 80, outcome.time_months * 30.44), "noise": marker})
+    assert not list(find_outcome_copies(inputs, outcome))
+    findings = Findings()
+    refuse_outcome_copies("a.csv", inputs, {"os": outcome}, development, (), "", findings)
+    (problem,) = findings.problems
+    assert '"score" nearly equals the time of the endpoint os in the development cohort' in problem

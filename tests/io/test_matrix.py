@@ -157,3 +157,9 @@ def test_samples_may_be_numbers_and_genes_may_sound_like_summaries(tmp_path, cor
 def test_padding_is_no_part_of_a_gene_sets_genes(tmp_path):
     (tmp_path / "a.gmt").write_text('set\tna\tTP53\xa0\t"KRT5"\tMAX\0\n', encoding="utf-8")
     assert read_gmt(tmp_path / "a.gmt")["a"][0].genes == ("TP53", "KRT5", "MAX")
+
+
+def test_a_signature_keeps_a_cell_type_that_is_named_like_an_annotation(tmp_path):
+    (path := tmp_path / "signature.csv").write_text("gene,B,T,GC\nCD19,9,1,7\nCD3E,1,8,2\n")
+    assert read_matrix(path, signature=True).values["GC"].tolist() == [7, 2]
+    assert list(read_matrix(path).values) == ["B", "T"]

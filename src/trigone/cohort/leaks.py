@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from trigone.cohort.findings import Findings
-from trigone.core.outcome import Outcome, Survival
+from trigone.core.outcome import Outcome, Survival, without_patients
 
 _ODDS_AGAINST_CHANCE = 200  # for all columns together
 _MOST_CODES = 6  # a numeric column with no more values than this may be a coded status
@@ -24,15 +24,23 @@ def refuse_outcome_copies(
     source: str,
     inputs: pd.DataFrame,
     outcomes: Mapping[str, Outcome],
+    development: pd.Index,
     confirmed: Collection[str],
     advice: str,
     findings: Findings,
 ) -> None:
-    """Record a problem, with `advice`, for each column of `inputs` that copies an outcome and is not `confirmed`."""
+    """Record a problem, with `advice`, for each column of `inputs` that copies an outcome and is not `confirmed`.
+
+    The `development` patients are also checked alone, since other cohorts may fill a column in another way.
+    """
     copies: dict[str, str] = {}
     for endpoint, outcome in outcomes.items():
         for name, likeness in find_outcome_copies(inputs, outcome):
             copies.setdefault(name, f'"{name}" {likeness} of the endpoint {endpoint}')
+        others = outcome.event.index.difference(development)
+        if 0 < len(others) < len(outcome.event):
+            for name, likeness in find_outcome_copies(inputs, without_patients(outcome, others)):
+                copies.setdefault(name, f'"{name}" {likeness} of the endpoint {endpoint} in the development cohort')
     for name, finding in copies.items():
         if name in confirmed:
             findings.methods.append(f"{finding}; the investigators confirmed that it was known at baseline.")

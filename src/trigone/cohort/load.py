@@ -57,14 +57,15 @@ def load_cohort(
     membership = table.by_patient(by_row).rename("cohort")
     frame = _frame(table, variables, by_row.index)
     known = {*table.patients, *table.excluded}
+    in_development = membership.index[membership == development]
     findings.problems += _empty_column_problems(table.source, frame if fitting else frame[[]], outcomes)
     with findings.collect_problems():
         if features and values is not None:
             values = join_features(Path(features.table).name, values, membership.index, known, findings)
             if fitting:
-                _check_features(values, features, outcomes, findings)
+                _check_features(values, features, outcomes, in_development, findings)
     if fitting:
-        _check_covariates(table.source, frame, roles, outcomes, findings)
+        _check_covariates(table.source, frame, roles, outcomes, in_development, findings)
         # Patients whose identifiers do not match would also seem to have no cohort.
         if check_recorded_patients(recorded["cohort"], membership.index, known, findings):
             check_recorded_cohorts(recorded, membership, development, clinical, findings)
@@ -74,7 +75,7 @@ def load_cohort(
     if clinical.split:
         strata, draw = stratify(frame[roles.spelled(clinical.stratify)], outcomes, clinical.split, seed)
         recorded = extend_splits(recorded, strata[membership == development], draw)
-    is_all_validation = (recorded["cohort"].reindex(membership.index[membership == development]) == VALIDATION).all()
+    is_all_validation = (recorded["cohort"].reindex(in_development) == VALIDATION).all()
     if draw or fitting or not is_all_validation:
         membership, development = divide_development(
             membership, development, recorded, draw, findings, is_named=bool(roles.cohort)
@@ -109,20 +110,29 @@ def _read_features(
 
 
 def _check_covariates(
-    source: str, frame: pd.DataFrame, roles: Roles, outcomes: dict[str, Outcome], findings: Findings
+    source: str,
+    frame: pd.DataFrame,
+    roles: Roles,
+    outcomes: dict[str, Outcome],
+    development: pd.Index,
+    findings: Findings,
 ) -> None:
     covariates = frame[roles.spelled(roles.settings.adjust)]
     confirmed = matching_columns("adjust in [clinical]", list(covariates), roles.settings.confirmed, findings)
     advice = "Remove it from adjust in [clinical]. If it really was known at baseline, add it to confirmed there."
-    refuse_outcome_copies(source, covariates, outcomes, confirmed, advice, findings)
+    refuse_outcome_copies(source, covariates, outcomes, development, confirmed, advice, findings)
 
 
 def _check_features(
-    values: pd.DataFrame, settings: FeaturesSettings, outcomes: dict[str, Outcome], findings: Findings
+    values: pd.DataFrame,
+    settings: FeaturesSettings,
+    outcomes: dict[str, Outcome],
+    development: pd.Index,
+    findings: Findings,
 ) -> None:
     confirmed = matching_columns("[features]", list(values), settings.confirmed, findings)
     advice = "Add it to ignore in [features]. If it really was known at baseline, add it to confirmed there."
-    refuse_outcome_copies(Path(settings.table).name, values, outcomes, confirmed, advice, findings)
+    refuse_outcome_copies(Path(settings.table).name, values, outcomes, development, confirmed, advice, findings)
 
 
 def _record_selection(table: PatientTable, clinical: ClinicalSettings) -> None:

@@ -1,5 +1,6 @@
 """What happened to patients. Each series is indexed by patient and holds only those whose outcome is known."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -22,3 +23,10 @@ class Label:
 
 
 Outcome = Survival | Label
+
+
+def without_patients(outcome: Outcome, patients: Iterable[str]) -> Outcome:
+    """The outcome of everybody else."""
+    dropped = list(patients)
+    kept = {name: None if each is None else each.drop(dropped, errors="ignore") for name, each in vars(outcome).items()}
+    return type(outcome)(**kept)

@@ -52,7 +52,9 @@ class Matrix:
         return replace(self, values=self.values[list(samples)].set_axis(samples.index, axis="columns"), tissues={})
 
 
-def read_matrix(path: Path | str, *, average_repeats: bool = False, progress: Progress = silent) -> Matrix:
+def read_matrix(
+    path: Path | str, *, average_repeats: bool = False, signature: bool = False, progress: Progress = silent
+) -> Matrix:
     """Read an expression matrix with a row for each gene and a column for each sample.
 
     Annotation columns, such as a gene's length, further header rows and the summary rows of read counters are skipped.
@@ -65,6 +67,8 @@ def read_matrix(path: Path | str, *, average_repeats: bool = False, progress: Pr
         A CSV or TSV file, which may be gzipped or zipped, or a workbook, whose sheet with the most rows is read.
     average_repeats : bool, default False
         Whether to average the rows of a gene that occurs more than once. By default they are summed.
+    signature : bool, default False
+        Whether the columns are cell types. One with a name such as "GC" is then not taken for an annotation.
     progress : callable, optional
         Called with the task's name, the number of values read and -1, since the total is unknown.
 
@@ -77,7 +81,7 @@ def read_matrix(path: Path | str, *, average_repeats: bool = False, progress: Pr
     path = Path(path)
     labels, blocks = [], []
     with _reading(path):
-        layout, chunks = _open(path)
+        layout, chunks = _open(path, signature)
     for chunk in chunks:
         chunk.index += layout.start + 1
         genes = _gene_rows(chunk, layout)
@@ -107,12 +111,12 @@ def gene_matrix(source: str, labels: pd.DataFrame, values: pd.DataFrame, average
     return Matrix(values, symbols[~again], int(again.sum()))
 
 
-def _open(path: Path) -> tuple[Layout, Iterator[pd.DataFrame]]:
+def _open(path: Path, signature: bool) -> tuple[Layout, Iterator[pd.DataFrame]]:
     """The layout, and the rows under the header in chunks, with columns numbered."""
     if kind_of(path) != "text":
         grid = largest_grid(path)
         comments = sum(bool(row) and is_comment(row[0]) for row in grid[:_MOST_COMMENTS])
-        layout = find_layout(path.name, grid[: comments + _PROBE_ROWS])
+        layout = find_layout(path.name, grid[: comments + _PROBE_ROWS], signature)
         cells = as_frame(grid[layout.start :], len(layout.names))
         return layout, iter([cells.where(cells != "")])
     lines = _first_lines(path)
@@ -121,7 +125,7 @@ def _open(path: Path) -> tuple[Layout, Iterator[pd.DataFrame]]:
     for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
         limits.MATRIX_COLUMNS.check(len(row))
         grid.append([cell.strip() for cell in row])
-    layout = find_layout(path.name, grid)
+    layout = find_layout(path.name, grid, signature)
     if separator == ";":
         _refuse_thousands(path.name, grid, layout)
     return layout, _chunks(path, separator, layout)

@@ -56,8 +56,8 @@ def is_comment(text: str) -> bool:
     return text.lstrip('"').startswith(("# ", "##", "!"))
 
 
-def find_layout(source: str, grid: Grid) -> Layout:
-    """The layout of a matrix whose first rows are `grid`."""
+def find_layout(source: str, grid: Grid, signature: bool) -> Layout:
+    """The layout of a matrix whose first rows are `grid`. The columns of a `signature` are cell types."""
     filled = [0 if row and is_comment(row[0]) else sum(map(bool, row)) for row in grid]
     full = [index for index, count in enumerate(filled) if count >= max(0.6 * max(filled), 2)]
     rows = [index for index, count in enumerate(filled) if full and index >= full[0] and count > 1]
@@ -71,7 +71,7 @@ def find_layout(source: str, grid: Grid) -> Layout:
     count = _header_rows(cells)
     header, body = cells.iloc[:count], cells.iloc[count:]
     names = _names(header, body)
-    labels, values = _roles(source, names, body)
+    labels, values = _roles(source, names, body, signature)
     _refuse_gene_as_header(source, rows[0], names, labels, values)
     if unnamed := [place + 1 for place in values if not names[place]]:
         raise InputError(f"{at_row(source, rows[0] + 1)}: column {unnamed[0]} has no name. Name its sample.")
@@ -112,7 +112,7 @@ def _names(header: pd.DataFrame, body: pd.DataFrame) -> list[str]:
     return [name or whole for name, whole in zip(names, joined, strict=True)]
 
 
-def _roles(source: str, names: list[str], body: pd.DataFrame) -> tuple[list[int], list[int]]:
+def _roles(source: str, names: list[str], body: pd.DataFrame, signature: bool) -> tuple[list[int], list[int]]:
     """The columns that name genes, and those of the samples."""
     keys = [column_key(name) for name in names]
     used = [place for place in body.columns if names[place] or body[place].any()]
@@ -120,7 +120,9 @@ def _roles(source: str, names: list[str], body: pd.DataFrame) -> tuple[list[int]
     labels = [place for place in rest if _NAMING.fullmatch(keys[place]) or _is_text(body[place])]
     if not (labels and _POSITION.fullmatch(keys[used[0]])):
         labels.insert(0, used[0])
-    values = [place for place in rest if place not in labels and not _describes_genes(keys[place], body[place])]
+    values = [place for place in rest if place not in labels]
+    if not signature:
+        values = [place for place in values if not _describes_genes(keys[place], body[place])]
     if values:  # in a transposed matrix, "GC" among other columns of values is the gene
         inner = (place for place in rest if values[0] < place < values[-1] and place not in labels)
         values = sorted({*values, *(place for place in inner if names[place] == "GC")})

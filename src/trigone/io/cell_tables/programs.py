@@ -121,6 +121,7 @@ PROGRAMS = (
         not_markers=f"{NOT_MARKERS}|stddev|mode|min|max|median|skew|kurt|(raw)?intden|perim|b[xy]|width|height|major"
         "|minor|angle|circ|(min)?feret(x|y|angle)?|ar|round|slice|frame|ch|m..thr",
     ),
+    replace(_PLAIN, position=("absolute{0}",)),  # a bare X beside it counts from the corner of a tile
     replace(_PLAIN, position=("{0}",)),
     replace(_PLAIN, name="MCMICRO", position=("{0}centroid",), in_um=False),
     replace(_PLAIN, position=("centroid{0}|cell{0}|{0}position|pos{0}",)),

@@ -35,7 +35,7 @@ def store_estimates(
 
 def deconvolve(tpm: Matrix, settings: MethodSettings, folder: Path, seed: int, progress: Progress) -> Deconvolution:
     first, *others = (folder / name for name in settings.files)
-    table = read_matrix(first, average_repeats=True)
+    table = read_matrix(first, average_repeats=True, signature=True)
     gene_lists = others if isinstance(settings, TimerSettings) else others[1:]  # quanTIseq's first is its scaling
     listed = [gene for path in gene_lists for gene in read_gene_list(path)]
     profiles = _named(table, listed or [*tpm.symbols, *tpm.symbols.index])

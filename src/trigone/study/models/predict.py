@@ -10,7 +10,7 @@ from trigone.cohort.cohort import Cohort
 from trigone.cohort.settings import ColumnSettings
 from trigone.core.errors import InputError, ModelError, raise_if_problems
 from trigone.core.layout import IMAGES, PREDICTED, RESULTS, SET_ASIDE, SETTINGS
-from trigone.core.outcome import Survival
+from trigone.core.outcome import Survival, without_patients
 from trigone.core.progress import Progress
 from trigone.core.text import quoted
 from trigone.io.header import find_column
@@ -152,10 +152,7 @@ def _validation_cohort(plan: Plan, overlap: Overlap) -> Cohort:
     if not (plan.settings.clinical and plan.settings.clinical.cohort):
         member = member.mask(member == cohort.development, _unused("external", member[member != cohort.development]))
     training = _unused("training", member.drop(trained))
-    outcomes = {}
-    for name, outcome in cohort.outcomes.items():
-        kept = {key: None if v is None else v.drop(trained, errors="ignore") for key, v in vars(outcome).items()}
-        outcomes[name] = type(outcome)(**kept)
+    outcomes = {name: without_patients(outcome, trained) for name, outcome in cohort.outcomes.items()}
     membership = member.mask(member.index.isin(trained), training)
     return replace(cohort, membership=membership, development=training, outcomes=outcomes)
 
