@@ -79,7 +79,7 @@ def test_an_unreadable_landmark_is_refused_by_row(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_compressed_outline_of_only_glass_is_named(tmp_path, model):
+def test_a_compressed_outline_of_only_glass_is_flagged(tmp_path, model):
     pixels = np.full((512, 512, 3), 255, np.uint8)
     pixels[:, :256] = tissue(256, 512)
     (drawn := tmp_path / "drawn").mkdir()
@@ -88,9 +88,8 @@ def test_a_compressed_outline_of_only_glass_is_named(tmp_path, model):
         outline = Shape(shapely.box(left, 64, left + 128, 448))
         write_shapes([outline], drawn / f"{name}.geojson{suffix}", PixelFrame(1, (0, 0)), {})
     result = segment_slides(sorted(tmp_path.glob("*.tif")), model, tmp_path / "out", outline=drawn, device="cpu")
-    assert result.failed == {
-        "glass": "glass.geojson.zip outlines only glass on glass.tif. Check that it is this slide's."
-    }
+    flagged = result.biomarkers.set_index("image")["flags"].str.contains("the outline seems to hold only glass")
+    assert flagged.to_dict() == {"glass": True, "tissue": False}
 
 
 @pytest.mark.parametrize("suffix", [".geojson.gz", ".geojson.zip"])

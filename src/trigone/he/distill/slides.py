@@ -80,7 +80,7 @@ class Survey:
     def _unless_seen(self, source: UnlabelledSlide) -> list[Surveyed]:
         with open_slide(source.job.path, mpp=source.job.mpp) as slide:
             tiling = Tiling.of(slide, self.original.tile_um, self.original.input_px)
-            chosen, thumbnail, _ = choose_tiles(slide, tiling, source.job, self.progress)
+            chosen, thumbnail, *_ = choose_tiles(slide, tiling, source.job, self.progress)
         content = xxhash.xxh3_128_digest(thumbnail.tobytes() + chosen.tobytes())
         if content in self._seen:
             return []

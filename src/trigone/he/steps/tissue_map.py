@@ -37,7 +37,7 @@ def map_tissue(
     """Write the slide's tissue map and thumbnail into `out`, and return measures of quality and flags."""
     with open_slide(job.path, mpp=job.mpp) as slide:
         tiling = Tiling.of(slide, model.tile_um, model.input_px)
-        chosen, thumbnail, quality = choose_tiles(slide, tiling, job, progress)
+        chosen, thumbnail, quality, flags = choose_tiles(slide, tiling, job, progress)
         thumbnail.save(out / THUMBNAIL, quality=90)
         classifier = load_classifier(model, device, progress)
         from trigone.he.segmentation import segment  # imports torch, which a refused slide need not wait for
@@ -47,7 +47,6 @@ def map_tissue(
         raise slide.undecodable("its tissue")
     write_tissue_map(replace(tissue_map, weights=weights), out / MAP)
     damaged = len(slide.damaged_chunks)
-    flags = []
     if damaged:
         flags.append(f"{damaged} stored tile(s) could not be decoded")
     if slide.mpp > 1.25 * model.tile_um / model.input_px:
@@ -60,8 +59,8 @@ def map_tissue(
 
 def choose_tiles(
     slide: Slide, tiling: Tiling, job: SlideJob, progress: Progress
-) -> tuple[Mask, Image.Image, dict[str, float]]:
-    """The tiles to classify, a small picture of the slide, and any measures of quality from tissue detection."""
+) -> tuple[Mask, Image.Image, dict[str, float], list[str]]:
+    """The tiles to classify, a small picture of the slide, and any measures of quality and flags of its tissue."""
     outline, ignored = read_outline(slide, job)
     longest_px = max(slide.width_px, slide.height_px)
     downsample = max(1, min(round(DETECTION_MPP / slide.mpp), longest_px // _THUMBNAIL_PX))
@@ -84,10 +83,11 @@ def choose_tiles(
             f"{job.path.name} shows no tissue. If it has some, outline it in QuPath and give the file with --outline "
             "or in the mask column of images.csv."
         )
-    drawn = job.mask or job.annotations
-    if drawn and outline is not None and tiling.is_glass(chosen, thumbnail, unreadable, downsample * slide.mpp):
-        raise ImageError(f"{drawn.name} outlines only glass on {job.path.name}. Check that it is this slide's.")
-    return chosen, picture, quality
+    flags = []
+    # This is no error, as an outline is also the remedy for tissue that is too pale to detect.
+    if outline is not None and tiling.is_glass(chosen, thumbnail, unreadable, downsample * slide.mpp):
+        flags.append("the outline seems to hold only glass, so may be another slide's")
+    return chosen, picture, quality, flags
 
 
 def read_outline(slide: Slide, job: SlideJob) -> tuple[shapely.Geometry | None, shapely.Geometry]:
