@@ -114,7 +114,7 @@ def test_thresholds_hold_for_their_scope_and_keep_the_users_rows(client, study, 
     (path := study / "edits/thresholds.csv").write_text("Marker;Threshold;Why\nCD8;40,5;dim\n")
     set_threshold(client, "section", marker="CD3", value=1e4, batch=False).raise_for_status()
     set_threshold(client, TABLE, marker="CD3", value=12.125, batch=True).raise_for_status()
-    assert pd.read_csv(path).fillna("")[["marker", "threshold", "Why", "image"]].to_numpy().tolist() == [
+    assert pd.read_csv(path, keep_default_na=False)[["marker", "threshold", "Why", "image"]].to_numpy().tolist() == [
         ["CD8", 40.5, "dim", ""],
         ["CD3", 1e4, "", "section"],
         ["CD3", 12.125, "", ""],
