@@ -1,12 +1,14 @@
 """Which of the shapes drawn on a slide are excluded, and which are training labels that outline nothing."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from trigone.core.errors import ImageError
 from trigone.core.limits import MB
 from trigone.core.outline_classes import ARTEFACT, outline_kind
 from trigone.core.tissue import CLASSES, NON_ROI, class_name
+from trigone.io.folders import file_version
 from trigone.io.geojson import Shape, read_contents
 from trigone.modality.outlines import kind_of_shape
 
@@ -32,7 +34,7 @@ def needs_more_than_spelling(path: Path, *, with_labels: bool) -> bool:
     try:
         if not path.is_file() or path.stat().st_size > _MOST_PLANNED_BYTES:
             return False
-        kinds, labels = read_contents(path)
+        kinds, labels = _contents(path, file_version(path))
     except ImageError:
         return False
     others = [label for label in labels if class_name(label) not in CLASSES]
@@ -41,3 +43,9 @@ def needs_more_than_spelling(path: Path, *, with_labels: bool) -> bool:
     ):
         return True
     return not with_labels and any(map(is_training_label, others))
+
+
+@lru_cache(maxsize=16)
+def _contents(path: Path, version: object) -> tuple[set[str], set[str]]:
+    """`read_contents`, once for all the steps and TMA cores that share a file."""
+    return read_contents(path)

@@ -1,6 +1,5 @@
 """One threshold for each marker and staining batch, and the user's own in `edits/thresholds.csv`."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from trigone.io.table import find_column, read_text_table
 from trigone.mif.levels import Levels
 from trigone.mif.markers import EPITHELIAL
 from trigone.mif.panel import NO_VALUE, Marker, parse_levels, require_single
+from trigone.modality.edits import name_key
 
 EDITS_FILE = "thresholds.csv"
 SCOPES = ("section", "batch", "image")  # from the widest
@@ -103,7 +103,7 @@ class Edit:
 
 def is_alike(one: str, other: str) -> bool:
     """Whether two names differ at most in case, or in the Unicode form of their accents."""
-    return unicodedata.normalize("NFC", one).casefold() == unicodedata.normalize("NFC", other).casefold()
+    return name_key(one) == name_key(other)
 
 
 def narrowest(edits: Sequence[Edit], *where: str) -> Edit | None:

@@ -37,11 +37,11 @@ def edit_files(
     found: dict[str, Path] = {}
     problems = []
     images = set(images)
-    spelled = {_alike(name): name for name in images}
+    spelled = {name_key(name): name for name in images}
     for path in sorted((study / EDITS / kind).glob("[!.]*")):
         if (stem := stem_of(path)) is None:
             continue
-        image = stem if stem in images else spelled.get(_alike(stem), "")
+        image = stem if stem in images else spelled.get(name_key(stem), "")
         if not _names_the_file(image + path.name.removeprefix(stem), path):
             problems.append(
                 f'{EDITS}/{kind}/{path.name}: {IMAGES} has no image "{stem}" that could use it. If the image was '
@@ -112,7 +112,7 @@ def change_rows(path: Path, change: Callable[[], pd.DataFrame]) -> None:
             write_table(table, draft)
 
 
-def _alike(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without differences in case or in Unicode form. macOS stores accents in another form than it types."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -120,17 +120,17 @@ def _alike(name: str) -> str:
 def excluded_images(study: Path, names: Collection[str]) -> dict[str, str]:
     """The reason, by image. A row that names none of `names` is refused, or a renamed image would come back unseen."""
     rows = read_rows(study / EDITS / EXCLUDED, ("image", "reason"))
-    spelled = {_alike(name): name for name in names}
+    spelled = {name_key(name): name for name in names}
 
     def problems() -> Iterator[str]:
         for number, row in rows.iterrows():
-            if _alike(row["image"]) not in spelled:
+            if name_key(row["image"]) not in spelled:
                 yield f'{EDITS}/{EXCLUDED}, row {number}: {IMAGES} has no image "{row["image"]}". Correct or remove it.'
             elif not row["reason"]:
                 yield f"{EDITS}/{EXCLUDED}, row {number}: the reason is blank. Give one, or remove the row."
 
     raise_if_problems(problems())
-    return {spelled[_alike(image)]: reason for image, reason in zip(rows["image"], rows["reason"], strict=True)}
+    return {spelled[name_key(image)]: reason for image, reason in zip(rows["image"], rows["reason"], strict=True)}
 
 
 def exclude_image(study: Path, image: str, reason: str) -> None:
@@ -139,7 +139,7 @@ def exclude_image(study: Path, image: str, reason: str) -> None:
 
     def change() -> pd.DataFrame:
         rows = read_rows(path, ("image", "reason"))
-        kept = [row for row in rows.to_dict("records") if _alike(row["image"]) != _alike(image)]
+        kept = [row for row in rows.to_dict("records") if name_key(row["image"]) != name_key(image)]
         if reason:
             kept.append({"image": image, "reason": reason})
         return pd.DataFrame(kept, columns=rows.columns)

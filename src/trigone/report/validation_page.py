@@ -1,7 +1,7 @@
 """The report of `trigone predict`: every patient's prediction, and the validation where there are outcomes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from trigone import __version__
 from trigone.core.records import Exclusion, StudyDescription
 from trigone.core.text import counted, listed
+from trigone.modality.exclusions import exclusions_table
 from trigone.modality.registry import label_of
 from trigone.render.canvas import style
 from trigone.render.document import Document, Link
@@ -100,7 +101,7 @@ def _add_exclusions(page: Document, exclusions: Sequence[Exclusion]) -> None:
     if not exclusions:
         page.text("No patient or image was excluded.")
         return
-    table = pd.DataFrame(map(astuple, exclusions), columns=["patient", "image", "analysis", "reason"])
+    table = exclusions_table(exclusions)
     unnamed = table["patient"].isin(table["patient"][table["analysis"] == "all"])  # some may have withdrawn consent
     table = pd.concat([table[~unnamed], table[table["analysis"] == "all"].assign(patient="")])
     page.csv("exclusions", table)

@@ -10,6 +10,7 @@ import pandas as pd
 from trigone.cohort.cohort import Cohort
 from trigone.cohort.folds import assign_folds
 from trigone.cohort.load import load_cohort
+from trigone.cohort.split import SPLITS
 from trigone.core.errors import ImageError, InputError, collect_problems
 from trigone.core.layout import IMAGES, RESULTS, SETTINGS
 from trigone.modality.base import Modality, ModalityContext
@@ -63,7 +64,6 @@ class Plan:
         listed = self.rows
         self.rows = [row for row in listed if not new or row.modality in new.frozen]
         self.images = {row.name: row for row in self.rows if not row.left_out}
-        self._has_table = False  # a clinical one that could be read
         self.cohort = _cohort_of({row.patient for row in self.rows if row.patient})
         with collect_problems(self.problems):
             self._read_cohort(write_splits and not self.problems)
@@ -133,7 +133,6 @@ class Plan:
             write_splits=write_splits,
             fitting=not self._new,
         )
-        self._has_table = True
         self.notes += [*cohort.notes, *self._unmatched()]
         if self.images and not any(row.patient in cohort.membership.index for row in self.images.values()):
             raise InputError(
@@ -158,7 +157,7 @@ class Plan:
         """Settings that name what is not there, as far as that is known before measuring."""
         for name in MODALITIES.keys() & self.settings.endpoints.keys():
             yield f'[endpoints.{name}]: "{name}" already names another analysis. Give the endpoint another name.'
-        if not self._has_table:
+        if not self.cohort.has_table:
             return
         known = [self.modalities[name].biomarker_names if name in self.modalities else None for name in present]
         measured = [name for names in known for name in names or ()]
@@ -175,7 +174,7 @@ class Plan:
     def _assign_folds(self, write: bool) -> None:
         models = self.settings.models.values()
         self.folds, notes = assign_folds(
-            self.folder / "splits.csv",
+            self.folder / SPLITS,
             self.cohort,
             list(dict.fromkeys(model.endpoint for model in models)),
             self.settings.validation,

@@ -24,7 +24,7 @@ from trigone.pipeline.manifest import recorded_outputs, steps_in
 from trigone.pipeline.output_folder import OutputFolder, has_trigones_exclusions
 from trigone.pipeline.runner import Runner
 from trigone.pipeline.set_aside import SetAside
-from trigone.study.models.steps.job import PREDICTIONS
+from trigone.study.models.steps.job import MODEL_STEP, PREDICTIONS
 from trigone.study.plan import Plan
 from trigone.study.settings import StudySettings
 
@@ -33,7 +33,6 @@ _EXPORTS = {  # what each adds to an image's name in its `images.csv`, and the p
     "spatialdata": ("", ["{}.zarr"]),
     "steinbock": (".tiff", ["*/{}.tiff", "*/{}.csv"]),
 }
-_MODEL_STEP = "model "
 
 
 def run_outputs(settings: StudySettings) -> list[str]:
@@ -61,9 +60,9 @@ def tidy_before_run(plan: Plan, runner: Runner) -> None:
     results, aside = plan.results, runner.output.aside
     set_aside_former_images(plan, runner)
     for step in steps_in(results):
-        if step.startswith(_MODEL_STEP) and (name := step.removeprefix(_MODEL_STEP)) not in plan.settings.models:
+        if step.startswith(MODEL_STEP) and (name := step.removeprefix(MODEL_STEP)) not in plan.settings.models:
             _set_aside_prediction(results / PREDICTED / name, runner)
-    aside.keep_steps(results, but=["report", *(_MODEL_STEP + name for name in plan.settings.models)])
+    aside.keep_steps(results, but=["report", *(MODEL_STEP + name for name in plan.settings.models)])
     if _has_others(results / BIOMARKERS, {*plan.cohort.membership.index, *plan.included_images.values()}):
         for folder in _cohort_folders(results):
             aside.keep_steps(folder)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from trigone.core.layout import BIOMARKERS, EXCLUSIONS
 from trigone.core.text import natural
 from trigone.io.stored_table import read_stored
 from trigone.io.table import read_text_table
@@ -31,7 +32,7 @@ def describe_study(session: ViewerSession) -> dict[str, Any]:
         name: {"name": name, "cohort": member.get(name, ""), "images": [], "flags": [], "left_out": []}
         for name in names
     }
-    exclusions = _rows(results / "exclusions.csv")
+    exclusions = _rows(results / EXCLUSIONS)
     for flag in _flags(results):
         if flag.patient in patients:
             patients[flag.patient]["flags"].append(flag.in_full)
@@ -84,7 +85,7 @@ def _risks(path: Path, patients: list[str], models: Mapping[str, ModelSettings])
 
 def _biomarkers(plan: Plan, patients: list[str]) -> Iterator[dict[str, Any]]:
     results = plan.results
-    path = results / "biomarkers.csv"
+    path = results / BIOMARKERS
     table = read_stored(path, "patient").set_index("patient").reindex(patients) if path.exists() else pd.DataFrame()
     definitions = {row["biomarker"]: row["definition"] for row in _rows(results / "tables/definitions.csv")}
     for name, values in table.items():

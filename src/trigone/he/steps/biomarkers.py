@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from trigone.core.layout import OVERVIEW
+from trigone.core.layout import BIOMARKERS, OVERVIEW
 from trigone.core.progress import Progress
 from trigone.core.tissue import EMPTY, NON_ROI, class_colours
 from trigone.core.tissue_map import UNREADABLE, TissueMap
 from trigone.he.composition import Composition
 from trigone.he.regions import class_areas
-from trigone.he.steps.job import BIOMARKERS, GEOJSON
+from trigone.he.steps.job import GEOJSON
 from trigone.io.geojson import Shape, write_shapes
 from trigone.io.table import write_table
 from trigone.io.tissue_map import read_tissue_map

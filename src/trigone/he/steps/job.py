@@ -8,7 +8,7 @@ from trigone.core.stored import KeyFields
 
 MAP, THUMBNAIL = "tissue_map.ome.tif", "thumbnail.jpg"
 CLEARED_MAP = "tissue_map_without_artefacts.ome.tif"
-GEOJSON, BIOMARKERS = "tissue.geojson", "biomarkers.csv"
+GEOJSON = "tissue.geojson"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import shapely
 from trigone.core.arrays import Floats
 from trigone.core.cell_table import CellTable, frame_of
 from trigone.core.errors import ImageError
-from trigone.core.layout import CELLS, OVERVIEW
+from trigone.core.layout import BIOMARKERS, CELLS, OVERVIEW
 from trigone.core.progress import Progress
 from trigone.core.tissue_map import PixelFrame
 from trigone.io.h5ad import read_cells, write_cells
@@ -78,7 +78,7 @@ def measure_cells(
     if job.artefacts:
         flags.append(FLAG)
     write_cells(measured, out / CELLS)
-    write_table(pd.DataFrame([{"image": name, **features.pooled([counted])}]), out / "biomarkers.csv")
+    write_table(pd.DataFrame([{"image": name, **features.pooled([counted])}]), out / BIOMARKERS)
     if features.has_buds:
         write_table(section.buds, out / BUDS)
     progress(_TASK, 3, 4)

@@ -40,6 +40,7 @@ from trigone.study.models.inputs import (
 from trigone.study.models.prediction_table import with_flags, with_refused
 from trigone.study.models.steps.job import (
     FITS,
+    MODEL_STEP,
     PREDICTION_COLUMNS,
     PREDICTIONS,
     ModelInputs,
@@ -213,7 +214,7 @@ class _ModelPlanner:
         function = "trigone.study.models.steps.fit:fit_model"
         subtasks = partial(_fold_subtasks, arguments)
         return Step(
-            f"model {spec.name}",
+            MODEL_STEP + spec.name,
             __version__,
             function,
             plan.results,

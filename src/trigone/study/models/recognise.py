@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trigone.cohort.split import read_splits
+from trigone.cohort.split import SPLITS, read_splits
 from trigone.pipeline.digests import Digests
 from trigone.risk.models import overlap
 from trigone.risk.models.applicability import TrainingRange
@@ -100,7 +100,7 @@ def _with_extremes(plan: Plan, config: FrozenConfig, tables: Mapping[str, pd.Dat
 
     A regression stores the lowest and highest training value of each input, and those stay when patients are added.
     """
-    folds = read_splits(plan.folder / "splits.csv").reindex(columns=["fold"])["fold"].dropna()
+    folds = read_splits(plan.folder / SPLITS).reindex(columns=["fold"])["fold"].dropna()
     ids = plan.cohort.membership.index.intersection(folds.index)
     evidence: dict[str, float] = {}  # in bits, by input
     for part, table in tables.items():

@@ -9,6 +9,7 @@ import pandas as pd
 from trigone.core.stored import KeyFields
 from trigone.io.stored_table import read_stored
 
+MODEL_STEP = "model "  # with a model's name, the name of its step
 FITS = "fits"  # under the results: every fit to a training set, by its specification's key
 PREDICTIONS, REFERENCES, VARIANTS, PATCHES = "predictions.csv", "training_risks.csv", "variants.csv", "patches.csv"
 CONTRIBUTIONS = "contributions.csv"
