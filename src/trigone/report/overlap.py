@@ -26,7 +26,10 @@ def overlap_methods(overlap: Overlap) -> Iterator[str]:
         yield f"Trigone looked for the model's training patients by {'; by '.join(overlap.checked)}."
         yield f"It recognised {counted(len(overlap.found), 'patient') if overlap.found else 'none'}."
     if BY_RECORD in overlap.found.values():
-        yield "If other people have taken over the training patients' identifiers, predict them in a new folder."
+        yield (
+            "In the study that trained the model, a matching identifier is enough. If you have given those identifiers "
+            "to different patients, predict these patients in a new folder."
+        )
     if overlap.namesakes:
         yield (
             f"{counted(overlap.namesakes, 'patient')} had the identifier of a training patient of this study. Their "
